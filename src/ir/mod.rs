@@ -1,0 +1,26 @@
+//! Wide CLIF: Cranelift IR with vectors of any width, masks and pseudo-operations.
+
+mod builder;
+mod func;
+mod machine;
+mod module;
+mod op;
+mod table;
+mod ty;
+
+pub(crate) use builder::Builder;
+pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
+pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSlot, Type, Value, types};
+pub(crate) use func::{Edge, Func, Values};
+pub(crate) use machine::{Costs, Machine};
+pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
+pub(crate) use op::{ANY_LANE, Align, Class, Combine, Conv, Locality, Mem, Op, Pattern};
+pub(crate) use table::OpTable;
+pub(crate) use ty::{TypeExt, int_type, mask_type};
+
+/// Something wrong with a function, at the place in the source that it came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub(crate) loc: SourceLoc,
+    pub(crate) message: String,
+}

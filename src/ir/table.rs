@@ -1,0 +1,165 @@
+//! Stores operations as Cranelift instructions, and remembers which operation each one is.
+//!
+//! Pseudo-operations with one signature call one `FuncRef`; the text form gives each its name.
+
+use super::types::{F32, F64, I8};
+use super::{Class, Conv, Inst, Mem, Op, Pattern, Type, TypeExt, Value};
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::instructions::InstructionFormat;
+use cranelift_codegen::ir::{
+    AbiParam, Endianness, ExtFuncData, ExternalName, FuncRef, Function, InstructionData as Data, MemFlags,
+    MemFlagsData, Opcode, Signature, TrapCode, ValueList,
+};
+use cranelift_codegen::isa::CallConv;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// What a function knows beyond its Cranelift body.
+#[derive(Clone)]
+pub(crate) struct OpTable {
+    /// `Op::Param` stands for an instruction that was not made here.
+    pub(super) ops: SecondaryMap<Inst, Op>,
+    callees: FxHashMap<(usize, SmallVec<[Type; 8]>), FuncRef>,
+    patterns: PrimaryMap<Pattern, Arc<[u16]>>,
+    pattern_ids: FxHashMap<Arc<[u16]>, Pattern>,
+}
+
+impl Default for OpTable {
+    fn default() -> Self {
+        Self {
+            ops: SecondaryMap::with_default(Op::Param),
+            callees: FxHashMap::default(),
+            patterns: PrimaryMap::new(),
+            pattern_ids: FxHashMap::default(),
+        }
+    }
+}
+
+pub(crate) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signature {
+    let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
+    let call_conv = if conv == Conv::C { CallConv::SystemV } else { CallConv::Fast };
+    Signature { params: abi(params), returns: abi(results), call_conv }
+}
+
+impl OpTable {
+    pub(crate) fn intern_pattern(&mut self, lanes: &[u16]) -> Pattern {
+        if let Some(&known) = self.pattern_ids.get(lanes) {
+            return known;
+        }
+        let shared: Arc<[u16]> = lanes.into();
+        let pattern = self.patterns.push(shared.clone());
+        self.pattern_ids.insert(shared, pattern);
+        pattern
+    }
+
+    pub(crate) fn pattern(&self, pattern: Pattern) -> &[u16] {
+        &self.patterns[pattern]
+    }
+
+    /// Makes any instruction but a branch, without placing it in a block.
+    pub(crate) fn make(&mut self, clif: &mut Function, op: Op, results: &[Type], args: &[Value]) -> Inst {
+        let result = results.first().copied().unwrap_or_default();
+        let data = native(clif, op, result, args).unwrap_or_else(|| self.call(clif, op, results, args));
+        let controlling = match op {
+            Op::Icmp(_) | Op::Fcmp(_) | Op::Extract(_) => clif.dfg.value_type(args[0]),
+            _ => result,
+        };
+        let inst = clif.dfg.make_inst(data);
+        clif.dfg.make_inst_results(inst, controlling);
+        self.ops[inst] = op;
+        inst
+    }
+
+    fn call(&mut self, clif: &mut Function, op: Op, results: &[Type], args: &[Value]) -> Data {
+        let types = args.iter().map(|&arg| clif.dfg.value_type(arg)).chain(results.iter().copied()).collect();
+        let func_ref = *self.callees.entry((args.len(), types)).or_insert_with_key(|(count, types)| {
+            let signature = clif.import_signature(signature(Conv::Lanes, &types[..*count], results));
+            let name = ExternalName::testcase(op.name());
+            clif.import_function(ExtFuncData { name, signature, colocated: false, patchable: false })
+        });
+        Data::Call { opcode: Opcode::Call, func_ref, args: ValueList::from_slice(args, &mut clif.dfg.value_lists) }
+    }
+}
+
+/// Cranelift's own instruction for `op`, if it has one at these types.
+fn native(clif: &mut Function, op: Op, result: Type, args: &[Value]) -> Option<Data> {
+    let operand = |n: usize| clif.dfg.value_type(args[n]);
+    Some(match op {
+        Op::Const(bits) if result == F32 => {
+            Data::UnaryIeee32 { opcode: Opcode::F32const, imm: Ieee32::with_bits(bits as u32) }
+        }
+        Op::Const(bits) if result == F64 => {
+            Data::UnaryIeee64 { opcode: Opcode::F64const, imm: Ieee64::with_bits(bits) }
+        }
+        Op::Const(bits) => Data::UnaryImm { opcode: Opcode::Iconst, imm: (bits as i64).into() },
+        Op::Vconst(constant_handle) => Data::UnaryConst { opcode: Opcode::Vconst, constant_handle },
+        Op::StackAddr(stack_slot) => Data::StackAddr { opcode: Opcode::StackAddr, stack_slot, offset: 0.into() },
+        Op::Icmp(cond) if !result.is_mask() => {
+            Data::IntCompare { opcode: Opcode::Icmp, cond, args: [args[0], args[1]] }
+        }
+        Op::Fcmp(cond) if !result.is_mask() => {
+            Data::FloatCompare { opcode: Opcode::Fcmp, cond, args: [args[0], args[1]] }
+        }
+        Op::Extract(imm) => Data::BinaryImm8 { opcode: Opcode::Extractlane, arg: args[0], imm },
+        Op::Insert(imm) => Data::TernaryImm8 { opcode: Opcode::Insertlane, args: [args[0], args[1]], imm },
+        Op::Load(mem) => {
+            let flags = flags(clif, mem, result)?;
+            Data::Load { opcode: Opcode::Load, arg: args[0], flags, offset: mem.offset.into() }
+        }
+        Op::Store(mem) => {
+            let stored = operand(0);
+            let flags = flags(clif, mem, stored)?;
+            Data::Store { opcode: Opcode::Store, args: [args[0], args[1]], flags, offset: mem.offset.into() }
+        }
+        Op::Bitcast => {
+            let mut flags = MemFlagsData::new();
+            if operand(0).lane_count() != result.lane_count() {
+                flags.set_endianness(Endianness::Little);
+            }
+            Data::LoadNoOffset { opcode: Opcode::Bitcast, arg: args[0], flags: clif.dfg.mem_flags.insert(flags).ok()? }
+        }
+        Op::Return => {
+            Data::MultiAry { opcode: Opcode::Return, args: ValueList::from_slice(args, &mut clif.dfg.value_lists) }
+        }
+        Op::Trap => Data::Trap { opcode: Opcode::Trap, code: TrapCode::unwrap_user(1) },
+        _ => {
+            let opcode = op.opcode()?;
+            let applies = match op {
+                Op::FromS | Op::FromU | Op::ToSatS | Op::ToSatU if result.is_vector() => {
+                    operand(0).as_int() == result.as_int()
+                }
+                Op::FromS | Op::FromU | Op::ToSatS | Op::ToSatU => true,
+                Op::DivS | Op::DivU | Op::RemS | Op::RemU | Op::Clz | Op::Ctz => !result.is_vector(),
+                _ if op.class() == Class::Convert => !result.is_vector(),
+                Op::AddSatS | Op::AddSatU | Op::SubSatS | Op::SubSatU | Op::AvgU => result.is_vector(),
+                Op::Shl | Op::ShrU | Op::ShrS => !operand(1).is_vector(),
+                Op::Select => !operand(0).is_vector(),
+                Op::Splat => !(result.is_mask() && operand(0) == I8),
+                _ => true,
+            };
+            match (applies, opcode.format()) {
+                (true, InstructionFormat::Unary) => Data::Unary { opcode, arg: args[0] },
+                (true, InstructionFormat::Binary) => Data::Binary { opcode, args: [args[0], args[1]] },
+                (true, InstructionFormat::Ternary) => Data::Ternary { opcode, args: [args[0], args[1], args[2]] },
+                _ => return None,
+            }
+        }
+    })
+}
+
+/// Cranelift's flags for a plain access, if they can say all that `mem` does.
+fn flags(clif: &mut Function, mem: Mem, ty: Type) -> Option<MemFlags> {
+    let mut flags = MemFlagsData::new();
+    match mem.align.bytes() {
+        _ if mem.streaming => return None,
+        1 => {}
+        bytes if bytes == ty.bytes() => flags.set_aligned(),
+        _ => return None,
+    }
+    if mem.readonly {
+        flags.set_readonly();
+    }
+    clif.dfg.mem_flags.insert(flags).ok()
+}

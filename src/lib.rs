@@ -1,0 +1,4 @@
+//! An SPMD compiler: ISPC source to SSE, AVX2 and AVX-512 code, by JIT or as an object file.
+#![allow(dead_code, unused_imports)]
+
+mod ir;
