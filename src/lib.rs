@@ -2,3 +2,5 @@
 #![allow(dead_code, unused_imports)]
 
 mod ir;
+#[path = "../isa/mod.rs"]
+mod isa;

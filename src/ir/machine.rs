@@ -13,7 +13,8 @@ pub(crate) struct Machine {
     pub(crate) call_mask_bits: u32,
     pub(crate) fma: bool,
     /// Whether the selector takes an operation whose result and first operand have these types.
-    /// For an access, both are the data's type. Only the lane types, and whether they are vectors, matter.
+    /// For an access, both are the data's type, and for a shift the second is the count's.
+    /// Only the lane types, and whether they are vectors, matter.
     pub(crate) selects: fn(&Machine, Op, Type, Type) -> bool,
     /// The back end's own record of its features, for `selects` to read.
     pub(crate) features: u64,

@@ -1,0 +1,76 @@
+//! Processor features, and the `cpuid` bits that show them.
+
+/// A set of features beyond SSE2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Features(pub(super) u64);
+
+impl Features {
+    pub(super) const NONE: Self = Self(0);
+    /// With SSE3 and SSSE3.
+    pub(super) const SSE41: Self = Self(1);
+    /// With `popcnt`.
+    pub(super) const SSE42: Self = Self(1 << 1);
+    pub(super) const AVX: Self = Self(1 << 2);
+    /// With F16C, BMI1, BMI2 and `lzcnt`.
+    pub(super) const AVX2: Self = Self(1 << 3);
+    pub(super) const FMA: Self = Self(1 << 4);
+    pub(super) const RDRAND: Self = Self(1 << 5);
+    /// F, CD, VL, BW and DQ.
+    pub(super) const AVX512: Self = Self(1 << 6);
+    /// With VBMI2, BITALG and VPOPCNTDQ.
+    pub(super) const VBMI: Self = Self(1 << 7);
+
+    // These only tell processors apart.
+    pub(super) const AVX_VNNI: Self = Self(1 << 8);
+    pub(super) const AVX512_ER: Self = Self(1 << 9);
+    pub(super) const AVX512_FP16: Self = Self(1 << 10);
+    pub(super) const AMX_FP16: Self = Self(1 << 11);
+    pub(super) const APX: Self = Self(1 << 12);
+    pub(super) const AMD: Self = Self(1 << 13);
+
+    pub(super) const NEHALEM: Self = Self::SSE41.with(Self::SSE42);
+    pub(super) const SANDY_BRIDGE: Self = Self::NEHALEM.with(Self::AVX);
+    pub(super) const HASWELL: Self = Self::SANDY_BRIDGE.with(Self::AVX2).with(Self::FMA).with(Self::RDRAND);
+    pub(super) const SKYLAKE_X: Self = Self::HASWELL.with(Self::AVX512);
+    pub(super) const ICE_LAKE: Self = Self::SKYLAKE_X.with(Self::VBMI);
+
+    pub(super) const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// Whether all of `other` is here.
+    pub(super) fn has(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// Asks the standard library, which remembers the answers: `cpuid` is slow in a virtual machine.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn of_host() -> Self {
+        macro_rules! all {
+            ($($name:tt)*) => { $(std::arch::is_x86_feature_detected!($name))&&* };
+        }
+        let found = [
+            (Self::SSE41, all!("sse3" "ssse3" "sse4.1")),
+            (Self::SSE42, all!("sse4.2" "popcnt")),
+            (Self::AVX, all!("avx")),
+            (Self::AVX2, all!("avx2" "f16c" "bmi1" "bmi2" "lzcnt")),
+            (Self::FMA, all!("fma")),
+            (Self::RDRAND, all!("rdrand")),
+            (Self::AVX512, all!("avx512f" "avx512cd" "avx512vl" "avx512bw" "avx512dq")),
+            (Self::VBMI, all!("avx512vbmi" "avx512vbmi2" "avx512bitalg" "avx512vpopcntdq")),
+            (Self::AVX_VNNI, all!("avxvnni")),
+            (Self::AVX512_FP16, all!("avx512fp16")),
+            (Self::AMD, all!("sse4a")),
+        ];
+        found.into_iter().filter(|&(_, present)| present).fold(Self::NONE, |all, (feature, _)| all.with(feature))
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub(super) fn of_host() -> Self {
+        Self::NONE
+    }
+}
