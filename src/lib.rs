@@ -1,6 +1,9 @@
 //! An SPMD compiler: ISPC source to SSE, AVX2 and AVX-512 code, by JIT or as an object file.
 #![allow(dead_code, unused_imports)]
 
+mod diagnostic;
 mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
+mod lang;
+mod source;
