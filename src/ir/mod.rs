@@ -1,14 +1,17 @@
 //! Wide CLIF: Cranelift IR with vectors of any width, masks and pseudo-operations.
 
 mod builder;
+mod cfg;
 mod func;
 mod machine;
 mod module;
 mod op;
+pub(crate) mod semantics;
 mod table;
 mod ty;
 
 pub(crate) use builder::Builder;
+pub(crate) use cfg::{Cfg, Loop, Loops};
 pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSlot, Type, Value, types};
 pub(crate) use func::{Edge, Func, Values};

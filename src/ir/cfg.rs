@@ -1,0 +1,215 @@
+//! The shape of a function's control flow: order, predecessors, dominators and loops.
+
+use super::{Block, Edge, Func};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
+
+const UNREACHED: u32 = u32::MAX;
+
+#[derive(Clone, Default)]
+struct Node {
+    preds: SmallVec<[Edge; 2]>,
+    /// The position of the immediate dominator. The entry's is its own.
+    dominator: u32,
+    /// The blocks that this one dominates are numbered `first..first + dominated`.
+    first: u32,
+    dominated: u32,
+}
+
+/// The blocks that the entry reaches. Editing edges leaves it stale.
+pub(crate) struct Cfg {
+    order: Vec<Block>,
+    positions: SecondaryMap<Block, u32>,
+    nodes: Vec<Node>,
+}
+
+impl Cfg {
+    pub(crate) fn new(func: &Func) -> Self {
+        let mut positions = SecondaryMap::with_default(UNREACHED);
+        positions.resize(func.clif.dfg.num_blocks());
+        let mut order = Vec::new();
+        let mut stack = vec![(func.entry(), false)];
+        while let Some((block, finished)) = stack.pop() {
+            if finished {
+                order.push(block);
+            } else if positions[block] == UNREACHED {
+                positions[block] = 0;
+                stack.push((block, true));
+                stack.extend(func.edges(block).map(|edge| (func.target(edge), false)));
+            }
+        }
+        order.reverse();
+        for (position, &block) in order.iter().enumerate() {
+            positions[block] = position as u32;
+        }
+        let mut nodes = vec![Node { dominator: UNREACHED, dominated: 1, ..Node::default() }; order.len()];
+        for edge in order.iter().flat_map(|&block| func.edges(block)) {
+            nodes[positions[func.target(edge)] as usize].preds.push(edge);
+        }
+        let mut cfg = Self { order, positions, nodes };
+        cfg.find_dominators(func);
+        cfg.number_dominator_tree();
+        cfg
+    }
+
+    /// Cooper, Harvey and Kennedy's iteration. One round is enough unless a loop has two entries.
+    fn find_dominators(&mut self, func: &Func) {
+        self.nodes[0].dominator = 0;
+        loop {
+            let mut changed = false;
+            for position in 1..self.nodes.len() {
+                let sources = self.nodes[position].preds.iter().rev().map(|&edge| self.positions[func.source(edge)]);
+                let common = sources.filter(|&source| self.nodes[source as usize].dominator != UNREACHED).reduce(
+                    |mut a, mut b| {
+                        while a != b {
+                            let later = if a > b { &mut a } else { &mut b };
+                            *later = self.nodes[*later as usize].dominator;
+                        }
+                        a
+                    },
+                );
+                let common = common.unwrap_or(0);
+                changed |= std::mem::replace(&mut self.nodes[position].dominator, common) != common;
+            }
+            if !changed {
+                break;
+            }
+        }
+    }
+
+    fn number_dominator_tree(&mut self) {
+        for position in (1..self.nodes.len()).rev() {
+            let Node { dominator, dominated, .. } = self.nodes[position];
+            self.nodes[dominator as usize].dominated += dominated;
+        }
+        let mut next = vec![1; self.nodes.len()];
+        for position in 1..self.nodes.len() {
+            let node = &mut self.nodes[position];
+            node.first = next[node.dominator as usize];
+            next[node.dominator as usize] += node.dominated;
+            next[position] = node.first + 1;
+        }
+    }
+
+    /// Reverse postorder: a block comes after its dominators, and a branch's first edge before its second.
+    pub(crate) fn order(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// The blocks in an order in which those that a block dominates follow it directly.
+    pub(crate) fn dominator_order(&self) -> Vec<Block> {
+        let mut blocks = self.order.clone();
+        for (node, &block) in self.nodes.iter().zip(&self.order) {
+            blocks[node.first as usize] = block;
+        }
+        blocks
+    }
+
+    pub(crate) fn reaches(&self, block: Block) -> bool {
+        self.positions[block] != UNREACHED
+    }
+
+    /// Where a block stands in [`Self::order`].
+    pub(crate) fn position(&self, block: Block) -> usize {
+        self.positions[block] as usize
+    }
+
+    pub(crate) fn preds(&self, block: Block) -> &[Edge] {
+        &self.nodes[self.position(block)].preds
+    }
+
+    /// The immediate dominator. The entry is its own.
+    pub(crate) fn dominator(&self, block: Block) -> Block {
+        self.order[self.nodes[self.position(block)].dominator as usize]
+    }
+
+    /// Whether every path to `b` passes `a`. A block dominates itself.
+    #[inline]
+    pub(crate) fn dominates(&self, a: Block, b: Block) -> bool {
+        let (a, b) = (&self.nodes[self.position(a)], &self.nodes[self.position(b)]);
+        b.first.wrapping_sub(a.first) < a.dominated
+    }
+}
+
+/// A natural loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Loop(u32);
+entity_impl!(Loop, "loop");
+
+pub(crate) struct LoopData {
+    pub(crate) header: Block,
+    pub(crate) parent: Option<Loop>,
+    /// 1 for an outermost loop.
+    pub(crate) depth: u32,
+    /// In reverse postorder, with those of inner loops.
+    pub(crate) blocks: Vec<Block>,
+}
+
+/// The natural loops of a function, each inner loop before the one around it.
+pub(crate) struct Loops {
+    pub(crate) all: PrimaryMap<Loop, LoopData>,
+    innermost: SecondaryMap<Block, PackedOption<Loop>>,
+}
+
+impl Loops {
+    pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
+        let mut loops = Self { all: PrimaryMap::new(), innermost: SecondaryMap::new() };
+        let sources = |block: Block| cfg.preds(block).iter().map(|&edge| func.source(edge));
+        let mut stack = Vec::new();
+        for &header in cfg.order().iter().rev() {
+            stack.extend(sources(header).filter(|&latch| cfg.dominates(header, latch)));
+            if stack.is_empty() {
+                continue;
+            }
+            let this = loops.all.push(LoopData { header, parent: None, depth: 1, blocks: Vec::new() });
+            loops.innermost[header] = this.into();
+            while let Some(block) = stack.pop() {
+                match loops.around(block).last() {
+                    None => {
+                        loops.innermost[block] = this.into();
+                        stack.extend(sources(block));
+                    }
+                    Some(inner) if inner != this => {
+                        loops.all[inner].parent = Some(this);
+                        stack.extend(sources(loops.all[inner].header));
+                    }
+                    Some(_) => {}
+                }
+            }
+        }
+        for this in loops.all.keys().rev() {
+            loops.all[this].depth += loops.all[this].parent.map_or(0, |parent| loops.all[parent].depth);
+        }
+        for &block in cfg.order() {
+            let mut next = loops.innermost(block);
+            while let Some(this) = next {
+                loops.all[this].blocks.push(block);
+                next = loops.all[this].parent;
+            }
+        }
+        loops
+    }
+
+    pub(crate) fn innermost(&self, block: Block) -> Option<Loop> {
+        self.innermost[block].expand()
+    }
+
+    /// The loops that hold a block, from the inside out.
+    pub(crate) fn around(&self, block: Block) -> impl Iterator<Item = Loop> + '_ {
+        std::iter::successors(self.innermost(block), |&this| self.all[this].parent)
+    }
+
+    pub(crate) fn depth(&self, block: Block) -> u32 {
+        self.innermost(block).map_or(0, |this| self.all[this].depth)
+    }
+
+    pub(crate) fn contains(&self, this: Loop, block: Block) -> bool {
+        self.around(block).any(|other| other == this)
+    }
+
+    /// The edges into a loop's header: those from outside the loop, and those from inside.
+    pub(crate) fn entries_and_latches(&self, func: &Func, cfg: &Cfg, this: Loop) -> (Vec<Edge>, Vec<Edge>) {
+        cfg.preds(self.all[this].header).iter().partition(|&&edge| !self.contains(this, func.source(edge)))
+    }
+}
