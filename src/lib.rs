@@ -6,4 +6,5 @@ mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
 mod lang;
+mod limits;
 mod source;

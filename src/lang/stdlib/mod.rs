@@ -24,3 +24,13 @@ pub(crate) fn overloads(name: &str) -> &'static [Overload] {
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     INDEX.iter().map(|&(name, _)| name).filter(|name| !name.starts_with("__"))
 }
+
+/// A header that `#include` finds with no search path.
+pub(crate) fn header(name: &str) -> Option<&'static str> {
+    match name {
+        "short_vec.isph" => Some(include_str!("short_vec.isph")),
+        // All that these declare is always in scope.
+        "stdlib.isph" | "core.isph" => Some(""),
+        _ => None,
+    }
+}

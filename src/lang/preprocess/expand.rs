@@ -1,0 +1,416 @@
+//! Defines macros, and replaces their uses.
+
+use super::{Flow, Preprocessor, is, predefined};
+use crate::diagnostic::Diagnostic;
+use crate::lang::lex::{Name, Punct, Token, TokenKind};
+use crate::limits;
+use crate::source::Span;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// A token on its way through expansion.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub(super) token: Token,
+    /// It named a macro inside that macro's own expansion, and so is never replaced.
+    hidden: bool,
+}
+
+impl From<Token> for Piece {
+    fn from(token: Token) -> Self {
+        Self { token, hidden: false }
+    }
+}
+
+pub(super) enum Pending {
+    Piece(Piece),
+    /// Lies below a macro's expansion.
+    EndOf(Name),
+}
+
+pub(super) enum Macro {
+    Text(Definition),
+    File,
+    Line,
+    Counter,
+    Date,
+    Time,
+    Pragma,
+    /// An operator of `#if`, which `#ifdef` can test for.
+    HasInclude,
+}
+
+pub(super) struct Definition {
+    name: Span,
+    /// How many parameters it has, if it is like a function.
+    arity: Option<usize>,
+    variadic: bool,
+    body: Vec<(Token, Part)>,
+}
+
+/// What a token of a macro's body stands for.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Itself,
+    Parameter(usize),
+    Stringize,
+    Paste,
+    /// `__VA_OPT__`, with the distance to its closing parenthesis.
+    Optional(usize),
+}
+
+/// One use of a macro.
+struct Call {
+    arguments: Vec<Vec<Piece>>,
+    expanded: Vec<Option<Vec<Piece>>>,
+    variadic: bool,
+    /// Takes a position in the body to its position in this expansion.
+    shift: u32,
+}
+
+impl Preprocessor<'_> {
+    pub(super) fn define_dynamic_macros(&mut self) {
+        let dynamic = [
+            ("__FILE__", Macro::File),
+            ("__LINE__", Macro::Line),
+            ("__COUNTER__", Macro::Counter),
+            ("__DATE__", Macro::Date),
+            ("__TIME__", Macro::Time),
+            ("_Pragma", Macro::Pragma),
+            ("__has_include", Macro::HasInclude),
+        ];
+        for (name, meaning) in dynamic {
+            self.macros[self.names.intern(name)] = Some(Rc::new(meaning));
+        }
+    }
+
+    pub(super) fn define(&mut self, line: &[Token], span: Span) {
+        let Some(name) = self.macro_name(line, span) else { return };
+        let new = match self.definition(line) {
+            Ok(definition) => definition,
+            Err(error) => return self.diagnostics.push(error),
+        };
+        let meaning = |&(token, part): &(Token, Part)| (part, (part == Part::Itself).then_some(token.kind));
+        if let Some(Macro::Text(old)) = self.macros[name].as_deref()
+            && old.name.start > self.predefined_end
+            && (old.arity != new.arity || !old.body.iter().map(meaning).eq(new.body.iter().map(meaning)))
+        {
+            let warning = Diagnostic::warning(new.name, format!("the macro `{}` is redefined", &self.names[name]));
+            self.diagnostics.push(warning.label(old.name, "it was defined here"));
+        }
+        self.macros[name] = Some(Rc::new(Macro::Text(new)));
+    }
+
+    /// `name body` or `name(parameters) body`.
+    fn definition(&mut self, line: &[Token]) -> Result<Definition, Diagnostic> {
+        let (name, mut body) = (line[0].span, &line[1..]);
+        let (mut parameters, mut variadic, mut arity) = (FxHashMap::default(), false, None);
+        if body.first().is_some_and(|&open| is(open, Punct::LParen) && !open.spaced) {
+            let close = body.iter().position(|&token| is(token, Punct::RParen));
+            let close = close.ok_or_else(|| Diagnostic::error(body[0].span, "the parameters have no closing `)`"))?;
+            for group in body[1..close].split(|&token| is(token, Punct::Comma)).filter(|_| close > 1) {
+                let place = group.first().map_or(body[close].span, |token| token.span);
+                let dots = group.last().is_some_and(|&token| is(token, Punct::Ellipsis));
+                let parameter = match group[..group.len() - usize::from(dots)] {
+                    _ if variadic => return Err(Diagnostic::error(place, "no parameter can follow `...`")),
+                    [] if dots => self.names.intern("__VA_ARGS__"),
+                    [Token { kind: TokenKind::Ident(name), .. }] => name,
+                    _ => return Err(Diagnostic::error(place, "expected the name of a parameter")),
+                };
+                if parameters.insert(parameter, parameters.len()).is_some() {
+                    return Err(Diagnostic::error(place, "two parameters have this name"));
+                }
+                variadic = dots;
+            }
+            (arity, body) = (Some(parameters.len()), &body[close + 1..]);
+        }
+        let mut parts = Vec::with_capacity(body.len());
+        let mut optional_end = 0;
+        for (index, &token) in body.iter().enumerate() {
+            let part = match token.kind {
+                TokenKind::Ident(name) if variadic && &self.names[name] == "__VA_OPT__" => {
+                    let length = closing(&body[index + 1..]).filter(|_| index >= optional_end);
+                    let malformed = || Diagnostic::error(token.span, "`__VA_OPT__` needs parentheses, and cannot nest");
+                    optional_end = index + 1 + length.ok_or_else(malformed)?;
+                    Part::Optional(optional_end - index)
+                }
+                TokenKind::Ident(name) => parameters.get(&name).map_or(Part::Itself, |&number| Part::Parameter(number)),
+                TokenKind::Punct(Punct::Hash) if arity.is_some() => Part::Stringize,
+                TokenKind::Punct(Punct::HashHash) => Part::Paste,
+                _ => Part::Itself,
+            };
+            parts.push((token, part));
+        }
+        for (index, &(token, part)) in parts.iter().enumerate() {
+            let problem = match (part, parts.get(index + 1).map(|next| next.1)) {
+                (Part::Stringize, Some(Part::Parameter(_) | Part::Optional(_))) => continue,
+                (Part::Stringize, _) => "`#` must be followed by a parameter",
+                (Part::Paste, next) if index == 0 || next.is_none() => "`##` needs a token on each side",
+                _ => continue,
+            };
+            return Err(Diagnostic::error(token.span, problem));
+        }
+        Ok(Definition { name, arity, variadic, body: parts })
+    }
+
+    /// The next token that is not the use of a macro.
+    pub(super) fn next_expanded(&mut self) -> Flow<Piece> {
+        loop {
+            let piece = self.next_marked()?;
+            let TokenKind::Ident(name) = piece.token.kind else { return Ok(piece) };
+            let Some(meaning) = self.macros[name].clone().filter(|_| !piece.hidden) else { return Ok(piece) };
+            let text = match &*meaning {
+                Macro::Text(definition) if definition.arity.is_some() && !self.parenthesis_follows() => {
+                    return Ok(piece);
+                }
+                Macro::Text(definition) => {
+                    self.expand(name, piece.token, definition)?;
+                    continue;
+                }
+                Macro::Pragma if self.argument_depth == 0 => {
+                    self.pragma_operator(piece.token.span)?;
+                    continue;
+                }
+                Macro::Pragma | Macro::HasInclude => return Ok(piece),
+                Macro::File => quote(self.sources.locate(piece.token.span.start).map_or("", |place| place.file)),
+                Macro::Line => self.sources.locate(piece.token.span.start).map_or(0, |place| place.line).to_string(),
+                Macro::Date => quote(&predefined::date_and_time().0),
+                Macro::Time => quote(&predefined::date_and_time().1),
+                Macro::Counter => {
+                    self.counter += 1;
+                    (self.counter - 1).to_string()
+                }
+            };
+            self.spend(text.len(), piece.token.span)?;
+            let kind = if text.starts_with('"') { TokenKind::Str } else { TokenKind::Number };
+            return Ok(Token { kind: kind(self.names.intern(&text)), ..piece.token }.into());
+        }
+    }
+
+    /// The next token, marked if it names a hidden macro.
+    fn next_marked(&mut self) -> Flow<Piece> {
+        let mut piece = self.next()?;
+        piece.hidden |= matches!(piece.token.kind, TokenKind::Ident(name) if self.hidden[name]);
+        Ok(piece)
+    }
+
+    fn parenthesis_follows(&mut self) -> bool {
+        loop {
+            match self.pending.last() {
+                Some(Pending::Piece(piece)) => return is(piece.token, Punct::LParen),
+                Some(&Pending::EndOf(name)) => self.hidden[name] = false,
+                None => return is(self.file().peek(), Punct::LParen),
+            }
+            self.pending.pop();
+        }
+    }
+
+    fn pragma_operator(&mut self, span: Span) -> Flow {
+        let operand = if self.parenthesis_follows() { self.arguments(span, Some(1))?.0 } else { Vec::new() };
+        let operand = self.expand_all(&operand.concat(), span)?;
+        let [Piece { token: Token { kind: TokenKind::Str(text), .. }, .. }] = operand[..] else {
+            return self.stop(Diagnostic::error(span, "`_Pragma` needs a string in parentheses"));
+        };
+        let quoted = &self.names[text];
+        let text = quoted[1..quoted.len() - 1].replace("\\\"", "\"").replace("\\\\", "\\");
+        let line = self.scan(&text, span);
+        self.pragma(&line, span)
+    }
+
+    /// Counts tokens against the limit, so that no macro runs away.
+    fn spend(&mut self, tokens: usize, span: Span) -> Flow {
+        self.macro_tokens += tokens;
+        if self.macro_tokens <= limits::MACRO_TOKENS && self.sources.size() < limits::POSITIONS {
+            return Ok(());
+        }
+        let message = format!("macros expand past the limit of {} tokens", limits::MACRO_TOKENS);
+        self.stop(Diagnostic::error(self.sources.outermost(span), message))
+    }
+
+    /// Reads a call's arguments, and gives the span of the whole call.
+    /// Commas do not part the argument with the number `last`, from 1.
+    fn arguments(&mut self, name: Span, last: Option<usize>) -> Flow<(Vec<Vec<Piece>>, Span)> {
+        self.next()?;
+        let (mut arguments, mut argument, mut depth) = (Vec::new(), Vec::new(), 0);
+        loop {
+            let piece = self.next_marked()?;
+            self.spend(1, name)?;
+            match piece.token.kind {
+                TokenKind::Eof => return self.stop(Diagnostic::error(name, "this macro call has no closing `)`")),
+                TokenKind::Punct(Punct::RParen) if depth == 0 => {
+                    arguments.push(argument);
+                    return Ok((arguments, name.to(piece.token.span)));
+                }
+                TokenKind::Punct(Punct::Comma) if depth == 0 && last != Some(arguments.len() + 1) => {
+                    arguments.push(std::mem::take(&mut argument));
+                    continue;
+                }
+                TokenKind::Punct(Punct::LParen) => depth += 1,
+                TokenKind::Punct(Punct::RParen) => depth -= 1,
+                _ => {}
+            }
+            argument.push(piece);
+        }
+    }
+
+    /// Replaces the use of a macro whose name has been read.
+    fn expand(&mut self, name: Name, token: Token, definition: &Definition) -> Flow {
+        let (mut arguments, mut span) = (Vec::new(), token.span);
+        if let Some(arity) = definition.arity {
+            (arguments, span) = self.arguments(span, definition.variadic.then_some(arity))?;
+            if arity == 0 && arguments.len() == 1 && arguments[0].is_empty() {
+                arguments.clear();
+            } else if definition.variadic && arguments.len() + 1 == arity {
+                arguments.push(Vec::new());
+            }
+            if arguments.len() != arity {
+                let (name, given, plural) = (&self.names[name], arguments.len(), if arity == 1 { "" } else { "s" });
+                let message = format!("the macro `{name}` takes {arity} argument{plural}, but is given {given}");
+                self.diagnostics.push(Diagnostic::error(span, message).label(definition.name, "it is defined here"));
+                return Ok(());
+            }
+        }
+        self.spend(2, span)?;
+        let (Some(first), Some(last)) = (definition.body.first(), definition.body.last()) else { return Ok(()) };
+        let body = first.0.span.to(last.0.span);
+        let shift = self.sources.add_expansion(body, span) - body.start;
+        let mut call = Call { expanded: vec![None; arguments.len()], arguments, variadic: definition.variadic, shift };
+        let mut pieces = self.substitute(&definition.body, &mut call)?;
+        if let Some(first) = pieces.first_mut() {
+            first.token = Token { starts_line: token.starts_line, spaced: token.spaced, ..first.token };
+        }
+        self.hidden[name] = true;
+        self.pending.push(Pending::EndOf(name));
+        self.pending.extend(pieces.into_iter().rev().map(Pending::Piece));
+        Ok(())
+    }
+
+    /// A macro's body with its arguments put in, and `#` and `##` applied.
+    fn substitute(&mut self, body: &[(Token, Part)], call: &mut Call) -> Flow<Vec<Piece>> {
+        let mut pieces: Vec<Piece> = Vec::with_capacity(body.len());
+        // Where the operand that a `##` would paste onto begins.
+        let (mut at, mut left) = (0, 0);
+        while at < body.len() {
+            let pasted = body[at].1 == Part::Paste;
+            at += usize::from(pasted);
+            let Some(&(token, part)) = body.get(at) else { break };
+            let start = pieces.len();
+            let raw = pasted || body.get(at + 1).is_some_and(|next| next.1 == Part::Paste);
+            at += self.operand(&body[at..], raw, call, &mut pieces)?;
+            self.spend(pieces.len() - start + 1, call.place(token).span)?;
+            if let Some(first) = pieces.get_mut(start) {
+                first.token = Token { starts_line: false, spaced: token.spaced, ..first.token };
+            }
+            if !pasted {
+                left = start;
+            } else if left < start {
+                let is_rest = call.variadic && part == Part::Parameter(call.arguments.len() - 1);
+                match (is_rest && is(pieces[start - 1].token, Punct::Comma), start == pieces.len()) {
+                    // As in GNU C, `, ## __VA_ARGS__` drops the comma when there is nothing after it.
+                    (true, true) => _ = pieces.pop(),
+                    (false, false) => {
+                        let right = pieces.remove(start).token;
+                        pieces[start - 1] = self.paste(pieces[start - 1].token, right)?.into();
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Adds what the start of `body` stands for, and says how many of its tokens that was.
+    fn operand(&mut self, body: &[(Token, Part)], raw: bool, call: &mut Call, pieces: &mut Vec<Piece>) -> Flow<usize> {
+        let token = call.place(body[0].0);
+        match body[0].1 {
+            Part::Itself | Part::Paste => pieces.push(token.into()),
+            Part::Parameter(number) if raw => pieces.extend(&call.arguments[number]),
+            Part::Parameter(number) => pieces.extend(self.expanded_argument(call, number, token.span)?),
+            Part::Optional(length) => {
+                if !self.expanded_argument(call, call.arguments.len() - 1, token.span)?.is_empty() {
+                    pieces.extend(self.substitute(&body[2..length], call)?);
+                }
+                return Ok(length + 1);
+            }
+            Part::Stringize => {
+                let mut operand = Vec::new();
+                let length = self.operand(&body[1..], true, call, &mut operand)?;
+                let text = quote(&self.spell(operand.iter().map(|piece| piece.token)));
+                self.spend(text.len() / 4, token.span)?;
+                pieces.push(Token { kind: TokenKind::Str(self.names.intern(&text)), ..token }.into());
+                return Ok(length + 1);
+            }
+        }
+        Ok(1)
+    }
+
+    fn expanded_argument<'c>(&mut self, call: &'c mut Call, number: usize, span: Span) -> Flow<&'c [Piece]> {
+        Ok(match &mut call.expanded[number] {
+            Some(known) => known,
+            unknown => unknown.insert(self.expand_all(&call.arguments[number], span)?),
+        })
+    }
+
+    fn paste(&mut self, left: Token, right: Token) -> Flow<Token> {
+        let text = [self.text(left), self.text(right)].concat();
+        self.spend(text.len() / 4, left.span)?;
+        match self.scan(&text, left.span)[..] {
+            [Token { kind, .. }] => Ok(Token { kind, ..left }),
+            _ => {
+                self.diagnostics.error(left.span, format!("pasting gives `{text}`, which is not one token"));
+                Ok(left)
+            }
+        }
+    }
+
+    /// Expands tokens on their own, with nothing after them.
+    fn expand_all(&mut self, pieces: &[Piece], span: Span) -> Flow<Vec<Piece>> {
+        if self.argument_depth > limits::MACRO_DEPTH {
+            let message = format!("macro calls are nested past the limit of {}", limits::MACRO_DEPTH);
+            return self.stop(Diagnostic::error(self.sources.outermost(span), message));
+        }
+        self.argument_depth += 1;
+        let mut expanded = Vec::with_capacity(pieces.len());
+        self.push_line(pieces.iter().copied(), span);
+        loop {
+            let piece = self.next_expanded()?;
+            if piece.token.kind == TokenKind::Eof {
+                self.argument_depth -= 1;
+                return Ok(expanded);
+            }
+            expanded.push(piece);
+        }
+    }
+
+    /// Makes these the next tokens, followed by an `Eof`.
+    pub(super) fn push_line(&mut self, pieces: impl DoubleEndedIterator<Item = Piece>, span: Span) {
+        let end = Token { kind: TokenKind::Eof, span, starts_line: true, spaced: false };
+        self.pending.extend(pieces.chain([end.into()]).rev().map(Pending::Piece));
+    }
+
+    pub(super) fn expand_line(&mut self, line: &[Token]) -> Flow<Vec<Token>> {
+        let pieces: Vec<Piece> = line.iter().map(|&token| token.into()).collect();
+        let span = line.first().map_or(Span::NONE, |token| token.span);
+        Ok(self.expand_all(&pieces, span)?.into_iter().map(|piece| piece.token).collect())
+    }
+}
+
+impl Call {
+    fn place(&self, token: Token) -> Token {
+        Token { span: Span { start: token.span.start + self.shift, end: token.span.end + self.shift }, ..token }
+    }
+}
+
+/// The index of the parenthesis that closes the one that `tokens` begin with.
+fn closing(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    let end = tokens.iter().position(|&token| {
+        depth += i32::from(is(token, Punct::LParen)) - i32::from(is(token, Punct::RParen));
+        depth <= 0
+    });
+    end.filter(|&end| end > 0)
+}
+
+pub(super) fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
