@@ -1,0 +1,12 @@
+//! Wide CLIF as text, which Cranelift's reader accepts. `docs/clif.md` describes it.
+//!
+//! What CLIF cannot say of a symbol stands in a comment that begins with `;;`.
+
+mod attributes;
+mod names;
+mod natural;
+mod parse;
+mod print;
+
+pub(crate) use parse::parse;
+pub(crate) use print::{print_function, print_module};

@@ -1,0 +1,131 @@
+//! Prints functions and modules.
+
+use super::attributes;
+use super::names::{escape, spell};
+use crate::ir::table::signature;
+use crate::ir::types::{F32, F64};
+use crate::ir::{Conv, Func, Inst, Module, Op, TypeExt, Value};
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::{Function, Opcode};
+use cranelift_codegen::write::{write_block_header, write_operands};
+use rustc_hash::FxHashMap;
+use std::fmt::{self, Write};
+
+pub(crate) fn print_module(module: &Module) -> String {
+    let items = module.symbols.iter().filter_map(|(symbol, decl)| {
+        let body = module.function(symbol).map(|func| print_function(func, &decl.name, module));
+        attributes::print(module, symbol).into_iter().chain(body).reduce(|line, body| line + &body)
+    });
+    items.collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn print_function(func: &Func, name: &str, module: &Module) -> String {
+    let mut clif = func.clif.clone();
+    clif.dfg.resolve_all_aliases();
+    let mut printer =
+        Printer { func, clif, module, preamble: String::new(), body: String::new(), entities: FxHashMap::default() };
+    printer.blocks().expect("writing to a string succeeds");
+    let body = if printer.preamble.is_empty() { printer.body.trim_start() } else { &printer.body };
+    format!("function %{}{} {{\n{}{body}}}\n", escape(name), func.clif.signature, printer.preamble)
+}
+
+struct Printer<'a> {
+    func: &'a Func,
+    /// The function with no aliases left.
+    clif: Function,
+    module: &'a Module,
+    preamble: String,
+    body: String,
+    /// The number of each entity in the preamble, by its definition.
+    entities: FxHashMap<String, usize>,
+}
+
+fn join(values: &[Value]) -> String {
+    values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+}
+
+impl Printer<'_> {
+    /// The name of an entity, which is declared if it is new.
+    fn entity(&mut self, kind: &str, definition: String) -> String {
+        let next = self.entities.len();
+        let number = self.entities.entry(definition).or_insert_with_key(|definition| {
+            self.preamble += &format!("    {kind}{next} = {definition}\n");
+            next
+        });
+        format!("{kind}{number}")
+    }
+
+    fn blocks(&mut self) -> fmt::Result {
+        let func = self.func;
+        let mut slots = Vec::new();
+        for block in func.blocks() {
+            self.body.push('\n');
+            write_block_header(&mut self.body, &self.clif, block, 4)?;
+            for inst in func.insts(block) {
+                let results = join(func.results(inst));
+                write!(self.body, "    {results}{}", if results.is_empty() { "" } else { " = " })?;
+                self.inst(inst)?;
+                self.body.push('\n');
+                if let Op::StackAddr(slot) = func.op(inst) {
+                    slots.push(slot);
+                }
+            }
+        }
+        slots.sort();
+        slots.dedup();
+        slots.iter().try_for_each(|&slot| writeln!(self.preamble, "    {slot} = {}", func.clif.sized_stack_slots[slot]))
+    }
+
+    fn inst(&mut self, inst: Inst) -> fmt::Result {
+        let func = self.func;
+        let (op, args, opcode) = (func.op(inst), func.args(inst), func.clif.dfg.insts[inst].opcode());
+        let types = |values: &[Value]| values.iter().map(|&value| func.ty(value)).collect::<Vec<_>>();
+        let typed = |conv, args: &[Value]| signature(conv, &types(args), &types(func.results(inst)));
+        match op {
+            Op::Vconst(_) => {
+                let (ty, lanes) = (func.ty(func.result(inst)), lanes(func, func.result(inst)));
+                let constant = self.entity("const", format!("{ty} [{lanes}]"));
+                write!(self.body, "vconst.{ty} {constant}  ; [{lanes}]")
+            }
+            Op::SymbolAddr(symbol) => {
+                let name = escape(&self.module.symbols[symbol].name);
+                let global = self.entity("gv", format!("symbol %{name}"));
+                write!(self.body, "symbol_value.i64 {global}  ; %{name}")
+            }
+            Op::Call(symbol, conv) => {
+                let name = escape(&self.module.symbols[symbol].name);
+                let callee = self.entity("fn", format!("%{name}{}", typed(conv, &args)));
+                write!(self.body, "call {callee}({})  ; %{name}", join(&args))
+            }
+            Op::CallIndirect(conv) => {
+                let signature = self.entity("sig", typed(conv, &args[1..]).to_string());
+                write!(self.body, "call_indirect {signature}, {}({})", args[0], join(&args[1..]))
+            }
+            _ if opcode == Opcode::Call => {
+                let name = spell(func, op);
+                let definition = format!("%{name}{}", typed(Conv::Lanes, &args));
+                let callee = self.entity("fn", definition.trim_end_matches(" fast").to_owned());
+                write!(self.body, "call {callee}({})  ; {name}", join(&args))?;
+                let data = func.results(inst).first().or(args.first());
+                data.map_or(Ok(()), |&data| write!(self.body, ".{}", func.ty(data)))
+            }
+            _ => {
+                write!(self.body, "{opcode}")?;
+                if opcode.constraints().is_polymorphic() && !opcode.is_branch() {
+                    write!(self.body, ".{}", self.clif.dfg.ctrl_typevar(inst))?;
+                }
+                write_operands(&mut self.body, &self.clif.dfg, inst)
+            }
+        }
+    }
+}
+
+fn lanes(func: &Func, constant: Value) -> String {
+    let ty = func.ty(constant);
+    let lane = |bits: u64| match ty.lane_type() {
+        F32 => Ieee32::with_bits(bits as u32).to_string(),
+        F64 => Ieee64::with_bits(bits).to_string(),
+        _ => ty.signed(bits).to_string(),
+    };
+    func.constant_lanes(constant).into_iter().flatten().map(lane).collect::<Vec<_>>().join(" ")
+}
