@@ -2,9 +2,11 @@
 #![allow(dead_code, unused_imports)]
 
 mod diagnostic;
+mod interface;
 mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
+mod kernel;
 mod lang;
 mod limits;
 mod source;

@@ -54,6 +54,11 @@ impl OpTable {
         pattern
     }
 
+    /// The operation of an instruction that [`Self::make`] made.
+    pub(crate) fn op(&self, inst: Inst) -> Op {
+        self.ops[inst]
+    }
+
     pub(crate) fn pattern(&self, pattern: Pattern) -> &[u16] {
         &self.patterns[pattern]
     }

@@ -1,0 +1,114 @@
+//! What a compiled module shows to its host, as plain data: for headers, bindings and reflection.
+
+use crate::ir::Symbol;
+pub(crate) use crate::kernel::Scalar;
+
+/// A type as the host sees it in memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Void,
+    Scalar(Scalar),
+    /// An index into [`Interface::enums`]. Its values take four bytes.
+    Enum(usize),
+    /// An index into [`Interface::structs`].
+    Struct(usize),
+    Pointer(Box<Qualified>),
+    Reference(Box<Qualified>),
+    /// A length of `None` ends a struct whose last array has no size.
+    Array(Box<Type>, Option<u32>),
+    /// A uniform short vector, padded to `bytes`, which is also its alignment.
+    Vector {
+        element: Scalar,
+        length: u32,
+        bytes: u32,
+    },
+    /// A scalar, an enum or a pointer for each lane, aligned to the size of the whole.
+    Varying(Box<Type>),
+    /// What a function pointer points to.
+    Function(Box<Signature>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Qualified {
+    pub(crate) ty: Type,
+    pub(crate) constant: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Signature {
+    pub(crate) params: Vec<Type>,
+    pub(crate) result: Type,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) offset: u64,
+}
+
+/// One layout of a struct of the source, which has another for each variability.
+#[derive(Clone, Debug)]
+pub(crate) struct Struct {
+    /// Unique among the structs of one `varying`. One with no name in the source is given one.
+    pub(crate) name: String,
+    pub(crate) varying: bool,
+    /// `None` for a struct that is declared but not defined.
+    pub(crate) fields: Option<Vec<Field>>,
+    pub(crate) size: u64,
+    pub(crate) align: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Enum {
+    /// Empty for an enum with no name.
+    pub(crate) name: String,
+    pub(crate) enumerators: Vec<(String, i32)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Param {
+    /// Empty for a parameter with no name.
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+}
+
+/// A function that the host can call.
+#[derive(Clone, Debug)]
+pub(crate) struct Export {
+    /// The name in the source, without a target's suffix.
+    pub(crate) name: String,
+    /// Follows the platform's C convention, also for structs that are passed by value.
+    pub(crate) symbol: Symbol,
+    /// The function that `symbol` calls. It takes the address for a struct result, then one argument for each
+    /// parameter (a struct as the address of a copy that it may change), then the mask if it is `masked`.
+    pub(crate) body: Symbol,
+    pub(crate) masked: bool,
+    pub(crate) params: Vec<Param>,
+    pub(crate) result: Type,
+    /// False for the definition of an `extern "C"` function, which is dispatched but is in no header.
+    pub(crate) in_header: bool,
+    /// Whether its results or its interface can depend on the gang's width.
+    pub(crate) sees_width: bool,
+}
+
+/// A variable that is defined here and that other objects can see, under its plain name.
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    pub(crate) name: String,
+    pub(crate) ty: Qualified,
+    pub(crate) size: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Interface {
+    pub(crate) lanes: u32,
+    pub(crate) exports: Vec<Export>,
+    /// Those that the exports, the globals and `export { ... }` reach. Each follows the structs that it contains,
+    /// and may point to later ones.
+    pub(crate) structs: Vec<Struct>,
+    pub(crate) enums: Vec<Enum>,
+    /// The types named in `export { ... }`.
+    pub(crate) exported_types: Vec<Type>,
+    pub(crate) globals: Vec<Global>,
+}

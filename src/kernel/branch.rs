@@ -1,0 +1,145 @@
+//! `if`, and `unmasked`.
+//!
+//! A uniform condition is a branch. A varying one runs each arm in turn, if any lane takes it:
+//!
+//! ```text
+//! then = mask & c;  if any(then) { ... }
+//! else = mask & !c; if any(else) { ... }
+//! ```
+
+use super::exits::{Construct, Frame};
+use super::{Kernel, Variable};
+use crate::ir::{Block, Op, Value};
+
+pub(super) struct Branch {
+    /// Until the `else` begins.
+    otherwise: Option<Block>,
+    end: Block,
+}
+
+/// Code that runs under a mask of its own, while other lanes wait for its end.
+pub(super) struct Arm {
+    pub(super) end: Block,
+    /// Whether this is one round of a `foreach`, which `continue` leaves.
+    pub(super) is_iteration: bool,
+    /// In a round of a `foreach`, the lanes that have continued.
+    pub(super) lanes: Variable,
+    outer_mask: Value,
+    own_mask: Value,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Alone,
+    Then { condition: Value },
+    Else { then: Outcome },
+}
+
+/// What became of the lanes of an arm.
+#[derive(Clone, Copy)]
+struct Outcome {
+    /// Those that reached its end, if any can.
+    through: Option<Value>,
+    some_left: bool,
+}
+
+impl Kernel<'_> {
+    /// Opens an `if` on a `bool`.
+    pub(crate) fn begin_if(&mut self, condition: Value) {
+        if self.is_varying(condition) {
+            let mask = self.restrict(self.mask, condition);
+            self.begin_tested_arm(mask, Stage::Then { condition });
+        } else {
+            let (otherwise, end) = (self.block(), self.block());
+            self.carry_mask();
+            self.proceed_if(condition, otherwise);
+            self.open(Construct::Branch(Branch { otherwise: Some(otherwise), end }));
+        }
+    }
+
+    pub(crate) fn begin_else(&mut self) {
+        if let Some(Frame { construct: Construct::Branch(branch), .. }) = self.frames.last_mut() {
+            let (otherwise, end) = (branch.otherwise.take().expect("an `if` has one `else`"), branch.end);
+            self.jump_with_mask(end);
+            self.enter_with_mask(otherwise);
+        } else {
+            let (Stage::Then { condition }, then) = self.end_arm() else { unreachable!("`else` follows an `if`") };
+            let mask = self.apply(Op::AndNot, self.mask, condition);
+            self.begin_tested_arm(mask, Stage::Else { then });
+        }
+    }
+
+    pub(crate) fn end_if(&mut self) {
+        if let Some(Frame { construct: Construct::Branch(branch), .. }) = self.frames.last() {
+            let join = branch.otherwise.unwrap_or(branch.end);
+            self.close();
+            self.jump_with_mask(join);
+            return self.enter_with_mask(join);
+        }
+        let (then, otherwise) = match self.end_arm() {
+            (Stage::Else { then }, otherwise) if then.some_left || otherwise.some_left => (then, otherwise.through),
+            (Stage::Then { condition }, then) if then.some_left => {
+                (then, Some(self.apply(Op::AndNot, self.mask, condition)))
+            }
+            _ => return,
+        };
+        self.mask = match (then.through, otherwise) {
+            (Some(a), Some(b)) => self.apply(Op::Or, a, b),
+            (a, b) => a.or(b).unwrap_or(self.all_off),
+        };
+        self.require_lanes();
+    }
+
+    /// Turns all lanes on, until [`Self::end_unmasked`].
+    pub(crate) fn begin_unmasked(&mut self) {
+        self.begin_arm(self.all_on, false, Stage::Alone);
+    }
+
+    pub(crate) fn end_unmasked(&mut self) {
+        let (_, outcome) = self.end_arm();
+        if outcome.some_left {
+            self.mask = outcome.through.map_or(self.all_off, |through| self.restrict(self.mask, through));
+            self.require_lanes();
+        }
+    }
+
+    /// Opens one round of a `foreach`, in which some lane is on.
+    pub(super) fn begin_iteration(&mut self, mask: Value) {
+        self.begin_arm(mask, true, Stage::Alone);
+    }
+
+    pub(super) fn end_iteration(&mut self) {
+        self.end_arm();
+    }
+
+    fn begin_arm(&mut self, own_mask: Value, is_iteration: bool, stage: Stage) -> Block {
+        let end = self.block();
+        let lanes = if is_iteration { self.variable_with(self.all_off) } else { self.carried_mask };
+        let outer_mask = std::mem::replace(&mut self.mask, own_mask);
+        self.open(Construct::Arm(Arm { end, is_iteration, lanes, outer_mask, own_mask, stage }));
+        end
+    }
+
+    fn begin_tested_arm(&mut self, mask: Value, stage: Stage) {
+        let end = self.begin_arm(mask, false, stage);
+        self.carry_mask();
+        let any = self.any(mask);
+        self.proceed_if(any, end);
+    }
+
+    /// Goes back to the mask from before the arm.
+    fn end_arm(&mut self) -> (Stage, Outcome) {
+        let Frame { construct: Construct::Arm(arm), taken, unstructured } = self.close() else {
+            unreachable!("the innermost construct is an arm")
+        };
+        self.forbid_unstructured(unstructured);
+        let falls_through = self.reachable;
+        self.jump_with_mask(arm.end);
+        self.enter(arm.end);
+        let some_left = taken.any() && !arm.is_iteration;
+        let through = falls_through.then(|| if some_left { self.get(self.carried_mask) } else { arm.own_mask });
+        self.mask = arm.outer_mask;
+        (arm.stage, Outcome { through, some_left })
+    }
+}

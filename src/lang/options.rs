@@ -1,0 +1,48 @@
+//! What the front end needs to know of the target and of the command line.
+
+/// Which of the standard library's math functions are used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum MathLibrary {
+    #[default]
+    Default,
+    Fast,
+    System,
+}
+
+/// What a module is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Unit {
+    /// An object file that others may link with.
+    #[default]
+    Object,
+    /// A module that nothing links with: only its exports and its variables are seen from outside.
+    Closed,
+    /// One of several targets. Exports take this suffix after an underscore, and global variables are imported.
+    Variant(&'static str),
+    /// What the dispatch object of several targets defines: the global variables alone.
+    Variables,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub(crate) lanes: u32,
+    /// The element size in the target's name, which sets the size of uniform short vectors.
+    pub(crate) element_bytes: u32,
+    /// The instruction set's name, which is part of mangled names.
+    pub(crate) isa: &'static str,
+    /// The width of a mask's lanes in calls, which is part of mangled names.
+    pub(crate) mask_bits: u32,
+    /// Whether to follow the C convention and the C library of Windows.
+    pub(crate) windows: bool,
+    pub(crate) has_fma: bool,
+    pub(crate) has_rdrand: bool,
+    pub(crate) unit: Unit,
+    pub(crate) wrap_signed_int: bool,
+    pub(crate) assertions: bool,
+    pub(crate) fast_math: bool,
+    pub(crate) math_library: MathLibrary,
+    /// Whether the standard library's names are declared.
+    pub(crate) stdlib: bool,
+    /// Whether ISPC code can call exported functions.
+    pub(crate) internal_exports: bool,
+}
