@@ -2,13 +2,16 @@
 
 mod builder;
 mod cfg;
+pub(crate) mod eval;
 mod func;
 mod machine;
 mod module;
 mod op;
 pub(crate) mod semantics;
 mod table;
+pub(crate) mod text;
 mod ty;
+pub(crate) mod verify;
 
 pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, Loop, Loops};

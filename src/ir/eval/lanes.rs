@@ -48,7 +48,9 @@ pub(super) fn lanewise(op: Op, ty: Type, args: &[Operand], fused: bool) -> Optio
         match op {
             Op::Shl | Op::ShrU | Op::ShrS if !args[1].ty.is_vector() => bits[1] %= u64::from(ty.lane_bits()),
             Op::Select if first.ty.is_vector() => bits[0] = first.is_on(index).into(),
-            Op::Fma if !fused => return semantics::lane(Op::FAdd, ty, ty, &[semantics::lane(Op::FMul, ty, ty, &bits)?, bits[2]]),
+            Op::Fma if !fused => {
+                return semantics::lane(Op::FAdd, ty, ty, &[semantics::lane(Op::FMul, ty, ty, &bits)?, bits[2]]);
+            }
             _ => {}
         }
         semantics::lane(op, ty, first.ty, &bits)
@@ -72,7 +74,9 @@ pub(super) fn cross_lane(func: &Func, op: Op, ty: Type, args: &[Operand]) -> Lan
         Op::Splat => every(args[0].lanes[0]),
         Op::Extract(lane) => every(pick(&lane.into())),
         Op::ExtractAt | Op::Permute => args[1].lanes.iter().map(pick).collect(),
-        Op::Insert(lane) => (0..count).map(|at| if at == lane.into() { args[1].lanes[0] } else { args[0].lanes[at] }).collect(),
+        Op::Insert(lane) => {
+            (0..count).map(|at| if at == lane.into() { args[1].lanes[0] } else { args[0].lanes[at] }).collect()
+        }
         Op::Concat => all().collect(),
         Op::Part(index) => all().skip(usize::from(index) * count).take(count).collect(),
         Op::Shuffle(pattern) => {

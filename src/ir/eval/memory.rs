@@ -55,15 +55,18 @@ impl Memory {
 
     pub(super) fn read(&self, address: u64, length: usize) -> Result<Vec<u8>, String> {
         let end = address.saturating_add(length as u64);
-        let near = self.allocations.range(..=address).next_back().into_iter().chain(self.allocations.range(address..).next());
+        let near =
+            self.allocations.range(..=address).next_back().into_iter().chain(self.allocations.range(address..).next());
         let mut holders = near.filter(|(_, block)| block.readable.start <= address && end <= block.readable.end);
-        let (start, block) = holders.next().ok_or_else(|| format!("reads {length} bytes at {address:#x}, which would fault"))?;
+        let (start, block) =
+            holders.next().ok_or_else(|| format!("reads {length} bytes at {address:#x}, which would fault"))?;
         Ok((address..end).map(|at| *block.bytes.get(at.wrapping_sub(*start) as usize).unwrap_or(&GARBAGE)).collect())
     }
 
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), String> {
         let block = self.allocations.range_mut(..=address).next_back().filter(|(_, block)| block.writable);
-        let place = block.and_then(|(start, block)| block.bytes.get_mut((address - start) as usize..)?.get_mut(..bytes.len()));
+        let place =
+            block.and_then(|(start, block)| block.bytes.get_mut((address - start) as usize..)?.get_mut(..bytes.len()));
         let outside = || format!("writes {} bytes at {address:#x}, outside any writable object", bytes.len());
         place.ok_or_else(outside).map(|place| place.copy_from_slice(bytes))
     }

@@ -137,7 +137,8 @@ impl<'m> Evaluator<'m> {
             return Err(format!("is still running after {MOST_STEPS} steps").into());
         }
         let (func, op) = (frame.func, frame.func.op(inst));
-        let args: Vec<_> = func.args(inst).iter().map(|&arg| Operand { ty: func.ty(arg), lanes: &frame.values[arg] }).collect();
+        let args: Vec<_> =
+            func.args(inst).iter().map(|&arg| Operand { ty: func.ty(arg), lanes: &frame.values[arg] }).collect();
         let ty = func.results(inst).first().map_or(Type::default(), |&result| func.ty(result));
         let owned = |args: &[Operand]| args.iter().map(|arg| arg.lanes.into()).collect();
         let result = match op {
@@ -159,7 +160,9 @@ impl<'m> Evaluator<'m> {
             }
             Op::Atomic(_) | Op::AtomicSwap | Op::AtomicCas => self.atomic(op, ty, &args)?,
             Op::Clock => scalar(self.steps),
-            Op::Random => return Ok(vec![scalar(self.steps.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ty.lane_ones()), scalar(1)]),
+            Op::Random => {
+                return Ok(vec![scalar(self.steps.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ty.lane_ones()), scalar(1)]);
+            }
             Op::GetFloatMode => scalar(self.float_mode),
             Op::SetFloatMode => scalar(std::mem::replace(&mut self.float_mode, args[0].lanes[0])),
             _ if op.is_lanewise() => lanes::lanewise(op, ty, &args, self.fused).ok_or_else(|| String::from("traps"))?,
@@ -184,7 +187,9 @@ impl<'m> Evaluator<'m> {
 
     fn write(&mut self, op: Op, args: &[Operand]) -> Result<(), String> {
         let bytes = args[0].bytes();
-        pieces(op, args[0].ty, args)?.into_iter().try_for_each(|(address, range)| self.memory.write(address, &bytes[range]))
+        pieces(op, args[0].ty, args)?
+            .into_iter()
+            .try_for_each(|(address, range)| self.memory.write(address, &bytes[range]))
     }
 
     fn atomic(&mut self, op: Op, ty: Type, args: &[Operand]) -> Result<Lanes, String> {
@@ -203,8 +208,12 @@ impl<'m> Evaluator<'m> {
     fn call_import(&mut self, name: &str, args: &[u64]) -> Result<u64, Halt> {
         match (name, args) {
             ("memcpy" | "memmove" | "memset", &[_, _, 0]) | ("ISPCSync", _) => {}
-            ("memcpy" | "memmove", &[to, from, count]) => self.memory.write(to, &self.memory.read(from, count as usize)?)?,
-            ("memset", &[to, byte, count]) => self.memory.write(to, &vec![byte as u8; count.min(MOST_BYTES) as usize])?,
+            ("memcpy" | "memmove", &[to, from, count]) => {
+                self.memory.write(to, &self.memory.read(from, count as usize)?)?
+            }
+            ("memset", &[to, byte, count]) => {
+                self.memory.write(to, &vec![byte as u8; count.min(MOST_BYTES) as usize])?
+            }
             ("malloc", &[bytes]) | ("aligned_alloc", &[_, bytes]) => return Ok(self.allocate(bytes)?),
             ("posix_memalign", &[result, _, bytes]) => {
                 let address = self.allocate(bytes)?;

@@ -70,7 +70,8 @@ pub(super) fn read(
         let decl = &mut module.symbols[symbol];
         if let Some(linkage) = meaning(&LINKAGES, word) {
             decl.linkage = linkage;
-        } else if let (Some(wanted), Definition::Function(_, inline)) = (meaning(&INLINING, word), &mut decl.definition) {
+        } else if let (Some(wanted), Definition::Function(_, inline)) = (meaning(&INLINING, word), &mut decl.definition)
+        {
             *inline = wanted;
         } else if kind == "function" || read_data(word, &mut data, |name| symbol_named(module, name)).is_none() {
             return Err(format!("`{word}` is not an attribute of this {kind}"));

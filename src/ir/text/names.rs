@@ -3,8 +3,13 @@
 use crate::ir::{ANY_LANE, Align, Class, Combine, Func, Locality, Mem, Op, OpTable};
 use cranelift_codegen::ir::LibCall;
 
-const LOCALITIES: [(Locality, &str); 5] =
-    [(Locality::L1, "l1"), (Locality::L2, "l2"), (Locality::L3, "l3"), (Locality::Once, "once"), (Locality::Write, "write")];
+const LOCALITIES: [(Locality, &str); 5] = [
+    (Locality::L1, "l1"),
+    (Locality::L2, "l2"),
+    (Locality::L3, "l3"),
+    (Locality::Once, "once"),
+    (Locality::Write, "write"),
+];
 
 /// The operation's name, then its immediates, joined by `_`.
 pub(super) fn spell(func: &Func, op: Op) -> String {
@@ -15,7 +20,9 @@ pub(super) fn spell(func: &Func, op: Op) -> String {
         Op::Part(index) => words.push(index.to_string()),
         Op::Unroll(count) => words.push(count.to_string()),
         Op::Reduce(combine) | Op::Atomic(combine) => words.push(combine.op().name().into()),
-        Op::Prefetch(locality) => words.extend(LOCALITIES.iter().filter(|row| row.0 == locality).map(|row| row.1.into())),
+        Op::Prefetch(locality) => {
+            words.extend(LOCALITIES.iter().filter(|row| row.0 == locality).map(|row| row.1.into()))
+        }
         Op::Gather(_, scale) | Op::Scatter(_, scale) => words.push(format!("s{scale}")),
         Op::LoadPart(_, bytes) | Op::StorePart(_, bytes) => words.push(format!("b{bytes}")),
         Op::Shuffle(pattern) => words.extend(

@@ -59,7 +59,9 @@ pub(crate) fn parse(text: &str, base: u32) -> Result<Module, Fault> {
         attributes::read(line, &mut module, &mut symbol_named).map_err(|message| fault(index + 1, message))?;
     }
     for ((_, func), (_, details)) in module.functions().zip(&file.functions) {
-        let placed = |found: Fault| if found.loc.is_default() { fault(details.location.line_number, found.message) } else { found };
+        let placed = |found: Fault| {
+            if found.loc.is_default() { fault(details.location.line_number, found.message) } else { found }
+        };
         verify::check(func, &module, false).map_err(placed)?;
     }
     Ok(module)
@@ -270,7 +272,8 @@ impl Reader<'_> {
         if data.size > MOST_SLOT_BYTES || data.align_shift > 12 {
             return Err(format!("names a slot past the limits of {MOST_SLOT_BYTES} bytes and 4096 in alignment"));
         }
-        let slot = *self.slots.entry(old).or_insert_with(|| self.b.func.add_slot(data.size, Align::of(1 << data.align_shift)));
+        let slot =
+            *self.slots.entry(old).or_insert_with(|| self.b.func.add_slot(data.size, Align::of(1 << data.align_shift)));
         self.op(Op::StackAddr(slot), I64, &[])
     }
 }

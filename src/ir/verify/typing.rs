@@ -116,9 +116,14 @@ impl Rules<'_> {
             (Op::SymbolAddr(_), []) => result == I64,
             (Op::Bitcast, &[from]) => from.bits() == result.bits() && !from.is_mask() && !result.is_mask(),
             (Op::Splat, &[scalar]) => result.is_vector() && scalar == lane_of(result),
-            (Op::Extract(lane), &[vector]) => same_lanes(vector) && !result.is_vector() && u32::from(lane) < vector.lane_count(),
+            (Op::Extract(lane), &[vector]) => {
+                same_lanes(vector) && !result.is_vector() && u32::from(lane) < vector.lane_count()
+            }
             (Op::Insert(lane), &[vector, scalar]) => {
-                vector == result && result.is_vector() && scalar == result.lane_type() && u32::from(lane) < result.lane_count()
+                vector == result
+                    && result.is_vector()
+                    && scalar == result.lane_type()
+                    && u32::from(lane) < result.lane_count()
             }
             (Op::ExtractAt, &[vector, I32]) => same_lanes(vector) && !result.is_vector(),
             (Op::Permute, &[table, lanes]) => same_lanes(table) && !table.is_mask() && lanes == result.with_lane(I32),
@@ -132,7 +137,11 @@ impl Rules<'_> {
                     && first.lane_type() == result.lane_type()
                     && first.lane_count() as usize * args.len() == result.lane_count() as usize
             }
-            (Op::Part(index), &[vector]) => same_lanes(vector) && u32::from(index) * result.lane_count() < vector.lane_count() && result.lane_count() <= vector.lane_count(),
+            (Op::Part(index), &[vector]) => {
+                same_lanes(vector)
+                    && u32::from(index) * result.lane_count() < vector.lane_count()
+                    && result.lane_count() <= vector.lane_count()
+            }
             (Op::Reduce(combine), &[vector]) => {
                 same_lanes(vector) && !result.is_vector() && self.lanewise(combine.op(), vector, &[vector; 2])
             }
@@ -148,7 +157,9 @@ impl Rules<'_> {
         !data.is_mask()
             && match (op, args) {
                 (Op::Load(_) | Op::Store(_), &[I64]) => true,
-                (Op::LoadPart(_, bytes) | Op::StorePart(_, bytes), &[I64]) => (1..=data.bytes()).contains(&bytes.into()),
+                (Op::LoadPart(_, bytes) | Op::StorePart(_, bytes), &[I64]) => {
+                    (1..=data.bytes()).contains(&bytes.into())
+                }
                 (Op::MaskedLoad(_), &[I64, mask, merge]) => self.governs(mask, data) && merge == data,
                 (Op::MaskedStore(_) | Op::CompressStore(_), &[I64, mask]) => self.governs(mask, data),
                 (Op::Gather(_, scale) | Op::Scatter(_, scale), &[I64, index, mask]) => {
