@@ -2,27 +2,55 @@
 //!
 //! The `.ispc` files beside this one hold it; `build.rs` says how they are expanded over types.
 
-/// One definition of a library function, as text that needs no preprocessing.
-pub(crate) struct Overload {
-    /// The declaration, up to the body's opening brace.
-    pub(crate) head: &'static str,
-    /// The body, with its braces.
-    pub(crate) body: &'static str,
+use super::MathLibrary;
+use std::ops::Range;
+
+/// A range of the library's text.
+#[derive(Clone, Copy)]
+struct Text(u32, u32);
+
+impl Text {
+    fn get(self) -> &'static str {
+        &TEXT[self.0 as usize..self.1 as usize]
+    }
 }
 
-/// The types and tables that the library's functions and their callers need.
-pub(crate) const PRELUDE: &str = include_str!("prelude.ispc");
+/// One definition of a library function, as text that needs no preprocessing.
+pub(crate) struct Overload {
+    head: Text,
+    body: Text,
+}
 
-/// Every function's definitions, sorted by name.
-static INDEX: &[(&str, &[Overload])] = &[];
+impl Overload {
+    /// The declaration, up to the body's opening brace.
+    pub(crate) fn head(&self) -> &'static str {
+        self.head.get()
+    }
 
-pub(crate) fn overloads(name: &str) -> &'static [Overload] {
-    INDEX.binary_search_by_key(&name, |&(name, _)| name).map_or(&[], |found| INDEX[found].1)
+    /// The body, with its braces.
+    pub(crate) fn body(&self) -> &'static str {
+        self.body.get()
+    }
+}
+
+include!(concat!(env!("OUT_DIR"), "/stdlib_index.rs"));
+
+/// The types that the library's functions and their callers need.
+pub(crate) const PRELUDE: &str = "struct RNGState { unsigned int z1, z2, z3, z4; };";
+
+fn find(name: &str) -> Option<&'static [Overload]> {
+    let found = &INDEX[INDEX.binary_search_by_key(&name, |(name, _)| name.get()).ok()?].1;
+    Some(&OVERLOADS[found.start.into()..found.end.into()])
+}
+
+pub(crate) fn overloads(name: &str, math: MathLibrary) -> &'static [Overload] {
+    let from_system = (math == MathLibrary::System).then(|| find(&format!("__system_{name}")));
+    from_system.flatten().or_else(|| find(name)).unwrap_or_default()
 }
 
 /// The names that users may call.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    INDEX.iter().map(|&(name, _)| name).filter(|name| !name.starts_with("__"))
+    INDEX.iter().map(|(name, _)| name.get()).filter(|name| !name.starts_with("__"))
 }
 
 /// A header that `#include` finds with no search path.

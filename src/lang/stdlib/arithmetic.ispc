@@ -1,0 +1,155 @@
+// Arithmetic that is exact or nearly so: rounding, roots, limits, saturation and dot products.
+
+@for both
+@for T = int8, int16, int32, int64
+$V $T abs($V $T a) { return $iabs(a); }
+$V $T saturating_div($V $T a, $V $T b) {
+    $V $T quotient = a / (b == ($V $T)-1 ? ($V $T)1 : b);
+    return b == ($V $T)-1 ? $ssub_sat(0, a) : quotient;
+}
+@end
+@for T = uint8, uint16, uint32, uint64
+$V $T saturating_div($V $T a, $V $T b) { return a / b; }
+@end
+
+@for integers
+$V $T min($V $T a, $V $T b) { return $${S}min(a, b); }
+$V $T max($V $T a, $V $T b) { return $${S}max(a, b); }
+$V $T clamp($V $T v, $V $T low, $V $T high) { return $${S}min($${S}max(v, low), high); }
+$V $T saturating_add($V $T a, $V $T b) { return $${S}add_sat(a, b); }
+$V $T saturating_sub($V $T a, $V $T b) { return $${S}sub_sat(a, b); }
+// The product fits if its high half only repeats the low half's sign.
+$V $T saturating_mul($V $T a, $V $T b) {
+    $V $T low = $imul(a, b), high = $${S}mulhi(a, b), zero = 0;
+    $V $T limit = high < zero ? ($V $T)$LOW : ($V $T)$HIGH;
+    return high == (low < zero ? ($V $T)-1 : zero) ? low : limit;
+}
+@end
+
+@for floats
+$V $T abs($V $T a) { return $fabs(a); }
+$V $T min($V $T a, $V $T b) { return $fmin_fast(a, b); }
+$V $T max($V $T a, $V $T b) { return $fmax_fast(a, b); }
+$V $T clamp($V $T v, $V $T low, $V $T high) { return $fmin_fast($fmax_fast(v, low), high); }
+$V $T round($V $T x) { return $nearest(x); }
+$V $T floor($V $T x) { return $floor(x); }
+$V $T ceil($V $T x) { return $ceil(x); }
+$V $T trunc($V $T x) { return $trunc(x); }
+$V $T sqrt($V $T x) { return $sqrt(x); }
+// Dividing takes no longer than refining an estimate.
+$V $T rcp($V $T x) { return $fdiv(1, x); }
+$V bool isnan($V $T x) { return $bitcast<$U>($fabs(x)) > $bitcast<$U>(($V $T)$INFINITY); }
+$V bool isinf($V $T x) { return $fabs(x) > $LARGEST; }
+$V bool isfinite($V $T x) { return $fabs(x) <= $LARGEST; }
+
+$V $T fmod($V $T x, $V $T y) {
+    $V $T a = $fabs(x), b = $fabs(y);
+    $V $T quotient = $trunc($fdiv(a, b));
+    $V $T near = $fma(-quotient, b, a);
+    $V $T rest = near < 0 ? near + b : near;
+    if (__rarely(!(quotient < 0x1p22f && b <= $LARGEST && __builtin(uniform bool, option_has_fma)))) {
+        // Long division, in which every step is exact.
+        rest = a <= $LARGEST && b > 0 ? a : $NAN;
+        $V $T step = b;
+        while (step + step <= rest)
+            step += step;
+        for (; rest >= b; step *= 0.5f)
+            rest = rest >= step ? rest - step : rest;
+    }
+    return $fcopysign(rest, x);
+}
+
+// The largest factor comes last, so that a denormal result is rounded once.
+$V $T ldexp($V $T x, $V int n) {
+    $V int c = clamp(n, 1 - $BIAS, $BIAS), b = clamp(n - c, 1 - $BIAS, $BIAS), a = clamp(n - c - b, 1 - $BIAS, $BIAS);
+    @for E = a, b, c
+    $V $T power_$E = $bitcast(($V $U)($E + $BIAS) << $FRACTION);
+    @end
+    return $fmul($fmul($fmul(x, power_a), power_b), power_c);
+}
+
+$V $T frexp($V $T x, $V int * uniform exponent) {
+    $V $T size = $fabs(x);
+    $V $U bits = $bitcast<$U>(size < $SMALLEST ? size * 0x1p${FRACTION}$F : size);
+    $V int power = ($V int)(bits >> $FRACTION) - (size < $SMALLEST ? $BIAS - 1 + $FRACTION : $BIAS - 1);
+    $V $T fraction = $fcopysign($bitcast(bits - ((bits >> $FRACTION) - ($BIAS - 1) << $FRACTION)), x);
+    $V bool ordinary = size > 0 && size <= $LARGEST;
+    *exponent = ordinary ? power : 0;
+    return ordinary ? fraction : x;
+}
+
+// What rounding takes from a * b to give `product`.
+$V $T __product_error($V $T a, $V $T b, $V $T product) {
+    if (__builtin(uniform bool, option_has_fma))
+        return $fma(a, b, -product);
+    @for X = a, b
+    $V $T ${X}_high = $bitcast($bitcast<$U>($X) + (($V $U)1 << $FRACTION / 2) >> $FRACTION / 2 + 1 << $FRACTION / 2 + 1);
+    $V $T ${X}_low = $X - ${X}_high;
+    @end
+    return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+}
+@end
+
+@for T = float
+$V float rcp_fast($V float x) { return $rcp(x); }
+$V float rsqrt_fast($V float x) { return $rsqrt(x); }
+// One step of Newton's method. At zero and infinity the error is NaN, which the minimum drops.
+$V float rsqrt($V float x) {
+    $V float y = $rsqrt(x);
+    return y + 0.5f * y * $fmin_fast(1.f - x * y * y, 1.f);
+}
+@end
+@for T = double
+$V double rcp_fast($V double x) { return $fdiv(1, x); }
+$V double rsqrt_fast($V double x) { return $fdiv(1, $sqrt(x)); }
+$V double rsqrt($V double x) { return $fdiv(1, $sqrt(x)); }
+@end
+
+// A float16 is computed as a float.
+@for NAME = abs, round, floor, ceil, trunc, sqrt, rcp, rsqrt, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, exp,
+    expm1, log, log1p, erf, erfc
+$V float16 $NAME($V float16 x) { return ($V float16)$NAME(($V float)x); }
+@end
+@for NAME = min, max, fmod, atan2, pow
+$V float16 $NAME($V float16 a, $V float16 b) { return ($V float16)$NAME(($V float)a, ($V float)b); }
+@end
+@for NAME = isnan, isinf, isfinite
+$V bool $NAME($V float16 x) { return $NAME(($V float)x); }
+@end
+$V float16 clamp($V float16 v, $V float16 low, $V float16 high) { return min(max(v, low), high); }
+$V float16 ldexp($V float16 x, $V int n) { return ($V float16)ldexp(($V float)x, n); }
+$V float16 frexp($V float16 x, $V int * uniform exponent) { return ($V float16)frexp(($V float)x, exponent); }
+@end
+
+@for V = varying
+@for T = uint8, uint16
+$T avg_up($T a, $T b) { return $avg_round(a, b); }
+$T avg_down($T a, $T b) { return $avg_round(a, b) - ((a ^ b) & ($T)1); }
+@end
+@for T = int8, int16
+$T avg_up($T a, $T b) { return ($T)(((int32)a + (int32)b + 1) / 2); }
+$T avg_down($T a, $T b) { return ($T)(((int32)a + (int32)b) / 2); }
+@end
+
+// A and B are the types that the packed fields are extended as, and T is that of the sum.
+@for NAME A B T = u8i8 uint32 int32 int32, u8u8 uint32 uint32 uint32, i8i8 int32 int32 int32
+$T dot4add_${NAME}packed(uint32 a, uint32 b, $T sum) {
+    @for UP = 0, 8, 16, 24
+    $T product$UP = ($T)(($A)(a << $UP) >> 24) * ($T)(($B)(b << $UP) >> 24);
+    @end
+    return $iadd(sum, product0 + product8 + product16 + product24);
+}
+$T dot4add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) { return saturating_add(sum, dot4add_${NAME}packed(a, b, ($T)0)); }
+@end
+
+@for NAME A B T LOW HIGH = u16i16 uint32 int32 int32 -2147483648ll 2147483647ll,
+    u16u16 uint32 uint32 uint32 0ll 4294967295ll, i16i16 int32 int32 int32 -2147483648ll 2147483647ll
+$T __dot2_$NAME(uint32 a, uint32 b) { return $imul(($T)(($A)a >> 16), ($T)(($B)b >> 16)); }
+$T dot2add_${NAME}packed(uint32 a, uint32 b, $T sum) {
+    return $iadd(sum, $iadd(__dot2_$NAME(a, b), __dot2_$NAME(a << 16, b << 16)));
+}
+$T dot2add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) {
+    return ($T)clamp((int64)sum + (int64)__dot2_$NAME(a, b) + (int64)__dot2_$NAME(a << 16, b << 16), $LOW, $HIGH);
+}
+@end
+@end

@@ -1,0 +1,122 @@
+// Atomic updates, and what else a program asks of the processor and the system.
+
+@table words: T S = int32 s, uint32 u, int64 s, uint64 u
+@table numbers: T = int32, uint32, int64, uint64, float, double
+@table scopes: SCOPE = local, global
+
+// One update of one place.
+@for V = uniform
+@for words
+@for NAME OP = add iadd, and band, or bor, xor bxor, swap swap
+uniform $T atomic_${NAME}_global(uniform $T * uniform at, uniform $T value) { return $atomic_$OP(at, value); }
+@end
+@for NAME = min, max
+uniform $T atomic_${NAME}_global(uniform $T * uniform at, uniform $T value) { return $atomic_${S}$NAME(at, value); }
+@end
+uniform $T atomic_subtract_global(uniform $T * uniform at, uniform $T value) { return $atomic_iadd(at, $ineg(value)); }
+uniform $T atomic_compare_exchange_global(uniform $T * uniform at, uniform $T expected, uniform $T value) {
+    return $atomic_cas(at, expected, value);
+}
+@for NAME OP = add iadd, subtract isub, and band, or bor, xor bxor
+uniform $T __combine_$NAME(uniform $T a, uniform $T b) { return $$OP(a, b); }
+@end
+@end
+
+@for floats
+uniform $T __combine_add(uniform $T a, uniform $T b) { return a + b; }
+uniform $T __combine_subtract(uniform $T a, uniform $T b) { return a - b; }
+@for NAME = add, subtract, min, max
+uniform $T atomic_${NAME}_global(uniform $T * uniform at, uniform $T value) {
+    uniform $U seen = $bitcast<$U>(*at), old;
+    do {
+        old = seen;
+        seen = $atomic_cas<$U>(at, old, $bitcast<$U>(__combine_$NAME($bitcast(old), value)));
+    } while (seen != old);
+    return $bitcast(old);
+}
+@end
+uniform $T atomic_swap_global(uniform $T * uniform at, uniform $T value) {
+    return $bitcast($atomic_swap<$U>(at, $bitcast<$U>(value)));
+}
+uniform $T atomic_compare_exchange_global(uniform $T * uniform at, uniform $T expected, uniform $T value) {
+    return $bitcast($atomic_cas<$U>(at, $bitcast<$U>(expected), $bitcast<$U>(value)));
+}
+@end
+@end
+
+@for numbers
+uniform $T __combine_min(uniform $T a, uniform $T b) { return min(a, b); }
+uniform $T __combine_max(uniform $T a, uniform $T b) { return max(a, b); }
+uniform $T __combine_swap(uniform $T a, uniform $T b) { return b; }
+uniform $T atomic_compare_exchange_local(uniform $T * uniform at, uniform $T expected, uniform $T value) {
+    uniform $T old = *at;
+    if (old == expected)
+        *at = value;
+    return old;
+}
+@for scopes; P = uniform, varying
+$T atomic_compare_exchange_$SCOPE(uniform $T * $P at, $T expected, $T value) {
+    $T old;
+    foreach_active (i) {
+        uniform $T wanted = extract(expected, (uniform int)i), given = extract(value, (uniform int)i);
+        old = atomic_compare_exchange_$SCOPE((uniform $T * uniform)__lane(at, i), wanted, given);
+    }
+    return old;
+}
+@end
+@end
+
+// The gang's updates are made one lane after another.
+@for NAME TYPES = add numbers, subtract numbers, min numbers, max numbers, swap numbers, and words, or words, xor words
+@for $TYPES
+uniform $T atomic_${NAME}_local(uniform $T * uniform at, uniform $T value) {
+    uniform $T old = *at;
+    *at = __combine_$NAME(old, value);
+    return old;
+}
+@for scopes
+$T atomic_${NAME}_$SCOPE(uniform $T * varying at, $T value) {
+    $T old;
+    foreach_active (i)
+        old = atomic_${NAME}_$SCOPE((uniform $T * uniform)__lane(at, i), extract(value, (uniform int)i));
+    return old;
+}
+@end
+@end
+@end
+
+@for NAME TYPES = add floats, subtract floats, min numbers, max numbers, swap numbers, and words, or words, xor words
+@for $TYPES; scopes
+$T atomic_${NAME}_$SCOPE(uniform $T * uniform at, $T value) { return atomic_${NAME}_$SCOPE((uniform $T * varying)at, value); }
+@end
+@end
+
+// A counter is updated once for the whole gang.
+@for V = varying; words; scopes; NAME OP = add iadd, subtract isub
+$T atomic_${NAME}_$SCOPE(uniform $T * uniform at, $T value) {
+    return $$OP($splat(atomic_${NAME}_$SCOPE(at, reduce_add(value))), exclusive_scan_add(value));
+}
+@end
+
+@for scopes; P V = uniform uniform, uniform varying, varying varying
+void * $V atomic_swap_$SCOPE(void * uniform * $P at, void * $V value) {
+    return (void * $V)atomic_swap_$SCOPE((uniform uint64 * $P)at, ($V uint64)value);
+}
+void * $V atomic_compare_exchange_$SCOPE(void * uniform * $P at, void * $V expected, void * $V value) {
+    return (void * $V)atomic_compare_exchange_$SCOPE((uniform uint64 * $P)at, ($V uint64)expected, ($V uint64)value);
+}
+@end
+
+void memory_barrier() { __builtin(void, fence); }
+
+uniform int64 clock() { return __builtin(uniform int64, clock); }
+
+// From here on, this thread flushes denormals to zero.
+void fastmath() { __builtin(void, set_float_mode, __builtin(uniform int, get_float_mode) | 0x8040); }
+
+// The numbers are ALL_PROCESSOR_GROUPS and _SC_NPROCESSORS_ONLN.
+uniform int num_cores() {
+    if (__builtin(uniform bool, option_windows))
+        return __builtin(uniform int, call_c, GetActiveProcessorCount, 0xffff);
+    return __builtin(uniform int, call_c, sysconf, __builtin(uniform bool, option_bsd) ? 58 : 84);
+}

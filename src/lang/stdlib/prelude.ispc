@@ -1,1 +1,0 @@
-struct RNGState { unsigned int z1, z2, z3, z4; };
