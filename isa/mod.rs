@@ -1,11 +1,21 @@
 //! The x86-64 back end: targets, instruction selection, registers, calling conventions and encoding.
 
+mod abi;
+mod assemble;
 mod code;
+mod disassemble;
+mod encode;
 mod features;
+mod fold;
+mod inst;
 mod legal;
+mod regalloc;
+mod select;
+mod shuffle;
 mod target;
 
 pub(crate) use code::{Code, FrameStep, Referent, Relocation};
+pub(crate) use disassemble::disassemble;
 pub(crate) use target::{Isa, Os, Target};
 
 use crate::ir::{Fault, Func, Module};
@@ -24,6 +34,18 @@ pub(crate) struct Options {
 }
 
 /// Compiles a function that has been through `legalize`.
-pub(crate) fn compile(_func: &Func, _module: &Module, _target: &Target, _options: &Options) -> Result<Code, Fault> {
-    Err(Fault { loc: Default::default(), message: "the selector is not written yet".into() })
+pub(crate) fn compile(func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Code, Fault> {
+    let fault = |message| {
+        let mut locs = func.blocks().flat_map(|block| func.insts(block)).map(|inst| func.loc(inst));
+        Fault { loc: locs.find(|loc| !loc.is_default()).unwrap_or_default(), message }
+    };
+    let internal = |message| fault(format!("internal error: {message}"));
+    let mut body = select::select(func, module, target, options)?;
+    fold::run(&mut body, target.features);
+    regalloc::run(&mut body, target.features, options.check).map_err(internal)?;
+    let code = assemble::assemble(func, &body, target, options).map_err(fault)?;
+    if options.check {
+        disassemble::check_features(&code, target).map_err(internal)?;
+    }
+    Ok(code)
 }

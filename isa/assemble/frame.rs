@@ -1,0 +1,245 @@
+//! A function's frame: its layout, and the code that builds it and takes it down.
+//!
+//! ```text
+//! arguments on the stack
+//! return address, rbp              <- rbp on System V
+//! saved general registers
+//! saved vector registers           <- rbp on Windows, as its unwinder demands
+//! padding for alignment
+//! slots, spills, scratch
+//! outgoing arguments               <- rsp, and rbx if `alloca` moves rsp
+//! ```
+
+use super::{Assembler, physical};
+use crate::ir::{Func, StackSlot};
+use crate::isa::abi::{Convention, R11, RAX, RBP, RBX, RSP, general};
+use crate::isa::encode::{self, Opcode::*};
+use crate::isa::inst::{Address, Anchor, Body, Condition, GENERAL, Inst, Memory, NONE, Reg, Role, VECTOR};
+use crate::isa::select::{load, store};
+use crate::isa::{FrameStep, Options, Os};
+use cranelift_entity::SecondaryMap;
+use regalloc2::{OperandConstraint, PReg, PRegSet};
+use smallvec::SmallVec;
+
+/// The most that a function's variables may take on the stack.
+const MOST_BYTES: u64 = 1 << 29;
+/// The stack may grow by this much without touching it, and still not pass its guard.
+const PAGE: u32 = 4096;
+
+pub(super) struct Frame {
+    exists: bool,
+    windows: bool,
+    saved: SmallVec<[u8; 8]>,
+    saved_vectors: SmallVec<[u8; 10]>,
+    /// What the slots are addressed from.
+    base: PReg,
+    outgoing_bytes: u32,
+    spills: u32,
+    scratch: u32,
+    slots: SecondaryMap<StackSlot, Option<u32>>,
+    bytes: u32,
+    align: u32,
+    /// Whether the upper halves of vector registers may be in use.
+    pub(super) wide: bool,
+}
+
+impl Frame {
+    pub(super) fn new(func: &Func, body: &Body, os: Os, options: &Options) -> Result<Self, String> {
+        let mut written = PRegSet::empty();
+        let (mut exists, mut allocas, mut widest) = (options.frame_pointer, false, 16);
+        let mut slots = SecondaryMap::new();
+        for inst in body.blocks.iter().flat_map(|block| &block.insts) {
+            for role in [Role::Dst, Role::C].into_iter().filter(|&role| inst.has(role) && inst.writes(role)) {
+                written.add(PReg::new(inst[role].vreg(), inst[role].class()));
+            }
+            if inst.is_call() {
+                let callee = if inst.imm == 0 { Convention::Lanes } else { Convention::new(crate::ir::Conv::C, os) };
+                written.union_from(callee.clobbers().into_iter().filter(|&reg| !callee.preserves(reg)).collect());
+            }
+            // What a function of ours passes or returns may be wide, with no instruction here to show it.
+            let pinned = body.pinned_operands(inst).iter().map(|operand| body.info(operand.vreg()).bytes);
+            widest = pinned.fold(widest.max(inst.size), u8::max);
+            allocas |= inst.opcode == Alloca;
+            let anchor = match inst.opcode {
+                Materialize => body.regs[inst.imm as usize].constant.and_then(|constant| constant.anchor()),
+                _ => inst.memory.map(|memory| memory.anchor),
+            };
+            if let Some(Anchor::Slot(slot)) = anchor {
+                slots[slot] = Some(0);
+            }
+            exists |= inst.is_call() || anchor.is_some_and(Anchor::is_in_frame);
+        }
+        if allocas {
+            written.add(RBX);
+        }
+        let convention = Convention::new(func.conv(), os);
+        let to_save = |class| {
+            let kept = move |reg: &PReg| reg.class() == class && convention.preserves(*reg) && ![RSP, RBP].contains(reg);
+            written.into_iter().filter(kept).map(|reg| reg.hw_enc() as u8)
+        };
+        let calls_ours = |inst: &Inst| inst.is_call() && inst.imm == 0;
+        let mut frame = Frame {
+            exists: exists || to_save(GENERAL).chain(to_save(VECTOR)).next().is_some(),
+            windows: os == Os::Windows,
+            saved: to_save(GENERAL).collect(),
+            saved_vectors: to_save(VECTOR).collect(),
+            base: if allocas { RBX } else { RSP },
+            outgoing_bytes: body.outgoing_bytes.next_multiple_of(64),
+            spills: 0,
+            scratch: 0,
+            slots,
+            bytes: 0,
+            align: if body.spill_bytes > 0 || body.outgoing_bytes > 32 { widest.into() } else { 16 },
+            wide: widest > 16 || body.blocks.iter().flat_map(|block| &block.insts).any(calls_ours),
+        };
+        frame.lay_out(func, body)?;
+        Ok(frame)
+    }
+
+    /// Puts the small slots nearest, where their displacements are short.
+    fn lay_out(&mut self, func: &Func, body: &Body) -> Result<(), String> {
+        self.spills = self.outgoing_bytes;
+        self.scratch = self.spills + body.spill_bytes;
+        let mut used: Vec<StackSlot> = self.slots.iter().filter(|(_, at)| at.is_some()).map(|(slot, _)| slot).collect();
+        used.sort_by_key(|&slot| func.slot_size(slot));
+        let mut end = u64::from(self.scratch) + 4;
+        for slot in used {
+            // A slot that vectors may be read from is aligned for them.
+            let natural = func.slot_size(slot).min(if self.wide { 32 } else { 16 }).next_power_of_two();
+            let align = func.slot_align(slot).bytes().max(natural);
+            self.align = self.align.max(align);
+            end = end.next_multiple_of(align.into());
+            self.slots[slot] = Some(end as u32);
+            end += u64::from(func.slot_size(slot));
+        }
+        if end > MOST_BYTES {
+            return Err(format!(
+                "this function's variables take {end} bytes of stack, and the limit is {MOST_BYTES}; allocate large arrays with `new`"
+            ));
+        }
+        self.bytes = (end as u32).next_multiple_of(16);
+        Ok(())
+    }
+
+    /// On Windows, the room for vector registers, which also aligns `rbp`.
+    fn vector_area(&self) -> u32 {
+        16 * self.saved_vectors.len() as u32 + self.saved.len() as u32 % 2 * 8
+    }
+
+    /// The same address, from a register in place of an anchor in the frame.
+    pub(super) fn resolve(&self, address: Address) -> Address {
+        let (base, offset) = match address.memory.anchor {
+            Anchor::Slot(slot) => (self.base, self.slots[slot].unwrap_or(0)),
+            Anchor::Spills => (self.base, self.spills),
+            Anchor::Scratch => (self.base, self.scratch),
+            Anchor::Outgoing => (RSP, 0),
+            Anchor::Incoming if self.windows => (RBP, 16 + 8 * self.saved.len() as u32 + self.vector_area()),
+            Anchor::Incoming => (RBP, 16),
+            _ => return address,
+        };
+        let displacement = address.memory.displacement + offset as i32;
+        Address { memory: Memory { anchor: Anchor::Absolute, displacement, ..address.memory }, base: physical(base), ..address }
+    }
+}
+
+impl Assembler<'_> {
+    fn step(&mut self, step: FrameStep) {
+        self.code.unwind.push((self.code.bytes.len() as u32, step));
+    }
+
+    fn update(&mut self, opcode: encode::Opcode, reg: Reg, imm: i32) {
+        self.put(Inst::new(opcode, 8).dst(reg).b(reg).imm(imm));
+    }
+
+    fn set_frame_pointer(&mut self) {
+        self.put(Inst::new(Mov_store, 8).dst(physical(RBP)).a(physical(RSP)));
+        self.step(FrameStep::SetFramePointer);
+    }
+
+    pub(super) fn prologue(&mut self) {
+        if !self.frame.exists {
+            return;
+        }
+        let (rsp, rbp) = (physical(RSP), physical(RBP));
+        for (index, reg) in [RBP.hw_enc() as u8].into_iter().chain(self.frame.saved.clone()).enumerate() {
+            encode::push(&mut self.code.bytes, reg);
+            self.step(FrameStep::Push(reg));
+            if index == 0 && !self.frame.windows {
+                self.set_frame_pointer();
+            }
+        }
+        let mut bytes = self.frame.bytes;
+        if self.frame.windows {
+            let area = self.frame.vector_area();
+            if area > 0 {
+                self.update(Sub_imm, rsp, area as i32);
+                self.step(FrameStep::Reserve(area));
+            }
+            self.set_frame_pointer();
+            for (reg, offset) in self.frame.saved_vectors.clone().into_iter().zip((0..).step_by(16)) {
+                self.put(store(Reg::new(reg.into(), VECTOR), 16).at(Address::based(rbp, offset)));
+                self.step(FrameStep::SaveVector(reg, offset as u32));
+            }
+        } else {
+            bytes += self.frame.saved.len() as u32 % 2 * 8;
+        }
+        if bytes + self.frame.align > PAGE {
+            let bottom = physical(R11);
+            self.put(Inst::new(Lea, 8).dst(bottom).at(Address::based(rsp, -(bytes as i32))));
+            self.update(And_imm, bottom, -(self.frame.align as i32));
+            self.probe_down_to(bottom);
+            self.put(Inst::new(Mov, 8).dst(rsp).b(bottom));
+        } else {
+            self.update(Sub_imm, rsp, bytes as i32);
+            if self.frame.align > 16 {
+                self.update(And_imm, rsp, -(self.frame.align as i32));
+            }
+        }
+        if self.frame.base != RSP {
+            self.put(Inst::new(Mov, 8).dst(physical(self.frame.base)).b(rsp));
+        }
+    }
+
+    /// Touches every page from the stack pointer down to an address, in order. Leaves `rsp` at or below it.
+    fn probe_down_to(&mut self, bottom: Reg) {
+        let rsp = physical(RSP);
+        let touch = Inst::new(Test, 4).a(physical(RAX));
+        let top = self.code.bytes.len();
+        self.put(touch.at(Address::based(rsp, 0)));
+        self.update(Sub_imm, rsp, PAGE as i32);
+        self.put(Inst::new(Cmp, 8).a(rsp).b(bottom));
+        let distance = top as i32 - self.code.bytes.len() as i32 - 2;
+        super::layout::put_jump(&mut self.code.bytes, Some(Condition::ABOVE), distance, false);
+        self.put(touch.at(Address::based(bottom, 0)));
+    }
+
+    /// Takes bytes off the stack, and moves the room for outgoing arguments below them.
+    pub(super) fn alloca(&mut self, dst: Reg, bytes: Reg) {
+        let (rsp, outgoing) = (physical(RSP), self.frame.outgoing_bytes as i32);
+        self.put(Inst::new(Lea, 8).dst(dst).at(Address::based(rsp, -outgoing)));
+        self.put(Inst::new(Sub, 8).dst(dst).a(dst).b(bytes));
+        self.update(And_imm, dst, -64);
+        self.probe_down_to(dst);
+        self.put(Inst::new(Mov, 8).dst(rsp).b(dst));
+        self.update(Add_imm, dst, outgoing);
+    }
+
+    pub(super) fn epilogue(&mut self) {
+        if self.frame.exists {
+            let rbp = physical(RBP);
+            for (reg, offset) in self.frame.saved_vectors.clone().into_iter().zip((0..).step_by(16)) {
+                self.put(load(VECTOR, 16).dst(Reg::new(reg.into(), VECTOR)).at(Address::based(rbp, offset)));
+            }
+            let saved = if self.frame.windows { self.frame.vector_area() as i32 } else { -8 * self.frame.saved.len() as i32 };
+            self.put(Inst::new(Lea, 8).dst(physical(RSP)).at(Address::based(rbp, saved)));
+            for &reg in self.frame.saved.iter().rev().chain(&[RBP.hw_enc() as u8]) {
+                encode::pop(&mut self.code.bytes, reg);
+            }
+            self.step(FrameStep::Leave);
+        }
+        self.put(Inst::new(Ret, 0));
+        if self.frame.exists {
+            self.step(FrameStep::Return);
+        }
+    }
+}
