@@ -1,7 +1,8 @@
 //! Calling conventions: where arguments and results go, and which registers a call destroys.
 //!
-//! `Conv::Lanes` is the same on every system. It keeps System V's callee-saved registers, and passes
-//! vectors in the first 16 vector registers and masks in `k1` to `k7`.
+//! `Conv::Lanes` passes scalars as the system's C convention does, so that it can call a C function
+//! through a pointer. It passes vectors in the first 16 vector registers and masks in `k1` to `k7`,
+//! returns as much as fits in registers, and preserves no vector register.
 
 use super::Os;
 use super::inst::{GENERAL, MASK, VECTOR};
@@ -23,10 +24,9 @@ pub(super) const RBP: PReg = general(5);
 pub(super) const R11: PReg = general(11);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Convention {
-    SystemV,
-    Windows,
-    Lanes,
+pub(super) struct Convention {
+    pub(super) windows: bool,
+    lanes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,50 +41,64 @@ pub(super) struct Places {
     pub(super) stack_bytes: u32,
 }
 
+impl Places {
+    fn add(&mut self, register: Option<PReg>, bytes: u8) {
+        self.each.push(register.map(Place::Register).unwrap_or_else(|| {
+            let bytes = u32::from(bytes.max(8));
+            let offset = self.stack_bytes.next_multiple_of(bytes);
+            self.stack_bytes = offset + bytes;
+            Place::Stack(offset)
+        }));
+    }
+}
+
+/// The general registers that hold the first four arguments on Windows.
+pub(super) const WINDOWS_GENERALS: [u8; 4] = [1, 2, 8, 9];
+
+fn nth(class: RegClass, numbers: impl IntoIterator<Item = u8>, index: usize) -> Option<PReg> {
+    numbers.into_iter().nth(index).map(|number| PReg::new(number.into(), class))
+}
+
 impl Convention {
     pub(super) fn new(conv: Conv, os: Os) -> Self {
-        match conv {
-            Conv::Lanes => Self::Lanes,
-            Conv::C if os == Os::Windows => Self::Windows,
-            Conv::C => Self::SystemV,
-        }
+        Self { windows: os == Os::Windows, lanes: conv == Conv::Lanes }
     }
 
     /// Places arguments, given each one's class and bytes.
     pub(super) fn arguments(self, values: impl Iterator<Item = (RegClass, u8)>) -> Places {
-        match self {
-            Self::SystemV => self.place(&[7, 6, 2, 1, 8, 9], 8, 0, values),
-            Self::Windows => self.place(&[1, 2, 8, 9], 4, 32, values),
-            Self::Lanes => self.place(&[7, 6, 2, 1, 8, 9, 0, 10], 16, 0, values),
+        let mut places = Places { each: SmallVec::new(), stack_bytes: if self.windows { 32 } else { 0 } };
+        let mut counts = [0; 3];
+        for (class, bytes) in values {
+            let own_vector = self.lanes && bytes >= 16;
+            // On Windows an argument uses up both a general and a vector register.
+            let positional = self.windows && class != MASK && !own_vector;
+            let count = &mut counts[if positional { GENERAL } else { class } as usize];
+            let register = match class {
+                GENERAL if self.windows => nth(class, WINDOWS_GENERALS, *count),
+                GENERAL => nth(class, [7, 6, 2, 1, 8, 9], *count),
+                VECTOR if self.windows => nth(class, if own_vector { 4..16 } else { 0..4 }, *count),
+                VECTOR => nth(class, if own_vector { 0..16 } else { 0..8 }, *count),
+                MASK => nth(class, 1..8, *count),
+            };
+            *count += 1;
+            places.add(register, bytes);
         }
+        places
     }
 
     /// Places results. Those that fit no register follow the arguments on the stack.
     pub(super) fn results(self, arguments: &Places, values: impl Iterator<Item = (RegClass, u8)>) -> Places {
-        match self {
-            Self::SystemV | Self::Windows => Self::SystemV.place(&[0, 2], 2, arguments.stack_bytes, values),
-            Self::Lanes => self.place(&[0, 2, 1, 6, 7, 8, 9, 10], 16, arguments.stack_bytes, values),
-        }
-    }
-
-    fn place(self, generals: &[u8], vectors: usize, start: u32, values: impl Iterator<Item = (RegClass, u8)>) -> Places {
-        let mut places = Places { each: SmallVec::new(), stack_bytes: start };
+        let mut places = Places { each: SmallVec::new(), stack_bytes: arguments.stack_bytes };
         let mut counts = [0; 3];
-        for (position, (class, bytes)) in values.enumerate() {
-            // On Windows an argument uses up a register of each class.
-            let next = if self == Self::Windows { position } else { counts[class as usize] };
-            counts[class as usize] += 1;
+        for (class, bytes) in values {
+            let count = &mut counts[class as usize];
             let register = match class {
-                GENERAL => generals.get(next).map(|&number| general(number)),
-                VECTOR => (next < vectors).then(|| PReg::new(next, VECTOR)),
-                MASK => (next < 7).then(|| PReg::new(next + 1, MASK)),
+                GENERAL => nth(class, [0, 2, 1, 8, 9, 10], *count),
+                VECTOR => nth(class, if self.lanes { 0..16 } else { 0..4 }, *count),
+                MASK => nth(class, 1..8, *count),
             };
-            places.each.push(register.map(Place::Register).unwrap_or_else(|| {
-                let bytes = u32::from(bytes.max(8));
-                let offset = places.stack_bytes.next_multiple_of(bytes);
-                places.stack_bytes = offset + bytes;
-                Place::Stack(offset)
-            }));
+            *count += 1;
+            places.add(register, bytes);
         }
         places
     }
@@ -93,7 +107,8 @@ impl Convention {
     pub(super) fn preserves(self, reg: PReg) -> bool {
         match (reg.class(), reg.hw_enc()) {
             (GENERAL, 3..=5 | 12..) => true,
-            (GENERAL, 6 | 7) | (VECTOR, 6..16) => self == Self::Windows,
+            (GENERAL, 6 | 7) => self.windows,
+            (VECTOR, 6..16) => self.windows && !self.lanes,
             _ => false,
         }
     }
@@ -101,7 +116,8 @@ impl Convention {
     /// The registers that no value can live in across a call.
     pub(super) fn clobbers(self) -> PRegSet {
         let generals = (0..16).map(general).filter(|&reg| !self.preserves(reg));
-        let others = (0..32).map(|number| PReg::new(number, VECTOR)).chain((1..8).map(|number| PReg::new(number, MASK)));
+        let others =
+            (0..32).map(|number| PReg::new(number, VECTOR)).chain((1..8).map(|number| PReg::new(number, MASK)));
         generals.chain(others).collect()
     }
 }

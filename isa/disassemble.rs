@@ -3,7 +3,9 @@
 use super::features::Features;
 use super::{Code, Referent, Target};
 use crate::ir::Module;
-use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, SymbolResolver, SymbolResult};
+use iced_x86::{
+    CpuidFeature, Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, SymbolResolver, SymbolResult,
+};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -15,9 +17,17 @@ fn decode(code: &Code) -> impl Iterator<Item = Instruction> {
 struct Names(BTreeMap<u64, String>);
 
 impl SymbolResolver for Names {
-    fn symbol(&mut self, inst: &Instruction, _: u32, operand: Option<u32>, address: u64, _: u32) -> Option<SymbolResult<'_>> {
+    fn symbol(
+        &mut self,
+        inst: &Instruction,
+        _: u32,
+        operand: Option<u32>,
+        address: u64,
+        _: u32,
+    ) -> Option<SymbolResult<'_>> {
         use iced_x86::OpKind::{Memory, NearBranch64};
-        let name = self.0.get(&inst.ip()).filter(|_| matches!(inst.op_kind(operand.unwrap_or(0)), Memory | NearBranch64))?;
+        let name =
+            self.0.get(&inst.ip()).filter(|_| matches!(inst.op_kind(operand.unwrap_or(0)), Memory | NearBranch64))?;
         Some(SymbolResult::with_str(address, name))
     }
 }
@@ -64,7 +74,8 @@ pub(crate) fn disassemble(code: &Code, module: &Module) -> String {
         text.push('\n');
     }
     for (offset, size) in constants {
-        let word = |bytes: &[u8]| format!("{:#x}", bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+        let word =
+            |bytes: &[u8]| format!("{:#x}", bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
         let words: Vec<String> = code.constants[offset..offset + size].chunks(4).map(word).collect();
         let _ = writeln!(text, ".LC{offset}: .long {}", words.join(", "));
     }
@@ -75,7 +86,9 @@ pub(crate) fn disassemble(code: &Code, module: &Module) -> String {
 fn promised_by(feature: CpuidFeature) -> Option<Features> {
     use CpuidFeature::*;
     Some(match feature {
-        INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | MULTIBYTENOP | TSC | SSE | SSE2 => Features::NONE,
+        INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | MULTIBYTENOP | TSC | SSE | SSE2 => {
+            Features::NONE
+        }
         SSE3 | SSSE3 | SSE4_1 => Features::SSE41,
         SSE4_2 | POPCNT => Features::SSE42,
         AVX => Features::AVX,

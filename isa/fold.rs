@@ -7,8 +7,8 @@
 //! a = pand b, c; d = pxor a, e             =>  d = pternlog b, c, e
 //! ```
 
-use super::encode::Opcode::*;
 use super::encode::Form;
+use super::encode::Opcode::*;
 use super::features::Features;
 use super::inst::{Body, Inst, MASK, NONE, Reg, Role};
 use regalloc2::OperandKind;
@@ -122,7 +122,8 @@ impl Folder {
                 inst.broadcast.then_some(())?;
             } else {
                 let needs_alignment = bytes == 16 && row.is_legacy(self.avx);
-                (load.opcode.row().copies && bytes <= loaded && (address.memory.aligned || !needs_alignment)).then_some(())?;
+                (load.opcode.row().copies && bytes <= loaded && (address.memory.aligned || !needs_alignment))
+                    .then_some(())?;
             }
             self.take(load[Role::Dst]);
             Some(inst.at(address))
@@ -149,7 +150,8 @@ impl Folder {
             _ => return None,
         };
         let (old, mask) = (inst[Role::A], inst[Role::K]);
-        let mut source = self.movable(inst[Role::B]).filter(|source| !source.has(Role::K) && source.size == inst.size)?;
+        let mut source =
+            self.movable(inst[Role::B]).filter(|source| !source.has(Role::K) && source.size == inst.size)?;
         (mask != NONE && source.opcode.row().lane == lane).then_some(())?;
         if source.has(Role::Old) && source[Role::Old] != old {
             let role = [Role::A, Role::B].into_iter().find(|&role| old != NONE && source[role] == old)?;

@@ -38,7 +38,8 @@ pub(super) enum Role {
 }
 
 impl Role {
-    pub(super) const ALL: [Role; 8] = [Role::Dst, Role::Old, Role::A, Role::B, Role::C, Role::K, Role::Base, Role::Index];
+    pub(super) const ALL: [Role; 8] =
+        [Role::Dst, Role::Old, Role::A, Role::B, Role::C, Role::K, Role::Base, Role::Index];
 }
 
 /// The fixed part of an address.

@@ -11,11 +11,11 @@
 //! ```
 
 use super::{Assembler, physical};
-use crate::ir::{Func, StackSlot};
+use crate::ir::{Conv, Func, StackSlot};
 use crate::isa::abi::{Convention, R11, RAX, RBP, RBX, RSP, general};
 use crate::isa::encode::{self, Opcode::*};
 use crate::isa::inst::{Address, Anchor, Body, Condition, GENERAL, Inst, Memory, NONE, Reg, Role, VECTOR};
-use crate::isa::select::{load, store};
+use crate::isa::select::{CLEARS_UPPER_HALVES, load, store};
 use crate::isa::{FrameStep, Options, Os};
 use cranelift_entity::SecondaryMap;
 use regalloc2::{OperandConstraint, PReg, PRegSet};
@@ -53,7 +53,7 @@ impl Frame {
                 written.add(PReg::new(inst[role].vreg(), inst[role].class()));
             }
             if inst.is_call() {
-                let callee = if inst.imm == 0 { Convention::Lanes } else { Convention::new(crate::ir::Conv::C, os) };
+                let callee = Convention::new(if inst.imm == CLEARS_UPPER_HALVES { Conv::C } else { Conv::Lanes }, os);
                 written.union_from(callee.clobbers().into_iter().filter(|&reg| !callee.preserves(reg)).collect());
             }
             // What a function of ours passes or returns may be wide, with no instruction here to show it.
@@ -61,7 +61,9 @@ impl Frame {
             widest = pinned.fold(widest.max(inst.size), u8::max);
             allocas |= inst.opcode == Alloca;
             let anchor = match inst.opcode {
-                Materialize => body.regs[inst.imm as usize].constant.and_then(|constant| constant.anchor()),
+                Materialize | Materialize_keeping_flags => {
+                    body.regs[inst.imm as usize].constant.and_then(|constant| constant.anchor())
+                }
                 _ => inst.memory.map(|memory| memory.anchor),
             };
             if let Some(Anchor::Slot(slot)) = anchor {
@@ -74,10 +76,11 @@ impl Frame {
         }
         let convention = Convention::new(func.conv(), os);
         let to_save = |class| {
-            let kept = move |reg: &PReg| reg.class() == class && convention.preserves(*reg) && ![RSP, RBP].contains(reg);
+            let kept =
+                move |reg: &PReg| reg.class() == class && convention.preserves(*reg) && ![RSP, RBP].contains(reg);
             written.into_iter().filter(kept).map(|reg| reg.hw_enc() as u8)
         };
-        let calls_ours = |inst: &Inst| inst.is_call() && inst.imm == 0;
+        let calls_ours = |inst: &Inst| inst.is_call() && inst.imm != CLEARS_UPPER_HALVES;
         let mut frame = Frame {
             exists: exists || to_save(GENERAL).chain(to_save(VECTOR)).next().is_some(),
             windows: os == Os::Windows,
@@ -138,7 +141,11 @@ impl Frame {
             _ => return address,
         };
         let displacement = address.memory.displacement + offset as i32;
-        Address { memory: Memory { anchor: Anchor::Absolute, displacement, ..address.memory }, base: physical(base), ..address }
+        Address {
+            memory: Memory { anchor: Anchor::Absolute, displacement, ..address.memory },
+            base: physical(base),
+            ..address
+        }
     }
 }
 
@@ -230,7 +237,8 @@ impl Assembler<'_> {
             for (reg, offset) in self.frame.saved_vectors.clone().into_iter().zip((0..).step_by(16)) {
                 self.put(load(VECTOR, 16).dst(Reg::new(reg.into(), VECTOR)).at(Address::based(rbp, offset)));
             }
-            let saved = if self.frame.windows { self.frame.vector_area() as i32 } else { -8 * self.frame.saved.len() as i32 };
+            let saved =
+                if self.frame.windows { self.frame.vector_area() as i32 } else { -8 * self.frame.saved.len() as i32 };
             self.put(Inst::new(Lea, 8).dst(physical(RSP)).at(Address::based(rbp, saved)));
             for &reg in self.frame.saved.iter().rev().chain(&[RBP.hw_enc() as u8]) {
                 encode::pop(&mut self.code.bytes, reg);

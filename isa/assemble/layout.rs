@@ -75,7 +75,8 @@ fn pieces(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<Piece> {
                 let (taken, other) = (destinations[taken], destinations[other]);
                 // The conditional jump is the one that goes back, if one does.
                 let swap = next == Some(taken) || next != Some(other) && other <= *block;
-                let (condition, taken, other) = if swap { (condition.inverse(), other, taken) } else { (condition, taken, other) };
+                let (condition, taken, other) =
+                    if swap { (condition.inverse(), other, taken) } else { (condition, taken, other) };
                 jumps.push(jump(Some(condition), taken));
                 jumps.extend((next != Some(other)).then(|| jump(None, other)));
             }

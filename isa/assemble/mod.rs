@@ -49,18 +49,16 @@ pub(super) fn assemble(func: &Func, body: &Body, target: &Target, options: &Opti
     for aside in [false, true] {
         for (number, block) in body.blocks.iter().enumerate().filter(|(_, block)| block.aside == aside) {
             let start = assembler.code.bytes.len();
-            // A jump's line would start where its block's bytes end, which is in the next block.
-            let mut insts = block.insts.iter().enumerate().filter(|(_, inst)| !matches!(inst.opcode, Jump | Branch));
             if options.lines && number == 0 {
                 loc = block.insts.iter().map(|inst| inst.loc).find(|loc| !loc.is_default()).unwrap_or(loc);
                 assembler.code.lines.push((0, loc));
             }
-            for (index, inst) in &mut insts {
+            for inst in block.insts.iter().filter(|inst| !matches!(inst.opcode, Jump | Branch)) {
                 if options.lines && inst.loc != loc && !inst.loc.is_default() {
                     loc = inst.loc;
                     assembler.code.lines.push((assembler.code.bytes.len() as u32, loc));
                 }
-                assembler.instruction(inst, &block.insts[index + 1..]);
+                assembler.instruction(inst);
             }
             pieces.push((number, start..assembler.code.bytes.len()));
         }
@@ -75,9 +73,13 @@ fn repeated(bytes: &[u8], lane: u8) -> Option<&[u8]> {
 }
 
 impl<'a> Assembler<'a> {
-    fn instruction(&mut self, inst: &Inst, later: &[Inst]) {
+    fn instruction(&mut self, inst: &Inst) {
         let dst = inst[Role::Dst];
-        if matches!(inst.opcode, Return | Call | CallSymbol) && inst.imm == CLEARS_UPPER_HALVES && self.frame.wide && self.avx {
+        if matches!(inst.opcode, Return | Call | CallSymbol)
+            && inst.imm == CLEARS_UPPER_HALVES
+            && self.frame.wide
+            && self.avx
+        {
             self.put(Inst::new(Vzeroupper, 16));
         }
         match inst.opcode {
@@ -89,10 +91,8 @@ impl<'a> Assembler<'a> {
                 self.code.bytes.extend_from_slice(&[0xe8, 0, 0, 0, 0]);
                 self.relocate(self.code.bytes.len() - 4, Referent::Callee(callee), 0);
             }
-            Materialize => {
-                let is_move = |inst: &&Inst| inst.loc.is_default() && !inst.opcode.row().reads_flags;
-                let flags_live = later.iter().find(|inst| !is_move(inst)).is_some_and(|inst| inst.opcode.row().reads_flags);
-                self.materialize(dst, inst.imm as usize, flags_live);
+            Materialize | Materialize_keeping_flags => {
+                self.materialize(dst, inst.imm as usize, inst.opcode != Materialize)
             }
             Lea => self.put(as_addition(inst).unwrap_or(*inst)),
             _ => match inst.opcode.row().form {
@@ -162,8 +162,12 @@ impl<'a> Assembler<'a> {
             None | Some(Constant::Undefined) => {}
             Some(Constant::Integer(0)) if !flags_live => self.put(Inst::new(Xor, 4).dst(dst).a(dst).b(dst)),
             Some(Constant::Integer(value)) => encode::move_immediate(&mut self.code.bytes, dst, value),
-            Some(Constant::AddressOf(anchor, offset)) => self.put(Inst::new(Lea, 8).dst(dst).at(Address::at(anchor, offset))),
-            Some(Constant::Linked(symbol)) => self.put(Inst::new(Mov, 8).dst(dst).at(Address::at(Anchor::GotEntry(symbol), 0))),
+            Some(Constant::AddressOf(anchor, offset)) => {
+                self.put(Inst::new(Lea, 8).dst(dst).at(Address::at(anchor, offset)))
+            }
+            Some(Constant::Linked(symbol)) => {
+                self.put(Inst::new(Mov, 8).dst(dst).at(Address::at(Anchor::GotEntry(symbol), 0)))
+            }
             Some(Constant::Bytes(entry)) => {
                 let bytes = &self.body.pool[entry as usize];
                 let inst = match repeated(bytes, 1) {
@@ -210,7 +214,9 @@ fn as_addition(inst: &Inst) -> Option<Inst> {
     let Address { memory, base, index } = inst.address().filter(|address| address.memory.anchor == Anchor::Absolute)?;
     let dst = inst[Role::Dst];
     let other = match (memory.shift, memory.displacement) {
-        (_, imm) if base == dst && index == NONE => return Some(Inst::new(Add_imm, inst.size).dst(dst).b(dst).imm(imm)),
+        (_, imm) if base == dst && index == NONE => {
+            return Some(Inst::new(Add_imm, inst.size).dst(dst).b(dst).imm(imm));
+        }
         (0, 0) if base == dst => index,
         (0, 0) if index == dst && base != NONE => base,
         _ => return None,

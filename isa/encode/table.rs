@@ -33,7 +33,9 @@ instructions! {
     Branch Pseudo "flags";
     CallSymbol Pseudo "";
     Alloca Pseudo "gg";
+    // Makes the constant of the virtual register whose number is the immediate.
     Materialize Pseudo "";
+    Materialize_keeping_flags Pseudo "";
 
     // General registers.
     Mov Unary "8B l gg load";

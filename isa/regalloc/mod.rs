@@ -26,7 +26,16 @@ fn foldable(inst: &Inst, avx: bool) -> bool {
 impl<'b> View<'b> {
     fn new(body: &'b Body, avx: bool) -> Self {
         let vector_bytes = body.regs.iter().map(|info| info.bytes).max().unwrap_or(0).max(16);
-        let mut view = View { body, insts: vec![], starts: vec![0], operands: vec![], operand_starts: vec![0], successors: vec![], predecessors: vec![vec![]; body.blocks.len()], vector_bytes };
+        let mut view = View {
+            body,
+            insts: vec![],
+            starts: vec![0],
+            operands: vec![],
+            operand_starts: vec![0],
+            successors: vec![],
+            predecessors: vec![vec![]; body.blocks.len()],
+            vector_bytes,
+        };
         for (number, block) in body.blocks.iter().enumerate() {
             view.successors.push(block.successors.iter().map(|&next| ra::Block::new(next)).collect());
             block.successors.iter().for_each(|&next| view.predecessors[next].push(ra::Block::new(number)));
@@ -56,27 +65,51 @@ impl<'b> View<'b> {
 }
 
 impl ra::Function for View<'_> {
-    fn num_insts(&self) -> usize { self.insts.len() }
-    fn num_blocks(&self) -> usize { self.body.blocks.len() }
-    fn entry_block(&self) -> ra::Block { ra::Block::new(0) }
+    fn num_insts(&self) -> usize {
+        self.insts.len()
+    }
+    fn num_blocks(&self) -> usize {
+        self.body.blocks.len()
+    }
+    fn entry_block(&self) -> ra::Block {
+        ra::Block::new(0)
+    }
     fn block_insns(&self, block: ra::Block) -> ra::InstRange {
         ra::InstRange::new(ra::Inst::new(self.starts[block.index()]), ra::Inst::new(self.starts[block.index() + 1]))
     }
-    fn block_succs(&self, block: ra::Block) -> &[ra::Block] { &self.successors[block.index()] }
-    fn block_preds(&self, block: ra::Block) -> &[ra::Block] { &self.predecessors[block.index()] }
-    fn block_params(&self, block: ra::Block) -> &[Reg] { &self.body.blocks[block.index()].params }
-    fn is_ret(&self, inst: ra::Inst) -> bool { matches!(self.insts[inst.index()].opcode, Opcode::Return | Opcode::Ud2) }
-    fn is_branch(&self, inst: ra::Inst) -> bool { matches!(self.insts[inst.index()].opcode, Opcode::Jump | Opcode::Branch) }
-    fn branch_blockparams(&self, block: ra::Block, _: ra::Inst, _: usize) -> &[Reg] { &self.body.blocks[block.index()].args }
+    fn block_succs(&self, block: ra::Block) -> &[ra::Block] {
+        &self.successors[block.index()]
+    }
+    fn block_preds(&self, block: ra::Block) -> &[ra::Block] {
+        &self.predecessors[block.index()]
+    }
+    fn block_params(&self, block: ra::Block) -> &[Reg] {
+        &self.body.blocks[block.index()].params
+    }
+    fn is_ret(&self, inst: ra::Inst) -> bool {
+        matches!(self.insts[inst.index()].opcode, Opcode::Return | Opcode::Ud2)
+    }
+    fn is_branch(&self, inst: ra::Inst) -> bool {
+        matches!(self.insts[inst.index()].opcode, Opcode::Jump | Opcode::Branch)
+    }
+    fn branch_blockparams(&self, block: ra::Block, _: ra::Inst, _: usize) -> &[Reg] {
+        &self.body.blocks[block.index()].args
+    }
     fn inst_operands(&self, inst: ra::Inst) -> &[Operand] {
         &self.operands[self.operand_starts[inst.index()]..self.operand_starts[inst.index() + 1]]
     }
     fn inst_clobbers(&self, inst: ra::Inst) -> PRegSet {
         self.insts[inst.index()].pinned.map_or(PRegSet::empty(), |index| self.body.pinned[index as usize].clobbers)
     }
-    fn num_vregs(&self) -> usize { self.body.regs.len() }
-    fn spillslot_size(&self, class: RegClass) -> usize { if class == VECTOR { usize::from(self.vector_bytes) / 8 } else { 1 } }
-    fn is_block_cold(&self, block: ra::Block) -> bool { self.body.blocks[block.index()].cold }
+    fn num_vregs(&self) -> usize {
+        self.body.regs.len()
+    }
+    fn spillslot_size(&self, class: RegClass) -> usize {
+        if class == VECTOR { usize::from(self.vector_bytes) / 8 } else { 1 }
+    }
+    fn is_block_cold(&self, block: ra::Block) -> bool {
+        self.body.blocks[block.index()].cold
+    }
 }
 
 /// Folds each use of a constant into its instruction, or makes the constant just before.
@@ -84,10 +117,12 @@ fn place_constants(body: &mut Body, avx: bool) {
     for number in 0..body.blocks.len() {
         let mut insts = Vec::new();
         for mut inst in std::mem::take(&mut body.blocks[number].insts) {
+            let opcode =
+                if inst.opcode.row().reads_flags { Opcode::Materialize_keeping_flags } else { Opcode::Materialize };
             let mut fresh = |body: &mut Body, reg: Reg| match *body.info(reg) {
                 info if info.constant.is_some() => {
                     let copy = body.new_reg(info.class, info.bytes, None);
-                    insts.push(Inst::new(Opcode::Materialize, info.bytes).dst(copy).imm(reg.vreg() as i32));
+                    insts.push(Inst::new(opcode, info.bytes).dst(copy).imm(reg.vreg() as i32));
                     copy
                 }
                 _ => reg,
@@ -106,7 +141,8 @@ fn place_constants(body: &mut Body, avx: bool) {
             if let Some(index) = inst.pinned {
                 for at in 0..body.pinned[index as usize].operands.len() {
                     let old = body.pinned[index as usize].operands[at];
-                    body.pinned[index as usize].operands[at] = Operand::new(fresh(body, old.vreg()), old.constraint(), old.kind(), old.pos());
+                    body.pinned[index as usize].operands[at] =
+                        Operand::new(fresh(body, old.vreg()), old.constraint(), old.kind(), old.pos());
                 }
             }
             if inst.opcode == Opcode::Jump {
@@ -132,7 +168,11 @@ pub(super) fn run(body: &mut Body, features: Features, check: bool) -> Result<()
             (0..vectors).map(|number| PReg::new(number, VECTOR)).collect(),
             (1..8).map(|number| PReg::new(number, MASK)).collect(),
         ],
-        non_preferred_regs_by_class: [[3, 12, 13, 14, 15].into_iter().map(general).filter(|&reg| !allocas || reg != RBX).collect(), PRegSet::empty(), PRegSet::empty()],
+        non_preferred_regs_by_class: [
+            [3, 12, 13, 14, 15].into_iter().map(general).filter(|&reg| !allocas || reg != RBX).collect(),
+            PRegSet::empty(),
+            PRegSet::empty(),
+        ],
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     };
@@ -165,7 +205,9 @@ pub(super) fn run(body: &mut Body, features: Features, check: bool) -> Result<()
             inst
         }
     };
-    let blocks: Vec<Vec<Inst>> = (0..body.blocks.len()).map(|block| output.block_insts_and_edits(&view, ra::Block::new(block)).map(rewrite).collect()).collect();
+    let blocks: Vec<Vec<Inst>> = (0..body.blocks.len())
+        .map(|block| output.block_insts_and_edits(&view, ra::Block::new(block)).map(rewrite).collect())
+        .collect();
     body.spill_bytes = output.num_spillslots as u32 * 8;
     body.blocks.iter_mut().zip(blocks).for_each(|(block, insts)| block.insts = insts);
     Ok(())

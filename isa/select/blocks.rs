@@ -1,8 +1,8 @@
 //! Orders the blocks, selects their terminators, and gives each edge that may need moves a block of its own.
 
 use super::{Selector, class_of, size_of};
-use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{self, Edge, Fault, Func, Op};
+use crate::ir::{Cfg, Loops};
 use crate::isa::encode::Opcode;
 use crate::isa::inst::{Block, Inst};
 use cranelift_entity::SecondaryMap;

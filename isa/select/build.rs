@@ -183,7 +183,8 @@ impl Selector<'_> {
             let bytes = [low, high].concat();
             return self.pooled(VECTOR, &bytes);
         }
-        let joined = self.binary_imm(if size == 64 { Opcode::Vinsertf64x4 } else { Opcode::Vinsertf128 }, size, low, high, 1);
+        let joined =
+            self.binary_imm(if size == 64 { Opcode::Vinsertf64x4 } else { Opcode::Vinsertf128 }, size, low, high, 1);
         self.local.low_halves.insert((joined, size), low);
         self.local.high_halves.insert((joined, size), high);
         joined

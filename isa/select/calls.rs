@@ -3,7 +3,7 @@
 use super::memory::{load, store};
 use super::{Selector, class_of, size_of};
 use crate::ir::{self, Combine, Conv, Locality, Mem, Op, Type, Value};
-use crate::isa::abi::{Convention, Place, Places, RAX, RDX, general};
+use crate::isa::abi::{Convention, Place, Places, RAX, RDX, WINDOWS_GENERALS, general};
 use crate::isa::encode::Opcode::*;
 use crate::isa::inst::{Address, Anchor, Condition, GENERAL, Inst, MASK, NONE, Pinned, Reg, VECTOR};
 use regalloc2::{Operand, RegClass};
@@ -84,20 +84,16 @@ impl Selector<'_> {
 
         // The callee may be variadic.
         let in_vectors = |place: &Place| matches!(place, Place::Register(reg) if reg.class() == VECTOR);
-        match convention {
-            Convention::SystemV => {
-                let count = self.integer_constant(arguments.each.iter().filter(|place| in_vectors(place)).count() as u64);
-                operands.push(Operand::reg_fixed_use(count, RAX));
-            }
-            Convention::Windows => {
-                for (&arg, number) in args.iter().zip([1, 2, 8, 9]) {
-                    if self.ty(arg).is_float() {
-                        let bits = self.out_of_vector(self.ty(arg), self.reg(arg));
-                        operands.push(Operand::reg_fixed_use(bits, general(number)));
-                    }
+        if conv == Conv::C && convention.windows {
+            for (&arg, number) in args.iter().zip(WINDOWS_GENERALS) {
+                if self.ty(arg).is_float() {
+                    let bits = self.out_of_vector(self.ty(arg), self.reg(arg));
+                    operands.push(Operand::reg_fixed_use(bits, general(number)));
                 }
             }
-            Convention::Lanes => {}
+        } else if conv == Conv::C {
+            let count = self.integer_constant(arguments.each.iter().filter(|place| in_vectors(place)).count() as u64);
+            operands.push(Operand::reg_fixed_use(count, RAX));
         }
         let pinned = Pinned { operands, clobbers: convention.clobbers() };
         self.receive(inst.imm(self.crossing(conv, args)), pinned, results, &returned, Anchor::Outgoing);
@@ -113,12 +109,14 @@ impl Selector<'_> {
             }
             Op::CallIndirect(conv) => self.call(Inst::new(Call, 4).b(self.reg(args[0])), conv, &args[1..], results),
             Op::AtomicSwap | Op::Atomic(Combine::Add) => {
-                let (opcode, address) = (if op == Op::AtomicSwap { Xchg } else { Xadd }, self.address(args[0], Mem::default()));
+                let (opcode, address) =
+                    (if op == Op::AtomicSwap { Xchg } else { Xadd }, self.address(args[0], Mem::default()));
                 return Some(self.make(Inst::new(opcode, ty.bytes() as u8).a(self.reg(args[1])).at(address)));
             }
             Op::AtomicCas => {
                 let (old, address) = (self.new_reg(GENERAL, 8), self.address(args[0], Mem::default()));
-                let operands = smallvec![Operand::reg_fixed_use(self.reg(args[1]), RAX), Operand::reg_fixed_def(old, RAX)];
+                let operands =
+                    smallvec![Operand::reg_fixed_use(self.reg(args[1]), RAX), Operand::reg_fixed_def(old, RAX)];
                 let inst = Inst::new(Cmpxchg, ty.bytes() as u8).a(self.reg(args[2])).at(address);
                 self.push_pinned(inst, Pinned { operands, ..Pinned::default() });
                 return Some(old);

@@ -21,7 +21,11 @@ impl Selector<'_> {
             Op::Extract(lane) => self.extract(from, a, lane.into()),
             Op::Insert(lane) => self.insert(ty, size, a, b, lane.into()),
             Op::Part(index) => self.part(a, size_of(from), size, index.into()),
-            Op::Concat if a == b && size == 32 && let Some(address) = self.reloadable(args[0]) => {
+            Op::Concat
+                if a == b
+                    && size == 32
+                    && let Some(address) = self.reloadable(args[0]) =>
+            {
                 self.make(Inst::new(Vbroadcastf128, size).at(address))
             }
             Op::Concat => self.join(a, b, size),
@@ -62,7 +66,8 @@ impl Selector<'_> {
             && let Some(address) = self.reloadable(scalar)
         {
             let widest = if size == 16 { Movddup } else { Vbroadcastsd };
-            return self.make(Inst::new(by_lane(ty, [Pbroadcastb, Pbroadcastw, Vbroadcastss, widest]), size).at(address));
+            return self
+                .make(Inst::new(by_lane(ty, [Pbroadcastb, Pbroadcastw, Vbroadcastss, widest]), size).at(address));
         }
         if let (Op::Extract(lane), args) = self.nearby(scalar)
             && self.ty(args[0]) == ty
@@ -130,7 +135,13 @@ impl Selector<'_> {
     }
 
     /// Shuffles two registers of type `ty`. The result's lanes after those listed are undefined.
-    pub(super) fn shuffle(&mut self, ty: Type, float: bool, sources: [Reg; 2], lanes: impl Iterator<Item = u16>) -> Reg {
+    pub(super) fn shuffle(
+        &mut self,
+        ty: Type,
+        float: bool,
+        sources: [Reg; 2],
+        lanes: impl Iterator<Item = u16>,
+    ) -> Reg {
         let (count, lane_bytes) = (ty.lane_count() as u16, ty.lane_bytes() as u8);
         let zeros = sources.map(|source| self.is_filled(source, 0));
         let mut pattern = Bytes::new();
@@ -165,7 +176,8 @@ impl Selector<'_> {
                 inst[*role] = self.local.low_halves.get(&(inst[*role], 32)).copied().unwrap_or(inst[*role]);
             }
         }
-        let key = (step.opcode, step.size, step.imm, [Role::Old, Role::A, Role::B, Role::C, Role::K].map(|role| inst[role]));
+        let key =
+            (step.opcode, step.size, step.imm, [Role::Old, Role::A, Role::B, Role::C, Role::K].map(|role| inst[role]));
         if let Some(&known) = self.local.shuffles.get(&key) {
             return known;
         }

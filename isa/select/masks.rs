@@ -79,7 +79,8 @@ impl Selector<'_> {
             }
             Op::Select | Op::BitSelect => {
                 let mask = if self.ty(args[0]).is_mask() { a } else { self.mask_of_condition(args[0]) };
-                let (then, otherwise) = (self.binary(Kandq, 16, mask, self.reg(args[1])), self.binary(Kandnq, 16, mask, b));
+                let (then, otherwise) =
+                    (self.binary(Kandq, 16, mask, self.reg(args[1])), self.binary(Kandnq, 16, mask, b));
                 self.binary(Korq, 16, then, otherwise)
             }
             Op::Part(0) => a,
@@ -220,7 +221,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare_integer_lanes(&mut self, cc: IntCC, a: Value, b: Value) -> Reg {
-        let (cc, a, b) = if self.wants_memory(a) && !self.wants_memory(b) { (cc.swap_args(), b, a) } else { (cc, a, b) };
+        let (cc, a, b) =
+            if self.wants_memory(a) && !self.wants_memory(b) { (cc.swap_args(), b, a) } else { (cc, a, b) };
         let ty = self.ty(a);
         let size = size_of(ty);
         if self.has(Features::AVX512) {
@@ -248,7 +250,11 @@ impl Selector<'_> {
                     Some(bits) => self.splat_constant(ty, bits ^ sign),
                     None => self.with_splat(Pxor, ty, self.reg(value), sign),
                 });
-                if cc == IntCC::UnsignedGreaterThan { self.binary(greater, size, a, b) } else { self.binary(greater, size, b, a) }
+                if cc == IntCC::UnsignedGreaterThan {
+                    self.binary(greater, size, a, b)
+                } else {
+                    self.binary(greater, size, b, a)
+                }
             }
             _ => {
                 let opposite = self.compare_integer_lanes(cc.complement(), a, b);
@@ -262,7 +268,9 @@ impl Selector<'_> {
         let size = size_of(ty);
         let mask = match self.nearby(args[0]) {
             _ if self.ty(args[0]).is_vector() => self.reg(args[0]),
-            (Op::Fcmp(cc), operands) if self.ty(operands[0]) == ty => self.compare_float_lanes(cc, operands[0], operands[1]),
+            (Op::Fcmp(cc), operands) if self.ty(operands[0]) == ty => {
+                self.compare_float_lanes(cc, operands[0], operands[1])
+            }
             _ if self.has(Features::AVX512) => self.mask_of_condition(args[0]),
             _ => {
                 let bits = self.all_or_nothing(args[0]);
@@ -283,7 +291,8 @@ impl Selector<'_> {
         }
         if let Some(bytes) = self.body.constant_bytes(mask).filter(|bytes| bytes.len() >= size.into()) {
             let lanes = bytes.iter().step_by(ty.lane_bytes() as usize).take(ty.lane_count() as usize).zip(0..);
-            let lanes: Vec<u16> = lanes.map(|(&byte, lane)| lane + u16::from(byte == 0) * ty.lane_count() as u16).collect();
+            let lanes: Vec<u16> =
+                lanes.map(|(&byte, lane)| lane + u16::from(byte == 0) * ty.lane_count() as u16).collect();
             return self.shuffle(ty, ty.has_float_lanes(), [then, otherwise], lanes.into_iter());
         }
         let logic = self.logic(size, &args[1..]);
@@ -303,7 +312,8 @@ impl Selector<'_> {
         match blend {
             Some(opcode) => self.make(Inst::new(opcode, size).a(otherwise).b(then).with(Role::C, mask)),
             None => {
-                let (then, otherwise) = (self.binary(logic.and, size, then, mask), self.binary(logic.and_not, size, mask, otherwise));
+                let (then, otherwise) =
+                    (self.binary(logic.and, size, then, mask), self.binary(logic.and_not, size, mask, otherwise));
                 self.binary(logic.or, size, then, otherwise)
             }
         }

@@ -40,7 +40,8 @@ impl Selector<'_> {
     fn plus(&self, address: Address, value: Value, depth: u32) -> Option<Address> {
         let displaced = |address: Address, by: i32| {
             // The frame's size is added later, and must not overflow.
-            let displacement = address.memory.displacement.checked_add(by).filter(|sum| sum.unsigned_abs() < 1 << 30)?;
+            let displacement =
+                address.memory.displacement.checked_add(by).filter(|sum| sum.unsigned_abs() < 1 << 30)?;
             Some(Address { memory: Memory { displacement, ..address.memory }, ..address })
         };
         let reg = self.reg(value);
@@ -67,10 +68,9 @@ impl Selector<'_> {
                 let (a, b) = (self.func.arg(inst, 0), self.func.arg(inst, 1));
                 match op {
                     // A sum from another block stays whole, or two registers would be live in place of one.
-                    Op::Add if near || self.is_free_in_address(a) || self.is_free_in_address(b) => {
-                        self.plus(self.plus(address, a, depth - 1)?, b, depth - 1)
-                            .or_else(|| self.plus(self.plus(address, a, 0)?, b, depth - 1))
-                    }
+                    Op::Add if near || self.is_free_in_address(a) || self.is_free_in_address(b) => self
+                        .plus(self.plus(address, a, depth - 1)?, b, depth - 1)
+                        .or_else(|| self.plus(self.plus(address, a, 0)?, b, depth - 1)),
                     Op::Shl if address.index == NONE => {
                         let shift = self.func.constant_of(b).filter(|&shift| shift <= 3)? as u8;
                         let mut scaled = Address { index: self.reg(a), ..address };
@@ -102,12 +102,18 @@ impl Selector<'_> {
     pub(super) fn sum(&self, a: Value, b: Value) -> Address {
         let empty = Address::at(Anchor::Absolute, 0);
         // Taking a sum apart is a gain only where it removes a shift or a constant.
-        let depth = |value| u32::from(self.nearby(value).0 == Op::Shl || self.is_free_in_address(a) || self.is_free_in_address(b));
+        let depth = |value| {
+            u32::from(self.nearby(value).0 == Op::Shl || self.is_free_in_address(a) || self.is_free_in_address(b))
+        };
         let taken_apart = self.plus(empty, a, depth(a)).and_then(|address| self.plus(address, b, depth(b)));
         // A `lea` with three parts is slower than an `add`.
-        let simple = |address: &Address| address.memory.displacement == 0 || address.index == NONE || address.base == NONE;
+        let simple =
+            |address: &Address| address.memory.displacement == 0 || address.index == NONE || address.base == NONE;
         let whole = || self.plus(self.plus(empty, a, 0)?, b, 0);
-        taken_apart.filter(simple).or_else(whole).unwrap_or(Address { index: self.reg(b), ..Address::based(self.reg(a), 0) })
+        taken_apart
+            .filter(simple)
+            .or_else(whole)
+            .unwrap_or(Address { index: self.reg(b), ..Address::based(self.reg(a), 0) })
     }
 
     pub(super) fn address(&mut self, value: Value, mem: Mem) -> Address {
@@ -116,7 +122,9 @@ impl Selector<'_> {
             _ => (value, 0),
         };
         let mut address = match self.body.info(self.reg(root)).constant {
-            Some(Constant::AddressOf(anchor @ Anchor::Symbol(_), _)) if (by + i64::from(mem.offset)).abs() < 1 << 23 => {
+            Some(Constant::AddressOf(anchor @ Anchor::Symbol(_), _))
+                if (by + i64::from(mem.offset)).abs() < 1 << 23 =>
+            {
                 Address::at(anchor, by as i32 + mem.offset)
             }
             _ => {
@@ -151,7 +159,9 @@ impl Selector<'_> {
         let wide = ty.lane_bytes() == 8;
         match op {
             Op::Load(_) => return Some(self.load_bytes(ty, ty.bytes() as u8, address)),
-            Op::LoadPart(_, bytes) if bytes.is_power_of_two() => return Some(self.load_bytes(ty, bytes as u8, address)),
+            Op::LoadPart(_, bytes) if bytes.is_power_of_two() => {
+                return Some(self.load_bytes(ty, bytes as u8, address));
+            }
             Op::MaskedLoad(_) => return Some(self.masked_load(ty, address, mask, args[2])),
             Op::Store(_) if mem.streaming && ty.is_int() && ty.bytes() >= 4 => {
                 self.push(Inst::new(Movnti, size).a(self.reg(args[0])).at(address));
@@ -195,13 +205,21 @@ impl Selector<'_> {
         let (op, args) = self.nearby(value);
         let sse41 = self.has(Features::SSE41);
         let inst = match op {
-            _ if !ty.is_vector() && let Some(imm) = self.immediate(value) => Inst::new(Mov_imm, bytes).imm(imm),
+            _ if !ty.is_vector()
+                && let Some(imm) = self.immediate(value) =>
+            {
+                Inst::new(Mov_imm, bytes).imm(imm)
+            }
             Op::Bitcast if !ty.is_vector() => return self.store_value(args[0], bytes, address),
-            Op::Extract(lane) if !self.ty(args[0]).is_mask() && ty.bytes() == bytes.into() && (sse41 || lane == 0 && bytes >= 4) => {
+            Op::Extract(lane)
+                if !self.ty(args[0]).is_mask() && ty.bytes() == bytes.into() && (sse41 || lane == 0 && bytes >= 4) =>
+            {
                 let (block, lane) = self.block_with_lane(self.ty(args[0]), self.reg(args[0]), lane.into());
                 match (bytes, lane) {
                     (4 | 8, 0) => store(block, bytes),
-                    _ => Inst::new(by_lane(ty, [Pextrb, Pextrw_store, Extractps, Movhps_store]), 16).a(block).imm(lane as i32),
+                    _ => Inst::new(by_lane(ty, [Pextrb, Pextrw_store, Extractps, Movhps_store]), 16)
+                        .a(block)
+                        .imm(lane as i32),
                 }
             }
             _ if reg.class() == VECTOR && bytes < 4 && sse41 => {

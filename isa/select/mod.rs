@@ -141,7 +141,13 @@ impl Selector<'_> {
 
     /// Refuses what only `legalize` could have dealt with.
     fn check_type(&self, ty: Type) -> Result<(), Fault> {
-        let machine_bytes = if self.has(Features::AVX512) { 64 } else if self.has(Features::AVX) { 32 } else { 16 };
+        let machine_bytes = if self.has(Features::AVX512) {
+            64
+        } else if self.has(Features::AVX) {
+            32
+        } else {
+            16
+        };
         let fits = match class_of(ty) {
             MASK => self.has(Features::AVX512) && ty.lane_count() <= 64,
             _ => !ty.is_vector() || (16..=machine_bytes).contains(&ty.bytes()),

@@ -65,7 +65,9 @@ impl Selector<'_> {
             let Some(inst) = self.func.def(value) else { break };
             value = match self.func.op(inst) {
                 Op::Fcmp(_) => return true,
-                Op::Bitcast if !matches!(self.func.op_of(self.func.arg(inst, 0)), Op::Load(_)) => self.func.arg(inst, 0),
+                Op::Bitcast if !matches!(self.func.op_of(self.func.arg(inst, 0)), Op::Load(_)) => {
+                    self.func.arg(inst, 0)
+                }
                 Op::Not | Op::Shuffle(_) => self.func.arg(inst, 0),
                 Op::And | Op::Or | Op::Xor | Op::AndNot => {
                     let last = self.func.arg(inst, 1);
@@ -96,7 +98,8 @@ impl Selector<'_> {
     pub(super) fn lanewise(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
         let size = size_of(ty);
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        if let Some(opcode) = float_opcodes(op).map(|opcodes| by_float(ty, opcodes)).or_else(|| integer_opcode(op, ty)) {
+        if let Some(opcode) = float_opcodes(op).map(|opcodes| by_float(ty, opcodes)).or_else(|| integer_opcode(op, ty))
+        {
             return Some(if args.len() == 1 { self.unary(opcode, size, a) } else { self.binary(opcode, size, a, b) });
         }
         let sign = 1 << (ty.lane_bits() - 1);
@@ -182,7 +185,8 @@ impl Selector<'_> {
         let (op, args) = self.func.view(value);
         let sign = u32::from(signed);
         let of = |value, signed| if depth == 0 { ty.lane_bits() } else { self.lane_width(value, signed, depth - 1) };
-        let count = || self.func.constant_of(args[1]).filter(|&count| count < ty.lane_bits().into()).unwrap_or(0) as u32;
+        let count =
+            || self.func.constant_of(args[1]).filter(|&count| count < ty.lane_bits().into()).unwrap_or(0) as u32;
         let width = match op {
             Op::Splat | Op::Vconst(_) if let Some(lanes) = self.func.constant_lanes(value) => {
                 let magnitude = |bits: u64| if signed && ty.signed(bits) < 0 { !ty.signed(bits) as u64 } else { bits };
@@ -227,7 +231,12 @@ impl Selector<'_> {
         });
         let odd = self.binary(opcode, size, a, b);
         let count = ty.lane_count() as u16;
-        self.shuffle(ty.with_lane(I32), false, [even, odd], (0..count).map(|lane| lane % 2 * count + lane / 2 * 2 + half))
+        self.shuffle(
+            ty.with_lane(I32),
+            false,
+            [even, odd],
+            (0..count).map(|lane| lane % 2 * count + lane / 2 * 2 + half),
+        )
     }
 
     fn multiply_64(&mut self, size: u8, args: &[Value]) -> Reg {

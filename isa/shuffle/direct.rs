@@ -124,7 +124,13 @@ impl Planner {
             return None;
         }
         if unit >= 4 && (self.float || self.has(Features::AVX2) || size > BLOCK) {
-            return Some(Plan::binary(self.choose(size, Blendps, Pblendd), size, request.second_bits(4) as usize, a, b));
+            return Some(Plan::binary(
+                self.choose(size, Blendps, Pblendd),
+                size,
+                request.second_bits(4) as usize,
+                a,
+                b,
+            ));
         }
         let bits = (request.second_bits(2) | request.second_bits(2) >> 8) as usize & 0xff;
         let [a, b] = request.two(|at| (bits >> (at / 2 % 8) & 1, at)).filter(|_| self.has_integers(size))?;
@@ -139,7 +145,8 @@ impl Planner {
             let opcode = [Pblendmb, Pblendmw, Pblendmd][unit.ilog2() as usize];
             return Plan::step(opcode, size, 0, [(Role::A, a), (Role::B, b), (Role::K, &mask)]);
         }
-        let from = |source| Plan::vector(pattern.iter().map(move |&byte| if source_of(byte) == source { 0xff } else { 0 }));
+        let from =
+            |source| Plan::vector(pattern.iter().map(move |&byte| if source_of(byte) == source { 0xff } else { 0 }));
         if self.has(Features::SSE41) && self.has_integers(size) {
             let opcode = if self.has(Features::AVX) { Pblendvb_vex } else { Pblendvb };
             return Plan::step(opcode, size, 0, [(Role::A, a), (Role::B, b), (Role::C, &from(1))]);
@@ -152,9 +159,9 @@ impl Planner {
     fn broadcast(&self, request: &Request) -> Option<Plan> {
         let widest = if request.size > BLOCK { Vbroadcastsd } else { Movddup };
         let all = [(8, widest), (4, Vbroadcastss), (2, Pbroadcastw), (1, Pbroadcastb)];
-        all.into_iter().filter(|_| self.has(Features::AVX2)).find_map(|(unit, opcode)| {
-            Some(Plan::unary(opcode, request.size, 0, &request.one(|at| at % unit)?))
-        })
+        all.into_iter()
+            .filter(|_| self.has(Features::AVX2))
+            .find_map(|(unit, opcode)| Some(Plan::unary(opcode, request.size, 0, &request.one(|at| at % unit)?)))
     }
 
     fn permute_by_immediate(&self, request: &Request) -> Option<Plan> {
@@ -195,14 +202,17 @@ impl Planner {
     fn shift(&self, request: &Request) -> Option<Plan> {
         let size = request.size;
         let (at, byte) = moves(request.pattern).next().filter(|_| self.has_integers(size))?;
-        let all = [(2, Psrlw_imm, Psllw_imm), (4, Psrld_imm, Pslld_imm), (8, Psrlq_imm, Psllq_imm), (16, Psrldq, Pslldq)];
+        let all =
+            [(2, Psrlw_imm, Psllw_imm), (4, Psrld_imm, Pslld_imm), (8, Psrlq_imm, Psllq_imm), (16, Psrldq, Pslldq)];
         all.into_iter().find_map(|(unit, right, left)| {
             let by = offset_of(byte).wrapping_sub(at) % unit;
             let bits = if unit == BLOCK { 1 } else { 8 };
             let [low, high] = request.wants(|at| ((at % unit + by) / unit, at / unit * unit + (at + by) % unit))?;
             Some(match (low, high) {
                 (_, Wanted::Nothing | Wanted::Zeros) => Plan::unary(right, size, by * bits, &request.plan_of(low)),
-                (Wanted::Nothing | Wanted::Zeros, _) => Plan::unary(left, size, (unit - by) * bits, &request.plan_of(high)),
+                (Wanted::Nothing | Wanted::Zeros, _) => {
+                    Plan::unary(left, size, (unit - by) * bits, &request.plan_of(high))
+                }
                 _ if unit == BLOCK && self.has(Features::SSE41) => {
                     Plan::binary(Palignr, size, by, &request.plan_of(high), &request.plan_of(low))
                 }
@@ -236,7 +246,14 @@ impl Planner {
     }
 
     fn zero_extend(&self, request: &Request) -> Option<Plan> {
-        let all = [(4, 8, Pmovzxdq), (2, 4, Pmovzxwd), (2, 8, Pmovzxwq), (1, 2, Pmovzxbw), (1, 4, Pmovzxbd), (1, 8, Pmovzxbq)];
+        let all = [
+            (4, 8, Pmovzxdq),
+            (2, 4, Pmovzxwd),
+            (2, 8, Pmovzxwq),
+            (1, 2, Pmovzxbw),
+            (1, 4, Pmovzxbd),
+            (1, 8, Pmovzxbq),
+        ];
         let available = self.has(Features::SSE41) && self.has_integers(request.size);
         all.into_iter().filter(|_| available).find_map(|(from, to, opcode)| {
             match request.wants(|at| (usize::from(at % to >= from), at / to * from + at % to))? {
@@ -268,7 +285,12 @@ impl Planner {
         if request.pattern[half..].iter().all(|&byte| byte == ANY)
             && let Some(source) = request.one(|at| at + half)
         {
-            return Some(Plan::step(if size == 64 { Vextractf64x4 } else { Vextractf128 }, size, 1, [(Role::A, &source)]));
+            return Some(Plan::step(
+                if size == 64 { Vextractf64x4 } else { Vextractf128 },
+                size,
+                1,
+                [(Role::A, &source)],
+            ));
         }
         let blocks = size / BLOCK;
         let picks = [0, 1, 2, 3].map(|block| request.pick(BLOCK, 4, block) % blocks);

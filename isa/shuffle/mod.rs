@@ -285,7 +285,8 @@ impl Planner {
             return None;
         }
         let mut pairs: [Bytes; 2] = [smallvec![ANY; pattern.len()], smallvec![ANY; pattern.len()]];
-        let mixed = [0, 1].map(|pair| uses_both(&mapped(pattern, |at, byte| if at / 8 % 2 == pair { byte } else { ANY })));
+        let mixed =
+            [0, 1].map(|pair| uses_both(&mapped(pattern, |at, byte| if at / 8 % 2 == pair { byte } else { ANY })));
         // Two pairs that each take a lane from both sources share one register.
         let register = |at: usize| if mixed == [true, true] { 0 } else { at / 8 % 2 };
         let place = |at: usize, byte: u8| match at / 8 % 2 {
@@ -337,7 +338,8 @@ impl Planner {
                 0 => source.clone(),
                 _ => Plan::unary(if by > 0 { Psrldq } else { Pslldq }, BLOCK, by.unsigned_abs() as usize, source),
             };
-            let own = mapped(pattern, |at, byte| if is_source(byte) && distance((at, byte)) == by { byte } else { ZERO });
+            let own =
+                mapped(pattern, |at, byte| if is_source(byte) && distance((at, byte)) == by { byte } else { ZERO });
             self.clear(&own, &shifted)
         });
         parts.reduce(|all, part| Plan::binary(Por, BLOCK, 0, &all, &part)).unwrap_or(Plan::Undefined)
@@ -387,8 +389,10 @@ impl Planner {
             if moves(bytes).any(|(_, byte)| offset_of(byte) / BLOCK * BLOCK != block) {
                 return None;
             }
-            let mut places = in_place.then_some(first / unit * unit).into_iter().chain((block..block + BLOCK).step_by(unit));
-            let fits = |&at: &usize| made[at..at + unit] == *bytes || made[at..at + unit].iter().all(|&byte| byte == ANY);
+            let mut places =
+                in_place.then_some(first / unit * unit).into_iter().chain((block..block + BLOCK).step_by(unit));
+            let fits =
+                |&at: &usize| made[at..at + unit] == *bytes || made[at..at + unit].iter().all(|&byte| byte == ANY);
             let place = places.find(fits)?;
             made[place..place + unit].copy_from_slice(bytes);
             order.iter_mut().enumerate().for_each(|(at, byte)| *byte = (place + at) as u8);
