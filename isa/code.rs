@@ -38,6 +38,15 @@ pub(crate) enum Referent {
     GotEntry(Symbol),
 }
 
+impl Referent {
+    pub(crate) fn symbol(self) -> Option<Symbol> {
+        match self {
+            Self::Constants => None,
+            Self::Address(symbol) | Self::Callee(symbol) | Self::GotEntry(symbol) => Some(symbol),
+        }
+    }
+}
+
 /// What an instruction does to the frame. Registers have their numbers in the encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FrameStep {

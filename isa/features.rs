@@ -28,6 +28,8 @@ impl Features {
     pub(super) const APX: Self = Self(1 << 12);
     pub(super) const AMD: Self = Self(1 << 13);
 
+    /// Those that [`CPUID_BITS`] describes.
+    pub(super) const DETECTABLE: Self = Self(Self::AMD.0 - 1);
     pub(super) const NEHALEM: Self = Self::SSE41.with(Self::SSE42);
     pub(super) const SANDY_BRIDGE: Self = Self::NEHALEM.with(Self::AVX);
     pub(super) const HASWELL: Self = Self::SANDY_BRIDGE.with(Self::AVX2).with(Self::FMA).with(Self::RDRAND);
@@ -74,3 +76,37 @@ impl Features {
         Self::NONE
     }
 }
+
+/// A word that the processor describes itself in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Word {
+    /// The register counts from `eax` to `edx`.
+    Cpuid { leaf: u32, subleaf: u32, register: u8 },
+    /// `XCR0`: which registers the operating system saves.
+    SavedState,
+}
+
+const fn cpuid(leaf: u32, subleaf: u32, register: char) -> Word {
+    Word::Cpuid { leaf, subleaf, register: register as u8 - b'a' }
+}
+
+/// A feature is there if all of its bits are set, in each of its rows.
+pub(super) const CPUID_BITS: &[(Word, u32, Features)] = &[
+    (cpuid(1, 0, 'c'), 1 | 1 << 9 | 1 << 19, Features::SSE41),
+    (cpuid(1, 0, 'c'), 1 << 20 | 1 << 23, Features::SSE42),
+    (cpuid(1, 0, 'c'), 1 << 28, Features::AVX),
+    (cpuid(1, 0, 'c'), 1 << 29, Features::AVX2),
+    (cpuid(1, 0, 'c'), 1 << 12, Features::FMA),
+    (cpuid(1, 0, 'c'), 1 << 30, Features::RDRAND),
+    (cpuid(7, 0, 'b'), 1 << 3 | 1 << 5 | 1 << 8, Features::AVX2),
+    (cpuid(7, 0, 'b'), 1 << 16 | 1 << 17 | 1 << 28 | 1 << 30 | 1 << 31, Features::AVX512),
+    (cpuid(7, 0, 'b'), 1 << 27, Features::AVX512_ER),
+    (cpuid(7, 0, 'c'), 1 << 1 | 1 << 6 | 1 << 12 | 1 << 14, Features::VBMI),
+    (cpuid(7, 0, 'd'), 1 << 23, Features::AVX512_FP16),
+    (cpuid(7, 1, 'a'), 1 << 4, Features::AVX_VNNI),
+    (cpuid(7, 1, 'a'), 1 << 21, Features::AMX_FP16),
+    (cpuid(7, 1, 'd'), 1 << 21, Features::APX),
+    (cpuid(0x8000_0001, 0, 'c'), 1 << 5, Features::AVX2),
+    (Word::SavedState, 0x06, Features::AVX),
+    (Word::SavedState, 0xe6, Features::AVX512),
+];

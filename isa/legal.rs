@@ -1,7 +1,7 @@
 //! Which operations the selector takes, at which lane types. `legalize::expand` rewrites the rest.
 
 use super::features::Features;
-use crate::ir::{IntCC, Machine, Op, Type, TypeExt};
+use crate::ir::{Combine, IntCC, Machine, Op, Type, TypeExt};
 
 /// The function behind [`Machine::has`].
 pub(super) fn selects(machine: &Machine, op: Op, result: Type, operand: Type) -> bool {
@@ -23,6 +23,7 @@ fn on_scalars(features: Features, op: Op, result: Type, operand: Type) -> bool {
         Fma => features.has(Features::FMA),
         Floor | Ceil | Trunc | Nearest => features.has(Features::SSE41),
         FromHalf | ToHalf => features.has(Features::AVX2),
+        Atomic(combine) => combine == Combine::Add,
         FromS => from >= 32,
         ToS => to >= 32,
         FromU => from >= 32 && features.has(Features::AVX512),

@@ -12,10 +12,12 @@ mod legal;
 mod regalloc;
 mod select;
 mod shuffle;
+mod stubs;
 mod target;
 
 pub(crate) use code::{Code, FrameStep, Referent, Relocation};
 pub(crate) use disassemble::disassemble;
+pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
 pub(crate) use target::{Isa, Os, Target};
 
 use crate::ir::{Fault, Func, Module};

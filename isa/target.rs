@@ -15,6 +15,8 @@ pub(crate) struct Isa {
     pub(crate) suffix: &'static str,
     /// Follows `ISPC_TARGET_` in the macro that is predefined for it.
     pub(crate) macro_name: &'static str,
+    /// Orders instruction sets for a dispatcher, and names this one to a program that caps its choice.
+    pub(crate) level: u32,
     /// What we emit for it.
     pub(super) features: Features,
     /// What else a processor must have for a dispatcher to choose it.
@@ -24,12 +26,13 @@ pub(crate) struct Isa {
 }
 
 const fn isa(
+    level: u32,
     names: &'static [&'static str],
     (suffix, macro_name): (&'static str, &'static str),
     (features, marks): (Features, Features),
     gangs: &'static [(u32, u32)],
 ) -> Isa {
-    Isa { names, suffix, macro_name, features, marks, gangs }
+    Isa { names, suffix, macro_name, level, features, marks, gangs }
 }
 
 const SSE4_GANGS: &[(u32, u32)] = &[(32, 4), (32, 8), (8, 16), (16, 8)];
@@ -41,20 +44,20 @@ const AVX512_GANGS: &[(u32, u32)] = &[(1, 16), (1, 4), (1, 8), (1, 32), (1, 64)]
 static ISAS: [Isa; 13] = {
     use Features as F;
     [
-        isa(&["sse2"], ("sse2", "SSE2"), (F::NONE, F::NONE), &[(32, 4), (32, 8)]),
-        isa(&["sse4.1"], ("sse4", "SSE4"), (F::SSE41, F::NONE), SSE4_GANGS),
-        isa(&["sse4.2", "sse4"], ("sse4", "SSE4"), (F::NEHALEM, F::NONE), SSE4_GANGS),
-        isa(&["avx1", "avx"], ("avx", "AVX"), (F::SANDY_BRIDGE, F::NONE), &[(32, 8), (32, 4), (32, 16), (64, 4)]),
-        isa(&["avx2"], ("avx2", "AVX2"), (F::HASWELL, F::NONE), AVX2_GANGS),
-        isa(&["avx2vnni"], ("avx2vnni", "AVX2VNNI"), (F::HASWELL, F::AVX_VNNI), &[(32, 8), (32, 4), (32, 16)]),
-        isa(&["avx512knl"], ("avx512knl", "AVX512KNL"), (F::HASWELL, F::AVX512_ER), &[(32, 16)]),
-        isa(&["avx512skx"], ("avx512skx", "AVX512SKX"), (F::SKYLAKE_X, F::NONE), AVX512_GANGS),
-        isa(&["avx512icl"], ("avx512icl", "AVX512ICL"), (F::ICE_LAKE, F::NONE), AVX512_GANGS),
-        isa(&["avx512spr"], ("avx512spr", "AVX512SPR"), (F::ICE_LAKE, F::AVX512_FP16), AVX512_GANGS),
-        isa(&["avx512gnr"], ("avx512gnr", "AVX512GNR"), (F::ICE_LAKE, F::AMX_FP16), AVX512_GANGS),
-        isa(&["avx10.2nvl"], ("avx10_2nvl", "AVX10_2NVL"), (F::ICE_LAKE, F::APX), AVX512_GANGS),
+        isa(20, &["sse2"], ("sse2", "SSE2"), (F::NONE, F::NONE), &[(32, 4), (32, 8)]),
+        isa(41, &["sse4.1"], ("sse4", "SSE4"), (F::SSE41, F::NONE), SSE4_GANGS),
+        isa(42, &["sse4.2", "sse4"], ("sse4", "SSE4"), (F::NEHALEM, F::NONE), SSE4_GANGS),
+        isa(100, &["avx1", "avx"], ("avx", "AVX"), (F::SANDY_BRIDGE, F::NONE), &[(32, 8), (32, 4), (32, 16), (64, 4)]),
+        isa(200, &["avx2"], ("avx2", "AVX2"), (F::HASWELL, F::NONE), AVX2_GANGS),
+        isa(210, &["avx2vnni"], ("avx2vnni", "AVX2VNNI"), (F::HASWELL, F::AVX_VNNI), &[(32, 8), (32, 4), (32, 16)]),
+        isa(500, &["avx512knl"], ("avx512knl", "AVX512KNL"), (F::HASWELL, F::AVX512_ER), &[(32, 16)]),
+        isa(510, &["avx512skx"], ("avx512skx", "AVX512SKX"), (F::SKYLAKE_X, F::NONE), AVX512_GANGS),
+        isa(520, &["avx512icl"], ("avx512icl", "AVX512ICL"), (F::ICE_LAKE, F::NONE), AVX512_GANGS),
+        isa(530, &["avx512spr"], ("avx512spr", "AVX512SPR"), (F::ICE_LAKE, F::AVX512_FP16), AVX512_GANGS),
+        isa(540, &["avx512gnr"], ("avx512gnr", "AVX512GNR"), (F::ICE_LAKE, F::AMX_FP16), AVX512_GANGS),
+        isa(1020, &["avx10.2nvl"], ("avx10_2nvl", "AVX10_2NVL"), (F::ICE_LAKE, F::APX), AVX512_GANGS),
         isa(
-            &["avx10.2dmr", "avx10.2"],
+            1021, &["avx10.2dmr", "avx10.2"],
             ("avx10_2dmr", "AVX10_2DMR"),
             (F::ICE_LAKE, F::APX.with(F::AMX_FP16)),
             AVX512_GANGS,
@@ -65,11 +68,6 @@ static ISAS: [Isa; 13] = {
 impl Isa {
     pub(crate) fn name(&self) -> &'static str {
         self.names[0]
-    }
-
-    /// Its place among instruction sets: a newer one has a higher rank.
-    pub(crate) fn rank(&self) -> usize {
-        ISAS.iter().position(|isa| std::ptr::eq(isa, self)).expect("every instruction set is in the table")
     }
 
     pub(crate) fn all() -> &'static [Isa] {

@@ -6,6 +6,8 @@
 mod frame;
 mod layout;
 
+pub(super) use layout::put_jump;
+
 use super::encode::Opcode::*;
 use super::encode::{self, Form};
 use super::features::Features;

@@ -1,0 +1,101 @@
+//! DWARF line tables, with an entry for each function, so that debuggers and profilers show source.
+
+use super::object::{Placed, Written, relocation};
+use super::unwind::Section;
+use crate::ir::SourceLoc;
+use gimli::write::{
+    Address, AttributeValue, DwarfUnit, LineProgram, LineString, Range, RangeList, RelocationTarget, Sections,
+};
+use gimli::{Encoding, Format, LineEncoding};
+use object::write::{Object, StandardSegment};
+use object::{BinaryFormat, RelocationKind, SectionKind};
+
+/// A source file's path, a line and a column.
+type Position<'a> = (&'a str, u32, u32);
+
+pub(crate) struct Lines<'a> {
+    /// What relative paths start from.
+    pub(crate) directory: &'a str,
+    pub(crate) dwarf_version: u16,
+    pub(crate) locate: &'a dyn Fn(SourceLoc) -> Option<Position<'a>>,
+}
+
+/// DWARF cannot hold an empty path, or a NUL in one.
+fn path(text: &str) -> Vec<u8> {
+    if text.is_empty() { ".".into() } else { text.bytes().filter(|&byte| byte != 0).collect() }
+}
+
+fn describe(functions: &[Placed], source_name: &str, lines: &Lines) -> DwarfUnit {
+    let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: lines.dwarf_version };
+    let mut dwarf = DwarfUnit::new(encoding);
+    let [directory, name] = [lines.directory, source_name].map(|text| LineString::String(path(text)));
+    let mut program = LineProgram::new(encoding, LineEncoding::default(), directory, None, name, None);
+    let root = dwarf.unit.root();
+    let mut ranges = Vec::new();
+    for (symbol, function) in functions.iter().enumerate() {
+        let length = function.code.bytes.len() as u64;
+        let [begin, end] = [0, length as i64].map(|addend| Address::Symbol { symbol, addend });
+        program.begin_sequence(Some(begin));
+        for &(at, loc) in &function.code.lines {
+            let Some((file, line, column)) = (lines.locate)(loc) else { continue };
+            let file = program.add_file(LineString::String(path(file)), program.default_directory(), None);
+            let row = program.row();
+            (row.address_offset, row.file, row.line, row.column) = (at.into(), file, line.into(), column.into());
+            program.generate_row();
+        }
+        program.end_sequence(length);
+        ranges.push(Range::StartLength { begin, length });
+
+        let entry = dwarf.unit.add(root, gimli::DW_TAG_subprogram);
+        let entry = dwarf.unit.get_mut(entry);
+        entry.set(gimli::DW_AT_name, AttributeValue::String(path(function.name)));
+        entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(begin));
+        entry.set(gimli::DW_AT_high_pc, AttributeValue::Address(end));
+    }
+    dwarf.unit.line_program = program;
+    let ranges = dwarf.unit.ranges.add(RangeList(ranges));
+    let unit = dwarf.unit.get_mut(root);
+    unit.set(gimli::DW_AT_producer, AttributeValue::String(concat!("lanelift ", env!("CARGO_PKG_VERSION")).into()));
+    unit.set(gimli::DW_AT_language, AttributeValue::Language(gimli::DW_LANG_C99));
+    unit.set(gimli::DW_AT_name, AttributeValue::String(path(source_name)));
+    unit.set(gimli::DW_AT_comp_dir, AttributeValue::String(path(lines.directory)));
+    unit.set(gimli::DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
+    unit.set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
+    dwarf
+}
+
+pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, lines: &Lines) -> Written<()> {
+    let mut sections = Sections::new(Section::new());
+    describe(functions, source_name, lines).write(&mut sections)?;
+    let format = object.format();
+    let mut added = Vec::new();
+    sections.for_each_mut(|id, section| -> Written<()> {
+        if !section.bytes.slice().is_empty() {
+            let name = if format == BinaryFormat::MachO { id.name().replacen('.', "__", 1) } else { id.name().into() };
+            let place = object.add_section(object.segment_name(StandardSegment::Debug).into(), name.into(), SectionKind::Debug);
+            object.set_section_data(place, section.bytes.take(), 1);
+            added.push((id, place, std::mem::take(&mut section.relocations)));
+        }
+        Ok(())
+    })?;
+    for (_, place, relocations) in &added {
+        for reference in relocations {
+            let (at, bytes) = (reference.offset, usize::from(reference.size));
+            let (symbol, start, kind) = match reference.target {
+                RelocationTarget::Symbol(index) => (functions[index].start.0, functions[index].start.1, RelocationKind::Absolute),
+                // Mach-O's debug sections are never merged, so offsets in them stand as they are.
+                RelocationTarget::Section(_) if format == BinaryFormat::MachO => {
+                    object.section_mut(*place).data_mut()[at..at + bytes].copy_from_slice(&reference.addend.to_le_bytes()[..bytes]);
+                    continue;
+                }
+                RelocationTarget::Section(id) => {
+                    let Some((_, other, _)) = added.iter().find(|(other, ..)| *other == id) else { continue };
+                    let kind = if format == BinaryFormat::Coff { RelocationKind::SectionOffset } else { RelocationKind::Absolute };
+                    (object.section_symbol(*other), 0, kind)
+                }
+            };
+            object.add_relocation(*place, relocation(at as u64, symbol, start as i64 + reference.addend, kind, 8 * reference.size))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Unwind tables, so that debuggers, profilers and exceptions can pass through our frames:
+//! `.eh_frame` for ELF and Mach-O, and `.pdata` with `.xdata` for Windows.
+
+use super::object::{Placed, Written, relocation};
+use crate::isa::{Code, FrameStep};
+use gimli::write::{
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+    RelocateWriter, Relocation, RelocationTarget,
+};
+use gimli::{Encoding, Format, LittleEndian, Register, X86_64};
+use object::write::{Object, StandardSection};
+use object::{BinaryFormat, RelocationKind, SectionKind};
+
+/// A DWARF section, with the places in it that need relocating.
+#[derive(Clone)]
+pub(super) struct Section {
+    pub(super) bytes: EndianVec<LittleEndian>,
+    pub(super) relocations: Vec<Relocation>,
+}
+
+impl Section {
+    pub(super) fn new() -> Self {
+        Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
+    }
+}
+
+impl RelocateWriter for Section {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: Relocation) {
+        self.relocations.push(relocation);
+    }
+}
+
+pub(super) fn add(object: &mut Object, functions: &[Placed]) -> Written<()> {
+    match object.format() {
+        _ if functions.is_empty() => Ok(()),
+        BinaryFormat::Coff => add_windows(object, functions),
+        _ => add_dwarf(object, functions),
+    }
+}
+
+fn add_dwarf(object: &mut Object, functions: &[Placed]) -> Written<()> {
+    let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
+    let mut common = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
+    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
+    common.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
+    let mut table = FrameTable::default();
+    let common = table.add_cie(common);
+    for (symbol, function) in functions.iter().enumerate() {
+        table.add_fde(common, describe(Address::Symbol { symbol, addend: 0 }, function.code));
+    }
+    let mut frames = EhFrame(Section::new());
+    table.write_eh_frame(&mut frames)?;
+
+    let section = object.section_id(StandardSection::EhFrame);
+    object.append_section_data(section, frames.0.bytes.slice(), 8);
+    for reference in &frames.0.relocations {
+        let RelocationTarget::Symbol(index) = reference.target else { continue };
+        let ((symbol, start), at) = (functions[index].start, reference.offset as u64);
+        if object.format() == BinaryFormat::MachO {
+            // Outside code, Mach-O has a distance only as the difference of two symbols.
+            let frames = super::object::label(object, format!("l_frame{index}"), section, at);
+            let distance = relocation(at, symbol, start as i64, RelocationKind::Absolute, 32);
+            object.add_relocation_with_subtractor(section, distance, Some(frames))?;
+        } else {
+            object.add_relocation(section, relocation(at, symbol, start as i64, RelocationKind::Relative, 32))?;
+        }
+    }
+    Ok(())
+}
+
+fn describe(start: Address, code: &Code) -> FrameDescriptionEntry {
+    use CallFrameInstruction::*;
+    /// DWARF's numbers for the general registers.
+    const NUMBERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+    let mut entry = FrameDescriptionEntry::new(start, code.bytes.len() as u32);
+    let (mut depth, mut framed) = (8, false);
+    for &(at, step) in &code.unwind {
+        match step {
+            FrameStep::Push(reg) => {
+                depth += 8;
+                if !framed {
+                    entry.add_instruction(at, CfaOffset(depth));
+                }
+                entry.add_instruction(at, Offset(Register(NUMBERS[usize::from(reg)]), -depth));
+            }
+            FrameStep::SetFramePointer => {
+                framed = true;
+                entry.add_instruction(at, CfaRegister(X86_64::RBP));
+            }
+            FrameStep::Leave => {
+                entry.add_instruction(at, RememberState);
+                entry.add_instruction(at, Cfa(X86_64::RSP, 8));
+            }
+            FrameStep::Return => entry.add_instruction(at, RestoreState),
+            FrameStep::Reserve(_) | FrameStep::SaveVector(..) => {}
+        }
+    }
+    entry
+}
+
+/// A function with no frame needs no entry.
+fn add_windows(object: &mut Object, functions: &[Placed]) -> Written<()> {
+    let [ranges, infos] = [".pdata", ".xdata"].map(|name| object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData));
+    let infos_symbol = object.section_symbol(infos);
+    for function in functions.iter().filter(|function| !function.code.unwind.is_empty()) {
+        let info = object.append_section_data(infos, &unwind_info(function.code), 4);
+        let range = object.append_section_data(ranges, &[0; 12], 4);
+        let (symbol, start) = function.start;
+        let words = [(symbol, start), (symbol, start + function.code.bytes.len() as u64), (infos_symbol, info)];
+        for ((symbol, addend), at) in words.into_iter().zip((range..).step_by(4)) {
+            object.add_relocation(ranges, relocation(at, symbol, addend as i64, RelocationKind::ImageOffset, 32))?;
+        }
+    }
+    Ok(())
+}
+
+/// An `UNWIND_INFO`: the prologue's steps from last to first. Windows recognises epilogues by itself.
+fn unwind_info(code: &Code) -> Vec<u8> {
+    const VERSION: u8 = 1;
+    const RBP: u8 = 5;
+    let mut info = vec![VERSION, 0, 0, 0];
+    for &(at, step) in code.unwind.iter().rev() {
+        let (operation, operand, extra) = match step {
+            FrameStep::Push(reg) => (0, reg, None),
+            FrameStep::Reserve(bytes) => (1, 0, Some(bytes / 8)),
+            FrameStep::SetFramePointer => {
+                info[3] = RBP;
+                (3, 0, None)
+            }
+            FrameStep::SaveVector(reg, offset) => (8, reg, Some(offset / 16)),
+            FrameStep::Leave | FrameStep::Return => continue,
+        };
+        info[1] = info[1].max(at as u8);
+        info.extend([at as u8, operand << 4 | operation]);
+        info.extend(extra.iter().flat_map(|&extra| (extra as u16).to_le_bytes()));
+    }
+    info[2] = (info.len() / 2 - 2) as u8;
+    info.resize(info.len().next_multiple_of(4), 0);
+    info
+}

@@ -1,0 +1,219 @@
+//! Integer arithmetic, comparison and bit counting.
+
+use super::{Expander, extension, sign_bit};
+use crate::ir::types::{F32, I16, I32};
+use crate::ir::{CondCode, IntCC, Machine, Op, Type, TypeExt, Value, int_type};
+use smallvec::SmallVec;
+
+impl Expander<'_> {
+    pub(super) fn integer(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        let (a, b) = (args[0], args[args.len() - 1]);
+        let ty = self.ty(a);
+        Some(match op {
+            Op::MinS => self.choose(IntCC::SignedLessThan, a, b),
+            Op::MinU => self.choose(IntCC::UnsignedLessThan, a, b),
+            Op::MaxS => self.choose(IntCC::SignedGreaterThan, a, b),
+            Op::MaxU => self.choose(IntCC::UnsignedGreaterThan, a, b),
+            Op::Abs => {
+                let sign = self.sign_fill(a);
+                let flipped = self.binary(Op::Xor, a, sign);
+                self.binary(Op::Sub, flipped, sign)
+            }
+            Op::Mul => self.multiply_bytes(a, b),
+            Op::MulHiS | Op::MulHiU => self.multiply_high(op == Op::MulHiS, a, b),
+            Op::AddSatU => {
+                let room = self.unary(Op::Not, a);
+                let most = self.binary(Op::MinU, b, room);
+                self.binary(Op::Add, a, most)
+            }
+            Op::SubSatU => {
+                let least = self.binary(Op::MaxU, a, b);
+                self.binary(Op::Sub, least, b)
+            }
+            Op::AddSatS | Op::SubSatS => self.saturate(op == Op::AddSatS, a, b),
+            Op::AvgU => {
+                let (either, differing) = (self.binary(Op::Or, a, b), self.binary(Op::Xor, a, b));
+                let half = self.with(Op::ShrU, differing, 1);
+                self.binary(Op::Sub, either, half)
+            }
+            Op::Popcnt if ty.lane_bits() < 32 && self.has(op, ty.with_lane(I32)) => self.widened(op, false, I32, args),
+            Op::Popcnt => self.count_ones(a),
+            Op::Clz => self.leading_zeros(a),
+            Op::Ctz => self.trailing_zeros(a),
+            Op::Icmp(cc) => self.compare_in_halves(cc, a, b),
+            _ => return None,
+        })
+    }
+
+    /// Does an operation in wider lanes.
+    pub(super) fn widened(&mut self, op: Op, signed: bool, lane: Type, args: &[Value]) -> Value {
+        let wide: SmallVec<[Value; 2]> = args.iter().map(|&arg| self.cast(extension(signed), lane, arg)).collect();
+        let result = self.op(op, self.ty(wide[0]), &wide);
+        self.op(Op::Narrow, self.ty(args[0]), &[result])
+    }
+
+    /// Every bit of a lane set to its sign.
+    pub(super) fn sign_fill(&mut self, a: Value) -> Value {
+        self.with(Op::ShrS, a, u64::from(self.ty(a).lane_bits()) - 1)
+    }
+
+    fn choose(&mut self, cc: IntCC, a: Value, b: Value) -> Value {
+        let holds = self.icmp(cc, a, b);
+        self.select(holds, a, b)
+    }
+
+    /// Multiplies the even bytes and the odd ones as the halves of words.
+    fn multiply_bytes(&mut self, a: Value, b: Value) -> Value {
+        let ty = self.ty(a);
+        if ty.bytes() < Machine::BLOCK_BYTES {
+            return self.widened(Op::Mul, false, I16, &[a, b]);
+        }
+        let [a, b] = [a, b].map(|bytes| self.builder.bitcast(I16.lanes(ty.bytes() / 2), bytes));
+        let even = self.binary(Op::Mul, a, b);
+        let even = self.with(Op::And, even, 0xff);
+        let (a, b) = (self.with(Op::ShrU, a, 8), self.with(Op::And, b, 0xff00));
+        let odd = self.binary(Op::Mul, a, b);
+        let both = self.binary(Op::Or, even, odd);
+        self.builder.bitcast(ty, both)
+    }
+
+    pub(super) fn multiply_high(&mut self, signed: bool, a: Value, b: Value) -> Value {
+        let ty = self.ty(a);
+        let bits = ty.lane_bits();
+        let op = if signed { Op::MulHiS } else { Op::MulHiU };
+        if bits == 8 || bits < 64 && !ty.is_vector() {
+            let [a, b] = [a, b].map(|factor| self.widen_factor(signed, factor));
+            let product = self.binary(Op::Mul, a, b);
+            let high = self.with(Op::ShrU, product, bits.into());
+            return self.op(Op::Narrow, ty, &[high]);
+        }
+        if self.has(op, ty) {
+            return self.builder.binary(op, a, b);
+        }
+        if signed {
+            // Read as unsigned, a negative factor adds the other factor to the high half.
+            let unsigned = self.multiply_high(false, a, b);
+            return [(a, b), (b, a)].into_iter().fold(unsigned, |high, (factor, other)| {
+                let sign = self.sign_fill(factor);
+                let excess = self.binary(Op::And, sign, other);
+                self.binary(Op::Sub, high, excess)
+            });
+        }
+        // Long multiplication, with digits of half a lane.
+        let digits = |this: &mut Self, value| {
+            [this.with(Op::And, value, ty.lane_ones() >> (bits / 2)), this.with(Op::ShrU, value, (bits / 2).into())]
+        };
+        let multiply_add = |this: &mut Self, a, b, carry| {
+            let product = this.binary(Op::Mul, a, b);
+            this.binary(Op::Add, product, carry)
+        };
+        let ([a_low, a_high], [b_low, b_high]) = (digits(self, a), digits(self, b));
+        let lowest = self.binary(Op::Mul, a_low, b_low);
+        let [_, carry] = digits(self, lowest);
+        let first = multiply_add(self, a_high, b_low, carry);
+        let [first_low, first_high] = digits(self, first);
+        let second = multiply_add(self, a_low, b_high, first_low);
+        let [_, second_high] = digits(self, second);
+        let high = multiply_add(self, a_high, b_high, first_high);
+        self.binary(Op::Add, high, second_high)
+    }
+
+    fn widen_factor(&mut self, signed: bool, factor: Value) -> Value {
+        let ty = self.ty(factor);
+        let wide = ty.with_lane(int_type(2 * ty.lane_bits()));
+        match self.builder.func.constant_of(factor) {
+            Some(bits) => self.constant(wide, if signed { ty.signed(bits) as u64 } else { bits }),
+            None => self.op(extension(signed), wide, &[factor]),
+        }
+    }
+
+    fn saturate(&mut self, adds: bool, a: Value, b: Value) -> Value {
+        let wrapped = self.binary(if adds { Op::Add } else { Op::Sub }, a, b);
+        let (changed, opposed) = (self.binary(Op::Xor, a, wrapped), self.binary(Op::Xor, a, b));
+        let overflow = self.binary(if adds { Op::AndNot } else { Op::And }, changed, opposed);
+        let overflow = self.icmp_with(IntCC::SignedLessThan, overflow, 0);
+        let sign = self.sign_fill(a);
+        let bound = self.with(Op::Xor, sign, sign_bit(self.ty(a)) - 1);
+        self.select(overflow, bound, wrapped)
+    }
+
+    /// Sums bits in pairs, then in nibbles, then in ever wider fields.
+    fn count_ones(&mut self, a: Value) -> Value {
+        let shifted = self.with(Op::ShrU, a, 1);
+        let odd = self.with(Op::And, shifted, 0x5555_5555_5555_5555);
+        let pairs = self.binary(Op::Sub, a, odd);
+        let shifted = self.with(Op::ShrU, pairs, 2);
+        let [low, high] = [pairs, shifted].map(|pairs| self.with(Op::And, pairs, 0x3333_3333_3333_3333));
+        let mut sums = self.binary(Op::Add, low, high);
+        for width in [4, 8, 16, 32].into_iter().take(self.ty(a).lane_bytes().ilog2() as usize + 1) {
+            let shifted = self.with(Op::ShrU, sums, width);
+            sums = self.binary(Op::Add, sums, shifted);
+            if width == 4 {
+                sums = self.with(Op::And, sums, 0x0f0f_0f0f_0f0f_0f0f);
+            }
+        }
+        self.with(Op::And, sums, 0x7f)
+    }
+
+    fn leading_zeros(&mut self, a: Value) -> Value {
+        let ty = self.ty(a);
+        match ty.lane_bits() {
+            32 => {
+                // Reads the exponent of the nearest float. Clearing a bit below the top one keeps it from rounding up.
+                let shifted = self.with(Op::ShrU, a, 8);
+                let thinned = self.binary(Op::AndNot, a, shifted);
+                let float = self.cast(Op::FromS, F32, thinned);
+                let bits = self.builder.bitcast(ty, float);
+                let (exponent, of_top_bit) = (self.with(Op::ShrU, bits, 23), self.constant(ty, 127 + 31));
+                let count = self.binary(Op::Sub, of_top_bit, exponent);
+                let count = self.with(Op::MaxS, count, 0);
+                self.with(Op::MinS, count, 32)
+            }
+            64 => {
+                let smeared = [1, 2, 4, 8, 16, 32].into_iter().fold(a, |smeared, by| {
+                    let shifted = self.with(Op::ShrU, smeared, by);
+                    self.binary(Op::Or, smeared, shifted)
+                });
+                let zeros = self.unary(Op::Not, smeared);
+                self.unary(Op::Popcnt, zeros)
+            }
+            bits => {
+                let count = self.widened(Op::Clz, false, I32, &[a]);
+                self.with(Op::Sub, count, 32 - u64::from(bits))
+            }
+        }
+    }
+
+    fn trailing_zeros(&mut self, a: Value) -> Value {
+        let ty = self.ty(a);
+        let below = self.with(Op::Sub, a, 1);
+        let trailing = self.binary(Op::AndNot, below, a);
+        if self.has(Op::Popcnt, ty) || ty.lane_bits() != 32 && !self.has(Op::Clz, ty) {
+            return self.unary(Op::Popcnt, trailing);
+        }
+        let (others, bits) = (self.unary(Op::Clz, trailing), self.constant(ty, ty.lane_bits().into()));
+        self.binary(Op::Sub, bits, others)
+    }
+
+    /// Compares 64-bit lanes by computing 32 bits that tell the answer.
+    fn compare_in_halves(&mut self, cc: IntCC, a: Value, b: Value) -> Value {
+        let differing = self.binary(Op::Xor, a, b);
+        let (test, telling) = match cc.unsigned() {
+            IntCC::Equal | IntCC::NotEqual => {
+                let raised = self.with(Op::Shl, differing, 32);
+                (cc, self.binary(Op::Or, differing, raised))
+            }
+            IntCC::UnsignedGreaterThan | IntCC::UnsignedLessThanOrEqual => return self.compare_in_halves(cc.swap_args(), b, a),
+            order => {
+                // Where the top bits differ they decide; elsewhere the difference cannot overflow.
+                let difference = self.binary(Op::Sub, a, b);
+                let less = self.bit_select(differing, if order == cc { b } else { a }, difference);
+                let wanted = order == IntCC::UnsignedLessThan;
+                (if wanted { IntCC::SignedLessThan } else { IntCC::SignedGreaterThanOrEqual }, less)
+            }
+        };
+        let high = self.with(Op::ShrU, telling, 32);
+        let high = self.cast(Op::Narrow, I32, high);
+        self.icmp_with(test, high, 0)
+    }
+}

@@ -1,0 +1,207 @@
+//! Rewrites each operation that the machine lacks in terms of those that it has, and division by a
+//! constant as multiplication. Vectors keep their widths, so this runs before `split`.
+//!
+//! ```text
+//! v2 = umin v0, v1        =>    v3 = icmp ult v0, v1
+//!                               v2 = select v3, v0, v1
+//! ```
+//!
+//! Every rewrite builds through [`Expander::op`], which expands in turn what it is given. Masked and
+//! indexed accesses are left to `coalesce`.
+
+mod convert;
+mod divide;
+mod float;
+mod integer;
+mod lanes;
+mod shift;
+
+use crate::ir::types::I64;
+use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Op, Type, TypeExt, Value, semantics};
+use smallvec::SmallVec;
+
+pub(crate) fn run(func: &mut Func, machine: &Machine) {
+    for inst in func.all_insts() {
+        let op = func.op(inst).wrapping();
+        match op {
+            Op::CompressStore(mem) => {
+                let args = func.args(inst);
+                Expander { builder: func.before(inst), machine }.compress_store(mem, args[0], args[1], args[2]);
+                func.remove(inst);
+            }
+            Op::Atomic(combine) if !machine.has(op, I64, I64) => atomic_loop(func, machine, inst, combine.op()),
+            _ if op.is_pure() && op.class() != Class::Constant => {
+                let (ty, args) = (func.ty(func.result(inst)), func.args(inst));
+                if needs_rewrite(func, machine, op, ty, &args) {
+                    let value = Expander { builder: func.before(inst), machine }.rewrite(op, ty, &args);
+                    func.replace(inst, &[value]);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn needs_rewrite(func: &Func, machine: &Machine, op: Op, ty: Type, args: &[Value]) -> bool {
+    match op {
+        Op::Permute => true,
+        Op::Shl | Op::ShrU | Op::ShrS => !machine.has(op, ty, func.ty(args[1])),
+        _ if op.is_division() && func.constant_of(args[1]).is_some_and(|divisor| divisor != 0) => true,
+        _ => !machine.has(op, ty, func.ty(args[0])),
+    }
+}
+
+/// Updates memory by compare-and-swap, until no other thread has come between.
+fn atomic_loop(func: &mut Func, machine: &Machine, inst: Inst, combine: Op) {
+    let (args, ty) = (func.args(inst), func.ty(func.result(inst)));
+    let start = func.block_of(inst).expect("the instruction is in the layout");
+    let done = func.split_block(inst);
+    let retry = func.add_block_after(start);
+    let expected = func.add_param(retry, ty);
+    let mut expander = Expander { builder: func.before(inst), machine };
+    expander.builder.go_to_end(start);
+    let first = expander.builder.op(Op::Load(Default::default()), ty, &[args[0]]);
+    expander.builder.jump(retry, &[first]);
+    expander.builder.go_to_end(retry);
+    let new = expander.binary(combine, expected, args[1]);
+    let found = expander.builder.op(Op::AtomicCas, ty, &[args[0], expected, new]);
+    let missed = expander.icmp(IntCC::NotEqual, found, expected);
+    expander.builder.brif(missed, (retry, &[found]), (done, &[]));
+    func.replace(inst, &[found]);
+}
+
+/// A builder that makes only what the machine has.
+struct Expander<'a> {
+    builder: Builder<'a>,
+    machine: &'a Machine,
+}
+
+impl Expander<'_> {
+    fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        match needs_rewrite(self.builder.func, self.machine, op, ty, args) {
+            true => self.rewrite(op, ty, args),
+            false => self.builder.op(op, ty, args),
+        }
+    }
+
+    fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let rewritten = match op {
+            Op::Shl | Op::ShrU | Op::ShrS => Some(self.shift_lanes(op, args[0], args[1])),
+            Op::Reduce(combine) => Some(self.reduce(combine.op(), args[0])),
+            Op::ExtractAt => Some(self.extract_at(args[0], args[1])),
+            Op::Permute => Some(self.permute(args[0], args[1])),
+            Op::BitSelect => Some(self.bit_select(args[0], args[1], args[2])),
+            _ if op.is_division() => Some(self.divide(op, args[0], args[1])),
+            _ if op.class() == Class::Convert => self.convert(op, ty, args[0]),
+            _ if ty.has_float_lanes() => self.float(op, ty, args),
+            _ => self.integer(op, args),
+        };
+        // A scalar operation with no rewrite is left for the selector to report.
+        rewritten.unwrap_or_else(|| if ty.is_vector() { self.lane_by_lane(op, ty, args) } else { self.builder.op(op, ty, args) })
+    }
+
+    /// The last resort.
+    fn lane_by_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let mut result = self.builder.undef(ty);
+        for lane in 0..ty.lane_count() {
+            let scalars: SmallVec<[Value; 3]> = args.iter().map(|&arg| self.builder.extract(arg, lane)).collect();
+            let scalar = self.op(op, ty.lane_type(), &scalars);
+            result = self.builder.op(Op::Insert(lane as u8), ty, &[result, scalar]);
+        }
+        result
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.builder.ty(value)
+    }
+
+    fn has(&self, op: Op, ty: Type) -> bool {
+        self.machine.has(op, ty, ty)
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.builder.constant(ty, bits)
+    }
+
+    fn float_constant(&mut self, ty: Type, number: f64) -> Value {
+        self.constant(ty, semantics::from_f64(ty.lane_type(), number))
+    }
+
+    /// A scalar in each lane of `ty`, which may itself be a scalar.
+    fn spread(&mut self, ty: Type, scalar: Value) -> Value {
+        match self.builder.func.constant_of(scalar) {
+            Some(bits) => self.constant(ty, bits),
+            None if ty.is_vector() => self.builder.splat(ty, scalar),
+            None => scalar,
+        }
+    }
+
+    fn unary(&mut self, op: Op, a: Value) -> Value {
+        self.op(op, self.ty(a), &[a])
+    }
+
+    fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+        self.op(op, self.ty(a), &[a, b])
+    }
+
+    /// [`Self::binary`] with a constant on the right. A shift's count is a scalar.
+    fn with(&mut self, op: Op, a: Value, bits: u64) -> Value {
+        let shifts = matches!(op, Op::Shl | Op::ShrU | Op::ShrS);
+        if shifts && bits == 0 {
+            return a;
+        }
+        let b = self.constant(if shifts { I64 } else { self.ty(a) }, bits);
+        self.binary(op, a, b)
+    }
+
+    fn with_float(&mut self, op: Op, a: Value, number: f64) -> Value {
+        let b = self.float_constant(self.ty(a), number);
+        self.binary(op, a, b)
+    }
+
+    /// A conversion to lanes of another type.
+    fn cast(&mut self, op: Op, lane: Type, a: Value) -> Value {
+        self.op(op, self.ty(a).with_lane(lane), &[a])
+    }
+
+    fn icmp(&mut self, cc: IntCC, a: Value, b: Value) -> Value {
+        self.op(Op::Icmp(cc), self.ty(a).condition(), &[a, b])
+    }
+
+    fn icmp_with(&mut self, cc: IntCC, a: Value, bits: u64) -> Value {
+        let b = self.constant(self.ty(a), bits);
+        self.icmp(cc, a, b)
+    }
+
+    fn fcmp(&mut self, cc: FloatCC, a: Value, b: Value) -> Value {
+        self.op(Op::Fcmp(cc), self.ty(a).condition(), &[a, b])
+    }
+
+    fn fcmp_with(&mut self, cc: FloatCC, a: Value, number: f64) -> Value {
+        let b = self.float_constant(self.ty(a), number);
+        self.fcmp(cc, a, b)
+    }
+
+    fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.builder.select(condition, a, b)
+    }
+
+    /// A constant where a condition holds, and `otherwise` elsewhere.
+    fn constant_if(&mut self, condition: Value, bits: u64, otherwise: Value) -> Value {
+        let constant = self.constant(self.ty(otherwise), bits);
+        self.select(condition, constant, otherwise)
+    }
+
+    fn bit_select(&mut self, bits: Value, a: Value, b: Value) -> Value {
+        let (a, b) = (self.binary(Op::And, a, bits), self.binary(Op::AndNot, b, bits));
+        self.binary(Op::Or, a, b)
+    }
+}
+
+fn sign_bit(ty: Type) -> u64 {
+    1 << (ty.lane_bits() - 1)
+}
+
+fn extension(signed: bool) -> Op {
+    if signed { Op::ExtS } else { Op::ExtU }
+}
