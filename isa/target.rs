@@ -57,7 +57,8 @@ static ISAS: [Isa; 13] = {
         isa(540, &["avx512gnr"], ("avx512gnr", "AVX512GNR"), (F::ICE_LAKE, F::AMX_FP16), AVX512_GANGS),
         isa(1020, &["avx10.2nvl"], ("avx10_2nvl", "AVX10_2NVL"), (F::ICE_LAKE, F::APX), AVX512_GANGS),
         isa(
-            1021, &["avx10.2dmr", "avx10.2"],
+            1021,
+            &["avx10.2dmr", "avx10.2"],
             ("avx10_2dmr", "AVX10_2DMR"),
             (F::ICE_LAKE, F::APX.with(F::AMX_FP16)),
             AVX512_GANGS,

@@ -2,11 +2,14 @@
 #![allow(dead_code, unused_imports)]
 
 mod diagnostic;
+mod emit;
 mod interface;
 mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
+mod jit;
 mod kernel;
 mod lang;
+mod legalize;
 mod limits;
 mod source;

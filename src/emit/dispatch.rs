@@ -26,7 +26,13 @@ impl Shared {
     }
 
     fn word(&mut self, name: &str, linkage: Linkage, value: i32) -> Symbol {
-        let data = Data { size: 4, bytes: value.to_le_bytes().into(), align: Align::of(4), writable: true, pointers: Vec::new() };
+        let data = Data {
+            size: 4,
+            bytes: value.to_le_bytes().into(),
+            align: Align::of(4),
+            writable: true,
+            pointers: Vec::new(),
+        };
         let symbol = self.symbol(name, linkage);
         self.module.define(symbol, Definition::Data(data));
         symbol

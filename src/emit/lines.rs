@@ -72,7 +72,8 @@ pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, 
     sections.for_each_mut(|id, section| -> Written<()> {
         if !section.bytes.slice().is_empty() {
             let name = if format == BinaryFormat::MachO { id.name().replacen('.', "__", 1) } else { id.name().into() };
-            let place = object.add_section(object.segment_name(StandardSegment::Debug).into(), name.into(), SectionKind::Debug);
+            let place =
+                object.add_section(object.segment_name(StandardSegment::Debug).into(), name.into(), SectionKind::Debug);
             object.set_section_data(place, section.bytes.take(), 1);
             added.push((id, place, std::mem::take(&mut section.relocations)));
         }
@@ -82,19 +83,29 @@ pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, 
         for reference in relocations {
             let (at, bytes) = (reference.offset, usize::from(reference.size));
             let (symbol, start, kind) = match reference.target {
-                RelocationTarget::Symbol(index) => (functions[index].start.0, functions[index].start.1, RelocationKind::Absolute),
+                RelocationTarget::Symbol(index) => {
+                    (functions[index].start.0, functions[index].start.1, RelocationKind::Absolute)
+                }
                 // Mach-O's debug sections are never merged, so offsets in them stand as they are.
                 RelocationTarget::Section(_) if format == BinaryFormat::MachO => {
-                    object.section_mut(*place).data_mut()[at..at + bytes].copy_from_slice(&reference.addend.to_le_bytes()[..bytes]);
+                    object.section_mut(*place).data_mut()[at..at + bytes]
+                        .copy_from_slice(&reference.addend.to_le_bytes()[..bytes]);
                     continue;
                 }
                 RelocationTarget::Section(id) => {
                     let Some((_, other, _)) = added.iter().find(|(other, ..)| *other == id) else { continue };
-                    let kind = if format == BinaryFormat::Coff { RelocationKind::SectionOffset } else { RelocationKind::Absolute };
+                    let kind = if format == BinaryFormat::Coff {
+                        RelocationKind::SectionOffset
+                    } else {
+                        RelocationKind::Absolute
+                    };
                     (object.section_symbol(*other), 0, kind)
                 }
             };
-            object.add_relocation(*place, relocation(at as u64, symbol, start as i64 + reference.addend, kind, 8 * reference.size))?;
+            object.add_relocation(
+                *place,
+                relocation(at as u64, symbol, start as i64 + reference.addend, kind, 8 * reference.size),
+            )?;
         }
     }
     Ok(())

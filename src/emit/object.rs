@@ -49,36 +49,42 @@ pub(crate) fn write(
 }
 
 /// A relocation of `size` bits.
-pub(super) fn relocation(offset: u64, symbol: SymbolId, addend: i64, kind: RelocationKind, size: u8) -> write::Relocation {
+pub(super) fn relocation(
+    offset: u64,
+    symbol: SymbolId,
+    addend: i64,
+    kind: RelocationKind,
+    size: u8,
+) -> write::Relocation {
     let flags = RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size };
     write::Relocation { offset, symbol, addend, flags }
 }
 
-    /// A local symbol for a place, since Mach-O's linkers do not follow offsets from a section.
-    pub(super) fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> SymbolId {
-        let id = object.add_symbol(write::Symbol {
-            name: Vec::new(),
-            value,
-            size: 0,
-            kind: SymbolKind::Data,
-            scope: SymbolScope::Compilation,
-            weak: false,
-            section: SymbolSection::Section(section),
-            flags: SymbolFlags::None,
-        });
-        object.symbol_mut(id).name = name.into();
-        id
-    }
+/// A local symbol for a place, since Mach-O's linkers do not follow offsets from a section.
+pub(super) fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> SymbolId {
+    let id = object.add_symbol(write::Symbol {
+        name: Vec::new(),
+        value,
+        size: 0,
+        kind: SymbolKind::Data,
+        scope: SymbolScope::Compilation,
+        weak: false,
+        section: SymbolSection::Section(section),
+        flags: SymbolFlags::None,
+    });
+    object.symbol_mut(id).name = name.into();
+    id
+}
 
-struct Writer<'a> {
+struct Writer<'a, 'o> {
     object: Object<'a>,
     module: &'a Module,
     codes: &'a SecondaryMap<Symbol, Option<Code>>,
-    options: &'a Options<'a>,
+    options: &'a Options<'o>,
     symbols: SecondaryMap<Symbol, Option<SymbolId>>,
 }
 
-impl<'a> Writer<'a> {
+impl Writer<'_, '_> {
     fn write(mut self) -> Written<Vec<u8>> {
         let format = self.object.format();
         if !self.options.source_name.is_empty() {
@@ -97,7 +103,9 @@ impl<'a> Writer<'a> {
         for (symbol, code, (section, offset)) in functions {
             self.relocate(code, section, offset)?;
             let start = match format {
-                BinaryFormat::MachO => (label(&mut self.object, format!("l_start{}", placed.len()), section, offset), 0),
+                BinaryFormat::MachO => {
+                    (label(&mut self.object, format!("l_start{}", placed.len()), section, offset), 0)
+                }
                 _ => (self.object.section_symbol(section), offset),
             };
             placed.push(Placed { name: &self.module.symbols[symbol].name, code, start });
@@ -114,7 +122,9 @@ impl<'a> Writer<'a> {
             lines::add(&mut self.object, &placed, self.options.source_name, lines)?;
         }
         match format {
-            BinaryFormat::Elf => drop(self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other)),
+            BinaryFormat::Elf => {
+                drop(self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other))
+            }
             BinaryFormat::Coff if self.options.dllexport => self.object.add_coff_exports(CoffExportStyle::Msvc),
             BinaryFormat::MachO => self.object.set_macho_build_version(macos_version()),
             _ => {}
@@ -126,7 +136,9 @@ impl<'a> Writer<'a> {
     fn symbol(&mut self, symbol: Symbol, kind: SymbolKind) -> SymbolId {
         let decl = &self.module.symbols[symbol];
         let scope = match decl.linkage {
-            Linkage::Local if self.codes[symbol].is_some() || matches!(decl.definition, Definition::Data(_)) => SymbolScope::Compilation,
+            Linkage::Local if self.codes[symbol].is_some() || matches!(decl.definition, Definition::Data(_)) => {
+                SymbolScope::Compilation
+            }
             _ if kind == SymbolKind::Data && self.object.format() == BinaryFormat::Coff => SymbolScope::Linkage,
             _ => SymbolScope::Dynamic,
         };
@@ -174,7 +186,11 @@ impl<'a> Writer<'a> {
             section = self.object.add_subsection(kind, decl.name.as_bytes());
             self.object.section_symbol(section);
             self.object.symbol_mut(id).weak = false;
-            self.object.add_comdat(write::Comdat { kind: object::ComdatKind::Any, symbol: id, sections: vec![section] });
+            self.object.add_comdat(write::Comdat {
+                kind: object::ComdatKind::Any,
+                symbol: id,
+                sections: vec![section],
+            });
         }
         if kind == StandardSection::UninitializedData {
             return (section, self.object.add_symbol_bss(id, section, data.size, align));
@@ -195,18 +211,24 @@ impl<'a> Writer<'a> {
         });
         for relocation in &code.relocations {
             let (kind, encoding, (symbol, start)) = match relocation.to {
-                Referent::Constants => {
-                    (RelocationKind::Relative, RelocationEncoding::Generic, constants.ok_or("the code has no constants")?)
-                }
+                Referent::Constants => (
+                    RelocationKind::Relative,
+                    RelocationEncoding::Generic,
+                    constants.ok_or("the code has no constants")?,
+                ),
                 Referent::Address(symbol) => {
                     (RelocationKind::Relative, RelocationEncoding::Generic, (self.symbol(symbol, SymbolKind::Data), 0))
                 }
-                Referent::Callee(symbol) => {
-                    (RelocationKind::Relative, RelocationEncoding::X86Branch, (self.symbol(symbol, SymbolKind::Text), 0))
-                }
-                Referent::GotEntry(symbol) => {
-                    (RelocationKind::GotRelative, RelocationEncoding::Generic, (self.symbol(symbol, SymbolKind::Data), 0))
-                }
+                Referent::Callee(symbol) => (
+                    RelocationKind::Relative,
+                    RelocationEncoding::X86Branch,
+                    (self.symbol(symbol, SymbolKind::Text), 0),
+                ),
+                Referent::GotEntry(symbol) => (
+                    RelocationKind::GotRelative,
+                    RelocationEncoding::Generic,
+                    (self.symbol(symbol, SymbolKind::Data), 0),
+                ),
             };
             let flags = RelocationFlags::Generic { kind, encoding, size: 32 };
             let (offset, addend) = (offset + u64::from(relocation.at), start + i64::from(relocation.addend));

@@ -7,7 +7,7 @@ use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
     RelocateWriter, Relocation, RelocationTarget,
 };
-use gimli::{Encoding, Format, LittleEndian, Register, X86_64};
+use gimli::{Encoding, Format, LittleEndian, X86_64};
 use object::write::{Object, StandardSection};
 use object::{BinaryFormat, RelocationKind, SectionKind};
 
@@ -92,7 +92,7 @@ fn describe(start: Address, code: &Code) -> FrameDescriptionEntry {
                 if !framed {
                     entry.add_instruction(at, CfaOffset(depth));
                 }
-                entry.add_instruction(at, Offset(Register(NUMBERS[usize::from(reg)]), -depth));
+                entry.add_instruction(at, Offset(gimli::Register(NUMBERS[usize::from(reg)]), -depth));
             }
             FrameStep::SetFramePointer => {
                 framed = true;
@@ -111,7 +111,8 @@ fn describe(start: Address, code: &Code) -> FrameDescriptionEntry {
 
 /// A function with no frame needs no entry.
 fn add_windows(object: &mut Object, functions: &[Placed]) -> Written<()> {
-    let [ranges, infos] = [".pdata", ".xdata"].map(|name| object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData));
+    let [ranges, infos] =
+        [".pdata", ".xdata"].map(|name| object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData));
     let infos_symbol = object.section_symbol(infos);
     for function in functions.iter().filter(|function| !function.code.unwind.is_empty()) {
         let info = object.append_section_data(infos, &unwind_info(function.code), 4);

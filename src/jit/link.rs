@@ -81,8 +81,12 @@ pub(crate) fn load(
 ) -> Result<Image, String> {
     let used = referenced(module, codes);
     let is_import = |symbol: Symbol| used[symbol] && matches!(module.symbols[symbol].definition, Definition::Import);
-    let stubs: Vec<(Symbol, Code)> =
-        module.symbols.keys().filter(|&symbol| is_import(symbol)).map(|symbol| (symbol, isa::import_stub(symbol))).collect();
+    let stubs: Vec<(Symbol, Code)> = module
+        .symbols
+        .keys()
+        .filter(|&symbol| is_import(symbol))
+        .map(|symbol| (symbol, isa::import_stub(symbol)))
+        .collect();
     let functions = codes.iter().filter_map(|(symbol, code)| Some((symbol, code.as_ref()?)));
     let functions = functions.chain(stubs.iter().map(|(symbol, code)| (*symbol, code)));
     let functions: Vec<(Symbol, &Code)> = functions.collect();

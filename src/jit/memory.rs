@@ -23,7 +23,8 @@ impl Pages {
 
     /// Makes the pages before `constants` executable, and those from there to `variables` read-only.
     pub(super) fn seal(&mut self, constants: usize, variables: usize) -> region::Result<()> {
-        for (range, protection) in [(0..constants, Protection::READ_EXECUTE), (constants..variables, Protection::READ)] {
+        for (range, protection) in [(0..constants, Protection::READ_EXECUTE), (constants..variables, Protection::READ)]
+        {
             if !range.is_empty() {
                 // SAFETY: the pages are in this mapping, and `&mut self` shows that nothing is borrowing them.
                 unsafe { region::protect(self.0.as_ptr::<u8>().wrapping_add(range.start), range.len(), protection) }?;

@@ -90,7 +90,9 @@ impl Expander<'_> {
         let above = self.fcmp_with(FloatCC::GreaterThanOrEqual, a, top as f64 * if signed { 1.0 } else { 2.0 });
         let below = self.fcmp_with(FloatCC::LessThanOrEqual, a, -(least as f64));
         let nan = self.fcmp(FloatCC::Unordered, a, a);
-        [(above, most), (below, least), (nan, 0)].into_iter().fold(exact, |value, (holds, bits)| self.constant_if(holds, bits, value))
+        [(above, most), (below, least), (nan, 0)]
+            .into_iter()
+            .fold(exact, |value, (holds, bits)| self.constant_if(holds, bits, value))
     }
 
     fn half_to_float(&mut self, half: Value) -> Value {
@@ -119,7 +121,8 @@ impl Expander<'_> {
 
         // Just under half a unit, and the last bit that is kept, round to the nearest even.
         let kept = self.with(Op::ShrU, magnitude, 13);
-        let (odd, rebiased) = (self.with(Op::And, kept, 1), self.with(Op::Add, magnitude, 0xfff_u64.wrapping_sub(REBIAS)));
+        let (odd, rebiased) =
+            (self.with(Op::And, kept, 1), self.with(Op::Add, magnitude, 0xfff_u64.wrapping_sub(REBIAS)));
         let rounded = self.binary(Op::Add, rebiased, odd);
         let normal = self.with(Op::ShrU, rounded, 13);
 

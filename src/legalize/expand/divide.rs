@@ -80,7 +80,8 @@ impl Expander<'_> {
             let high = self.multiply_high(true, a, constant);
             // A multiplier with its top bit set was read as negative.
             let high = if factor >> (bits - 1) == 0 { high } else { self.binary(Op::Add, high, a) };
-            let (rounded_down, negative) = (self.with(Op::ShrS, high, shift.into()), self.with(Op::ShrU, a, u64::from(bits) - 1));
+            let (rounded_down, negative) =
+                (self.with(Op::ShrS, high, shift.into()), self.with(Op::ShrU, a, u64::from(bits) - 1));
             self.binary(Op::Add, rounded_down, negative)
         };
         if divisor < 0 { self.unary(Op::Neg, quotient) } else { quotient }

@@ -43,7 +43,8 @@ impl Expander<'_> {
             Op::Trunc => self.step(Op::FSub, FloatCC::GreaterThan, nearest, magnitude),
             _ => {
                 let signed = self.binary(Op::CopySign, nearest, a);
-                let (step, overshot) = if op == Op::Floor { (Op::FSub, FloatCC::GreaterThan) } else { (Op::FAdd, FloatCC::LessThan) };
+                let (step, overshot) =
+                    if op == Op::Floor { (Op::FSub, FloatCC::GreaterThan) } else { (Op::FAdd, FloatCC::LessThan) };
                 self.step(step, overshot, signed, a)
             }
         };

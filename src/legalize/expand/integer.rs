@@ -203,7 +203,9 @@ impl Expander<'_> {
                 let raised = self.with(Op::Shl, differing, 32);
                 (cc, self.binary(Op::Or, differing, raised))
             }
-            IntCC::UnsignedGreaterThan | IntCC::UnsignedLessThanOrEqual => return self.compare_in_halves(cc.swap_args(), b, a),
+            IntCC::UnsignedGreaterThan | IntCC::UnsignedLessThanOrEqual => {
+                return self.compare_in_halves(cc.swap_args(), b, a);
+            }
             order => {
                 // Where the top bits differ they decide; elsewhere the difference cannot overflow.
                 let difference = self.binary(Op::Sub, a, b);

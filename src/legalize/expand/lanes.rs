@@ -76,7 +76,8 @@ impl Expander<'_> {
                 let doubled = self.binary(Op::Add, lanes, lanes);
                 let odd = self.with(Op::Or, doubled, 1);
                 let pairs: Vec<u16> = (0..2 * count).map(|lane| (lane % 2 * count + lane / 2) as u16).collect();
-                let (table, lanes) = (self.builder.bitcast(I32.lanes(words), table), self.builder.shuffle(doubled, odd, &pairs));
+                let (table, lanes) =
+                    (self.builder.bitcast(I32.lanes(words), table), self.builder.shuffle(doubled, odd, &pairs));
                 let permuted = self.permute_registers(table, lanes);
                 self.builder.bitcast(to, permuted)
             }
@@ -116,7 +117,8 @@ impl Expander<'_> {
         let tables = self.registers(table, width);
         let mut results = Vec::new();
         for lanes in self.registers(lanes, width) {
-            let mut found: Vec<Value> = tables.iter().map(|&table| self.builder.binary(Op::Permute, table, lanes)).collect();
+            let mut found: Vec<Value> =
+                tables.iter().map(|&table| self.builder.binary(Op::Permute, table, lanes)).collect();
             for bit in width.ilog2()..width.ilog2() + tables.len().ilog2() {
                 let raised = self.with(Op::Shl, lanes, 31 - u64::from(bit));
                 let upper = self.icmp_with(IntCC::SignedLessThan, raised, 0);

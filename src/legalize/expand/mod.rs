@@ -97,7 +97,9 @@ impl Expander<'_> {
             _ => self.integer(op, args),
         };
         // A scalar operation with no rewrite is left for the selector to report.
-        rewritten.unwrap_or_else(|| if ty.is_vector() { self.lane_by_lane(op, ty, args) } else { self.builder.op(op, ty, args) })
+        rewritten.unwrap_or_else(|| {
+            if ty.is_vector() { self.lane_by_lane(op, ty, args) } else { self.builder.op(op, ty, args) }
+        })
     }
 
     /// The last resort.

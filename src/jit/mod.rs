@@ -1,0 +1,4 @@
+//! Compiled code in this process.
+
+pub(crate) mod link;
+mod memory;

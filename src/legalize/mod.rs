@@ -1,0 +1,3 @@
+//! Rewrites wide CLIF into what the machine has.
+
+pub(crate) mod expand;
