@@ -12,4 +12,6 @@ mod kernel;
 mod lang;
 mod legalize;
 mod limits;
+mod opt;
+mod pipeline;
 mod source;

@@ -8,7 +8,8 @@ use super::{
     Align, Block, Builder, Constant, Conv, Inst, Op, OpTable, Pattern, SourceLoc, StackSlot, Type, TypeExt, Value,
 };
 use cranelift_codegen::ir::{
-    BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName, ValueDef,
+    AbiParam, BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName,
+    ValueDef,
 };
 use cranelift_codegen::isa::CallConv;
 use rustc_hash::FxHashMap;
@@ -217,6 +218,17 @@ impl Func {
 
     pub(crate) fn loc(&self, inst: Inst) -> SourceLoc {
         self.clif.srcloc(inst)
+    }
+
+    /// Whether a call, whose arguments are its operands from `first` on, has the signature of `callee`.
+    pub(crate) fn fits_call(&self, call: Inst, first: usize, conv: Conv, callee: &Func) -> bool {
+        let agree = |declared: &[AbiParam], values: &[Value]| {
+            declared.iter().map(|param| param.value_type).eq(values.iter().map(|&value| self.ty(value)))
+        };
+        let signature = &callee.clif.signature;
+        callee.conv() == conv
+            && agree(&signature.params, &self.args(call)[first..])
+            && agree(&signature.returns, self.results(call))
     }
 
     pub(crate) fn slot_size(&self, slot: StackSlot) -> u32 {

@@ -1,3 +1,10 @@
-//! Rewrites wide CLIF into what the machine has.
+//! Rewrites wide CLIF into what the machine has. `docs/legalization.md` shows each pass at work.
 
+pub(crate) mod canonical_types;
+pub(crate) mod coalesce;
 pub(crate) mod expand;
+pub(crate) mod pointer_casts;
+pub(crate) mod scalarize;
+mod scratch;
+mod shuffles;
+pub(crate) mod split;

@@ -1,0 +1,192 @@
+//! Finds the gathers, or the scatters, of a block that can be made as one.
+//!
+//! Members of a group have one mask and addresses a constant apart. Loads move up to the first of
+//! them and stores down to the last, so a group ends where that would pass an access that may alias.
+
+use crate::ir::{Block, Class, Func, Inst, Op, Type, TypeExt, Value};
+use crate::opt::addresses;
+use crate::opt::alias::{Aliases, Root, data};
+use crate::opt::lanes::{LaneAnalysis, Linear};
+
+/// How many groups may be open, and how many writes a load may pass. These keep the search linear.
+const MOST_OPEN: usize = 16;
+const MOST_PASSED: usize = 64;
+const MOST_MEMBERS: usize = 256;
+/// How far a member may be from the first. Under a mask, a lane that is off needs a stand-in this large.
+const REACH: u64 = 1 << 20;
+const MASKED_REACH: u64 = 256;
+
+/// A vector with a lane at each of a group's lane addresses, plus `offset`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Field {
+    pub(super) offset: i64,
+    pub(super) ty: Type,
+    /// What is loaded or stored.
+    pub(super) value: Value,
+}
+
+impl Field {
+    pub(super) fn size(&self) -> i64 {
+        self.ty.lane_bytes().into()
+    }
+
+    pub(super) fn end(&self) -> i64 {
+        self.offset + self.size()
+    }
+}
+
+/// The bytes of one lane that some fields lie in.
+pub(super) fn span(fields: &[Field]) -> std::ops::Range<i64> {
+    fields.iter().map(|field| field.offset).min().unwrap_or(0)..fields.iter().map(Field::end).max().unwrap_or(0)
+}
+
+pub(super) struct Group {
+    pub(super) is_load: bool,
+    pub(super) address: Linear,
+    pub(super) mask: Value,
+    /// In program order, each with its field.
+    pub(super) members: Vec<Inst>,
+    pub(super) fields: Vec<Field>,
+    root: Root,
+    /// For loads, how many writes the block had made before the first.
+    writes_before: usize,
+}
+
+impl Group {
+    pub(super) fn lanes(&self) -> u32 {
+        self.fields[0].ty.lane_count()
+    }
+
+    /// Where the group's code goes.
+    pub(super) fn place(&self) -> Inst {
+        self.members[if self.is_load { 0 } else { self.members.len() - 1 }]
+    }
+
+    /// Whether two lanes' fields are either the same bytes or apart, so that one lane's may go together.
+    pub(super) fn lanes_keep_apart(&self, func: &Func) -> bool {
+        let span = span(&self.fields);
+        let width = span.end.abs_diff(span.start);
+        self.address.varying_stride(func).map(|stride| stride >= width).unwrap_or_else(|| {
+            let mut lanes = self.address.lanes.clone();
+            lanes.sort_unstable();
+            lanes.windows(2).all(|pair| pair[0] == pair[1] || pair[0].abs_diff(pair[1]) >= width)
+        })
+    }
+}
+
+/// Any access, as far as aliasing goes.
+struct Access {
+    root: Root,
+    address: Linear,
+    /// The bytes at each lane's address. `None` for a barrier.
+    size: Option<i64>,
+}
+
+impl Access {
+    fn may_touch(&self, func: &Func, aliases: &Aliases, root: Root, address: &Linear, start: i64, size: i64) -> bool {
+        let Some(own_size) = self.size.filter(|_| self.address.terms == address.terms) else {
+            return aliases.may_meet(self.root, root);
+        };
+        let distance = address.offset.wrapping_add(start).wrapping_sub(self.address.offset);
+        let meet = |distance: i64| -size < distance && distance < own_size;
+        match [&self.address, address].map(|address| address.varying_stride(func)) {
+            [Some(a), Some(b)] => {
+                let stride = crate::opt::lanes::gcd(a, b).min(1 << 62) as i64;
+                let rest = distance.rem_euclid(stride.max(1));
+                meet(rest) || meet(rest - stride)
+            }
+            _ => {
+                let lanes = |address: &Linear| 0..address.lanes.len().max(1) as u32;
+                let apart = |own: u32, other: u32| {
+                    distance.wrapping_add(address.lane(other)).wrapping_sub(self.address.lane(own))
+                };
+                lanes(&self.address).any(|own| lanes(address).any(|other| meet(apart(own, other))))
+            }
+        }
+    }
+}
+
+/// Groups a block's gathers and scatters, after turning those that need no index into plain accesses.
+pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Vec<Group> {
+    let insts: Vec<Inst> = func.insts(block).collect();
+    let is_indexed = |inst: Inst| matches!(func.op(inst), Op::Gather(..) | Op::Scatter(..));
+    let Some(last) = insts.iter().rposition(|&inst| is_indexed(inst)) else { return Vec::new() };
+    let (mut open, mut closed): (Vec<Group>, Vec<Group>) = (Vec::new(), Vec::new());
+    let mut writes: Vec<Access> = Vec::new();
+    let mut plain = Vec::new();
+    for &inst in &insts[..=last] {
+        let op = func.op(inst);
+        let is_indexed = matches!(op, Op::Gather(..) | Op::Scatter(..));
+        let access = match op.class() {
+            _ if open.is_empty() && !is_indexed => continue,
+            Class::Barrier => Access { root: Root::Unknown, address: Linear::default(), size: None },
+            Class::Read | Class::Write => {
+                let ty = func.ty(data(func, inst));
+                let size = if is_indexed { ty.lane_bytes() } else { ty.bytes() };
+                Access {
+                    root: aliases.root(func, inst),
+                    address: analysis.address(func, inst),
+                    size: Some(size.into()),
+                }
+            }
+            _ => continue,
+        };
+        let is_load = op.class() == Class::Read;
+        let is_member = is_indexed && !addresses::is_simple(func, inst, &access.address);
+        let joined = open.iter().rposition(|group| {
+            is_member && group.is_load == is_load && can_join(func, aliases, group, inst, &access, &writes)
+        });
+        // The stores of every other group would have to pass this access.
+        let mut index = 0..;
+        closed.extend(open.extract_if(.., |group| {
+            let is_own = index.next() == joined;
+            let touches =
+                |field: &Field| access.may_touch(func, aliases, group.root, &group.address, field.offset, field.size());
+            if is_own {
+                group.members.push(inst);
+                let value = data(func, inst);
+                group.fields.push(Field {
+                    offset: access.address.offset.wrapping_sub(group.address.offset),
+                    ty: func.ty(value),
+                    value,
+                });
+            }
+            !is_own && !group.is_load && group.fields.iter().any(touches)
+        }));
+        if is_member && joined.is_none() {
+            let (value, mask) = (data(func, inst), func.arg(inst, op.mask_operand().unwrap_or(0)));
+            let fields = vec![Field { offset: 0, ty: func.ty(value), value }];
+            let (address, root) = (access.address.clone(), access.root);
+            open.push(Group { is_load, address, mask, members: vec![inst], fields, root, writes_before: writes.len() });
+            closed.extend(open.drain(..open.len().saturating_sub(MOST_OPEN)));
+        } else if is_indexed && !is_member {
+            plain.push((inst, access.address.clone()));
+        }
+        if !is_load {
+            writes.push(access);
+        }
+    }
+    for (inst, address) in plain {
+        addresses::simplify(func, analysis, inst, &address);
+    }
+    closed.append(&mut open);
+    closed
+}
+
+fn can_join(func: &Func, aliases: &Aliases, group: &Group, inst: Inst, access: &Access, writes: &[Access]) -> bool {
+    let (address, size) = (&access.address, access.size.unwrap_or(0));
+    let mask = func.arg(inst, func.op(inst).mask_operand().unwrap_or(0));
+    let reach = if func.constant_of(mask) == Some(1) { REACH } else { MASKED_REACH };
+    let offset = address.offset.wrapping_sub(group.address.offset);
+    let is_alike = mask == group.mask && address.terms == group.address.terms && address.lanes == group.address.lanes;
+    if !is_alike || offset.unsigned_abs() > reach || group.members.len() == MOST_MEMBERS {
+        return false;
+    }
+    if group.is_load {
+        let passed = &writes[group.writes_before..];
+        passed.len() <= MOST_PASSED
+            && !passed.iter().any(|write| write.may_touch(func, aliases, access.root, address, 0, size))
+    } else {
+        group.fields.iter().all(|field| field.end() <= offset || offset + size <= field.offset)
+    }
+}

@@ -1,0 +1,154 @@
+//! Rewrites the masked accesses that the machine lacks, or is slow at.
+//!
+//! - In a stack slot that does not escape, a masked store is a load, a blend and a store.
+//! - Otherwise a test picks a plain access when that is safe: for a store, when all lanes are on; for a
+//!   load, also when it stays on the page of a lane that is on.
+//! - What is left becomes a loop over the lanes that are on.
+
+use super::scratch::{Fork, LaneLoop, Scratch};
+use crate::ir::types::{I8, I64};
+use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Value};
+use crate::opt::alias::{Aliases, data};
+use crate::opt::lanes::LaneAnalysis;
+use crate::opt::{Context, Stage, bounds};
+
+const PAGE: u64 = 4096;
+/// Stores that share a test wait for the last of them, so their values stay in registers until then.
+const MOST_SHARING: usize = 8;
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let insts = func.all_insts();
+    if cx.policy.optimize && insts.iter().any(|&inst| matches!(func.op(inst), Op::MaskedLoad(_) | Op::MaskedStore(_))) {
+        unmask_inside_objects(func, cx, &insts);
+    }
+    let mut scratch = Scratch::default();
+    let mut stores: Vec<Inst> = Vec::new();
+    for inst in func.all_insts() {
+        let op = func.op(inst);
+        let shares = |&first: &Inst| matches!(op, Op::MaskedStore(_)) && func.arg(first, 2) == func.arg(inst, 2);
+        if !op.is_pure() && (stores.len() == MOST_SHARING || !stores.first().is_some_and(shares)) {
+            masked_stores(func, cx, &mut scratch, &std::mem::take(&mut stores));
+        }
+        match op {
+            Op::MaskedStore(_) => stores.push(inst),
+            Op::MaskedLoad(mem) if !is_legal(func, cx, inst) => masked_load(func, cx, &mut scratch, inst, mem),
+            Op::Gather(..) | Op::Scatter(..) if !is_legal(func, cx, inst) => by_lane(func, &mut scratch, inst),
+            _ => {}
+        }
+    }
+    true
+}
+
+fn is_legal(func: &Func, cx: &Context, inst: Inst) -> bool {
+    let (op, ty) = (func.op(inst), func.ty(data(func, inst)));
+    cx.machine.has(op, ty, ty)
+        && !matches!(op, Op::Gather(_, scale) | Op::Scatter(_, scale) if !matches!(scale, 1 | 2 | 4 | 8))
+}
+
+fn is_hot(func: &Func, cx: &Context, inst: Inst) -> bool {
+    cx.policy.optimize && func.block_of(inst).is_some_and(|block| !func.clif.layout.is_cold(block))
+}
+
+/// Drops the mask of an access whose whole vector is inside a slot or a variable.
+fn unmask_inside_objects(func: &mut Func, cx: &Context, insts: &[Inst]) {
+    let cfg = Cfg::new(func);
+    let (loops, aliases) = (Loops::new(func, &cfg), Aliases::new(func, &cfg, cx.module));
+    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
+    for &inst in insts {
+        let (op @ (Op::MaskedLoad(mem) | Op::MaskedStore(mem)), args) = (func.op(inst), func.args(inst)) else {
+            continue;
+        };
+        let (ty, is_load) = (func.ty(data(func, inst)), op == Op::MaskedLoad(mem));
+        let size = i64::from(ty.bytes());
+        let address = analysis.address(func, inst);
+        // A vector at a multiple of its size is inside the object if one of its lanes is.
+        let is_inside = bounds::of(func, cx.module, &address).is_some_and(|bounds| {
+            bounds.holds(&(0..size))
+                || mem.some_active && [bounds.size, bounds.offset, bounds.step].iter().all(|part| part % size == 0)
+        });
+        if !is_inside || !is_load && (cx.machine.mask_registers || !aliases.is_private(aliases.root(func, inst))) {
+            continue;
+        }
+        let (mut b, mem) = (func.before(inst), Mem { some_active: false, ..mem });
+        let old = b.op(Op::Load(mem), ty, &[args[usize::from(!is_load)]]);
+        let result = is_load.then(|| b.select(args[1], old, args[2]));
+        if !is_load {
+            let blended = b.select(args[2], args[0], old);
+            b.effect(Op::Store(mem), &[blended, args[1]]);
+        }
+        func.replace(inst, result.as_slice());
+    }
+}
+
+/// Neighbouring stores under one mask.
+fn masked_stores(func: &mut Func, cx: &Context, scratch: &mut Scratch, stores: &[Inst]) {
+    let Some(&last) = stores.last() else { return };
+    let costs = &cx.machine.costs;
+    let is_slow = costs.masked_store > 4 * costs.store || !stores.iter().all(|&store| is_legal(func, cx, store));
+    if is_slow && is_hot(func, cx, last) {
+        let mask = func.arg(last, 2);
+        let all_on = func.before(last).op(Op::All, I8, &[mask]);
+        let fork = Fork::new(func, last, all_on, true);
+        for &store in stores {
+            let (mem, args) = (func.op(store).mem().unwrap_or_default(), func.args(store));
+            let mut b = func.before(store);
+            b.go_before(fork.ends[0]);
+            b.effect(Op::Store(Mem { some_active: false, ..mem }), &args[..2]);
+            func.move_before(store, fork.ends[1]);
+        }
+    }
+    for &store in stores {
+        if !is_legal(func, cx, store) {
+            by_lane(func, scratch, store);
+        }
+    }
+}
+
+fn masked_load(func: &mut Func, cx: &Context, scratch: &mut Scratch, load: Inst, mem: Mem) {
+    if !is_hot(func, cx, load) {
+        return by_lane(func, scratch, load);
+    }
+    let (args, ty) = (func.args(load), func.ty(func.result(load)));
+    let mut b = func.before(load);
+    let is_safe = if mem.some_active {
+        let start = b.with_constant(Op::Add, args[0], i64::from(mem.offset) as u64);
+        let in_page = b.with_constant(Op::And, start, PAGE - 1);
+        let last = b.constant(I64, PAGE - u64::from(ty.bytes()));
+        b.icmp(IntCC::UnsignedLessThanOrEqual, in_page, last)
+    } else {
+        b.op(Op::All, I8, &[args[1]])
+    };
+    let fork = Fork::new(func, load, is_safe, true);
+    let mut b = func.before(fork.ends[0]);
+    let whole = b.op(Op::Load(Mem { some_active: false, ..mem }), ty, &[args[0]]);
+    let merged = b.select(args[1], whole, args[2]);
+    let lanes = each_lane(func, scratch, load, fork.ends[1]);
+    let joined = fork.join(func, [&[merged], lanes.as_slice()]);
+    func.replace(load, &joined);
+}
+
+fn by_lane(func: &mut Func, scratch: &mut Scratch, access: Inst) {
+    let loaded = each_lane(func, scratch, access, access);
+    func.replace(access, loaded.as_slice());
+}
+
+/// Makes an access lane by lane before `place`, and gives what it loads.
+fn each_lane(func: &mut Func, scratch: &mut Scratch, access: Inst, place: Inst) -> Option<Value> {
+    let (op, args) = (func.op(access), func.args(access));
+    let (mem, at, ty) = (op.mem()?, op.address_operand()?, func.ty(data(func, access)));
+    let (value, index, scale) = match op {
+        Op::Gather(_, scale) => (func.intern(Op::Undef, ty), Some(args[1]), scale.into()),
+        Op::Scatter(_, scale) => (args[0], Some(args[2]), scale.into()),
+        Op::MaskedLoad(_) => (args[2], None, ty.lane_bytes()),
+        _ => (args[0], None, ty.lane_bytes()),
+    };
+    let lanes = LaneLoop {
+        is_load: at == 0,
+        base: args[at],
+        index,
+        scale,
+        mask: args[op.mask_operand()?],
+        accesses: vec![(value, mem)],
+    };
+    scratch.each_lane(func, place, &lanes).first().copied()
+}

@@ -1,0 +1,199 @@
+//! The shuffle planner: builds any outputs from any sources with two-source shuffles.
+//!
+//! An output that draws on more than two sources is made from two intermediates, one for each half
+//! of its lanes. Halves that draw on the same sources share an intermediate. That gives the known
+//! short sequences: 2 shuffles for stride 2, 5 or 6 for stride 3, and 8 for a 4 x 4 transpose.
+
+use crate::ir::{ANY_LANE, Builder, Machine, TypeExt, Value};
+use smallvec::SmallVec;
+
+/// A lane of a register. Sources are numbered first, and then the results of a plan's steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Lane {
+    pub(super) register: u32,
+    pub(super) lane: u16,
+}
+
+/// The lanes of an output, `None` where any will do.
+pub(super) type Wanted = SmallVec<[Option<Lane>; 16]>;
+type Registers = SmallVec<[u32; 4]>;
+
+struct Step {
+    inputs: [u32; 2],
+    pattern: SmallVec<[u16; 16]>,
+}
+
+/// Shuffles over registers that all have one lane count.
+pub(super) struct Plan {
+    sources: u32,
+    lanes: usize,
+    steps: Vec<Step>,
+    outputs: Vec<u32>,
+}
+
+/// Some lanes that an intermediate must hold, with the registers that they come from.
+struct Need {
+    registers: Registers,
+    lanes: SmallVec<[Lane; 16]>,
+}
+
+fn registers_of<'a>(lanes: impl IntoIterator<Item = &'a Lane>) -> Registers {
+    let mut registers = Registers::new();
+    for lane in lanes {
+        if !registers.contains(&lane.register) {
+            registers.push(lane.register);
+        }
+    }
+    registers
+}
+
+impl Plan {
+    /// Each output has `lanes` lanes, as each source has.
+    pub(super) fn new(sources: usize, lanes: usize, outputs: &[Wanted]) -> Self {
+        let mut plan = Self { sources: sources as u32, lanes, steps: Vec::new(), outputs: Vec::new() };
+        plan.outputs = plan.make(outputs.to_vec());
+        plan
+    }
+
+    fn make(&mut self, mut outputs: Vec<Wanted>) -> Vec<u32> {
+        let mut needs: Vec<Need> = Vec::new();
+        // For each lane that comes by way of an intermediate: its output, its place there, and the need.
+        let mut routed = Vec::new();
+        for (output, wanted) in outputs.iter().enumerate() {
+            for places in halves(wanted) {
+                let mut lanes: SmallVec<[Lane; 16]> = places.iter().filter_map(|&place| wanted[place]).collect();
+                lanes.sort_unstable();
+                lanes.dedup();
+                let registers = registers_of(&lanes);
+                if registers.len() < 2 {
+                    continue;
+                }
+                let has_room = |need: &Need| {
+                    let new = lanes.iter().filter(|lane| !need.lanes.contains(lane)).count();
+                    need.registers == registers && need.lanes.len() + new <= self.lanes
+                };
+                let need = needs.iter().rposition(has_room).unwrap_or_else(|| {
+                    needs.push(Need { registers, lanes: SmallVec::new() });
+                    needs.len() - 1
+                });
+                needs[need].lanes.extend(lanes);
+                needs[need].lanes.sort_unstable();
+                needs[need].lanes.dedup();
+                routed.extend(places.into_iter().map(|place| (output, place, need)));
+            }
+        }
+        if !needs.is_empty() {
+            let layouts: Vec<Wanted> = needs.iter().map(|need| self.lay_out(need)).collect();
+            let intermediates = self.make(layouts.clone());
+            for (output, place, need) in routed {
+                let wanted = &mut outputs[output][place];
+                let lane = layouts[need].iter().position(|held| held == wanted).unwrap_or(0) as u16;
+                *wanted = Some(Lane { register: intermediates[need], lane });
+            }
+        }
+        outputs.iter().map(|wanted| self.step(wanted)).collect()
+    }
+
+    /// The first register's lanes low and the second's high, which is the form of the cheapest shuffle.
+    fn lay_out(&self, need: &Need) -> Wanted {
+        let first = need.lanes.iter().take_while(|lane| lane.register == need.registers[0]).count();
+        let half = self.lanes / 2;
+        let gap = if need.registers.len() == 2 && first < half && need.lanes.len() - first <= half {
+            half - first
+        } else {
+            0
+        };
+        let mut layout: Wanted = need.lanes.iter().copied().map(Some).collect();
+        layout.insert_many(first, std::iter::repeat_n(None, gap));
+        layout.resize(self.lanes, None);
+        layout
+    }
+
+    /// The register for an output that draws on two registers at most.
+    fn step(&mut self, wanted: &Wanted) -> u32 {
+        let registers = registers_of(wanted.iter().flatten());
+        let inputs = [registers.first(), registers.last()].map(|register| register.copied().unwrap_or(0));
+        let index = |lane: Lane| lane.lane + if lane.register == inputs[0] { 0 } else { self.lanes as u16 };
+        let pattern: SmallVec<[u16; 16]> = wanted.iter().map(|lane| lane.map_or(ANY_LANE, index)).collect();
+        if pattern.iter().zip(0..).all(|(&lane, place)| lane == place || lane == ANY_LANE) {
+            return inputs[0];
+        }
+        self.steps.push(Step { inputs, pattern });
+        self.sources + self.steps.len() as u32 - 1
+    }
+
+    /// What the plan costs on lanes of `lane_bytes`.
+    pub(super) fn cost(&self, machine: &Machine, lane_bytes: u32) -> u32 {
+        let block = (Machine::BLOCK_BYTES / lane_bytes) as usize;
+        let costs = &machine.costs;
+        let step_cost = |step: &Step| {
+            let picks = || step.pattern.iter().enumerate().filter(|&(_, &lane)| lane != ANY_LANE);
+            let crosses = picks().any(|(place, &lane)| usize::from(lane) % self.lanes / block != place / block);
+            let two_sources = step.inputs[0] != step.inputs[1];
+            match (crosses, lane_bytes >= 4, machine.mask_registers) {
+                (false, true, _) => costs.shuffle,
+                (false, false, _) => costs.shuffle * if two_sources { 3 } else { 1 },
+                (true, true, true) => costs.permute,
+                (true, true, false) => costs.permute + if two_sources { costs.permute + costs.shuffle } else { 0 },
+                (true, false, _) => (costs.permute + 3 * costs.shuffle) * if two_sources { 2 } else { 1 },
+            }
+        };
+        self.steps.iter().map(step_cost).sum()
+    }
+
+    /// Builds the outputs. The sources may be several times as wide as the plan, which then repeats.
+    pub(super) fn emit(&self, b: &mut Builder, sources: &[Value]) -> Vec<Value> {
+        let width = b.ty(sources[0]).lane_count() as u16;
+        let lanes = self.lanes as u16;
+        let mut registers = sources.to_vec();
+        for Step { inputs, pattern } in &self.steps {
+            let at = |start: u16| {
+                pattern.iter().map(move |&lane| match lane {
+                    ANY_LANE => ANY_LANE,
+                    _ => lane / lanes * width + start + lane % lanes,
+                })
+            };
+            let pattern: SmallVec<[u16; 16]> = (0..width).step_by(self.lanes).flat_map(at).collect();
+            registers.push(b.shuffle(registers[inputs[0] as usize], registers[inputs[1] as usize], &pattern));
+        }
+        self.outputs.iter().map(|&register| registers[register as usize]).collect()
+    }
+}
+
+/// The places of an output in two groups that each draw on fewer registers, if it draws on more than two.
+fn halves(wanted: &Wanted) -> SmallVec<[SmallVec<[usize; 16]>; 2]> {
+    let registers = registers_of(wanted.iter().flatten());
+    if registers.len() <= 2 {
+        return SmallVec::new();
+    }
+    let (low, high) = wanted.split_at(wanted.len() / 2);
+    let by_place = [low, high].iter().all(|half| registers_of(half.iter().flatten()).len() < registers.len());
+    let is_low = |&place: &usize| match by_place {
+        true => place < low.len(),
+        false => wanted[place].is_some_and(|lane| registers[..registers.len() / 2].contains(&lane.register)),
+    };
+    let (low, high) = (0..wanted.len()).filter(|&place| wanted[place].is_some()).partition(is_low);
+    SmallVec::from_buf([low, high])
+}
+
+/// `vector` with `lanes` lanes: its first ones, or itself followed by undefined ones.
+pub(super) fn fit(b: &mut Builder, vector: Value, lanes: u32) -> Value {
+    let mut vector = vector;
+    while b.ty(vector).lane_count() < lanes {
+        let undefined = b.undef(b.ty(vector));
+        vector = b.concat(&[vector, undefined]);
+    }
+    if lanes == 1 { b.extract(vector, 0) } else { b.part(vector, lanes, 0) }
+}
+
+/// Moves a vector's bytes down by `bytes`. Those at the top are undefined.
+pub(super) fn shift_down(b: &mut Builder, vector: Value, bytes: u32) -> Value {
+    let ty = b.ty(vector);
+    let unit = 1 << bytes.trailing_zeros().min(2);
+    let count = ty.bytes() / unit;
+    let units = b.bitcast(crate::ir::int_type(unit * 8).lanes(count), vector);
+    let pattern: SmallVec<[u16; 16]> =
+        (bytes / unit..).take(count as usize).map(|lane| if lane < count { lane as u16 } else { ANY_LANE }).collect();
+    let shifted = b.shuffle(units, units, &pattern);
+    b.bitcast(ty, shifted)
+}

@@ -1,0 +1,260 @@
+//! Cuts vectors that are wider than a register into pieces, and widens those narrower than any.
+//!
+//! Takes wide CLIF in which `expand` and `coalesce` have left only operations that the machine has.
+//! Gives a function whose vectors each fill a register, and whose masks are the machine's own.
+//!
+//! ```text
+//! v2 = fadd.f32x16 v0, v1     =>     v4 = fadd.f32x8 v0, v2
+//!                                    v5 = fadd.f32x8 v1, v3
+//! ```
+//!
+//! A value's *shape* is the list of registers that hold it. A mask takes the shape of the data that
+//! it governs, so it has one for each lane width, and `masks` chooses the one that it is kept in.
+
+mod lanes;
+mod masks;
+mod memory;
+mod trim;
+
+use crate::ir::{
+    Block, Builder, Cfg, Class, Func, Inst, Machine, Op, StackSlot, Type, TypeExt, Value, Values, int_type, mask_type,
+};
+use crate::opt::Context;
+use cranelift_entity::SecondaryMap;
+use masks::MaskWidths;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+/// The registers that hold a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Shape {
+    register: Type,
+    count: u32,
+    /// The lanes of each register that mean something: all of them, unless the value was widened.
+    lanes: u32,
+}
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    if cx.policy.optimize {
+        trim::run(func, cx);
+    }
+    let cfg = Cfg::new(func);
+    let mut split = Func::new(func.conv(), &[], &[]);
+    let mut blocks = SecondaryMap::new();
+    for &block in cfg.order() {
+        let new = split.add_block();
+        if func.clif.layout.is_cold(block) {
+            split.clif.layout.set_cold(new);
+        }
+        blocks[block] = Some(new);
+    }
+    let entry = split.entry();
+    let mut splitter = Splitter {
+        old: func,
+        b: split.at_end(entry),
+        machine: cx.machine,
+        widths: MaskWidths::choose(func, &cfg, cx.machine),
+        blocks,
+        pieces: SecondaryMap::with_capacity(func.clif.dfg.num_values()),
+        compared: FxHashMap::default(),
+        slots: FxHashMap::default(),
+    };
+    cfg.order().iter().for_each(|&block| splitter.add_params(block));
+    cfg.order().iter().for_each(|&block| splitter.split_block(block));
+    let results = splitter.passed_types(func.result_types());
+    split.set_signature(func.conv(), &results);
+    *func = split;
+    true
+}
+
+struct Splitter<'a> {
+    old: &'a Func,
+    b: Builder<'a>,
+    machine: &'a Machine,
+    widths: MaskWidths,
+    blocks: SecondaryMap<Block, Option<Block>>,
+    /// The registers of each old value. A mask's are at its chosen width.
+    pieces: SecondaryMap<Value, Values>,
+    /// Masks at the width that they were made at, where that is not the chosen one.
+    compared: FxHashMap<(Value, u32), Values>,
+    slots: FxHashMap<StackSlot, StackSlot>,
+}
+
+impl Splitter<'_> {
+    /// The shape of data.
+    fn shape(&self, ty: Type) -> Shape {
+        if !ty.is_vector() {
+            return Shape { register: ty, count: 1, lanes: 1 };
+        }
+        let bytes = ty.bytes().clamp(Machine::BLOCK_BYTES, self.machine.vector_bytes);
+        let register = ty.lanes(bytes / ty.lane_bytes());
+        let lanes = ty.lane_count().min(register.lane_count());
+        Shape { register, count: ty.lane_count() / lanes, lanes }
+    }
+
+    /// The shape of any value. A mask's is that of data with lanes of `bits`.
+    fn shape_at(&self, ty: Type, bits: u32) -> Shape {
+        if !ty.is_mask() {
+            return self.shape(ty);
+        }
+        let shape = self.shape(ty.with_lane(int_type(bits)));
+        if self.machine.mask_registers {
+            Shape { register: mask_type(shape.register.lane_count()), ..shape }
+        } else {
+            shape
+        }
+    }
+
+    fn shape_of(&self, value: Value) -> Shape {
+        self.shape_at(self.old.ty(value), self.widths.of(value))
+    }
+
+    /// The registers of any value, a mask's at lanes of `bits`.
+    fn get(&mut self, value: Value, bits: u32) -> Values {
+        if self.old.ty(value).is_mask() { self.mask_at(value, bits) } else { self.pieces[value].clone() }
+    }
+
+    fn scalar(&self, value: Value) -> Value {
+        self.pieces[value][0]
+    }
+
+    /// The types that values take in a call or a return.
+    fn passed_types(&self, types: impl IntoIterator<Item = Type>) -> SmallVec<[Type; 4]> {
+        let shapes = types.into_iter().map(|ty| self.shape_at(ty, self.machine.call_mask_bits));
+        shapes.flat_map(|shape| std::iter::repeat_n(shape.register, shape.count as usize)).collect()
+    }
+
+    fn passed(&mut self, args: &[Value]) -> Values {
+        args.iter().flat_map(|&arg| self.get(arg, self.machine.call_mask_bits)).collect()
+    }
+
+    /// Gives values the registers that a call or a caller passed for them.
+    fn receive(&mut self, values: &[Value], mut registers: &[Value]) {
+        let bits = self.machine.call_mask_bits;
+        for &value in values {
+            let own;
+            (own, registers) = registers.split_at(self.shape_at(self.old.ty(value), bits).count as usize);
+            self.define(value, bits, own.into());
+        }
+    }
+
+    /// Gives a value its registers. A mask's are at lanes of `bits`.
+    fn define(&mut self, value: Value, bits: u32, mut pieces: Values) {
+        let ty = self.old.ty(value);
+        if ty.is_mask() && bits != self.widths.of(value) {
+            self.compared.insert((value, bits), pieces.clone());
+            pieces = self.resize_mask(pieces, ty, bits, self.widths.of(value));
+        }
+        self.pieces[value] = pieces;
+    }
+
+    fn new_block(&self, block: Block) -> Block {
+        self.blocks[block].expect("a block that an edge leads to is reached")
+    }
+
+    fn add_params(&mut self, block: Block) {
+        let (new, params) = (self.new_block(block), self.old.params(block));
+        if block == self.old.entry() {
+            let types = self.passed_types(params.iter().map(|&param| self.old.ty(param)));
+            let registers: Values = types.into_iter().map(|ty| self.b.func.add_param(new, ty)).collect();
+            return self.receive(params, &registers);
+        }
+        for &param in params {
+            let shape = self.shape_of(param);
+            self.pieces[param] = (0..shape.count).map(|_| self.b.func.add_param(new, shape.register)).collect();
+        }
+    }
+
+    fn split_block(&mut self, block: Block) {
+        self.b.go_to_end(self.new_block(block));
+        for inst in self.old.insts(block) {
+            self.b.loc = self.old.loc(inst);
+            let (op, args) = (self.old.op(inst), self.old.args(inst));
+            match op.class() {
+                Class::Read | Class::Write => self.access(inst, op, &args),
+                Class::Terminator if matches!(op, Op::Jump | Op::Brif) => self.branch(block, &args),
+                Class::Terminator | Class::Barrier | Class::Pinned => self.call(inst, op, &args),
+                Class::Constant => self.constant(op, self.old.result(inst)),
+                Class::CrossLane => self.cross_lane(op, self.old.result(inst), &args),
+                Class::Convert => self.convert(op, self.old.result(inst), args[0]),
+                Class::Lanewise | Class::Commutative => self.lanewise(op, self.old.result(inst), &args),
+            }
+        }
+    }
+
+    fn branch(&mut self, block: Block, args: &[Value]) {
+        let old = self.old;
+        let edges: SmallVec<[(Block, Values); 2]> = old
+            .edges(block)
+            .map(|edge| {
+                let target = old.target(edge);
+                let passed = old.edge_args(edge).into_iter().zip(old.params(target));
+                (
+                    self.new_block(target),
+                    passed.flat_map(|(arg, &param)| self.get(arg, self.widths.of(param))).collect(),
+                )
+            })
+            .collect();
+        match &edges[..] {
+            [taken, other] => self.b.brif(self.scalar(args[0]), (taken.0, &taken.1), (other.0, &other.1)),
+            _ => self.b.jump(edges[0].0, &edges[0].1),
+        };
+    }
+
+    /// Calls, returns, and the operations that take and give only scalars.
+    fn call(&mut self, inst: Inst, op: Op, args: &[Value]) {
+        let args = self.passed(args);
+        let results = self.old.results(inst);
+        let types = self.passed_types(results.iter().map(|&result| self.old.ty(result)));
+        let new = self.b.inst(op, &types, &args);
+        self.receive(results, &Values::from_slice(self.b.func.results(new)));
+    }
+
+    fn constant(&mut self, op: Op, result: Value) {
+        let shape = self.shape_of(result);
+        let op = match op {
+            Op::Vconst(_) => return self.pieces[result] = self.constant_pieces(result, shape),
+            Op::StackAddr(slot) => {
+                let (size, align) = (self.old.slot_size(slot), self.old.slot_align(slot));
+                Op::StackAddr(*self.slots.entry(slot).or_insert_with(|| self.b.func.add_slot(size, align)))
+            }
+            op => op,
+        };
+        self.pieces[result] = smallvec![self.b.func.intern(op, shape.register); shape.count as usize];
+    }
+
+    /// A constant vector or mask in a given shape. The lanes that widening adds repeat the real ones.
+    fn constant_pieces(&mut self, value: Value, shape: Shape) -> Values {
+        let mut lanes = self.old.constant_lanes(value).expect("the value is a constant");
+        if self.old.ty(value).is_mask() {
+            lanes.iter_mut().for_each(|lane| *lane = lane.wrapping_neg());
+        }
+        let piece = |lanes: &[u64]| {
+            let repeated = lanes.repeat((shape.register.lane_count() / shape.lanes) as usize);
+            self.b.func.constant_vector(shape.register, &repeated)
+        };
+        lanes.chunks(shape.lanes as usize).map(piece).collect()
+    }
+
+    fn lanewise(&mut self, op: Op, result: Value, args: &[Value]) {
+        let ty = self.old.ty(result);
+        let data = [ty, self.old.ty(args[0])].into_iter().find(|ty| ty.is_vector() && !ty.is_mask());
+        let bits = data.map_or(self.widths.of(result), Type::lane_bits);
+        let shape = self.shape_at(ty, bits);
+        let operands: SmallVec<[Values; 3]> = args.iter().map(|&arg| self.get(arg, bits)).collect();
+        let piece = |index: usize| {
+            let args: Values = operands.iter().map(|pieces| pieces[index % pieces.len()]).collect();
+            match op {
+                // With mask registers, even a comparison that gives lanes goes through one.
+                Op::Icmp(_) | Op::Fcmp(_) if self.machine.mask_registers && ty.is_vector() && !ty.is_mask() => {
+                    let mask = self.b.op(op, shape.register.condition(), &args);
+                    let [ones, zeros] = [u64::MAX, 0].map(|bits| self.b.constant(shape.register, bits));
+                    self.b.select(mask, ones, zeros)
+                }
+                _ => self.b.op(op.wrapping(), shape.register, &args),
+            }
+        };
+        let pieces = (0..shape.count as usize).map(piece).collect();
+        self.define(result, bits, pieces);
+    }
+}

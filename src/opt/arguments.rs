@@ -1,0 +1,61 @@
+//! Gives a local function the constants that all of its callers pass, such as a mask that is all on.
+
+use crate::ir::{Func, Op, Symbol, Value};
+use rustc_hash::FxHashMap;
+
+/// For each function that is called, the constant that each argument has been in every call so far.
+#[derive(Default)]
+pub(crate) struct Arguments(FxHashMap<Symbol, Vec<Option<Op>>>);
+
+impl Arguments {
+    /// Takes note of the calls in a function that will not change them again.
+    pub(crate) fn note_calls(&mut self, caller: &Func) {
+        let constant = |arg: Value| match caller.op_of(arg) {
+            op @ Op::SymbolAddr(_) => Some(op),
+            _ => caller.constant_of(arg).map(Op::Const),
+        };
+        for inst in caller.blocks().flat_map(|block| caller.insts(block)) {
+            match caller.op(inst) {
+                Op::Call(callee, _) => {
+                    let passed: Vec<Option<Op>> = caller.args(inst).into_iter().map(constant).collect();
+                    let known = self.0.entry(callee).or_insert_with(|| passed.clone());
+                    known
+                        .iter_mut()
+                        .zip(passed)
+                        .for_each(|(known, passed)| *known = known.filter(|_| *known == passed));
+                }
+                Op::SymbolAddr(callee) => self.note_unknown_calls(callee),
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn note_unknown_calls(&mut self, callee: Symbol) {
+        self.0.insert(callee, Vec::new());
+    }
+
+    /// Whether anything noted refers to the symbol.
+    pub(crate) fn is_used(&self, symbol: Symbol) -> bool {
+        self.0.contains_key(&symbol)
+    }
+
+    /// Binds the parameters of a function whose callers have all been noted. Its signature stays.
+    pub(crate) fn bind(&self, symbol: Symbol, func: &mut Func) -> bool {
+        let Some(known) = self.0.get(&symbol).filter(|known| known.iter().any(Option::is_some)) else { return false };
+        let entry = func.entry();
+        for (index, param) in func.detach_params(entry).into_iter().enumerate() {
+            let ty = func.ty(param);
+            let constant = match known.get(index).copied().flatten() {
+                Some(Op::Const(bits)) => func.constant(ty, bits),
+                Some(op) => func.intern(op, ty),
+                None => {
+                    func.attach_param(entry, param);
+                    continue;
+                }
+            };
+            func.add_param(entry, ty);
+            func.alias(param, constant);
+        }
+        true
+    }
+}

@@ -1,0 +1,158 @@
+//! Tidies control flow: drops unreachable blocks and needless parameters, joins straight runs of
+//! blocks, and sends edges past blocks that only pass them on.
+
+use super::count_uses;
+use crate::ir::{Block, Cfg, Edge, Func, Op, Value, Values};
+use smallvec::SmallVec;
+
+/// Removes the parameters that `keep` refuses, with their arguments. They are left detached.
+pub(crate) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
+    let params = func.detach_params(block);
+    for &edge in cfg.preds(block) {
+        let args = func.edge_args(edge);
+        let kept: Values = args.iter().zip(&params).filter(|&(_, &param)| keep(param)).map(|(&arg, _)| arg).collect();
+        func.set_edge(edge, block, &kept);
+    }
+    for param in params.into_iter().filter(|&param| keep(param)) {
+        func.attach_param(block, param);
+    }
+}
+
+/// Replaces each parameter that has one value on all of `edges` with that value.
+pub(crate) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, edges: &[Edge]) -> bool {
+    if func.params(block).is_empty() || edges.is_empty() {
+        return false;
+    }
+    let incoming: SmallVec<[Values; 2]> = edges.iter().map(|&edge| func.edge_args(edge)).collect();
+    let mut constant: Vec<(Value, Value)> = Vec::new();
+    for (index, &param) in func.params(block).iter().enumerate() {
+        let args = incoming.iter().map(|args| args[index]).filter(|&arg| arg != param);
+        let mut defined = args.clone().filter(|&arg| func.op_of(arg) != Op::Undef);
+        let Some(only) = defined.next().or(args.clone().next()) else { continue };
+        // A value can stand in for an undefined one only where it is in scope.
+        let in_scope = || {
+            let home = func.def_block(only);
+            home != block && cfg.dominates(home, block)
+        };
+        if defined.all(|arg| arg == only) && (args.clone().all(|arg| arg == only) || in_scope()) {
+            constant.push((param, only));
+        }
+    }
+    if constant.is_empty() {
+        return false;
+    }
+    constant.sort_unstable();
+    retain_params(func, cfg, block, |param| constant.binary_search_by_key(&param, |&(param, _)| param).is_err());
+    for (param, value) in constant {
+        func.alias(param, value);
+    }
+    true
+}
+
+pub(crate) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
+    let unreachable: Vec<Block> = func.blocks().filter(|&block| !cfg.reaches(block)).collect();
+    for block in unreachable {
+        while let Some(inst) = func.clif.layout.first_inst(block) {
+            func.remove(inst);
+        }
+        func.clif.layout.remove_block(block);
+    }
+}
+
+/// Replaces a branch with a jump along one of its edges.
+pub(crate) fn take_edge(func: &mut Func, edge: Edge) {
+    let (target, args) = (func.target(edge), func.edge_args(edge));
+    func.before(edge.branch).jump(target, &args);
+    func.remove(edge.branch);
+}
+
+/// Puts a new block on an edge, and returns it.
+pub(crate) fn split_edge(func: &mut Func, edge: Edge) -> Block {
+    let (source, target, args) = (func.source(edge), func.target(edge), func.edge_args(edge));
+    let block = func.add_block_after(source);
+    if func.clif.layout.is_cold(source) || func.clif.layout.is_cold(target) {
+        func.clif.layout.set_cold(block);
+    }
+    func.at_end(block).jump(target, &args);
+    func.set_edge(edge, block, &[]);
+    block
+}
+
+/// Appends each block with one predecessor to the block that jumps to it. Leaves `cfg` stale if it did.
+pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
+    let mut changed = false;
+    for &block in cfg.order() {
+        let &[edge] = cfg.preds(block) else { continue };
+        if func.op(edge.branch) != Op::Jump {
+            continue;
+        }
+        for (param, arg) in func.detach_params(block).into_iter().zip(func.edge_args(edge)) {
+            func.alias(param, arg);
+        }
+        let earlier = func.source(edge);
+        if func.clif.layout.is_cold(block) && earlier != func.entry() {
+            func.clif.layout.set_cold(earlier);
+        }
+        func.remove(edge.branch);
+        while let Some(inst) = func.clif.layout.first_inst(block) {
+            func.remove(inst);
+            func.clif.layout.append_inst(inst, earlier);
+        }
+        func.clif.layout.remove_block(block);
+        changed = true;
+    }
+    changed
+}
+
+/// Sends edges past blocks that hold only a jump, or only a branch that the edge decides.
+/// Leaves `cfg` stale if it did.
+pub(crate) fn thread(func: &mut Func, cfg: &Cfg) -> bool {
+    let mut uses = None;
+    let mut changed = false;
+    // From the back, so that an edge passes a whole chain of such blocks at once.
+    for &block in cfg.order()[1..].iter().rev() {
+        let branch = func.terminator(block);
+        if !func.clif.layout.block_contains_exactly_one_inst(block) || func.edges(block).next().is_none() {
+            continue;
+        }
+        let params = Values::from_slice(func.params(block));
+        let decider = (func.op(branch) == Op::Brif).then(|| func.arg(branch, 0));
+        let is_header = cfg.preds(block).iter().any(|&edge| cfg.position(func.source(edge)) >= cfg.position(block));
+        if is_header || decider.is_some_and(|value| !params.contains(&value)) {
+            continue;
+        }
+        if !params.is_empty() {
+            let uses = uses.get_or_insert_with(|| count_uses(func));
+            let used_here = |param: Value| func.uses(branch).filter(|&value| value == param).count() as u32;
+            if params.len() > 64 || params.iter().any(|&param| uses[param] != used_here(param)) {
+                continue;
+            }
+        }
+        for &edge in cfg.preds(block) {
+            let args = func.edge_args(edge);
+            let passed = |value: Value| params.iter().position(|&param| param == value).map_or(value, |at| args[at]);
+            let index = match decider.map(|value| func.constant_of(passed(value))) {
+                None => 0,
+                Some(Some(bits)) => usize::from(bits == 0),
+                Some(None) => continue,
+            };
+            let onward = Edge { branch, index };
+            let target = func.target(onward);
+            // A loop keeps its one entry and its one latch.
+            let closes_loop = cfg.position(target) <= cfg.position(block);
+            let opens_loop = || cfg.preds(target).iter().any(|&edge| cfg.dominates(target, func.source(edge)));
+            if cfg.preds(block).len() > 1 && (closes_loop || opens_loop()) {
+                continue;
+            }
+            let args: Values = func.edge_args(onward).into_iter().map(passed).collect();
+            uses = uses.map(|mut uses| {
+                func.edge_args(edge).into_iter().for_each(|arg| uses[arg] -= 1);
+                args.iter().for_each(|&arg| uses[arg] += 1);
+                uses
+            });
+            func.set_edge(edge, target, &args);
+            changed = true;
+        }
+    }
+    changed
+}

@@ -1,0 +1,115 @@
+//! Moves what a loop does not change to before the loop.
+//!
+//! A load moves only if nothing in the loop may write its bytes, and it cannot fault or would have
+//! run anyway. Nothing leaves a block that rarely runs, where it would only hold a register.
+
+use super::Context;
+use super::alias::{Aliases, Root, extent, writes};
+use super::unroll::preheader;
+use crate::ir::{Block, Cfg, Class, Definition, Func, Inst, Loop, Loops, Op, Value};
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let cfg = Cfg::new(func);
+    let loops = Loops::new(func, &cfg);
+    if loops.all.is_empty() {
+        return false;
+    }
+    let blocks = cfg.order().len();
+    loops.all.keys().for_each(|this| _ = preheader(func, &cfg, &loops, this));
+    let (cfg, loops) = if func.blocks().count() == blocks {
+        (cfg, loops)
+    } else {
+        let cfg = Cfg::new(func);
+        let loops = Loops::new(func, &cfg);
+        (cfg, loops)
+    };
+    let aliases = Aliases::new(func, &cfg, cx.module);
+    for this in loops.all.keys() {
+        Hoister { func, cx, cfg: &cfg, loops: &loops, aliases: &aliases }.hoist(this);
+    }
+    true
+}
+
+struct Hoister<'a, 'cx> {
+    func: &'a mut Func,
+    cx: &'a Context<'cx>,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    aliases: &'a Aliases<'a>,
+}
+
+impl Hoister<'_, '_> {
+    fn hoist(&mut self, this: Loop) {
+        let (loops, data) = (self.loops, &self.loops.all[this]);
+        let place = self.func.terminator(self.cfg.dominator(data.header));
+        let mut written: Vec<Root> = Vec::new();
+        let mut has_barrier = false;
+        for inst in
+            data.blocks.iter().flat_map(|&block| self.func.insts(block)).filter(|&inst| writes(self.func.op(inst)))
+        {
+            let root = self.aliases.root(self.func, inst);
+            has_barrier |= self.func.op(inst).class() == Class::Barrier;
+            if !written.contains(&root) {
+                written.push(root);
+            }
+        }
+        // Control passes a block that dominates these before it leaves the loop or goes round it.
+        let ends = |&block: &Block| {
+            self.func
+                .edges(block)
+                .map(|edge| self.func.target(edge))
+                .any(|target| target == data.header || !loops.contains(this, target))
+        };
+        let ends: Vec<Block> = data.blocks.iter().copied().filter(ends).collect();
+        for &block in data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(this)) {
+            if self.func.clif.layout.is_cold(block) {
+                continue;
+            }
+            let always_runs = !has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
+            let mut next = self.func.clif.layout.first_inst(block);
+            while let Some(inst) = next {
+                next = self.func.clif.layout.next_inst(inst);
+                let is_outside = |&arg: &Value| !loops.contains(this, self.func.def_block(arg));
+                if self.func.clif.dfg.inst_args(inst).iter().all(is_outside)
+                    && self.may_move(inst, always_runs, &written)
+                {
+                    self.func.move_before(inst, place);
+                }
+            }
+        }
+    }
+
+    fn may_move(&self, inst: Inst, always_runs: bool, written: &[Root]) -> bool {
+        let func = &*self.func;
+        match func.op(inst) {
+            op if op.is_division() => {
+                always_runs || func.signed_constant_of(func.arg(inst, 1)).is_some_and(|divisor| divisor > 0)
+            }
+            // A test is best beside its branch, which then needs no register for it.
+            Op::Icmp(_) | Op::Fcmp(_) if !func.ty(func.result(inst)).is_vector() => false,
+            op if op.class() == Class::Read => {
+                let root = self.aliases.root(func, inst);
+                let is_unchanged = self.aliases.is_constant(func, inst)
+                    || !written.iter().any(|&other| self.aliases.may_meet(root, other));
+                is_unchanged && (always_runs || self.cannot_fault(inst))
+            }
+            op => op.is_pure(),
+        }
+    }
+
+    fn cannot_fault(&self, read: Inst) -> bool {
+        let Some((address, bytes)) = extent(self.func, read).filter(|_| matches!(self.func.op(read), Op::Load(_)))
+        else {
+            return false;
+        };
+        let size = match self.func.op_of(address) {
+            Op::StackAddr(slot) => self.func.slot_size(slot).into(),
+            Op::SymbolAddr(symbol) => match &self.cx.module.symbols[symbol].definition {
+                Definition::Data(data) => data.size,
+                _ => 0,
+            },
+            _ => 0,
+        };
+        bytes.start >= 0 && bytes.end as u64 <= size
+    }
+}

@@ -1,0 +1,140 @@
+//! Runs a cheap arm whether or not its branch is taken, when it cannot trap and has no effect.
+//!
+//! ```text
+//! brif any(m), arm, join(x)
+//! arm:  y = select(m, x + 1, x);  jump join(y)       =>       y = select(m, x + 1, x)
+//! ```
+//!
+//! When no lane is on, the arm's blends give the old values, so nothing more is needed. Any other
+//! value that the two ways disagree on takes a select on the branch's condition.
+
+use super::Context;
+use crate::ir::{Block, Cfg, Edge, Func, Inst, Op, TypeExt, Value, Values};
+
+/// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
+/// which is cheaper and more predictable.
+const VARYING_BUDGET: u32 = 14;
+const UNIFORM_BUDGET: u32 = 3;
+/// Arms nest, and an outer one is whole only once the inner one is gone.
+const MOST_ROUNDS: usize = 3;
+
+pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+    let mut round = || {
+        let cfg = Cfg::new(func);
+        let converted = cfg.order().iter().rev().filter(|&&block| convert(func, &cfg, block).is_some()).count();
+        if converted > 0 {
+            super::blocks::join(func, &Cfg::new(func));
+        }
+        converted > 0
+    };
+    (0..MOST_ROUNDS).take_while(|_| round()).count() > 0
+}
+
+/// One of a branch's two ways: through a block of its own, or straight to the join.
+struct Way {
+    arm: Option<Block>,
+    join: Block,
+    args: Values,
+}
+
+fn way(func: &Func, cfg: &Cfg, edge: Edge) -> Way {
+    let target = func.target(edge);
+    let is_arm =
+        cfg.preds(target).len() == 1 && func.params(target).is_empty() && func.op(func.terminator(target)) == Op::Jump;
+    let last = if is_arm { Edge { branch: func.terminator(target), index: 0 } } else { edge };
+    Way { arm: is_arm.then_some(target), join: func.target(last), args: func.edge_args(last) }
+}
+
+fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
+    let branch = Some(func.terminator(block)).filter(|&branch| func.op(branch) == Op::Brif)?;
+    let [taken, other] = [0, 1].map(|index| way(func, cfg, Edge { branch, index }));
+    let arms = || [taken.arm, other.arm].into_iter().flatten();
+    if taken.join != other.join || arms().any(|arm| func.clif.layout.is_cold(arm) && !func.clif.layout.is_cold(block)) {
+        return None;
+    }
+    let condition = func.arg(branch, 0);
+    let mask = func.matches(condition, Op::Any).map(|[mask]| mask);
+    let budget = if mask.is_some() { VARYING_BUDGET } else { UNIFORM_BUDGET };
+    let body = arms().flat_map(|arm| func.insts(arm)).filter(|&inst| func.op(inst) != Op::Jump);
+    let agree = |(&a, &b): (&Value, &Value)| {
+        a == b || mask.is_some_and(|mask| without_lanes(func, a, mask, 8) == without_lanes(func, b, mask, 8))
+    };
+    let mut total = 0;
+    let mut insts = Vec::new();
+    for inst in body {
+        insts.push(inst);
+        total += cost(func, inst, mask)?;
+        (total <= budget).then_some(())?;
+    }
+    let agreed: Vec<bool> = taken.args.iter().zip(&other.args).map(agree).collect();
+    let select_cost = |value: &Value| if func.ty(*value).is_int() && !func.ty(*value).is_vector() { 1 } else { 4 };
+    total += taken
+        .args
+        .iter()
+        .zip(&agreed)
+        .filter(|&(_, &agreed)| !agreed)
+        .map(|(value, _)| select_cost(value))
+        .sum::<u32>();
+    (total <= budget).then_some(())?;
+
+    for inst in insts {
+        func.move_before(inst, branch);
+        forget_activity(func, inst);
+    }
+    let mut b = func.before(branch);
+    let ways = taken.args.iter().zip(&other.args).zip(agreed);
+    let args: Values =
+        ways.map(|((&taken, &other), agreed)| if agreed { taken } else { b.select(condition, taken, other) }).collect();
+    b.jump(taken.join, &args);
+    func.remove(branch);
+    arms().for_each(|arm| func.clif.layout.remove_block_and_insts(arm));
+    Some(())
+}
+
+/// `None` for what must not run unless the branch is taken.
+fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
+    let op = func.op(inst);
+    let is_local = |address: usize| match (func.op_of(func.arg(inst, address)), super::alias::extent(func, inst)) {
+        (Op::StackAddr(slot), Some((_, bytes))) => bytes.start >= 0 && bytes.end <= func.slot_size(slot).into(),
+        _ => false,
+    };
+    match op {
+        _ if op.is_division() => {
+            func.signed_constant_of(func.arg(inst, 1)).is_some_and(|divisor| divisor > 0).then_some(6)
+        }
+        Op::FDiv | Op::Sqrt | Op::Reduce(_) | Op::ExtractAt | Op::Permute => Some(6),
+        Op::Bitcast | Op::Splat => Some(0),
+        Op::Load(_) => is_local(0).then_some(1),
+        Op::MaskedStore(_) => (is_local(1) && without_lanes(func, func.arg(inst, 2), mask?, 8).is_none()).then_some(3),
+        _ => op.is_pure().then_some(1),
+    }
+}
+
+/// An access that has left its arm may find no lane on.
+fn forget_activity(func: &mut Func, inst: Inst) {
+    if let Op::MaskedStore(mem) = func.op(inst) {
+        let args = func.args(inst);
+        func.before(inst).effect(Op::MaskedStore(crate::ir::Mem { some_active: false, ..mem }), &args);
+        func.remove(inst);
+    }
+}
+
+/// What a value is when no lane of `mask` is on. `None` is a mask with no lane on.
+fn without_lanes(func: &Func, value: Value, mask: Value, depth: u32) -> Option<Value> {
+    let is_mask = func.ty(value).is_mask();
+    if value == mask || is_mask && func.constant_of(value) == Some(0) {
+        return None;
+    }
+    let (op, args) = func.view(value);
+    let operand = |index: usize| without_lanes(func, args[index], mask, depth - 1);
+    match op {
+        _ if depth == 0 => Some(value),
+        Op::Select if func.ty(args[0]).is_mask() && operand(0).is_none() => operand(2),
+        Op::And | Op::AndNot if is_mask && operand(0).is_none() => None,
+        Op::Or if is_mask && operand(0).is_none() => without_lanes(func, args[1], mask, depth / 2),
+        Op::Or | Op::AndNot if is_mask && without_lanes(func, args[1], mask, depth / 2).is_none() => {
+            without_lanes(func, args[0], mask, depth / 2)
+        }
+        _ => Some(value),
+    }
+}

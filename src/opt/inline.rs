@@ -1,0 +1,114 @@
+//! Replaces calls with the callee's body. Callees are optimised first, so their sizes are final,
+//! and a function that has grown by inlining is no longer small: no chain of calls can explode.
+
+use super::copy::Region;
+use crate::ir::{Cfg, Class, Conv, Edge, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
+
+/// In instructions. A callee this small costs no more than its call.
+const TINY: usize = 24;
+/// What a callee may have in a block that rarely runs, if the source asks for it to be inlined.
+const SMALL: usize = 60;
+/// What a callee may have if the source says nothing, if it asks, and if this is its only call.
+const BY_COST: usize = 120;
+const ASKED: usize = 1000;
+const ONLY_CALL: usize = 3000;
+/// A caller this large takes only tiny callees.
+const LARGEST_CALLER: usize = 20_000;
+
+/// How an optimised function may be inlined.
+pub(crate) struct Callee {
+    region: Region,
+    size: usize,
+    /// The most that a call in a hot block, and one in a cold block, may have it inlined at.
+    limits: [usize; 2],
+}
+
+/// How many instructions a function has, without its constants.
+pub(crate) fn size(func: &Func) -> usize {
+    let insts = func.blocks().flat_map(|block| func.insts(block));
+    insts.filter(|&inst| !matches!(func.op(inst).class(), Class::Constant) && func.op(inst) != Op::Splat).count()
+}
+
+impl Callee {
+    /// `references` counts the calls and the other uses of the function in its module.
+    pub(crate) fn new(func: &Func, asked: Inline, linkage: Linkage, references: u32, optimize: bool) -> Self {
+        let insts = func.all_insts();
+        let mask = func.params(func.entry()).last().copied().filter(|&param| func.ty(param).is_mask());
+        let uses_mask =
+            || mask.is_some_and(|mask| insts.iter().any(|&inst| func.uses(inst).any(|value| value == mask)));
+        let limits = match asked {
+            _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => [0, 0],
+            Inline::Never => [0, 0],
+            Inline::Always if !optimize => [SMALL, SMALL],
+            _ if !optimize => [0, 0],
+            _ if linkage == Linkage::Local && references == 1 => [ONLY_CALL, ONLY_CALL],
+            // It is compiled on its own anyway, and a copy would learn nothing from its caller's mask.
+            _ if linkage != Linkage::Local && func.conv() == Conv::Lanes && !uses_mask() && has_loop(func) => {
+                [TINY, TINY]
+            }
+            _ if linkage != Linkage::Local && references == 1 && asked == Inline::Always => [ONLY_CALL, TINY],
+            Inline::Always => [ASKED, SMALL],
+            Inline::ByCost => [BY_COST, TINY],
+        };
+        let size = size(func);
+        let region =
+            Region::new(func, if size <= limits[0] { Cfg::new(func).order().to_vec() } else { Vec::new() }.as_slice());
+        Self { region, size, limits }
+    }
+}
+
+fn has_loop(func: &Func) -> bool {
+    let cfg = Cfg::new(func);
+    cfg.order()
+        .iter()
+        .any(|&block| func.edges(block).any(|edge| cfg.position(func.target(edge)) <= cfg.position(block)))
+}
+
+/// `find` gives the callees that are ready, with their bodies.
+pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) -> bool {
+    let mut total = size(func);
+    let mut changed = false;
+    // From the back, so that splitting a block moves each instruction once.
+    for call in func.all_insts().into_iter().rev() {
+        let Op::Call(symbol, conv) = func.op(call) else { continue };
+        let Some((body, callee)) = find(symbol).filter(|(body, _)| func.fits_call(call, 0, conv, body)) else {
+            continue;
+        };
+        let is_cold = func.block_of(call).is_some_and(|block| func.clif.layout.is_cold(block));
+        let limit = callee.limits[usize::from(is_cold)];
+        if callee.size <= if total > LARGEST_CALLER { limit.min(TINY) } else { limit } {
+            inline(func, call, body, &callee.region, is_cold);
+            total += callee.size;
+            changed = true;
+        }
+    }
+    changed
+}
+
+fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region, is_cold: bool) {
+    let (args, loc) = (func.args(call), func.loc(call));
+    let before = func.block_of(call).expect("the call is in a block");
+    let after = func.split_block(call);
+    let results: Vec<_> = callee.result_types().into_iter().map(|ty| func.add_param(after, ty)).collect();
+    func.replace(call, &results);
+    let mut unplaced = Vec::new();
+    let copies = region.paste(func, Some(callee), |original, copy| {
+        if callee.loc(original).is_default() {
+            unplaced.push(copy);
+        }
+    });
+    // Library code has no place of its own in the user's source.
+    unplaced.into_iter().for_each(|inst| func.clif.set_srcloc(inst, loc));
+    func.at_end(before).jump(copies[&callee.entry()], &args);
+    for block in callee.blocks().filter_map(|block| copies.get(&block).copied()) {
+        let last = func.terminator(block);
+        if func.op(last) == Op::Return {
+            let returned = func.args(last);
+            func.before(last).jump(after, &returned);
+            func.remove(last);
+        }
+        if is_cold {
+            func.clif.layout.set_cold(block);
+        }
+    }
+}

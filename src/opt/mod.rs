@@ -1,0 +1,99 @@
+//! Passes that make wide CLIF faster, and the analyses that `legalize` shares with them.
+//!
+//! Each pass is a `run` that takes one function and says whether it changed it. A pass may leave
+//! dead or foldable code behind: the pipeline folds after it.
+
+pub(crate) mod addresses;
+pub(crate) mod alias;
+pub(crate) mod arguments;
+pub(crate) mod blocks;
+pub(crate) mod bounds;
+pub(crate) mod contract;
+mod copy;
+pub(crate) mod dead;
+pub(crate) mod demanded;
+pub(crate) mod fold;
+pub(crate) mod forward;
+pub(crate) mod hoist;
+pub(crate) mod if_convert;
+pub(crate) mod inline;
+pub(crate) mod lanes;
+pub(crate) mod narrow;
+pub(crate) mod order;
+pub(crate) mod range;
+pub(crate) mod rotate;
+pub(crate) mod ssa;
+pub(crate) mod uniform_params;
+pub(crate) mod unroll;
+
+use crate::ir::{Func, Machine, Module, SourceLoc};
+use cranelift_entity::SecondaryMap;
+
+/// What the user allows and asks for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
+    /// Run the passes that only improve speed.
+    pub(crate) optimize: bool,
+    /// Fuse a multiplication into the addition that uses it.
+    pub(crate) contract: bool,
+    /// Allow rewrites that change a float result's last bits.
+    pub(crate) fast_math: bool,
+    /// A varying offset from a uniform pointer fits a signed 32-bit count of elements.
+    pub(crate) narrow_addresses: bool,
+    /// Unroll loops that have no pragma.
+    pub(crate) unroll: bool,
+    pub(crate) remarks: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { optimize: true, contract: true, fast_math: false, narrow_addresses: true, unroll: true, remarks: false }
+    }
+}
+
+/// How far a function has come, which limits the operations that a rewrite may introduce.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// Any operation, with promises not to overflow kept for lane analysis.
+    Wide,
+    /// Accesses are final, so those promises are dropped.
+    Addressed,
+    /// Only what the machine has.
+    Split,
+}
+
+/// Something that a pass did or could not do, at its place in the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Remark {
+    pub(crate) loc: SourceLoc,
+    pub(crate) message: String,
+    /// Whether it reports slow code that is left, and not a success.
+    pub(crate) missed: bool,
+}
+
+/// What a pass knows besides its function.
+pub(crate) struct Context<'a> {
+    /// For data and signatures: functions' bodies are out of it while passes run.
+    pub(crate) module: &'a Module,
+    pub(crate) machine: &'a Machine,
+    pub(crate) policy: Policy,
+    pub(crate) stage: Stage,
+    pub(crate) remarks: Vec<Remark>,
+}
+
+impl Context<'_> {
+    pub(crate) fn remark(&mut self, loc: SourceLoc, missed: bool, message: impl FnOnce() -> String) {
+        if self.policy.remarks {
+            self.remarks.push(Remark { loc, message: message(), missed });
+        }
+    }
+}
+
+/// How many times each value is used.
+pub(crate) fn count_uses(func: &Func) -> SecondaryMap<crate::ir::Value, u32> {
+    let mut counts = SecondaryMap::with_capacity(func.clif.dfg.num_values());
+    for inst in func.blocks().flat_map(|block| func.insts(block)) {
+        func.uses(inst).for_each(|value| counts[value] += 1);
+    }
+    counts
+}

@@ -1,0 +1,41 @@
+//! Moves a loop's test from its top to its bottom, behind a copy that guards the way in. A trip then
+//! takes one branch, and the body is known to run, so its loads can leave the loop.
+
+use super::Context;
+use super::copy::{Escapes, Region};
+use super::unroll::redirect;
+use crate::ir::{Block, Cfg, Func, Loops, Op};
+use cranelift_entity::SecondaryMap;
+
+/// In instructions.
+const LARGEST_HEADER: usize = 16;
+
+pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+    let cfg = Cfg::new(func);
+    let loops = Loops::new(func, &cfg);
+    let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
+    let mut chosen = Vec::new();
+    for (this, data) in &loops.all {
+        let (entries, latches) = loops.entries_and_latches(func, &cfg, this);
+        let leaves = |block: Block| func.edges(block).any(|edge| !loops.contains(this, func.target(edge)));
+        let is_tested_last =
+            latches.iter().all(|&latch| func.op(latch.branch) == Op::Brif && leaves(func.source(latch)));
+        let is_small = func.insts(data.header).nth(LARGEST_HEADER).is_none();
+        if leaves(data.header) && is_small && !is_tested_last && !func.clif.layout.is_cold(data.header) {
+            regions[data.header] = Some(this.as_u32());
+            chosen.push((data.header, entries));
+        }
+    }
+    if chosen.is_empty() {
+        return false;
+    }
+    let mut escapes = Escapes::open(func, &cfg, &regions);
+    // Earlier headers last: one that leads straight to another is then copied with that edge redirected.
+    chosen.sort_by_key(|&(header, _)| std::cmp::Reverse(cfg.position(header)));
+    for (header, entries) in chosen {
+        let guard = escapes.paste(func, &Region::new(func, &[header]))[&header];
+        entries.into_iter().for_each(|edge| redirect(func, edge, guard));
+    }
+    escapes.close(func);
+    true
+}

@@ -1,0 +1,98 @@
+//! Turns variables that are read and written by instructions into values and block parameters.
+
+use crate::ir::{Block, Cfg, Func, Inst, Op, Type, Value};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// What an instruction does to a variable, which is an index into the list of types.
+#[derive(Clone, Copy)]
+pub(crate) struct Touch {
+    pub(crate) variable: usize,
+    /// Whether what it does depends on the variable's value.
+    pub(crate) reads: bool,
+    pub(crate) writes: bool,
+}
+
+/// Calls `rewrite` on each touching instruction with its variable's value there. That replaces the
+/// instruction, and gives the variable's value after it. Variables start undefined.
+pub(crate) fn promote(
+    func: &mut Func,
+    cfg: &Cfg,
+    types: &[Type],
+    touches: &SecondaryMap<Inst, Option<Touch>>,
+    mut rewrite: impl FnMut(&mut Func, Inst, Value) -> Value,
+) {
+    let joins = find_joins(func, cfg, types.len(), touches);
+    let mut current: Vec<Value> = types.iter().map(|&ty| func.intern(Op::Undef, ty)).collect();
+    // The blocks that dominate the current one, each with the length of `undo` on entering it.
+    let mut path: Vec<(Block, usize)> = Vec::new();
+    let mut undo: Vec<(usize, Value)> = Vec::new();
+    for block in cfg.dominator_order() {
+        while let Some((_, length)) = path.pop_if(|(above, _)| !cfg.dominates(*above, block)) {
+            undo.drain(length..).rev().for_each(|(variable, value)| current[variable] = value);
+        }
+        path.push((block, undo.len()));
+        for &variable in &joins[block] {
+            let param = func.add_param(block, types[variable]);
+            undo.push((variable, std::mem::replace(&mut current[variable], param)));
+        }
+        let mut next = func.clif.layout.first_inst(block);
+        while let Some(inst) = next {
+            next = func.clif.layout.next_inst(inst);
+            if let Some(Touch { variable, writes, .. }) = touches[inst] {
+                let after = rewrite(func, inst, current[variable]);
+                if writes {
+                    undo.push((variable, std::mem::replace(&mut current[variable], after)));
+                }
+            }
+        }
+        for edge in func.edges(block) {
+            let target = func.target(edge);
+            if !joins[target].is_empty() {
+                let mut args = func.edge_args(edge);
+                args.extend(joins[target].iter().map(|&variable| current[variable]));
+                func.set_edge(edge, target, &args);
+            }
+        }
+    }
+}
+
+/// The variables that need a parameter in each block: the iterated dominance frontier of their writes.
+fn find_joins(
+    func: &Func,
+    cfg: &Cfg,
+    count: usize,
+    touches: &SecondaryMap<Inst, Option<Touch>>,
+) -> SecondaryMap<Block, Vec<usize>> {
+    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
+    let mut writers: Vec<SmallVec<[Block; 2]>> = vec![SmallVec::new(); count];
+    let mut crosses_blocks = vec![false; count];
+    for &block in cfg.order() {
+        for &edge in cfg.preds(block) {
+            let mut above = func.source(edge);
+            while above != cfg.dominator(block) && frontiers[above].last() != Some(&block) {
+                frontiers[above].push(block);
+                above = cfg.dominator(above);
+            }
+        }
+        for Touch { variable, reads, writes } in func.insts(block).filter_map(|inst| touches[inst]) {
+            let is_set_here = writers[variable].last() == Some(&block);
+            crosses_blocks[variable] |= reads && !is_set_here;
+            if writes && !is_set_here {
+                writers[variable].push(block);
+            }
+        }
+    }
+    let mut joins: SecondaryMap<Block, Vec<usize>> = SecondaryMap::new();
+    for (variable, mut pending) in writers.into_iter().enumerate().filter(|&(variable, _)| crosses_blocks[variable]) {
+        while let Some(block) = pending.pop() {
+            for &join in &frontiers[block] {
+                if joins[join].last() != Some(&variable) {
+                    joins[join].push(variable);
+                    pending.push(join);
+                }
+            }
+        }
+    }
+    joins
+}
