@@ -15,3 +15,5 @@ mod limits;
 mod opt;
 mod pipeline;
 mod source;
+#[cfg(test)]
+mod testing;

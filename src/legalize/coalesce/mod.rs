@@ -14,6 +14,8 @@
 mod dense;
 mod groups;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use super::scratch::{Fork, LaneLoop, Scratch};

@@ -1,0 +1,63 @@
+//! What the randomised tests share.
+
+use region::Protection;
+
+/// SplitMix64.
+pub(crate) struct Random(u64);
+
+impl Random {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self(seed)
+    }
+
+    pub(crate) fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub(crate) fn below(&mut self, bound: u64) -> u64 {
+        self.bits() % bound
+    }
+
+    /// True once in `times`.
+    pub(crate) fn chance(&mut self, times: u64) -> bool {
+        self.below(times) == 0
+    }
+
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as u64) as usize]
+    }
+}
+
+/// The first `count` seeds, or those that `LANELIFT_SEEDS=first..end` asks for.
+pub(crate) fn seeds(count: u64) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var("LANELIFT_SEEDS") else { return 0..count };
+    let (first, end) = text.split_once("..").expect("LANELIFT_SEEDS is first..end");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Whole pages with an inaccessible one on each side.
+pub(crate) struct GuardedPages(region::Allocation);
+
+impl GuardedPages {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
+        let mut pages = Self(region::alloc(bytes.len() + 2 * region::page::size(), Protection::NONE).unwrap());
+        // SAFETY: the range is inside the allocation, which nothing else uses.
+        unsafe {
+            region::protect(pages.as_mut_ptr(), bytes.len(), Protection::READ_WRITE).unwrap();
+            pages.as_mut_ptr().copy_from(bytes.as_ptr(), bytes.len());
+        }
+        pages
+    }
+
+    pub(crate) fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr::<u8>().wrapping_add(region::page::size())
+    }
+
+    pub(crate) fn contents(&mut self) -> Vec<u8> {
+        // SAFETY: all but the two guards is readable.
+        unsafe { std::slice::from_raw_parts(self.as_mut_ptr(), self.0.len() - 2 * region::page::size()) }.to_vec()
+    }
+}
