@@ -5,7 +5,7 @@
 mod call_graph;
 mod module;
 
-pub(crate) use module::{Compiled, run};
+pub(crate) use module::{Compiled, prefers_wider, run};
 
 use crate::ir::{self, Fault, Func, Symbol};
 use crate::isa;

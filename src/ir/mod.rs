@@ -14,7 +14,7 @@ mod ty;
 pub(crate) mod verify;
 
 pub(crate) use builder::Builder;
-pub(crate) use cfg::{Cfg, Loop, Loops};
+pub(crate) use cfg::{Cfg, Loop, LoopData, Loops};
 pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSlot, Type, Value, types};
 pub(crate) use func::{Edge, Func, Values};

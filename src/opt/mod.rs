@@ -25,6 +25,7 @@ pub(crate) mod rotate;
 pub(crate) mod ssa;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;
+pub(crate) mod width;
 
 use crate::ir::{Func, Machine, Module, SourceLoc};
 use cranelift_entity::SecondaryMap;

@@ -14,7 +14,7 @@ pub(super) struct CallGraph {
     pub(super) recursive: Vec<Symbol>,
 }
 
-fn referents(func: &Func) -> Vec<Symbol> {
+pub(super) fn referents(func: &Func) -> Vec<Symbol> {
     let insts = func.blocks().flat_map(|block| func.insts(block));
     insts
         .filter_map(

@@ -1,13 +1,13 @@
 //! Takes a module through the pipeline: bottom up to simplify and inline, top down to pass constants,
 //! and then each function on its own. Large modules use every core, and give the same bytes.
 
-use super::call_graph::CallGraph;
+use super::call_graph::{CallGraph, referents};
 use super::{BACK_END, PASSES, Record, Runner, Settings};
 use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Symbol};
 use crate::isa::{Code, Target};
 use crate::opt::arguments::Arguments;
 use crate::opt::inline::{self, Callee};
-use crate::opt::{Context, Remark, Stage};
+use crate::opt::{Context, Remark, Stage, width};
 use cranelift_entity::SecondaryMap;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -74,6 +74,20 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
     graph.drop_unused(&mut module);
     code.iter_mut().filter(|&(symbol, _)| graph.levels[symbol] == 0).for_each(|(_, code)| *code = None);
     Ok(Compiled { module, code, remarks, times, snapshots })
+}
+
+/// The exports that would run faster on a gang twice as wide as the one that `module` was built for.
+pub(crate) fn prefers_wider(mut module: Module, target: &Target, settings: &Settings) -> Result<Vec<Symbol>, Fault> {
+    let graph = CallGraph::new(&module);
+    let jobs = graph.order.iter().filter_map(|&symbol| take_body(&mut module, symbol)).collect();
+    let shared = Shared { module: &module, machine: target.machine(), settings };
+    let mut gains: SecondaryMap<Symbol, f64> = SecondaryMap::new();
+    for Job { symbol, func, .. } in shared.simplify_bottom_up(&graph, jobs)? {
+        let called: f64 = referents(&func).into_iter().map(|callee| gains[callee]).sum();
+        gains[symbol] = width::gain(&func, &shared.machine) + called;
+    }
+    let is_export = |&symbol: &Symbol| module.symbols[symbol].linkage == Linkage::Export;
+    Ok(graph.order.iter().copied().filter(is_export).filter(|&symbol| gains[symbol] > 0.0).collect())
 }
 
 fn take_body(module: &mut Module, symbol: Symbol) -> Option<Job> {
