@@ -157,16 +157,19 @@ impl Diagnostics {
         self.ignored.push((line, only_performance));
     }
 
-    /// The diagnostics that no pragma has turned off.
-    pub(crate) fn finish(mut self, sources: &SourceMap) -> Vec<Diagnostic> {
-        self.list.retain(|diagnostic| {
-            let position = sources.outermost(diagnostic.span).start;
-            !self.ignored.iter().any(|&(line, only_performance)| {
-                let covered = diagnostic.severity == Severity::Performance
-                    || diagnostic.severity == Severity::Warning && !only_performance;
-                covered && (line.start..line.end).contains(&position)
-            })
-        });
-        self.list
+    pub(crate) fn is_ignored(&self, diagnostic: &Diagnostic, sources: &SourceMap) -> bool {
+        let position = sources.outermost(diagnostic.span).start;
+        self.ignored.iter().any(|&(line, only_performance)| {
+            let covered = diagnostic.severity == Severity::Performance
+                || diagnostic.severity == Severity::Warning && !only_performance;
+            covered && (line.start..line.end).contains(&position)
+        })
+    }
+
+    /// Takes out the diagnostics that no pragma has turned off. No more can be added.
+    pub(crate) fn take(&mut self, sources: &SourceMap) -> Vec<Diagnostic> {
+        let mut list = std::mem::take(&mut self.list);
+        list.retain(|diagnostic| !self.is_ignored(diagnostic, sources));
+        list
     }
 }

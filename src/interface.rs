@@ -112,3 +112,71 @@ pub(crate) struct Interface {
     pub(crate) exported_types: Vec<Type>,
     pub(crate) globals: Vec<Global>,
 }
+
+impl Type {
+    /// The scalar that a value of this type is, if it is one. An enum is an `int32`.
+    pub(crate) fn scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Enum(_) => Some(Scalar::I32),
+            _ => None,
+        }
+    }
+
+    /// What a pointer or a reference leads to.
+    pub(crate) fn pointee(&self) -> Option<&Qualified> {
+        match self {
+            Self::Pointer(pointee) | Self::Reference(pointee) => Some(pointee),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn pointer_to(ty: Type, constant: bool) -> Self {
+        Self::Pointer(Box::new(Qualified { ty, constant }))
+    }
+
+    /// Whether it is a struct or a short vector, which no one register holds.
+    pub(crate) fn is_aggregate(&self) -> bool {
+        matches!(self, Self::Struct(_) | Self::Vector { .. })
+    }
+}
+
+impl Export {
+    /// The position of a parameter, or an error that lists them.
+    pub(crate) fn find_param(&self, name: &str) -> Result<usize, String> {
+        let names = self.params.iter().map(|param| param.name.as_str());
+        find(names, name).map_err(|known| format!("`{}` has no parameter `{name}`; it has {known}", self.name))
+    }
+}
+
+fn find<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Result<usize, String> {
+    let list = || names.clone().map(|name| format!("`{name}`")).reduce(|list, name| list + ", " + &name);
+    names.clone().position(|name| name == wanted).ok_or_else(|| list().unwrap_or("none".into()))
+}
+
+impl Interface {
+    /// The index of an export, or an error that lists them.
+    pub(crate) fn find_export(&self, name: &str) -> Result<usize, String> {
+        let names = self.exports.iter().map(|export| export.name.as_str());
+        find(names, name).map_err(|known| format!("the module has no kernel `{name}`; it exports {known}"))
+    }
+
+    pub(crate) fn size_of(&self, ty: &Type) -> u64 {
+        match ty {
+            Type::Void | Type::Function(_) => 0,
+            Type::Struct(index) => self.structs[*index].size,
+            Type::Array(element, length) => self.size_of(element) * u64::from(length.unwrap_or(0)),
+            Type::Vector { bytes, .. } => (*bytes).into(),
+            Type::Varying(lane) => self.size_of(lane) * u64::from(self.lanes),
+            _ => ty.scalar().map_or(8, |scalar| scalar.bytes().into()),
+        }
+    }
+
+    pub(crate) fn align_of(&self, ty: &Type) -> u64 {
+        match ty {
+            Type::Struct(index) => self.structs[*index].align.max(1).into(),
+            Type::Array(element, _) => self.align_of(element),
+            _ => self.size_of(ty).max(1),
+        }
+    }
+}

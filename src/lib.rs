@@ -1,8 +1,12 @@
 //! An SPMD compiler: ISPC source to SSE, AVX2 and AVX-512 code, by JIT or as an object file.
 #![allow(dead_code, unused_imports)]
+#![warn(missing_docs)]
 
+mod compiler;
 mod diagnostic;
+mod driver;
 mod emit;
+mod input;
 mod interface;
 mod ir;
 #[path = "../isa/mod.rs"]
@@ -14,6 +18,25 @@ mod legalize;
 mod limits;
 mod opt;
 mod pipeline;
+mod reflection;
+mod report;
 mod source;
+#[doc(hidden)]
+pub mod stages;
+mod target;
 #[cfg(test)]
 mod testing;
+mod value;
+
+pub use compiler::{Compiler, Optimization, Preprocessed};
+pub use diagnostic::Severity;
+pub use emit::{Object, Objects};
+pub use input::Source;
+pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, Signature};
+pub use lang::MathLibrary;
+pub use lang::preprocess::LANGUAGE_VERSION;
+pub use legalize::cluster_args::Layout;
+pub use reflection::{Argument, Kind, Pointee, Reflection};
+pub use report::{Diagnostic, Error, Location, Report};
+pub use target::Target;
+pub use value::Value;

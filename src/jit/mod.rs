@@ -1,4 +1,17 @@
-//! Compiled code in this process.
+//! Compiled code in this process: its memory, the ways to call it, and what it can call.
 
+mod dynamic;
 pub(crate) mod link;
 mod memory;
+mod module;
+mod runtime;
+mod signature;
+mod tasks;
+mod typed;
+
+pub use dynamic::DynamicKernel;
+pub(crate) use module::Entry;
+pub use module::Module;
+pub use signature::{HostFunction, Parameter, Returned, Signature};
+pub(crate) use signature::{Registered, RustType, check_host_functions};
+pub use typed::Kernel;

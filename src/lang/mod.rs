@@ -5,7 +5,8 @@ mod options;
 pub(crate) mod preprocess;
 pub(crate) mod stdlib;
 
-pub(crate) use options::{MathLibrary, Options, Unit};
+pub use options::MathLibrary;
+pub(crate) use options::{Options, Unit};
 
 use crate::diagnostic::Diagnostics;
 use crate::interface::Interface;

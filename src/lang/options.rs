@@ -2,10 +2,14 @@
 
 /// Which of the standard library's math functions are used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum MathLibrary {
+#[non_exhaustive]
+pub enum MathLibrary {
+    /// Our own vector code.
     #[default]
     Default,
+    /// Allows less accurate functions. For now they are those of `Default`.
     Fast,
+    /// The C library's, called for one lane at a time.
     System,
 }
 

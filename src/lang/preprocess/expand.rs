@@ -42,6 +42,8 @@ pub(super) enum Macro {
 
 pub(super) struct Definition {
     name: Span,
+    /// From its name to the end of its body.
+    whole: Span,
     /// How many parameters it has, if it is like a function.
     arity: Option<usize>,
     variadic: bool,
@@ -101,6 +103,20 @@ impl Preprocessor<'_> {
         self.macros[name] = Some(Rc::new(Macro::Text(new)));
     }
 
+    pub(super) fn definitions(&mut self) -> String {
+        let texts = self.macros.values().filter_map(|meaning| match meaning.as_deref()? {
+            Macro::Text(definition) => Some(self.sources.text(definition.whole).to_owned()),
+            _ => None,
+        });
+        let mut texts: Vec<String> = texts.collect();
+        texts.sort();
+        let line = |text: &String| {
+            let tokens = self.scan(text, Span::NONE);
+            format!("#define {}\n", self.spell(tokens))
+        };
+        texts.iter().map(line).collect()
+    }
+
     /// `name body` or `name(parameters) body`.
     fn definition(&mut self, line: &[Token]) -> Result<Definition, Diagnostic> {
         let (name, mut body) = (line[0].span, &line[1..]);
@@ -150,7 +166,7 @@ impl Preprocessor<'_> {
             };
             return Err(Diagnostic::error(token.span, problem));
         }
-        Ok(Definition { name, arity, variadic, body: parts })
+        Ok(Definition { name, whole: name.to(line[line.len() - 1].span), arity, variadic, body: parts })
     }
 
     /// The next token that is not the use of a macro.

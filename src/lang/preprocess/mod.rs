@@ -12,7 +12,8 @@ mod predefined;
 mod print;
 
 pub(crate) use include::{Includes, read_source};
-pub(crate) use predefined::{LANGUAGE_VERSION, Platform, predefined};
+pub use predefined::LANGUAGE_VERSION;
+pub(crate) use predefined::{Platform, predefined};
 pub(crate) use print::print;
 
 use super::lex::{self, Name, Names, Punct, Token, TokenKind};
@@ -42,6 +43,8 @@ pub(crate) struct Output {
     pub(crate) tokens: Vec<Token>,
     /// The files that were included from disk, each once.
     pub(crate) dependencies: Vec<PathBuf>,
+    /// If the input is `verbatim`, a `#define` line for each macro that is left.
+    pub(crate) macros: String,
 }
 
 /// A limit was passed or a file is missing, so that what follows would only give more errors.
@@ -93,10 +96,12 @@ pub(crate) fn preprocess(
         counter: 0,
     };
     let mut tokens = Vec::with_capacity(input.text.len() / 4);
+    let verbatim = input.verbatim;
     if preprocessor.run(input, &mut tokens).is_err() {
         tokens = vec![Token { kind: TokenKind::Eof, span: Span::NONE, starts_line: true, spaced: false }];
     }
-    Output { tokens, dependencies: preprocessor.seen.dependencies }
+    let macros = if verbatim { preprocessor.definitions() } else { String::new() };
+    Output { tokens, macros, dependencies: preprocessor.seen.dependencies }
 }
 
 impl Preprocessor<'_> {

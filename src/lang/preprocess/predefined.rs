@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 /// The version of ispc whose language this is: major, minor.
-pub(crate) const LANGUAGE_VERSION: (u32, u32) = (1, 31);
+pub const LANGUAGE_VERSION: (u32, u32) = (1, 31);
 
 /// What the macros say of the target.
 pub(crate) struct Platform<'a> {

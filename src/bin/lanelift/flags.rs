@@ -1,0 +1,328 @@
+//! The table of flags. ispc's spellings, such as `-MMM` and `-woff`, suit no general parser.
+
+use lanelift::{Compiler, Layout, MathLibrary, Optimization, Target};
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// What `-o` gets.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Emit {
+    #[default]
+    Object,
+    Assembly,
+    Clif,
+    Preprocessed,
+}
+
+/// What is printed in place of compiling.
+#[derive(Clone, Copy)]
+pub enum Query {
+    Help,
+    Version,
+    Targets,
+    Passes,
+}
+
+/// All that the command line says.
+#[derive(Default)]
+pub struct Command {
+    compiler: Compiler,
+    targets: Option<String>,
+    cpu: Option<String>,
+    os: Option<String>,
+    vectorcall: bool,
+    pub operands: Vec<OsString>,
+    pub query: Option<Query>,
+    pub emit: Emit,
+    pub output: Option<PathBuf>,
+    pub header: Option<PathBuf>,
+    pub include_guard: bool,
+    pub bindings: Option<PathBuf>,
+    pub reflection: Option<PathBuf>,
+    pub make_rule: bool,
+    pub rule_file: Option<PathBuf>,
+    pub rule_target: Option<PathBuf>,
+    pub include_list: Option<PathBuf>,
+    /// Whether `-E` prints the macros, and whether it leaves out the text.
+    pub macros: Option<bool>,
+    pub no_warnings: bool,
+    pub no_performance_warnings: bool,
+    pub warnings_are_errors: bool,
+    pub quiet: bool,
+    pub color: bool,
+    pub error_limit: Option<usize>,
+    pub remarks: bool,
+    pub time_passes: bool,
+    pub kernel: Option<String>,
+}
+
+type Outcome = Result<(), String>;
+
+enum Action {
+    Set(fn(&mut Command)),
+    Compile(fn(Compiler) -> Compiler),
+    Text(fn(&mut Command, &str) -> Outcome),
+    Path(fn(&mut Command, PathBuf)),
+    /// The flag cannot change what the program computes.
+    Ignore,
+    /// The flag asks for what we cannot do, for this reason.
+    Refuse(&'static str),
+}
+
+use Action::{Compile, Ignore, Path, Refuse, Set, Text};
+
+/// Its spellings and its help, parted by `: `. After a spelling, `=X` or ` X` stands for a value.
+struct Flag(&'static str, Action);
+
+const LLVM: Action = Refuse("lanelift does not use LLVM; try `--emit-clif` or `--emit-asm`");
+const GPU: Action = Refuse("GPU targets are not supported");
+
+#[rustfmt::skip]
+const FLAGS: &[Flag] = &[
+    Flag("-o FILE, --outfile=FILE: Write the output there; `-` is standard output", Path(|c, path| c.output = Some(path))),
+    Flag("-h FILE, --header-outfile=FILE: Write a C and C++ header", Path(|c, path| c.header = Some(path))),
+    Flag("--no-pragma-once: Give the header an include guard", Set(|c| c.include_guard = true)),
+    Flag("--emit-obj: The output is an object file, as by default", Set(|c| c.emit = Emit::Object)),
+    Flag("--emit-asm: The output is a disassembly", Set(|c| c.emit = Emit::Assembly)),
+    Flag("--emit-clif: The output is wide CLIF, before any pass", Set(|c| c.emit = Emit::Clif)),
+    Flag("--emit-rust=FILE: Write Rust bindings", Path(|c, path| c.bindings = Some(path))),
+    Flag("--emit-reflection: Print each kernel's arguments as JSON", Set(|c| c.reflection = Some("-".into()))),
+    Flag("--emit-reflection=FILE: Write them there", Path(|c, path| c.reflection = Some(path))),
+    Flag("--cluster-args=LAYOUT: Pass plain arguments in a block: natural, uniform-buffer, push-constant[:PREFIX]", Text(cluster_args)),
+    Flag("-M: Print a make rule of the included files", Set(|c| c.make_rule = true)),
+    Flag("-MF FILE: Write that rule there", Path(|c, path| c.rule_file = Some(path))),
+    Flag("-MT NAME: Name that rule's target", Path(|c, path| c.rule_target = Some(path))),
+    Flag("-MMM FILE: Write the source and its includes, one to a line", Path(|c, path| c.include_list = Some(path))),
+
+    Flag("-E: Only preprocess", Set(|c| c.emit = Emit::Preprocessed)),
+    Flag("-dM: With -E, print the macros in place of the text", Set(|c| c.macros = Some(true))),
+    Flag("-dD: With -E, print the macros after the text", Set(|c| c.macros = Some(false))),
+    Flag("-D NAME[=VALUE]: Define a macro", Text(define)),
+    Flag("-U NAME: Undefine a macro", Text(|c, name| c.change(|compiler| compiler.undefine(name)))),
+    Flag("-I FOLDER: Look there for included files", Path(|c, path| _ = c.change(|compiler| compiler.include_dir(path)))),
+    Flag("--nocpp: Predefine no macros", Compile(|c| c.predefined_macros(false))),
+    Flag("--nostdlib: Leave out the standard library", Compile(|c| c.standard_library(false))),
+
+    Flag("--target=NAMES: Compile for these targets, such as sse4,avx2-i32x16; the default is this machine's", Text(|c, names| set(&mut c.targets, names))),
+    Flag("--cpu=NAME, --device=NAME: Tune for a processor, and by default take its best target", Text(|c, name| set(&mut c.cpu, name))),
+    Flag("--target-os=NAME: linux, windows, macos, freebsd, android, ps4, ps5, or a triple", Text(|c, name| set(&mut c.os, name))),
+    Flag("--arch=NAME: Only x86-64", Text(|_, name| one_of(name, &["x86-64", "x86_64", "x64", "amd64"]).map(drop))),
+    Flag("--addressing=BITS: 64 lets varying offsets pass 2^31 elements; the default is 32", Text(addressing)),
+    Flag("--dllexport: On Windows, export the functions from a DLL", Compile(|c| c.dllexport(true))),
+    Flag("-ffunction-sections: Give each function a section", Compile(|c| c.function_sections(true))),
+    Flag("-fno-function-sections", Compile(|c| c.function_sections(false))),
+    Flag("--no-omit-frame-pointer: Give every function a frame pointer", Compile(|c| c.frame_pointer(true))),
+    Flag("--no-internal-export-functions: Do not let ISPC code call exports", Compile(|c| c.internal_exports(false))),
+    Flag("--internal-export-functions", Compile(|c| c.internal_exports(true))),
+    Flag("--vectorcall", Set(|c| c.vectorcall = true)),
+    Flag("--no-vectorcall", Set(|c| c.vectorcall = false)),
+    Flag("-g: Write line tables", Compile(|c| c.debug_info(true))),
+    Flag("--dwarf-version=N: Their version, from 2 to 5; implies -g", Text(dwarf_version)),
+
+    Flag("-O0: Do not optimise", Compile(|c| c.optimization(Optimization::None))),
+    Flag("-O1: Optimise, without unrolling", Compile(|c| c.optimization(Optimization::Size))),
+    Flag("-O2, -O3, -O: Optimise, as by default", Compile(|c| c.optimization(Optimization::Speed))),
+    Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, reset-ftz-daz", Text(option)),
+    Flag("--math-lib=NAME: default, fast or system", Text(math_library)),
+    Flag("--wrap-signed-int: Let signed integers wrap", Compile(|c| c.wrap_signed_int(true))),
+    Flag("--no-wrap-signed-int", Compile(|c| c.wrap_signed_int(false))),
+
+    Flag("--woff, -woff: Print no warnings", Set(|c| c.no_warnings = true)),
+    Flag("--wno-perf, -wno-perf: Print no warnings about performance", Set(|c| c.no_performance_warnings = true)),
+    Flag("--werror: Fail on a warning that is not about performance", Set(|c| c.warnings_are_errors = true)),
+    Flag("--quiet: Print no warnings and no errors", Set(|c| c.quiet = true)),
+    Flag("--error-limit=N: Print at most that many errors", Text(error_limit)),
+    Flag("--colored-output: Use colour, even when not on a terminal", Set(|c| c.color = true)),
+    Flag("--remarks: Say what became of gathers, scatters and loads", Set(|c| c.remarks = true)),
+    Flag("--print-after=PASS: Print the IR after a pass, or `all`", Text(|c, passes| c.change(|compiler| passes.split(',').fold(compiler, Compiler::print_after)))),
+    Flag("--disable-pass=PASS: Leave out an optional pass", Text(|c, passes| c.change(|compiler| passes.split(',').fold(compiler, Compiler::disable_pass)))),
+    Flag("--time-passes: Print the time that each pass took", Set(|c| c.time_passes = true)),
+    Flag("--verify: Check the IR after each pass, and the register allocation", Compile(|c| c.verify(true))),
+    Flag("--kernel=NAME: For `run`, the export to call, if there are several", Text(|c, name| set(&mut c.kernel, name))),
+
+    Flag("--list-passes: List the passes", Set(|c| c.query = Some(Query::Passes))),
+    Flag("--support-matrix: List the targets", Set(|c| c.query = Some(Query::Targets))),
+    Flag("--version, -v: Print the version", Set(|c| c.query = Some(Query::Version))),
+    Flag("--help, --help-dev: Print this", Set(|c| c.query = Some(Query::Help))),
+
+    Flag("--pic, --PIC, -fpic, -fPIC, --nowrap, --include-float16-conversions, --sample-profiling-debug-info", Ignore),
+    Flag("--discard-value-names, --no-discard-value-names, --time-trace, --time-trace-granularity=N", Ignore),
+    Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION, --stack-protector=none", Ignore),
+    Flag("--mcmodel=MODEL", Text(|_, model| one_of(model, &["small", "large"]).map(drop))),
+    Flag("--x86-asm-syntax=SYNTAX", Text(|_, syntax| one_of(syntax, &["intel"]).map(drop))),
+    Flag("--force-alignment=BYTES", Text(|_, bytes| one_of(bytes, &["1", "2", "4", "8", "16", "32", "64"]).map(drop))),
+    Flag("--emit-llvm, --emit-llvm-text, --enable-llvm-intrinsics, --debug-phase=N, --off-phase=N", LLVM),
+    Flag("--emit-spirv, --emit-zebin, --dev-stub=FILE, --host-stub=FILE", GPU),
+    Flag("--stack-protector, --stack-protector=LEVEL", Refuse("stack canaries are not supported")),
+    Flag("--instrument, --ast-dump, --ast-dump=WHAT, --nanobind-wrapper=FILE, --ignore-preprocessor-errors", Refuse("it is not supported")),
+];
+
+/// Choices of `--opt=` that only steer LLVM, or that allow what we do anyway.
+const IGNORED_OPTIONS: &[&str] =
+    &["disable-apx", "disable-gathers", "disable-scatters", "disable-zmm", "fast-masked-vload", "force-aligned-memory"];
+
+fn set(field: &mut Option<String>, value: &str) -> Outcome {
+    *field = Some(value.into());
+    Ok(())
+}
+
+fn one_of(value: &str, choices: &[&str]) -> Result<usize, String> {
+    choices.iter().position(|choice| *choice == value).ok_or_else(|| format!("it takes only {}", choices.join(", ")))
+}
+
+fn define(command: &mut Command, definition: &str) -> Outcome {
+    let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+    command.change(|compiler| compiler.define(name, value))
+}
+
+fn addressing(command: &mut Command, bits: &str) -> Outcome {
+    one_of(bits, &["32", "64"])?;
+    command.change(|compiler| compiler.wide_addresses(bits == "64"))
+}
+
+fn dwarf_version(command: &mut Command, version: &str) -> Outcome {
+    let version = one_of(version, &["2", "3", "4", "5"])? as u16 + 2;
+    command.change(|compiler| compiler.debug_info(true).dwarf_version(version))
+}
+
+fn error_limit(command: &mut Command, limit: &str) -> Outcome {
+    command.error_limit = Some(limit.parse().map_err(|_| "it takes a number")?);
+    Ok(())
+}
+
+fn math_library(command: &mut Command, name: &str) -> Outcome {
+    let libraries = [MathLibrary::Default, MathLibrary::Fast, MathLibrary::System, MathLibrary::Default];
+    let library = libraries[one_of(name, &["default", "fast", "system", "svml"])?];
+    command.change(|compiler| compiler.math_library(library))
+}
+
+fn option(command: &mut Command, name: &str) -> Outcome {
+    match name.split([':', '=']).next().unwrap_or(name) {
+        "fast-math" => command.change(|compiler| compiler.fast_math(true)),
+        "disable-fma" => command.change(|compiler| compiler.fma(false)),
+        "disable-assertions" => command.change(|compiler| compiler.assertions(false)),
+        "disable-loop-unroll" => command.change(|compiler| compiler.unroll(false)),
+        "reset-ftz-daz" => command.change(|compiler| compiler.flush_denormals(true)),
+        other if IGNORED_OPTIONS.contains(&other) => Ok(()),
+        _ => Err("there is no such option; see `--help`".into()),
+    }
+}
+
+fn cluster_args(command: &mut Command, name: &str) -> Outcome {
+    let layout = match name.split_once(':').unwrap_or((name, "0")) {
+        ("natural" | "c", "0") => Layout::Natural,
+        ("uniform-buffer", "0") => Layout::UniformBuffer,
+        ("push-constant", bytes) => Layout::PushConstant {
+            prefix: bytes.parse::<u16>().map_err(|_| "the prefix is a number of bytes below 65536")?.into(),
+        },
+        _ => return Err("it takes natural, uniform-buffer, push-constant or push-constant:PREFIX".into()),
+    };
+    command.change(|compiler| compiler.cluster_args(layout))
+}
+
+impl Flag {
+    fn spellings(&self) -> impl Iterator<Item = &'static str> {
+        self.0.split(": ").next().unwrap_or("").split(", ")
+    }
+
+    /// If an argument is this flag: whether it takes a value, and where in the argument that starts.
+    fn matches(&self, argument: &str) -> Option<(bool, Option<usize>)> {
+        self.spellings().find_map(|spelling| {
+            let name = spelling.split([' ', '=']).next()?;
+            let rest = argument.strip_prefix(name)?;
+            match spelling.as_bytes().get(name.len()) {
+                _ if argument == spelling && !spelling.ends_with(char::is_uppercase) => Some((false, None)),
+                Some(b'=') if spelling.ends_with(char::is_lowercase) => None,
+                takes_value if rest.is_empty() => Some((takes_value.is_some(), None)),
+                Some(b'=') => rest.starts_with('=').then_some((true, Some(name.len() + 1))),
+                Some(_) => matches!(name, "-D" | "-U" | "-I").then_some((true, Some(name.len()))),
+                None => None,
+            }
+        })
+    }
+}
+
+impl Command {
+    pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, String> {
+        let (mut command, mut arguments) = (Self::default(), arguments.into_iter());
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_string_lossy();
+            if !text.starts_with('-') || text == "-" {
+                command.operands.push(argument);
+                continue;
+            }
+            let found = FLAGS.iter().find_map(|flag| Some((flag, flag.matches(&text)?)));
+            let (Flag(_, action), (takes_value, start)) = found.ok_or_else(|| unknown(&text))?;
+            let value = match start {
+                Some(start) => text[start..].into(),
+                None if takes_value => arguments.next().ok_or_else(|| format!("`{text}` needs a value"))?,
+                None => OsString::new(),
+            };
+            command.apply(action, &value).map_err(|reason| format!("cannot take `{text}`: {reason}"))?;
+        }
+        Ok(command)
+    }
+
+    fn apply(&mut self, action: &Action, value: &OsStr) -> Outcome {
+        match *action {
+            Set(set) => set(self),
+            Compile(change) => return self.change(change),
+            Text(read) => return read(self, &value.to_string_lossy()),
+            Path(set) => set(self, value.into()),
+            Ignore => {}
+            Refuse(reason) => return Err(reason.into()),
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, change: impl FnOnce(Compiler) -> Compiler) -> Outcome {
+        self.compiler = change(std::mem::take(&mut self.compiler));
+        Ok(())
+    }
+
+    pub fn targets(&self) -> Result<Vec<Target>, Box<dyn std::error::Error>> {
+        let mut targets = match (&self.targets, &self.cpu) {
+            (Some(names), _) => names.split(',').map(str::parse).collect::<Result<_, _>>()?,
+            (None, Some(cpu)) if cpu != "generic" => vec![Target::for_cpu(cpu)?],
+            (None, _) => vec![Target::host()],
+        };
+        for target in &mut targets {
+            *target = self.cpu.as_ref().map_or(Ok(*target), |cpu| target.tuned_for(cpu))?;
+            *target = self.os.as_ref().map_or(Ok(*target), |os| target.with_os(os))?;
+        }
+        if self.vectorcall && self.os.as_ref().map_or(cfg!(windows), |os| os.contains("windows")) {
+            return Err("`--vectorcall` is not supported; without it, exports use the x64 convention".into());
+        }
+        Ok(targets)
+    }
+
+    /// The compiler for everything but the targets.
+    pub fn compiler(&self) -> Compiler {
+        let warns = !(self.no_warnings || self.no_performance_warnings || self.quiet);
+        self.compiler.clone().remarks(self.remarks || warns).time_passes(self.time_passes)
+    }
+}
+
+fn unknown(argument: &str) -> String {
+    let letters = |text: &str| text.trim_start_matches('-').split([' ', '=']).next().unwrap_or("").to_owned();
+    let shared =
+        |spelling: &&str| letters(spelling).chars().zip(letters(argument).chars()).take_while(|(a, b)| a == b).count();
+    let near = FLAGS.iter().flat_map(Flag::spellings).max_by_key(shared).filter(|near| shared(near) >= 4);
+    format!(
+        "unknown flag `{argument}`; {}",
+        near.map_or("see `--help`".into(), |near| format!("did you mean `{near}`?"))
+    )
+}
+
+pub fn help() -> String {
+    let usage = "\
+Usage: lanelift [FLAGS] FILE             compile .ispc or .clif; `-` is standard input
+       lanelift run [FLAGS] FILE ARGS    run and time a kernel, with ARGS such as
+                                         n=4, src=@in.npy, dst=@out.npy:4, both=@in.npy:@out.npy
+
+`@FILE` stands for the flags in that file, and ISPC_ARGS holds more.
+
+";
+    let lines = FLAGS.iter().filter_map(|flag| flag.0.split_once(": "));
+    lines.fold(usage.into(), |text, (spellings, help)| text + &format!("  {spellings:33} {help}\n"))
+}

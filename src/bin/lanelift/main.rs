@@ -1,0 +1,200 @@
+//! The `lanelift` command, which stands in for `ispc`. `docs/command-line.md` is its manual.
+
+mod arguments;
+mod depfile;
+mod flags;
+mod npy;
+mod output;
+mod run;
+
+use flags::{Command, Emit, Query};
+use lanelift::{Compiler, Diagnostic, LANGUAGE_VERSION, Object, Objects, Report, Severity, Source, Target};
+use output::Outputs;
+use std::ffi::OsStr;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Unless `--error-limit` says otherwise.
+const ERRORS_SHOWN: usize = 50;
+
+fn main() -> ExitCode {
+    let (command, outcome) = match arguments::all().and_then(Command::parse) {
+        Ok(command) => {
+            let outcome = obey(&command);
+            (command, outcome)
+        }
+        Err(error) => (Command::default(), Err(error.into())),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    match error.downcast_ref::<lanelift::Error>() {
+        Some(error) => command.show(error.diagnostics()),
+        None => command.say(&format!("error: {error}\n")),
+    }
+    ExitCode::FAILURE
+}
+
+fn obey(command: &Command) -> Result {
+    match (command.query, command.operands.as_slice()) {
+        (Some(query), _) => Ok(output::print(answer(query))?),
+        (_, [run, file, arguments @ ..]) if run == "run" => run::run(command, &read(file)?, arguments),
+        (_, [file]) => compile(command, file),
+        (_, []) => Err("no input file; see `--help`".into()),
+        (_, [first, second, ..]) => Err(format!("one file is compiled at a time, not {first:?} and {second:?}").into()),
+    }
+}
+
+fn answer(query: Query) -> String {
+    let (major, minor) = LANGUAGE_VERSION;
+    let pass = |(name, optional)| format!("{name}{}\n", if optional { " (optional)" } else { "" });
+    match query {
+        Query::Help => flags::help(),
+        // Build tools take the first number for ispc's, and CMake wants `ISPC), ` before it.
+        Query::Version => {
+            format!("lanelift (compatible with ISPC), {major}.{minor}.0 (lanelift {})\n", env!("CARGO_PKG_VERSION"))
+        }
+        Query::Targets => Target::all().map(|target| format!("{target}\n")).collect(),
+        Query::Passes => Compiler::passes().map(pass).collect(),
+    }
+}
+
+fn read(file: &OsStr) -> Result<Source> {
+    Ok(if file == "-" { Source::read("<stdin>", std::io::stdin())? } else { Source::file(file)? })
+}
+
+fn compile(command: &Command, file: &OsStr) -> Result {
+    let compiler = command.compiler().targets(command.targets()?);
+    let source = read(file)?;
+    let is_input = |path: &&PathBuf| file != "-" && path.as_os_str() == file;
+    if let Some(path) = [&command.output, &command.header].into_iter().flatten().find(is_input) {
+        return Err(format!("`{}` is the input, and would be overwritten", path.display()).into());
+    }
+    let mut outputs = Outputs::default();
+    let output = command.output.as_deref().unwrap_or(Path::new("-"));
+    let includes = match command.emit {
+        Emit::Preprocessed => {
+            let result = compiler.preprocess(source)?;
+            command.report(&result.report)?;
+            let text = match command.macros {
+                None => result.text,
+                Some(true) => result.macros,
+                Some(false) => result.text + &result.macros,
+            };
+            outputs.write(output, text)?;
+            result.report.includes().to_vec()
+        }
+        Emit::Clif => {
+            let (text, report) = compiler.clif(source)?;
+            command.report(&report)?;
+            outputs.write(output, text)?;
+            report.includes().to_vec()
+        }
+        Emit::Object | Emit::Assembly => {
+            let objects = compiler.compile(source)?;
+            command.report(objects.report())?;
+            write_objects(command, &objects, &mut outputs)?;
+            // The process is about to end, so freeing would only take time.
+            std::mem::ManuallyDrop::new(objects).report().includes().to_vec()
+        }
+    };
+    write_dependencies(command, Path::new(file), &includes, &mut outputs)?;
+    Ok(outputs.commit()?)
+}
+
+/// The path with `_avx2` or the like before its last extension.
+fn suffixed(path: &Path, object: &Object) -> PathBuf {
+    let (Some(suffix), Some(stem)) = (object.suffix(), path.file_stem().filter(|_| path != "-" && path != "/dev/null"))
+    else {
+        return path.into();
+    };
+    let mut name = stem.to_owned();
+    name.extend(["_", suffix].map(OsStr::new));
+    name.extend(path.extension().into_iter().flat_map(|extension| [OsStr::new("."), extension]));
+    path.with_file_name(name)
+}
+
+fn write_objects(command: &Command, objects: &Objects, outputs: &mut Outputs) -> Result {
+    for object in objects.files() {
+        match (&command.output, command.emit) {
+            (Some(path), Emit::Object) if path == Path::new("-") && objects.files().len() > 1 => {
+                return Err("the objects of several targets cannot go to standard output".into());
+            }
+            (Some(path), Emit::Object) => outputs.write(&suffixed(path, object), object.bytes())?,
+            (None, Emit::Object) => {}
+            (path, _) => {
+                outputs.write(&suffixed(path.as_deref().unwrap_or(Path::new("-")), object), object.disassembly())?
+            }
+        }
+        if let Some(path) = command.header.as_deref().map(|path| suffixed(path, object)) {
+            outputs.write(&path, if command.include_guard { object.guarded_header(&path) } else { object.header() })?;
+        }
+    }
+    if let Some(path) = &command.bindings {
+        outputs.write(path, objects.rust_bindings())?;
+    }
+    if let Some(path) = &command.reflection {
+        outputs.write(path, objects.reflection_json())?;
+    }
+    Ok(())
+}
+
+fn write_dependencies(command: &Command, source: &Path, includes: &[PathBuf], outputs: &mut Outputs) -> Result {
+    let files = std::iter::once(source).filter(|source| *source != "-").chain(includes.iter().map(PathBuf::as_path));
+    let files: Vec<&Path> = files.collect();
+    if command.make_rule {
+        let target = command.rule_target.clone().or(command.output.clone()).unwrap_or(source.with_extension("o"));
+        outputs.write(command.rule_file.as_deref().unwrap_or(Path::new("-")), depfile::make_rule(&target, &files))?;
+    }
+    if let Some(path) = &command.include_list {
+        outputs.write(path, depfile::list(&files))?;
+    }
+    Ok(())
+}
+
+impl Command {
+    /// Writes to standard error. If that fails, there is nowhere to say so.
+    fn say(&self, text: &str) {
+        if !self.quiet && !text.is_empty() {
+            _ = std::io::stderr().write_all(text.as_bytes());
+        }
+    }
+
+    fn is_shown(&self, diagnostic: &Diagnostic) -> bool {
+        match diagnostic.severity() {
+            Severity::Warning => !self.no_warnings,
+            Severity::Performance => !(self.no_warnings || self.no_performance_warnings || self.remarks),
+            _ => true,
+        }
+    }
+
+    fn show(&self, diagnostics: &[Diagnostic]) {
+        let mut errors = 0;
+        for diagnostic in diagnostics.iter().filter(|diagnostic| self.is_shown(diagnostic)) {
+            errors += usize::from(diagnostic.severity() == Severity::Error);
+            if errors > self.error_limit.unwrap_or(ERRORS_SHOWN) {
+                return self.say("there are more errors; `--error-limit` sets how many are shown\n");
+            }
+            let color = self.color || std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            self.say(&if color { format!("{diagnostic:#}\n\n") } else { format!("{diagnostic}\n\n") });
+        }
+    }
+
+    /// Shows what was asked for, and fails if a warning is an error.
+    fn report(&self, report: &Report) -> Result {
+        report.dumps().for_each(|(pass, text)| self.say(&format!("; after {pass}\n{text}\n")));
+        self.show(report.warnings());
+        self.show(if self.remarks { report.remarks() } else { &[] });
+        if self.time_passes {
+            let total = ("total", report.pass_times().map(|(_, time)| time).sum());
+            let rows = report.pass_times().chain([total]);
+            rows.for_each(|(pass, time)| self.say(&format!("{:9.3} ms  {pass}\n", time.as_secs_f64() * 1e3)));
+        }
+        let is_fatal = |warning: &Diagnostic| warning.severity() == Severity::Warning && self.is_shown(warning);
+        if self.warnings_are_errors && report.warnings().iter().any(is_fatal) {
+            return Err("warnings are errors, because of `--werror`".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,297 @@
+//! The compiler's options, and the ways to run it.
+
+use crate::driver;
+use crate::emit::Objects;
+use crate::input::Source;
+use crate::jit::{HostFunction, Module, Registered};
+use crate::lang::MathLibrary;
+use crate::lang::preprocess::Includes;
+use crate::legalize::cluster_args::Layout;
+use crate::report::{Error, Report};
+use crate::target::Target;
+use crate::value::Value;
+use std::path::{Path, PathBuf};
+
+/// How hard to optimise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimization {
+    /// `-O0`: only the passes without which there is no machine code.
+    None,
+    /// `-O1`: as `Speed`, but loops are not unrolled.
+    Size,
+    /// `-O2` and `-O3`.
+    #[default]
+    Speed,
+}
+
+/// What [`Compiler::preprocess`] gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preprocessed {
+    /// The source with its directives obeyed, and with line markers.
+    pub text: String,
+    /// A `#define` line for each macro that is defined at the end.
+    pub macros: String,
+    /// Warnings and included files.
+    pub report: Report,
+}
+
+/// A set of options, with which any number of threads can compile at once.
+///
+/// ```
+/// use lanelift::Compiler;
+///
+/// let compiler = Compiler::new().define("GAIN", "3").fast_math(true);
+/// let module = compiler.jit("export uniform int gain() { return GAIN; }")?;
+/// let gain = module.kernel::<fn() -> i32>("gain")?;
+/// assert_eq!(unsafe { gain.call() }, 3);
+/// # Ok::<(), lanelift::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Compiler {
+    pub(crate) targets: Vec<Target>,
+    /// The directives that stand for `-D` and `-U`.
+    pub(crate) directives: String,
+    pub(crate) includes: Includes,
+    pub(crate) predefined_macros: bool,
+    pub(crate) standard_library: bool,
+    pub(crate) internal_exports: bool,
+    pub(crate) optimization: Optimization,
+    pub(crate) math_library: MathLibrary,
+    pub(crate) fast_math: bool,
+    pub(crate) fma: bool,
+    pub(crate) unroll: bool,
+    pub(crate) assertions: bool,
+    pub(crate) wrap_signed_int: bool,
+    pub(crate) flush_denormals: bool,
+    pub(crate) wide_addresses: bool,
+    pub(crate) remarks: bool,
+    pub(crate) cluster_args: Option<Layout>,
+    pub(crate) specializations: Vec<(String, String, Value<'static>)>,
+    pub(crate) host_functions: Vec<Registered>,
+    pub(crate) perf_map: bool,
+    pub(crate) debug_info: bool,
+    pub(crate) dwarf_version: u16,
+    pub(crate) frame_pointer: bool,
+    pub(crate) function_sections: bool,
+    pub(crate) dllexport: bool,
+    pub(crate) disabled_passes: Vec<String>,
+    pub(crate) print_after: Vec<String>,
+    pub(crate) time_passes: bool,
+    pub(crate) verify: bool,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Compiling.
+impl Compiler {
+    /// The options that the command has with no flags.
+    pub fn new() -> Self {
+        Self {
+            targets: Vec::new(),
+            directives: String::new(),
+            includes: Includes::default(),
+            predefined_macros: true,
+            standard_library: true,
+            internal_exports: true,
+            optimization: Optimization::Speed,
+            math_library: MathLibrary::Default,
+            fast_math: false,
+            fma: true,
+            unroll: true,
+            assertions: true,
+            wrap_signed_int: false,
+            flush_denormals: false,
+            wide_addresses: false,
+            remarks: true,
+            cluster_args: None,
+            specializations: Vec::new(),
+            host_functions: Vec::new(),
+            perf_map: false,
+            debug_info: false,
+            dwarf_version: 5,
+            frame_pointer: false,
+            function_sections: false,
+            dllexport: false,
+            disabled_passes: Vec::new(),
+            print_after: Vec::new(),
+            time_passes: false,
+            verify: false,
+        }
+    }
+
+    /// Compiles to kernels that this process can call, for the newest of the targets that this machine runs.
+    pub fn jit(&self, source: impl Into<Source>) -> Result<Module, Error> {
+        driver::jit(self, &source.into())
+    }
+
+    /// Compiles to object files: one for a single target, or else one for each and one that dispatches to them.
+    pub fn compile(&self, source: impl Into<Source>) -> Result<Objects, Error> {
+        driver::compile(self, &source.into())
+    }
+
+    /// Gives the wide CLIF of a source, before any pass, for the first target.
+    pub fn clif(&self, source: impl Into<Source>) -> Result<(String, Report), Error> {
+        driver::clif(self, &source.into())
+    }
+
+    /// Runs only the preprocessor, for the first target.
+    pub fn preprocess(&self, source: impl Into<Source>) -> Result<Preprocessed, Error> {
+        driver::preprocess(self, &source.into())
+    }
+
+    /// The names of the passes in order, each with whether [`Self::disable_pass`] takes it.
+    pub fn passes() -> impl Iterator<Item = (&'static str, bool)> {
+        driver::passes()
+    }
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident: $type:ty;)*) => {
+        $($(#[$doc])*
+        pub fn $name(self, $name: $type) -> Self {
+            Self { $name, ..self }
+        })*
+    };
+}
+
+/// Options.
+impl Compiler {
+    /// Sets the target. The default is [`Target::host`], and in the JIT a width that suits each kernel.
+    pub fn target(self, target: Target) -> Self {
+        self.targets([target])
+    }
+
+    /// Sets several targets, each with an instruction set of its own.
+    pub fn targets(self, targets: impl IntoIterator<Item = Target>) -> Self {
+        Self { targets: targets.into_iter().collect(), ..self }
+    }
+
+    /// Defines a macro, as `-Dname=value` does.
+    pub fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {
+        // The empty line keeps a value's last backslash from joining the next directive to it.
+        self.directives += &format!("#define {}\n\n", format!("{name} {value}").replace('\n', " "));
+        self
+    }
+
+    /// Removes a macro that is predefined, or that was given earlier.
+    pub fn undefine(mut self, name: &str) -> Self {
+        self.directives += &format!("#undef {}\n\n", name.replace('\n', " "));
+        self
+    }
+
+    /// Adds a folder in which `#include` looks.
+    pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.includes.directories.push(folder.into());
+        self
+    }
+
+    /// Adds a file that `#include` finds in memory, before any on disk.
+    pub fn include_file(mut self, name: impl AsRef<Path>, text: impl Into<String>) -> Self {
+        self.includes.add(name.as_ref(), text.into());
+        self
+    }
+
+    /// Binds a uniform parameter of an exported function to a constant, and compiles the function for that value.
+    /// The parameter leaves the function's signature.
+    ///
+    /// ```
+    /// let source = "export uniform int times(uniform int x, uniform int factor) { return x * factor; }";
+    /// let module = lanelift::Compiler::new().specialize("times", "factor", 8).jit(source)?;
+    /// assert_eq!(unsafe { module.kernel::<fn(i32) -> i32>("times")?.call(5) }, 40);
+    /// # Ok::<(), lanelift::Error>(())
+    /// ```
+    pub fn specialize(mut self, kernel: &str, parameter: &str, value: impl Into<Value<'static>>) -> Self {
+        self.specializations.retain(|(known, name, _)| (known.as_str(), name.as_str()) != (kernel, parameter));
+        self.specializations.push((kernel.into(), parameter.into(), value.into()));
+        self
+    }
+
+    /// Lets JIT code call a function, which its source declares as `extern "C"`. The two signatures must agree.
+    ///
+    /// ```
+    /// extern "C" fn twice(x: f32) -> f32 {
+    ///     2.0 * x
+    /// }
+    ///
+    /// let source = r#"
+    ///     extern "C" uniform float twice(uniform float x);
+    ///     export uniform float f() { return twice(21); }"#;
+    /// let module = lanelift::Compiler::new().host_function("twice", twice as extern "C" fn(f32) -> f32).jit(source)?;
+    /// assert_eq!(unsafe { module.kernel::<fn() -> f32>("f")?.call() }, 42.0);
+    /// # Ok::<(), lanelift::Error>(())
+    /// ```
+    pub fn host_function(mut self, name: &str, function: impl HostFunction) -> Self {
+        self.host_functions.push(Registered::new(name, function));
+        self
+    }
+
+    /// In objects, makes each export take its pointers and then the address of one block with all its other
+    /// arguments. The JIT adds such an entry beside the usual one; this sets its layout.
+    pub fn cluster_args(self, layout: Layout) -> Self {
+        Self { cluster_args: Some(layout), ..self }
+    }
+
+    /// Turns off one of the [passes](Self::passes) that only make code faster.
+    pub fn disable_pass(mut self, pass: &str) -> Self {
+        self.disabled_passes.push(pass.into());
+        self
+    }
+
+    /// Keeps the IR that a [pass](Self::passes), or `all` of them, leaves, for [`Report::dumps`].
+    pub fn print_after(mut self, pass: &str) -> Self {
+        self.print_after.push(pass.into());
+        self
+    }
+
+    setters! {
+        /// Sets how hard to optimise.
+        optimization: Optimization;
+        /// Chooses the standard library's math functions.
+        math_library: MathLibrary;
+        /// Allows changes to floating-point arithmetic that alter its results. Off by default.
+        fast_math: bool;
+        /// Allows a multiplication and an addition to be fused, and so rounded once. On by default.
+        fma: bool;
+        /// Allows loops to be unrolled. On by default.
+        unroll: bool;
+        /// Makes `assert` check its condition. On by default.
+        assertions: bool;
+        /// Makes signed integers wrap, where they are otherwise taken not to overflow. Off by default.
+        wrap_signed_int: bool;
+        /// Makes each export flush denormals to zero while it runs. Off by default.
+        flush_denormals: bool;
+        /// Allows a varying offset from a uniform pointer to pass 2^31 elements: `--addressing=64`. Off by default.
+        wide_addresses: bool;
+        /// Collects remarks and warnings about performance. On by default.
+        remarks: bool;
+        /// Defines `ISPC`, `PI`, `TARGET_WIDTH` and the like. On by default.
+        predefined_macros: bool;
+        /// Declares the standard library. On by default.
+        standard_library: bool;
+        /// Lets ISPC code call exported functions. On by default.
+        internal_exports: bool;
+        /// Names JIT functions in `/tmp/perf-PID.map`, where `perf` looks for them. Off by default.
+        perf_map: bool;
+        /// Puts line tables in objects. Off by default.
+        debug_info: bool;
+        /// Sets the version of those tables, from 2 to 5. The default is 5.
+        dwarf_version: u16;
+        /// Gives every function a frame pointer. Off by default.
+        frame_pointer: bool;
+        /// Puts each function of an object in its own section. Off by default.
+        function_sections: bool;
+        /// On Windows, makes a DLL export the objects' functions. Off by default.
+        dllexport: bool;
+        /// Times each pass, for [`Report::pass_times`]. Otherwise that has only the stages around them. Off by default.
+        time_passes: bool;
+        /// Checks the IR after each pass, and proves the register allocation. Off by default, as it is slow.
+        verify: bool;
+    }
+}

@@ -1,0 +1,129 @@
+//! What is done to exports before the pipeline: binding constants, setting the float mode, and finding their types.
+
+use super::Unit;
+use crate::emit::bindings::rust_type;
+use crate::interface::{Export, Interface, Param, Scalar, Type};
+use crate::ir::types::{F32, F64, I8, I16, I32, I64};
+use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Op};
+use crate::value::Value;
+use cranelift_entity::EntitySet;
+
+/// Replaces a parameter of an export's C function by a constant. Inlining carries it into the body.
+pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: &Value) -> Result<(), String> {
+    let index = unit.interface.find_export(kernel)?;
+    let export = &unit.interface.exports[index];
+    let position = export.find_param(parameter)?;
+    if export.result.is_aggregate() || export.params.iter().any(|param| param.ty.is_aggregate()) {
+        return Err(format!("`{kernel}` cannot be specialised, as it takes or returns a struct by value"));
+    }
+    let ty = &export.params[position].ty;
+    let bits = value.bits(ty, &unit.interface).ok_or_else(|| {
+        format!("`{parameter}` of `{kernel}` is {}, and cannot be bound to {value}", rust_type(ty, &unit.interface))
+    })?;
+    // Wide CLIF has no body apart from the export, and may call that.
+    let is_named = |func: &Func| {
+        let mut ops = func.all_insts().into_iter().map(|inst| func.op(inst));
+        ops.any(|op| matches!(op, Op::Call(symbol, _) | Op::SymbolAddr(symbol) if symbol == export.symbol))
+    };
+    if unit.module.functions().any(|(_, func)| is_named(func)) {
+        return Err(format!("`{kernel}` cannot be specialised, as the module calls it"));
+    }
+    if let Definition::Function(_, inline) = &mut unit.module.symbols[export.body].definition {
+        *inline = Inline::Always;
+    }
+    if let Definition::Function(func, _) = &mut unit.module.symbols[export.symbol].definition {
+        let entry = func.entry();
+        let mut params = func.detach_params(entry);
+        let bound = params.remove(position);
+        params.into_iter().for_each(|param| func.attach_param(entry, param));
+        let constant = func.constant(func.ty(bound), bits);
+        func.alias(bound, constant);
+        func.set_signature(Conv::C, &func.result_types());
+    }
+    unit.interface.exports[index].params.remove(position);
+    Ok(())
+}
+
+/// Makes each export treat denormals as zero, and restore its caller's mode when it returns.
+pub(super) fn flush_denormals(unit: &mut Unit) {
+    const FLUSH_INPUTS_AND_RESULTS: u64 = 0x8040;
+    for export in &unit.interface.exports {
+        let Definition::Function(func, _) = &mut unit.module.symbols[export.symbol].definition else { continue };
+        let flags = func.constant(I32, FLUSH_INPUTS_AND_RESULTS);
+        let insts = func.all_insts();
+        let start = insts.iter().position(|&inst| func.def(flags) == Some(inst)).map_or(0, |constant| constant + 1);
+        let mut b = func.before(insts[start]);
+        let old = b.op(Op::GetFloatMode, I32, &[]);
+        let new = b.binary(Op::Or, old, flags);
+        b.effect(Op::SetFloatMode, &[new]);
+        for inst in insts {
+            if func.op(inst) == Op::Return {
+                func.before(inst).effect(Op::SetFloatMode, &[old]);
+            }
+        }
+    }
+}
+
+/// The interface of wide CLIF, whose integers count as signed, and whose addresses as `void *`.
+pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
+    let scalar = |ty: ir::Type| {
+        let known = [
+            (I8, Scalar::I8),
+            (I16, Scalar::I16),
+            (I32, Scalar::I32),
+            (I64, Scalar::I64),
+            (F32, Scalar::F32),
+            (F64, Scalar::F64),
+        ];
+        known.into_iter().find(|row| row.0 == ty).map(|row| Type::Scalar(row.1))
+    };
+    let exports = module.functions().filter_map(|(symbol, func)| {
+        let decl = &module.symbols[symbol];
+        (decl.linkage == Linkage::Export && func.conv() == Conv::C).then_some(())?;
+        let addresses = addresses(func);
+        let params = func.params(func.entry()).iter().enumerate().map(|(position, &param)| {
+            let ty =
+                if addresses.contains(param) { Type::pointer_to(Type::Void, false) } else { scalar(func.ty(param))? };
+            Some(Param { name: format!("arg{position}"), ty })
+        });
+        let result = match *func.result_types() {
+            [] => Type::Void,
+            [only] => scalar(only)?,
+            _ => return None,
+        };
+        let (name, params) = (decl.name.clone(), params.collect::<Option<_>>()?);
+        Some(Export { name, symbol, body: symbol, masked: false, params, result, in_header: true, sees_width: true })
+    });
+    Interface { lanes, exports: exports.collect(), ..Interface::default() }
+}
+
+/// The values that some access's address is built on, by adding offsets to their right.
+fn addresses(func: &Func) -> EntitySet<ir::Value> {
+    let mut pending = Vec::new();
+    for inst in func.all_insts() {
+        match func.op(inst) {
+            Op::Distinct => pending.extend(func.args(inst)),
+            Op::Atomic(_) | Op::AtomicSwap | Op::AtomicCas | Op::Prefetch(_) => pending.push(func.arg(inst, 0)),
+            op @ (Op::Gather(..) | Op::Scatter(..)) => {
+                let base = usize::from(matches!(op, Op::Scatter(..)));
+                pending.push(func.arg(inst, base + usize::from(func.constant_of(func.arg(inst, base)).is_some())));
+            }
+            op => pending.extend(op.address_operand().map(|position| func.arg(inst, position))),
+        }
+    }
+    let (cfg, mut found) = (Cfg::new(func), EntitySet::new());
+    while let Some(value) = pending.pop() {
+        if func.ty(value).lane_type() != I64 || !found.insert(value) {
+            continue;
+        }
+        match (func.view(value), func.as_param(value)) {
+            (_, Some((block, index))) => {
+                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, index)))
+            }
+            ((Op::Add | Op::Sub | Op::Splat, args), _) => pending.push(args[0]),
+            ((Op::Select, args), _) => pending.extend(&args[1..]),
+            _ => {}
+        }
+    }
+    found
+}

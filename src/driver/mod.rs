@@ -1,0 +1,241 @@
+//! Takes a source through the front end and the pipeline, to objects or to the JIT.
+
+mod entry;
+mod front;
+mod stack;
+
+pub(crate) use front::{Unit, read};
+
+use crate::compiler::{Compiler, Optimization, Preprocessed};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::emit::{self, Codes, Object, Objects};
+use crate::input::Source;
+use crate::isa::{self, Target};
+use crate::legalize::cluster_args;
+use crate::reflection::Reflection;
+use crate::report::{Error, Report};
+use crate::source::{SourceMap, Span};
+use crate::{ir, jit, lang, opt, pipeline};
+use rayon::prelude::*;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) fn passes() -> impl Iterator<Item = (&'static str, bool)> {
+    pipeline::PASSES.iter().map(|pass| (pass.name, pass.is_optional()))
+}
+
+fn check_pass_names(compiler: &Compiler) -> Result<(), Error> {
+    let lists = [(&compiler.disabled_passes, true), (&compiler.print_after, false)];
+    for (name, disabled) in lists.iter().flat_map(|&(names, disabled)| names.iter().map(move |name| (name, disabled))) {
+        let known: Vec<_> = passes().filter(|&(_, optional)| optional || !disabled).map(|(name, _)| name).collect();
+        if !known.contains(&name.as_str()) && (disabled || name != "all") {
+            let which = if disabled { " that can be turned off" } else { "" };
+            let error = Diagnostic::error(Span::NONE, format!("`{name}` is not a pass{which}"));
+            return Err(error.note(format!("they are {}", known.join(", "))).into());
+        }
+    }
+    Ok(())
+}
+
+/// The targets that were asked for, or else the host's.
+pub(crate) fn targets(compiler: &Compiler) -> Vec<Target> {
+    let adjusted = |target: Target| if compiler.fma { target } else { target.without_fma() };
+    match compiler.targets.as_slice() {
+        [] => vec![adjusted(Target::host())],
+        targets => targets.iter().map(|target| adjusted(target.0)).collect(),
+    }
+}
+
+pub(crate) fn settings(compiler: &Compiler, jit: bool) -> pipeline::Settings {
+    pipeline::Settings {
+        policy: opt::Policy {
+            optimize: compiler.optimization != Optimization::None,
+            contract: compiler.fma,
+            fast_math: compiler.fast_math,
+            narrow_addresses: !compiler.wide_addresses,
+            unroll: compiler.unroll && compiler.optimization == Optimization::Speed,
+            remarks: compiler.remarks,
+        },
+        back_end: isa::Options {
+            check: compiler.verify,
+            jit,
+            lines: compiler.debug_info && !jit,
+            frame_pointer: compiler.frame_pointer || compiler.perf_map,
+        },
+        verify: compiler.verify,
+        time_passes: compiler.time_passes,
+        disabled: compiler.disabled_passes.clone(),
+        snapshots: (passes().map(|(name, _)| name))
+            .filter(|name| compiler.print_after.iter().any(|wanted| wanted == name || wanted == "all"))
+            .map(String::from)
+            .collect(),
+    }
+}
+
+impl Unit {
+    /// Runs the pipeline, which leaves the module legal for the target.
+    fn generate(&mut self, settings: &pipeline::Settings) -> Result<Codes, Error> {
+        let module = std::mem::take(&mut self.module);
+        let compiled = pipeline::run(module, &self.target, settings).map_err(|fault| self.error(fault.into()))?;
+        self.module = compiled.module;
+        compiled.times.into_iter().for_each(|(pass, time)| self.report.add_time(pass, time));
+        self.report.dumps =
+            compiled.snapshots.iter().map(|(pass, module)| (*pass, ir::text::print_module(module))).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        for remark in compiled.remarks {
+            let span = Span::at(remark.loc);
+            if !seen.insert((span, remark.message.clone())) {
+                continue;
+            }
+            let new = |severity| Diagnostic::new(severity, span, &remark.message);
+            if remark.missed && !self.diagnostics.is_ignored(&new(Severity::Performance), &self.sources) {
+                self.report.warnings.push(crate::Diagnostic::new(new(Severity::Performance), &self.sources));
+            }
+            self.report.remarks.push(crate::Diagnostic::new(new(Severity::Remark), &self.sources));
+        }
+        Ok(compiled.code)
+    }
+}
+
+pub(crate) fn preprocess(compiler: &Compiler, source: &Source) -> Result<Preprocessed, Error> {
+    front::preprocess_only(compiler, source, &targets(compiler)[0])
+}
+
+pub(crate) fn clif(compiler: &Compiler, source: &Source) -> Result<(String, Report), Error> {
+    let (unit, _) = read_for_object(compiler, source, targets(compiler)[0])?;
+    Ok((ir::text::print_module(&unit.module), unit.report))
+}
+
+pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, Error> {
+    check_pass_names(compiler)?;
+    let targets = targets(compiler);
+    let runnable = targets.iter().filter(|target| crate::Target(**target).is_supported());
+    let Some(&target) = runnable.max_by_key(|target| target.isa().level) else {
+        return Err(Error::new(format!("this machine cannot run code for {:?}", crate::Target(targets[0]))));
+    };
+    let mut unit = read(compiler, source, target.tuned_for_host(), lang::Unit::Closed)?;
+    jit::check_host_functions(&compiler.host_functions, &unit.module).map_err(|fault| unit.error(fault.into()))?;
+    let layout = compiler.cluster_args.unwrap_or_default();
+    let plans = cluster_args::plan(&unit.interface, layout);
+    let entries = unit.interface.exports.iter().zip(plans).map(|(export, reflection)| {
+        let symbol = match reflection.block_size {
+            _ if export.result.is_aggregate() || !export.in_header => None,
+            0 => Some(export.symbol),
+            _ => Some(cluster_args::add_entry(&mut unit.module, export, &unit.interface, &reflection, layout)),
+        };
+        jit::Entry { reflection, symbol }
+    });
+    let entries = entries.collect();
+    let codes = unit.generate(&settings(compiler, true))?;
+    jit::Module::load(compiler, unit, codes, entries)
+}
+
+pub(crate) fn read_for_object(
+    compiler: &Compiler,
+    source: &Source,
+    target: Target,
+) -> Result<(Unit, Vec<Reflection>), Error> {
+    let mut unit = read(compiler, source, target, lang::Unit::Object)?;
+    let reflection = match compiler.cluster_args {
+        Some(layout) => {
+            cluster_args::replace_entries(&mut unit.module, &mut unit.interface, layout).map_err(Error::new)?
+        }
+        None => unit.interface.exports.iter().map(|export| Reflection::new(export, &unit.interface)).collect(),
+    };
+    Ok((unit, reflection))
+}
+
+fn check_distinct(targets: &[Target]) -> Result<(), Error> {
+    for (index, target) in targets.iter().enumerate() {
+        if let Some(twin) = targets[..index].iter().find(|other| other.isa().suffix == target.isa().suffix) {
+            return Err(Error::new(format!("the targets `{twin}` and `{target}` have the same instruction set")));
+        }
+        if target.os != targets[0].os {
+            return Err(Error::new("the targets are for different operating systems"));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, Error> {
+    check_pass_names(compiler)?;
+    let targets = targets(compiler);
+    check_distinct(&targets)?;
+    let one = |&target: &Target| {
+        let (mut unit, reflection) = read_for_object(compiler, source, target)?;
+        let codes = unit.generate(&settings(compiler, false))?;
+        Ok((unit, reflection, codes))
+    };
+    let several = targets.len() > 1;
+    let results: Vec<Result<_, Error>> =
+        if several { targets.par_iter().map(one).collect() } else { targets.iter().map(one).collect() };
+
+    let (mut report, mut reflection) = (Report::default(), Vec::new());
+    let (mut modules, mut sources, mut interfaces) = (Vec::new(), Vec::new(), Vec::new());
+    for result in results {
+        let (unit, codes);
+        (unit, reflection, codes) = result?;
+        report.merge(unit.report);
+        modules.push((unit.target, unit.module, codes));
+        sources.push(unit.sources);
+        interfaces.push(Arc::new(unit.interface));
+    }
+    let start = Instant::now();
+    let mut files = Vec::new();
+    if several {
+        check_globals(&targets, &interfaces)?;
+        let (module, codes) = emit::dispatch::split(&mut modules);
+        let bytes = write_object(compiler, source, (&targets[0], &module, &codes), None)?;
+        files.push(Object { suffix: None, bytes, module, codes, interfaces: interfaces.clone() });
+    }
+    for (((target, module, codes), sources), interface) in modules.into_iter().zip(&sources).zip(interfaces) {
+        let bytes = write_object(compiler, source, (&target, &module, &codes), Some(sources))?;
+        let suffix = several.then_some(target.isa().suffix);
+        files.push(Object { suffix, bytes, module, codes, interfaces: vec![interface] });
+    }
+    report.add_time("object", start.elapsed());
+    Ok(Objects { files, reflection, report })
+}
+
+/// All targets share one copy of each global variable, so they must agree on its size.
+fn check_globals(targets: &[Target], interfaces: &[Arc<crate::interface::Interface>]) -> Result<(), Error> {
+    let mut sizes = rustc_hash::FxHashMap::default();
+    for (target, interface) in targets.iter().zip(interfaces) {
+        for global in &interface.globals {
+            let (first, size) = *sizes.entry(&global.name).or_insert((target, global.size));
+            if size != global.size {
+                let message = format!(
+                    "the variable `{}` takes {size} bytes on {first}, but {} on {target}",
+                    global.name, global.size
+                );
+                return Err(Diagnostic::error(Span::NONE, message).help("make it `static`, or `uniform`").into());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_object(
+    compiler: &Compiler,
+    source: &Source,
+    (target, module, codes): (&Target, &ir::Module, &Codes),
+    sources: Option<&SourceMap>,
+) -> Result<Vec<u8>, Error> {
+    let locate = |loc: ir::SourceLoc| {
+        let place = sources?.locate(Span::at(loc).start).filter(|place| !place.library)?;
+        Some((place.file, place.line, place.column))
+    };
+    let with_lines = compiler.debug_info && sources.is_some();
+    let directory = with_lines.then(|| std::env::current_dir().unwrap_or_default().display().to_string());
+    let options = emit::object::Options {
+        source_name: &source.name.display().to_string(),
+        function_sections: compiler.function_sections,
+        dllexport: compiler.dllexport,
+        lines: directory.as_deref().map(|directory| emit::object::Lines {
+            directory,
+            dwarf_version: compiler.dwarf_version,
+            locate: &locate,
+        }),
+    };
+    emit::object::write(module, codes, target, &options).map_err(Error::new)
+}

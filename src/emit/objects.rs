@@ -1,0 +1,116 @@
+//! The results of compiling ahead of time, as hosts see them.
+
+use super::{bindings, header};
+use crate::interface::Interface;
+use crate::ir::{self, Module, Symbol};
+use crate::isa::{self, Code};
+use crate::reflection::{self, Reflection};
+use crate::report::Report;
+use cranelift_entity::SecondaryMap;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) type Codes = SecondaryMap<Symbol, Option<Code>>;
+
+/// The object files of one source. Link all of them.
+#[derive(Debug)]
+pub struct Objects {
+    /// The one with the plain names comes first.
+    pub(crate) files: Vec<Object>,
+    pub(crate) reflection: Vec<Reflection>,
+    pub(crate) report: Report,
+}
+
+impl Objects {
+    /// A single target's object; or else the dispatcher's, and then one for each target.
+    pub fn files(&self) -> &[Object] {
+        &self.files
+    }
+
+    /// Rust declarations of the exports, and of their structs and enums.
+    pub fn rust_bindings(&self) -> String {
+        let mut items = BTreeMap::new();
+        self.add_bindings(&mut items);
+        bindings::write(items)
+    }
+
+    pub(crate) fn add_bindings(&self, items: &mut BTreeMap<String, String>) {
+        bindings::add_items(&self.files[0].interfaces(), items);
+    }
+
+    /// Where each export takes its arguments.
+    pub fn reflection(&self) -> &[Reflection] {
+        &self.reflection
+    }
+
+    /// [`Self::reflection`] as JSON.
+    pub fn reflection_json(&self) -> String {
+        reflection::json(&self.reflection)
+    }
+
+    /// Warnings, remarks, times and included files.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}
+
+/// One object file.
+pub struct Object {
+    pub(crate) suffix: Option<&'static str>,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) module: Module,
+    pub(crate) codes: Codes,
+    /// Its own or, for a dispatcher, those of all targets.
+    pub(crate) interfaces: Vec<Arc<Interface>>,
+}
+
+impl Object {
+    fn interfaces(&self) -> Vec<&Interface> {
+        self.interfaces.iter().map(Arc::as_ref).collect()
+    }
+
+    /// For one of several targets, what ends the names of its files and symbols, such as `avx2`.
+    pub fn suffix(&self) -> Option<&str> {
+        self.suffix
+    }
+
+    /// The file: ELF, COFF or Mach-O, by the target's system.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// A header for C and C++, with `#pragma once`.
+    pub fn header(&self) -> String {
+        header::write(&self.interfaces(), None)
+    }
+
+    /// A header for C and C++, with an include guard made from its path.
+    pub fn guarded_header(&self, path: impl AsRef<Path>) -> String {
+        header::write(&self.interfaces(), Some(path.as_ref()))
+    }
+
+    /// The machine code, in Intel syntax.
+    pub fn disassembly(&self) -> String {
+        disassemble(&self.module, &self.codes)
+    }
+
+    /// The wide CLIF that the last pass left.
+    pub fn ir(&self) -> String {
+        ir::text::print_module(&self.module)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Object").field("suffix", &self.suffix).field("size", &self.bytes.len()).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn disassemble(module: &Module, codes: &Codes) -> String {
+    let functions = module.symbols.iter().filter_map(|(symbol, decl)| {
+        Some(format!("{}:\n{}", decl.name, isa::disassemble(codes[symbol].as_ref()?, module)))
+    });
+    functions.collect::<Vec<_>>().join("\n")
+}

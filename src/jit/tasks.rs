@@ -1,0 +1,76 @@
+//! `launch` and `sync` on rayon: the three functions of ispc's task interface.
+//!
+//! A launch is only noted. The `sync` that must follow runs all of its function's tasks, and lends its own
+//! thread to them, so tasks can launch tasks.
+
+use rayon::prelude::*;
+
+type Task = unsafe extern "C" fn(*mut u8, i32, i32, i32, i32, i32, i32, i32, i32, i32, i32);
+
+struct Launch {
+    task: Task,
+    /// The address of its arguments.
+    data: usize,
+    counts: [i32; 3],
+}
+
+/// What one call of a function has launched since it last synchronised.
+#[derive(Default)]
+pub(super) struct Group {
+    launches: Vec<Launch>,
+    arguments: Vec<Vec<u8>>,
+}
+
+/// # Safety
+///
+/// `handle` points to null, or to what an earlier call left there and no `sync` has been given.
+unsafe fn group<'a>(handle: *mut *mut Group) -> &'a mut Group {
+    // SAFETY: the handle is a local of the launching function, so only this thread uses it.
+    unsafe {
+        if (*handle).is_null() {
+            *handle = Box::into_raw(Box::default());
+        }
+        &mut **handle
+    }
+}
+
+pub(super) unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align: i32) -> *mut u8 {
+    let mut bytes = vec![0; size as usize + align as usize];
+    let start = bytes.as_mut_ptr().map_addr(|address| address.next_multiple_of(align.max(1) as usize));
+    // SAFETY: compiled code keeps to the interface.
+    unsafe { group(handle) }.arguments.push(bytes);
+    start
+}
+
+pub(super) unsafe extern "C" fn launch(handle: *mut *mut Group, task: Task, data: *mut u8, x: i32, y: i32, z: i32) {
+    let launch = Launch { task, data: data.expose_provenance(), counts: [x, y, z].map(|count| count.max(0)) };
+    // SAFETY: compiled code keeps to the interface.
+    unsafe { group(handle) }.launches.push(launch);
+}
+
+pub(super) unsafe extern "C" fn sync(handle: *mut Group) {
+    if handle.is_null() {
+        return;
+    }
+    // SAFETY: the handle came from `group`, and compiled code forgets it after this call.
+    let group = unsafe { Box::from_raw(handle) };
+    // Inside a scope every task runs on one of the pool's threads, and so has a thread index.
+    rayon::scope(|_| group.launches.par_iter().for_each(Launch::run));
+}
+
+impl Launch {
+    fn run(&self) {
+        let [x, y, z] = self.counts;
+        let count = x.saturating_mul(y).saturating_mul(z);
+        // Tasks are few and uneven, so each can be stolen by itself.
+        (0..count).into_par_iter().with_max_len(1).for_each(|index| {
+            let (thread, threads) =
+                (rayon::current_thread_index().unwrap_or(0) as i32, rayon::current_num_threads() as i32);
+            let data = std::ptr::with_exposed_provenance_mut(self.data);
+            // SAFETY: the launching function waits in `sync`, so the task's code and arguments are alive.
+            unsafe {
+                (self.task)(data, thread, threads, index, count, index % x, index / x % y, index / (x * y), x, y, z)
+            };
+        });
+    }
+}
