@@ -14,6 +14,8 @@ mod select;
 mod shuffle;
 mod stubs;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use code::{Code, FrameStep, Referent, Relocation};
 pub(crate) use disassemble::disassemble;

@@ -1,225 +1,228 @@
-//! Register allocation with `regalloc2`.
+//! Register allocation, in one walk over the blocks and in near-linear time.
+//!
+//! 1. [`liveness`] gives each value one interval, and joins block parameters with their arguments in *families*.
+//! 2. [`assign`] walks the instructions. When it needs a register and none is free, it evicts the
+//!    value whose next use is furthest. An evicted value is read from memory by the instruction that
+//!    uses it, where it can be; a constant is made again, and never spilled.
+//! 3. [`boundaries`] chooses what is in registers at the start of each block, which is how a loop gets
+//!    its invariants and sheds what it does not use, and makes every edge agree.
+//! 4. [`spills`] stores each value that was ever read back, once, at the cheapest place that is early enough.
+//!
+//! [`check`] has `regalloc2`'s checker prove the result.
 
-use super::abi::{RBP, RBX, RSP, general};
+mod assign;
+mod boundaries;
+mod check;
+mod liveness;
+mod moves;
+mod spills;
+
+use super::abi::{RBP, RBX, RSP};
 use super::encode::Opcode;
 use super::features::Features;
 use super::inst::{Address, Anchor, Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
 use super::select::{load, store};
-use regalloc2 as ra;
-use regalloc2::{Allocation, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, RegClass};
+use liveness::Liveness;
+use regalloc2::{PReg, PRegSet, RegClass};
 
-struct View<'b> {
+/// A physical register of any class: 16 general ones, then 32 vectors, then 8 masks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Unit(u8);
+
+const UNITS: usize = 56;
+/// The first unit of each class.
+const FIRST_UNITS: [u8; 3] = [0, 16, 48];
+
+impl Unit {
+    fn of(reg: PReg) -> Self {
+        Self(FIRST_UNITS[reg.class() as usize] + reg.hw_enc() as u8)
+    }
+
+    fn index(self) -> usize {
+        self.0.into()
+    }
+
+    fn bit(self) -> Units {
+        1 << self.0
+    }
+
+    fn reg(self) -> Reg {
+        let class = [GENERAL, VECTOR, VECTOR, MASK][self.index() / 16];
+        Reg::new((self.0 - FIRST_UNITS[class as usize]).into(), class)
+    }
+}
+
+/// A set of units, a bit each.
+type Units = u64;
+
+fn each(mut units: Units) -> impl Iterator<Item = Unit> {
+    std::iter::from_fn(move || {
+        let first = (units != 0).then(|| Unit(units.trailing_zeros() as u8))?;
+        units &= units - 1;
+        Some(first)
+    })
+}
+
+fn units_of(regs: PRegSet) -> Units {
+    regs.into_iter().fold(0, |units, reg| units | Unit::of(reg).bit())
+}
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Place {
+    Unit(Unit),
+    /// The slot of the family with this number.
+    Slot(u32),
+    /// One of two slots that hold a value only while it is being moved.
+    Temporary(u8),
+    /// Nowhere: this constant is made when it is needed.
+    Constant(Reg),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Move {
+    to: Place,
+    from: Place,
+    bytes: u8,
+}
+
+/// What is in each unit.
+type Holdings = [Reg; UNITS];
+
+struct Allocator<'b> {
     body: &'b Body,
-    insts: Vec<&'b Inst>,
-    starts: Vec<usize>,
-    operands: Vec<Operand>,
-    operand_starts: Vec<usize>,
-    successors: Vec<Vec<ra::Block>>,
-    predecessors: Vec<Vec<ra::Block>>,
-    vector_bytes: u8,
+    live: Liveness,
+    avx: bool,
+    /// The units that values may have, by class.
+    allowed: [Units; 3],
+    /// The units that every call leaves alone.
+    kept_by_calls: Units,
+
+    /// The block and the instruction that the walk is at.
+    block: usize,
+    position: u32,
+    holdings: Holdings,
+    occupied: Units,
+    /// Where each value is, if it is in a unit.
+    units: Vec<Option<Unit>>,
+    /// The unit that each family would like, and until when each unit had better be left for one.
+    favourites: Vec<Option<Unit>>,
+    promised_until: [u32; UNITS],
+    spills: Vec<spills::Spill>,
+    /// The holdings at the start and at the end of each block.
+    entries: Vec<Holdings>,
+    exits: Vec<Holdings>,
+
+    /// Each instruction, perhaps with its operands exchanged, and their units. `B` has none if it is read from memory.
+    insts: Vec<(Inst, [Option<Unit>; 8])>,
+    /// Each move, with the position of the instruction that it comes before.
+    moves: Vec<(u32, Move)>,
 }
 
-fn foldable(inst: &Inst, avx: bool) -> bool {
-    inst.foldable_bytes(avx).is_some()
-}
-
-impl<'b> View<'b> {
-    fn new(body: &'b Body, avx: bool) -> Self {
-        let vector_bytes = body.regs.iter().map(|info| info.bytes).max().unwrap_or(0).max(16);
-        let mut view = View {
-            body,
-            insts: vec![],
-            starts: vec![0],
-            operands: vec![],
-            operand_starts: vec![0],
-            successors: vec![],
-            predecessors: vec![vec![]; body.blocks.len()],
-            vector_bytes,
-        };
-        for (number, block) in body.blocks.iter().enumerate() {
-            view.successors.push(block.successors.iter().map(|&next| ra::Block::new(next)).collect());
-            block.successors.iter().for_each(|&next| view.predecessors[next].push(ra::Block::new(number)));
-            for inst in &block.insts {
-                let roles = || Role::ALL.into_iter().filter(|&role| inst.has(role));
-                let tied = inst.tied(avx).and_then(|tied| roles().position(|role| role == tied));
-                let early = inst.writes_early();
-                for role in roles() {
-                    let constraint = match role {
-                        Role::Dst if let Some(tied) = tied => OperandConstraint::Reuse(tied),
-                        Role::B if foldable(inst, avx) => OperandConstraint::Any,
-                        Role::C if !avx => OperandConstraint::FixedReg(PReg::new(0, VECTOR)),
-                        _ => OperandConstraint::Reg,
-                    };
-                    let kind = if inst.writes(role) { OperandKind::Def } else { OperandKind::Use };
-                    let position = if inst.writes(role) == early { OperandPos::Early } else { OperandPos::Late };
-                    view.operands.push(Operand::new(inst[role], constraint, kind, position));
-                }
-                view.operands.extend_from_slice(body.pinned_operands(inst));
-                view.operand_starts.push(view.operands.len());
-                view.insts.push(inst);
-            }
-            view.starts.push(view.insts.len());
-        }
-        view
-    }
-}
-
-impl ra::Function for View<'_> {
-    fn num_insts(&self) -> usize {
-        self.insts.len()
-    }
-    fn num_blocks(&self) -> usize {
-        self.body.blocks.len()
-    }
-    fn entry_block(&self) -> ra::Block {
-        ra::Block::new(0)
-    }
-    fn block_insns(&self, block: ra::Block) -> ra::InstRange {
-        ra::InstRange::new(ra::Inst::new(self.starts[block.index()]), ra::Inst::new(self.starts[block.index() + 1]))
-    }
-    fn block_succs(&self, block: ra::Block) -> &[ra::Block] {
-        &self.successors[block.index()]
-    }
-    fn block_preds(&self, block: ra::Block) -> &[ra::Block] {
-        &self.predecessors[block.index()]
-    }
-    fn block_params(&self, block: ra::Block) -> &[Reg] {
-        &self.body.blocks[block.index()].params
-    }
-    fn is_ret(&self, inst: ra::Inst) -> bool {
-        matches!(self.insts[inst.index()].opcode, Opcode::Return | Opcode::Ud2)
-    }
-    fn is_branch(&self, inst: ra::Inst) -> bool {
-        matches!(self.insts[inst.index()].opcode, Opcode::Jump | Opcode::Branch)
-    }
-    fn branch_blockparams(&self, block: ra::Block, _: ra::Inst, _: usize) -> &[Reg] {
-        &self.body.blocks[block.index()].args
-    }
-    fn inst_operands(&self, inst: ra::Inst) -> &[Operand] {
-        &self.operands[self.operand_starts[inst.index()]..self.operand_starts[inst.index() + 1]]
-    }
-    fn inst_clobbers(&self, inst: ra::Inst) -> PRegSet {
-        self.insts[inst.index()].pinned.map_or(PRegSet::empty(), |index| self.body.pinned[index as usize].clobbers)
-    }
-    fn num_vregs(&self) -> usize {
-        self.body.regs.len()
-    }
-    fn spillslot_size(&self, class: RegClass) -> usize {
-        if class == VECTOR { usize::from(self.vector_bytes) / 8 } else { 1 }
-    }
-    fn is_block_cold(&self, block: ra::Block) -> bool {
-        self.body.blocks[block.index()].cold
-    }
-}
-
-/// Folds each use of a constant into its instruction, or makes the constant just before.
-fn place_constants(body: &mut Body, avx: bool) {
-    for number in 0..body.blocks.len() {
-        let mut insts = Vec::new();
-        for mut inst in std::mem::take(&mut body.blocks[number].insts) {
-            let opcode =
-                if inst.opcode.row().reads_flags { Opcode::Materialize_keeping_flags } else { Opcode::Materialize };
-            let mut fresh = |body: &mut Body, reg: Reg| match *body.info(reg) {
-                info if info.constant.is_some() => {
-                    let copy = body.new_reg(info.class, info.bytes, None);
-                    insts.push(Inst::new(opcode, info.bytes).dst(copy).imm(reg.vreg() as i32));
-                    copy
-                }
-                _ => reg,
-            };
-            if let Some(bytes) = inst.foldable_bytes(avx)
-                && let Some(Constant::Bytes(entry)) = body.info(inst[Role::B]).constant
-                && body.pool[entry as usize].len() >= bytes.into()
-            {
-                inst = inst.at(Address::at(Anchor::Pool(entry), 0));
-            }
-            for role in Role::ALL {
-                if inst.has(role) {
-                    inst[role] = fresh(body, inst[role]);
-                }
-            }
-            if let Some(index) = inst.pinned {
-                for at in 0..body.pinned[index as usize].operands.len() {
-                    let old = body.pinned[index as usize].operands[at];
-                    body.pinned[index as usize].operands[at] =
-                        Operand::new(fresh(body, old.vreg()), old.constraint(), old.kind(), old.pos());
-                }
-            }
-            if inst.opcode == Opcode::Jump {
-                for at in 0..body.blocks[number].args.len() {
-                    let arg = body.blocks[number].args[at];
-                    body.blocks[number].args[at] = fresh(body, arg);
-                }
-            }
-            insts.push(inst);
-        }
-        body.blocks[number].insts = insts;
-    }
-}
-
+/// Replaces every virtual register in `body`.
 pub(super) fn run(body: &mut Body, features: Features, check: bool) -> Result<(), String> {
     let avx = features.has(Features::AVX);
-    place_constants(body, avx);
-    let allocas = body.blocks.iter().flat_map(|block| &block.insts).any(|inst| inst.opcode == Opcode::Alloca);
-    let vectors = if features.has(Features::AVX512) { 32 } else { 16 };
-    let env = ra::MachineEnv {
-        preferred_regs_by_class: [
-            [0, 1, 2, 6, 7, 8, 9, 10, 11].into_iter().map(general).collect(),
-            (0..vectors).map(|number| PReg::new(number, VECTOR)).collect(),
-            (1..8).map(|number| PReg::new(number, MASK)).collect(),
-        ],
-        non_preferred_regs_by_class: [
-            [3, 12, 13, 14, 15].into_iter().map(general).filter(|&reg| !allocas || reg != RBX).collect(),
-            PRegSet::empty(),
-            PRegSet::empty(),
-        ],
-        scratch_by_class: [None; 3],
-        fixed_stack_slots: Vec::new(),
-    };
-    let view = View::new(body, avx);
-    let options = ra::RegallocOptions { validate_ssa: check, ..Default::default() };
-    let output = ra::run(&view, &env, &options).map_err(|error| error.to_string())?;
-    if check {
-        let mut checker = ra::checker::Checker::new(&view, &env);
-        checker.prepare(&output);
-        checker.run().map_err(|errors| format!("{errors:?}"))?;
+    let live = Liveness::new(body, avx);
+    let mut reserved = Unit::of(RSP).bit() | Unit::of(RBP).bit();
+    if live.has_alloca {
+        reserved |= Unit::of(RBX).bit();
     }
-    let physical = |reg: PReg| Reg::new(reg.hw_enc(), reg.class());
-    let slot = |place: Allocation| Address::at(Anchor::Spills, place.index() as i32 * 8);
-    let bytes = |reg: PReg| if reg.class() == VECTOR { view.vector_bytes } else { 8 };
-    let rewrite = |item| match item {
-        ra::InstOrEdit::Edit(&ra::Edit::Move { from, to }) => match (from.as_reg(), to.as_reg()) {
-            (Some(from), Some(to)) => copy(physical(to), physical(from), bytes(to)),
-            (Some(from), None) => store(physical(from), bytes(from)).at(slot(to)),
-            (None, to) => load(to.unwrap().class(), bytes(to.unwrap())).dst(physical(to.unwrap())).at(slot(from)),
-        },
-        ra::InstOrEdit::Inst(index) => {
-            let old = *view.insts[index.index()];
-            let mut inst = old;
-            for (role, &place) in Role::ALL.into_iter().filter(|&role| old.has(role)).zip(output.inst_allocs(index)) {
-                match place.as_reg() {
-                    Some(reg) => inst[role] = physical(reg),
-                    None => inst = inst.at(slot(place)),
-                }
-            }
-            inst
-        }
+    let vectors: Units = if features.has(Features::AVX512) { 0xffff_ffff } else { 0xffff };
+    let mut allocator = Allocator {
+        body,
+        avx,
+        allowed: [0xffff & !reserved, vectors << FIRST_UNITS[1], 0xfe << FIRST_UNITS[2]],
+        kept_by_calls: 0xf008 & !reserved,
+        block: 0,
+        position: 0,
+        holdings: [NONE; UNITS],
+        occupied: 0,
+        units: vec![None; body.regs.len()],
+        favourites: vec![None; body.regs.len()],
+        promised_until: [0; UNITS],
+        spills: vec![Default::default(); body.regs.len()],
+        entries: Vec::with_capacity(body.blocks.len()),
+        exits: Vec::with_capacity(body.blocks.len()),
+        insts: Vec::with_capacity(live.block_starts[body.blocks.len()] as usize),
+        moves: Vec::new(),
+        live,
     };
-    let blocks: Vec<Vec<Inst>> = (0..body.blocks.len())
-        .map(|block| output.block_insts_and_edits(&view, ra::Block::new(block)).map(rewrite).collect())
-        .collect();
-    body.spill_bytes = output.num_spillslots as u32 * 8;
+    for (number, block) in body.blocks.iter().enumerate() {
+        allocator.enter(number);
+        for inst in &block.insts {
+            allocator.assign(*inst);
+            allocator.position += 1;
+        }
+        allocator.exits.push(allocator.holdings);
+    }
+    allocator.join_edges();
+    allocator.add_stores();
+    let slots = allocator.lay_out_slots();
+    if check {
+        check::run(&allocator, &slots)?;
+    }
+    let blocks = allocator.rewrite(&slots);
+    body.spill_bytes = slots.bytes;
     body.blocks.iter_mut().zip(blocks).for_each(|(block, insts)| block.insts = insts);
     Ok(())
 }
 
+impl Allocator<'_> {
+    fn allowed(&self, class: RegClass) -> Units {
+        self.allowed[class as usize]
+    }
+
+    /// Where a value is when it is in no unit.
+    fn home(&self, value: Reg) -> Place {
+        match self.body.info(value).constant {
+            Some(_) => Place::Constant(value),
+            None => Place::Slot(self.live.values[value.vreg()].family),
+        }
+    }
+
+    /// Each block's instructions, on physical registers and with the moves among them.
+    fn rewrite(&self, slots: &spills::Slots) -> Vec<Vec<Inst>> {
+        let address = |place| match place {
+            Place::Constant(value) if let Some(Constant::Bytes(entry)) = self.body.info(value).constant => {
+                Address::at(Anchor::Pool(entry), 0)
+            }
+            _ => Address::at(Anchor::Spills, slots.offset(place) as i32),
+        };
+        let mut moves = self.moves.iter().peekable();
+        let block = |range: &[u32]| {
+            let mut insts = Vec::with_capacity((range[1] - range[0]) as usize * 5 / 4);
+            for position in range[0]..range[1] {
+                let (inst, units) = &self.insts[position as usize];
+                while let Some(&(_, Move { to, from, bytes })) = moves.next_if(|(before, _)| *before == position) {
+                    insts.push(match (to, from) {
+                        (Place::Unit(to), Place::Unit(from)) => copy(to.reg(), from.reg(), bytes),
+                        (Place::Unit(to), Place::Constant(value)) => {
+                            let reads_flags = inst.opcode.row().reads_flags;
+                            let opcode =
+                                if reads_flags { Opcode::Materialize_keeping_flags } else { Opcode::Materialize };
+                            Inst::new(opcode, bytes).dst(to.reg()).imm(value.vreg() as i32)
+                        }
+                        (Place::Unit(to), _) => load(to.reg().class(), bytes).dst(to.reg()).at(address(from)),
+                        (_, Place::Unit(from)) => store(from.reg(), bytes).at(address(to)),
+                        _ => unreachable!("a move goes to or from a register"),
+                    });
+                }
+                let physical = Inst { regs: units.map(|unit| unit.map_or(NONE, Unit::reg)), ..*inst };
+                let folded = inst.has(Role::B) && !physical.has(Role::B);
+                insts.push(if folded { physical.at(address(self.home(inst[Role::B]))) } else { physical });
+            }
+            insts
+        };
+        self.live.block_starts.windows(2).map(block).collect()
+    }
+}
+
 /// The instruction that copies one register to another of its class.
 pub(super) fn copy(to: Reg, from: Reg, bytes: u8) -> Inst {
-    match to.class() {
+    let inst = match to.class() {
         GENERAL => Inst::new(Opcode::Mov, 8),
         VECTOR => Inst::new(Opcode::Movaps, bytes),
         MASK => Inst::new(Opcode::Kmovq, 16),
-    }
-    .dst(to)
-    .b(from)
+    };
+    inst.dst(to).b(from)
 }

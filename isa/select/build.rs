@@ -7,9 +7,9 @@ use super::Selector;
 use crate::ir::{Type, TypeExt};
 use crate::isa::encode::{Access, Opcode};
 use crate::isa::features::Features;
-use crate::isa::inst::{Constant, GENERAL, Inst, MASK, Pinned, Reg, Role, VECTOR};
-use regalloc2::RegClass;
-use smallvec::SmallVec;
+use crate::isa::inst::{Constant, GENERAL, Inst, MASK, NONE, Pinned, Reg, Role, VECTOR};
+use regalloc2::{Operand, PReg, RegClass};
+use smallvec::{SmallVec, smallvec};
 
 impl Selector<'_> {
     pub(super) fn new_reg(&mut self, class: RegClass, size: u8) -> Reg {
@@ -106,7 +106,12 @@ impl Selector<'_> {
                 _ => 8,
             };
         }
-        self.push(inst.dst(dst));
+        if matches!(inst.opcode, Opcode::Blendvps | Opcode::Blendvpd | Opcode::Pblendvb) {
+            let operands = smallvec![Operand::reg_fixed_use(inst[Role::C], PReg::new(0, VECTOR))];
+            self.push_pinned(inst.dst(dst).with(Role::C, NONE), Pinned { operands, ..Pinned::default() });
+        } else {
+            self.push(inst.dst(dst));
+        }
         dst
     }
 

@@ -123,7 +123,7 @@ impl Writer<'_, '_> {
         }
         match format {
             BinaryFormat::Elf => {
-                drop(self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other))
+                self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
             }
             BinaryFormat::Coff if self.options.dllexport => self.object.add_coff_exports(CoffExportStyle::Msvc),
             BinaryFormat::MachO => self.object.set_macho_build_version(macos_version()),

@@ -1,0 +1,69 @@
+//! Shuffles of two registers, with patterns of each kind that the planner tells apart.
+
+use super::{Loaded, Random, module, rounds, targets};
+use crate::ir::types::{F32, F64, I8, I16, I32, I64};
+use crate::ir::{ANY_LANE, Mem, Op, Type, TypeExt};
+
+fn pattern(random: &mut Random, ty: Type) -> Vec<u16> {
+    let (count, block) = (ty.lane_count(), 16 / ty.lane_bytes());
+    let (kind, start, step) = (random.below(11), random.below(2 * count), random.below(5));
+    let unit = 1 << random.below(count.ilog2());
+    let chosen: Vec<u32> = (0..count).map(|_| random.below(2 * count)).collect();
+    let lane = |lane: u32| {
+        let (any, in_block) = (chosen[lane as usize], lane / block * block);
+        let repeated = chosen[(lane % block) as usize];
+        match kind {
+            0 => any,
+            1 => any % count,
+            2 => any / count * count + lane,
+            3 => any / count * count + in_block + any % block,
+            4 => repeated / count * count + in_block + repeated % block,
+            5 => start + lane * step,
+            6 => lane % 2 * count + start / (count / 2) * (count / 2) + lane / 2,
+            7 => chosen[(lane / unit) as usize] / unit * unit + lane % unit,
+            8 => (lane % unit + step) / unit * count + lane / unit * unit + (lane + step) % unit,
+            9 if lane % unit == 0 => lane / unit,
+            9 => count,
+            _ => start % count + lane / (step + 1),
+        }
+    };
+    let undefined = random.pick(&[0, 0, 0, 1, 3]);
+    let defined = random.pick(&[count, count, count, count / 2]);
+    (0..count)
+        .map(|at| if random.below(4) < undefined || at >= defined { ANY_LANE } else { (lane(at) % (2 * count)) as u16 })
+        .collect()
+}
+
+#[test]
+fn any_pattern_moves_the_right_bytes() {
+    const AT_ONCE: usize = 12;
+    let mut random = Random(1);
+    for target in targets() {
+        let sizes = [16, 32, 64].into_iter().filter(|&size| size <= target.machine().vector_bytes);
+        let types = sizes.flat_map(|size| [I8, I16, I32, I64, F32, F64].map(|lane| lane.lanes(size / lane.bytes())));
+        for (ty, round) in types.flat_map(|ty| (0..3 * rounds()).map(move |round| (ty, round))) {
+            let (size, zeros) = (ty.bytes() as usize, round % 3 == 2);
+            let patterns = [(); AT_ONCE].map(|()| pattern(&mut random, ty));
+            let module = module(|builder, pointer| {
+                let [a, b] = [0, size].map(|at| builder.op(Op::Load(Mem::at(at as i32)), ty, &[pointer]));
+                let b = if zeros { builder.constant(ty, 0) } else { b };
+                for (index, pattern) in patterns.iter().enumerate() {
+                    let shuffled = builder.shuffle(a, b, pattern);
+                    builder.effect(Op::Store(Mem::at(((2 + index) * size) as i32)), &[shuffled, pointer]);
+                }
+            });
+            let Some(loaded) = Loaded::new(&module, &target) else { continue };
+            let mut memory: Vec<u8> =
+                (1..=(2 + AT_ONCE) * size).map(|at| if zeros && at > size { 0 } else { at as u8 }).collect();
+            loaded.run(&mut memory);
+            let lanes: Vec<&[u8]> = memory.chunks(ty.lane_bytes() as usize).collect();
+            for (pattern, result) in patterns.iter().zip(lanes.chunks(ty.lane_count() as usize).skip(2)) {
+                let right = pattern
+                    .iter()
+                    .zip(result)
+                    .all(|(&from, &lane)| from == ANY_LANE || lane == lanes[usize::from(from)]);
+                assert!(right, "{ty} {pattern:?} on {target} gave {result:?}\n{}", loaded.listing());
+            }
+        }
+    }
+}
