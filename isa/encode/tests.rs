@@ -80,7 +80,7 @@ fn check(inst: Inst, operands: &[Role], encoding: Encoding) {
             "{context}"
         );
     } else if row.is_general() && row.access == super::Access::Fraction(1) {
-        assert!(registers.first().is_none_or(|reg| reg.size() == inst.size.into()), "{context}");
+        assert!(registers[..registers.len() - implicit].iter().all(|reg| reg.size() == inst.size.into()), "{context}");
     }
     assert!(same(decoded.op_mask(), inst[Role::K]), "{context}");
 

@@ -98,20 +98,26 @@ impl Liveness {
         live
     }
 
-    /// Back edges do not change dominance in a loop with one entry, and in others the error does no harm.
+    /// Iterates to a fixed point, as Cooper, Harvey and Kennedy do. Only a loop with two entries needs a third round.
     fn find_dominators(&mut self, body: &Body) {
         for (number, block) in body.blocks.iter().enumerate() {
             block.successors.iter().for_each(|&next| self.blocks[next].predecessors.push(number));
         }
-        for number in 1..self.blocks.len() {
-            let forward = self.blocks[number].predecessors.iter().copied().filter(|&earlier| earlier < number);
-            let common = forward.rev().reduce(|mut a, mut b| {
-                while a != b {
-                    (a, b) = (a.min(b), self.blocks[a.max(b)].dominator);
-                }
-                a
-            });
-            self.blocks[number].dominator = common.unwrap_or(0);
+        let (mut first_round, mut changed) = (true, true);
+        while std::mem::take(&mut changed) {
+            for number in 1..self.blocks.len() {
+                let known =
+                    self.blocks[number].predecessors.iter().copied().filter(|&other| other < number || !first_round);
+                let common = known.rev().reduce(|mut a, mut b| {
+                    while a != b {
+                        (a, b) = (a.min(b), self.blocks[a.max(b)].dominator);
+                    }
+                    a
+                });
+                let common = common.expect("a block follows one of its predecessors");
+                changed |= std::mem::replace(&mut self.blocks[number].dominator, common) != common || first_round;
+            }
+            first_round = false;
         }
         let mut sizes = vec![1; self.blocks.len()];
         (1..self.blocks.len()).rev().for_each(|number| sizes[self.blocks[number].dominator] += sizes[number]);

@@ -1,14 +1,16 @@
 //! Shuffles of two registers, with patterns of each kind that the planner tells apart.
 
-use super::{Loaded, Random, module, rounds, targets};
+use super::{Loaded, compile, module, settings, targets};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{ANY_LANE, Mem, Op, Type, TypeExt};
+use crate::testing::{Random, seeds};
 
 fn pattern(random: &mut Random, ty: Type) -> Vec<u16> {
+    let mut below = |bound: u32| random.below(bound.into()) as u32;
     let (count, block) = (ty.lane_count(), 16 / ty.lane_bytes());
-    let (kind, start, step) = (random.below(11), random.below(2 * count), random.below(5));
-    let unit = 1 << random.below(count.ilog2());
-    let chosen: Vec<u32> = (0..count).map(|_| random.below(2 * count)).collect();
+    let (kind, start, step) = (below(11), below(2 * count), below(5));
+    let unit = 1 << below(count.ilog2());
+    let chosen: Vec<u32> = (0..count).map(|_| below(2 * count)).collect();
     let lane = |lane: u32| {
         let (any, in_block) = (chosen[lane as usize], lane / block * block);
         let repeated = chosen[(lane % block) as usize];
@@ -27,22 +29,23 @@ fn pattern(random: &mut Random, ty: Type) -> Vec<u16> {
             _ => start % count + lane / (step + 1),
         }
     };
-    let undefined = random.pick(&[0, 0, 0, 1, 3]);
-    let defined = random.pick(&[count, count, count, count / 2]);
+    let undefined = [0, 0, 0, 1, 3][below(5) as usize];
+    let defined = if below(4) == 0 { count / 2 } else { count };
     (0..count)
-        .map(|at| if random.below(4) < undefined || at >= defined { ANY_LANE } else { (lane(at) % (2 * count)) as u16 })
+        .map(|at| if below(4) < undefined || at >= defined { ANY_LANE } else { (lane(at) % (2 * count)) as u16 })
         .collect()
 }
 
 #[test]
 fn any_pattern_moves_the_right_bytes() {
     const AT_ONCE: usize = 12;
-    let mut random = Random(1);
+
     for target in targets() {
         let sizes = [16, 32, 64].into_iter().filter(|&size| size <= target.machine().vector_bytes);
         let types = sizes.flat_map(|size| [I8, I16, I32, I64, F32, F64].map(|lane| lane.lanes(size / lane.bytes())));
-        for (ty, round) in types.flat_map(|ty| (0..3 * rounds()).map(move |round| (ty, round))) {
-            let (size, zeros) = (ty.bytes() as usize, round % 3 == 2);
+        for (ty, seed) in types.flat_map(|ty| seeds(3).map(move |seed| (ty, seed))) {
+            let mut random = Random::new(seed << 16 | u64::from(ty.bytes() << 8 | ty.lane_bits()));
+            let (size, zeros) = (ty.bytes() as usize, seed % 3 == 2);
             let patterns = [(); AT_ONCE].map(|()| pattern(&mut random, ty));
             let module = module(|builder, pointer| {
                 let [a, b] = [0, size].map(|at| builder.op(Op::Load(Mem::at(at as i32)), ty, &[pointer]));
@@ -52,7 +55,7 @@ fn any_pattern_moves_the_right_bytes() {
                     builder.effect(Op::Store(Mem::at(((2 + index) * size) as i32)), &[shuffled, pointer]);
                 }
             });
-            let Some(loaded) = Loaded::new(&module, &target) else { continue };
+            let Some(loaded) = Loaded::new(compile(&module, &target, &settings(false)), &target) else { continue };
             let mut memory: Vec<u8> =
                 (1..=(2 + AT_ONCE) * size).map(|at| if zeros && at > size { 0 } else { at as u8 }).collect();
             loaded.run(&mut memory);
