@@ -161,6 +161,11 @@ impl<'f> Kernel<'f> {
         self.builder.srcloc()
     }
 
+    /// Gives the old rules.
+    pub(crate) fn set_float_rules(&mut self, rules: FloatRules) -> FloatRules {
+        std::mem::replace(&mut self.settings.floats, rules)
+    }
+
     pub(crate) fn mask(&self) -> Value {
         self.mask
     }
@@ -469,8 +474,14 @@ impl Kernel<'_> {
         self.enter_dead_end();
     }
 
-    /// Marks the blocks that follow as rarely run, or not, and gives the old setting.
+    /// Marks the blocks that follow as rarely run, if they are or already were. Gives the old setting.
     pub(crate) fn set_cold(&mut self, cold: bool) -> bool {
-        std::mem::replace(&mut self.cold, cold)
+        let was_cold = self.cold;
+        self.cold |= cold;
+        was_cold
+    }
+
+    pub(crate) fn restore_cold(&mut self, was_cold: bool) {
+        self.cold = was_cold;
     }
 }

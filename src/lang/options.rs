@@ -1,5 +1,7 @@
 //! What the front end needs to know of the target and of the command line.
 
+use crate::kernel::Scalar;
+
 /// Which of the standard library's math functions are used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -11,6 +13,24 @@ pub enum MathLibrary {
     Fast,
     /// The C library's, called for one lane at a time.
     System,
+}
+
+/// The width of `size_t`, of `sizeof` and of a difference of pointers. Addresses themselves always have 64 bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Addressing {
+    #[default]
+    Bits32,
+    Bits64,
+}
+
+impl Addressing {
+    pub(super) fn size_type(self) -> Scalar {
+        if self == Self::Bits32 { Scalar::U32 } else { Scalar::U64 }
+    }
+
+    pub(super) fn distance_type(self) -> Scalar {
+        if self == Self::Bits32 { Scalar::I32 } else { Scalar::I64 }
+    }
 }
 
 /// What a module is for.
@@ -38,9 +58,12 @@ pub(crate) struct Options {
     pub(crate) mask_bits: u32,
     /// Whether to follow the C convention and the C library of Windows.
     pub(crate) windows: bool,
+    /// Whether the C library is that of macOS or FreeBSD.
+    pub(crate) bsd: bool,
     pub(crate) has_fma: bool,
     pub(crate) has_rdrand: bool,
     pub(crate) unit: Unit,
+    pub(crate) addressing: Addressing,
     pub(crate) wrap_signed_int: bool,
     pub(crate) assertions: bool,
     pub(crate) fast_math: bool,

@@ -1,0 +1,194 @@
+//! Expressions by their form, with names, casts, `sizeof`, `new` and `delete`.
+
+use super::Checker;
+use super::conversions::Purpose;
+use super::scopes::{Entity, Namespace};
+use crate::diagnostic::Diagnostic;
+use crate::kernel::Scalar;
+use crate::lang::limits;
+use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
+use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES};
+use crate::lang::types::{Ty, Variability};
+use crate::source::Span;
+
+impl Checker<'_> {
+    /// Checks an expression for its value.
+    pub(super) fn value(&mut self, expr: &syntax::Expr) -> Expr {
+        let checked = self.expr(expr);
+        self.rvalue(checked)
+    }
+
+    pub(super) fn value_as(&mut self, expr: &syntax::Expr, ty: Ty, purpose: Purpose) -> Expr {
+        let checked = self.expr(expr);
+        self.convert(checked, ty, purpose)
+    }
+
+    /// A uniform or varying `bool`.
+    pub(super) fn condition(&mut self, expr: &syntax::Expr) -> Expr {
+        let checked = self.expr(expr);
+        self.convert_scalar(checked, Scalar::Bool, Purpose::Condition)
+    }
+
+    /// Checks an expression, which may be an lvalue.
+    pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Expr {
+        let span = expr.span;
+        self.expression_count += 1;
+        if self.expression_count == limits::EXPRESSIONS {
+            self.error(span, format!("this file has more than the limit of {} expressions", limits::EXPRESSIONS));
+        }
+        match &expr.kind {
+            &Syntax::Literal(scalar, bits) => Expr::bits(Ty::uniform(scalar), bits, span),
+            Syntax::Null => Expr::bits(self.program.types.pointer(Ty::VOID, Variability::Uniform), 0, span),
+            Syntax::Str(_) => self.fail(span, "ISPC has no strings, except for the format of `print`"),
+            Syntax::List(_) => self.fail(span, "a list in braces can only be an initialiser"),
+            &Syntax::Name(name) => self.name(Ident { name, span }),
+            Syntax::Instance(name, args) => self.instance_value(Ident { name: *name, span }, args),
+            Syntax::Prefix(_, operand) | Syntax::Step { operand, .. } | Syntax::Member { object: operand, .. } => {
+                let operand = self.expr(operand);
+                self.with_one_operand(expr, operand)
+            }
+            Syntax::Infix(_, pair) | Syntax::Assign(_, pair) | Syntax::Comma(pair) | Syntax::Index(pair) => {
+                let operands = [self.expr(&pair[0]), self.expr(&pair[1])];
+                self.with_two_operands(expr, operands)
+            }
+            Syntax::Select(operands) => {
+                let [condition, a, b] = operands.each_ref().map(|operand| self.expr(operand));
+                self.select(condition, a, b, span)
+            }
+            Syntax::Call(callee, args) => self.call(callee, args, span),
+            Syntax::Cast(ty, operand) => self.cast(ty, operand, span),
+            Syntax::SizeOfType(name) => {
+                let ty = self.type_name(name);
+                self.size_of(ty, span)
+            }
+            Syntax::SizeOf(operand) => {
+                let ty = self.expr(operand).ty;
+                self.size_of(ty, span)
+            }
+            Syntax::New(new) => self.allocation(new, span),
+            Syntax::Delete(pointer) => self.deletion(pointer, span),
+            Syntax::Launch { counts, callee, args } => self.launch(counts, callee, args, span),
+            Syntax::Sync => Expr::new(ExprKind::Sync, Ty::VOID, span),
+            Syntax::Builtin(ty, name, args) => self.builtin(ty, *name, args, span),
+        }
+    }
+
+    fn with_one_operand(&mut self, expr: &syntax::Expr, operand: Expr) -> Expr {
+        match expr.kind {
+            Syntax::Prefix(op, _) => self.prefix(op, operand, expr.span),
+            Syntax::Step { op, postfix, .. } => self.step(op, postfix, operand, expr.span),
+            Syntax::Member { member, arrow, .. } => self.member(operand, member, arrow, expr.span),
+            _ => unreachable!("no other expression has one operand"),
+        }
+    }
+
+    fn with_two_operands(&mut self, expr: &syntax::Expr, [a, b]: [Expr; 2]) -> Expr {
+        match expr.kind {
+            Syntax::Infix(op, _) => self.infix(op, a, b, expr.span),
+            Syntax::Assign(op, _) => self.assignment(op, a, b, expr.span),
+            Syntax::Index(_) => self.index(a, b, expr.span),
+            _ => {
+                let operands = [a, b].map(|operand| self.rvalue(operand));
+                let ty = operands[1].ty;
+                Expr::new(ExprKind::Sequence(Box::new(operands)), ty, expr.span)
+            }
+        }
+    }
+
+    fn name(&mut self, ident: Ident) -> Expr {
+        let span = ident.span;
+        match self.scopes.find(Namespace::Value, ident.name).map(|binding| binding.entity) {
+            Some(Entity::Local(id)) => match self.function.body.locals.get(id) {
+                Some(local) => self.read(Place::whole(PlaceKind::Local(id), local.ty), span),
+                None => self.fail(span, "a local variable cannot be used here"),
+            },
+            Some(Entity::Global(id)) => {
+                let ty = self.program.globals[id].ty;
+                self.function.body.sees_width |= !ty.constant && self.types().has_varying_part(ty);
+                self.read(Place::whole(PlaceKind::Global(id), ty), span)
+            }
+            Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
+            Some(Entity::Type(_)) | None => {
+                self.builtin_variable(ident).or_else(|| self.function_value(ident)).unwrap_or_else(|| {
+                    if TASK_VARIABLES.contains(&&self.names[ident.name]) {
+                        return self
+                            .fail(span, format!("`{}` exists only inside a `task` function", &self.names[ident.name]));
+                    }
+                    self.report_unknown(Namespace::Value, ident);
+                    Expr::error(span)
+                })
+            }
+        }
+    }
+
+    fn builtin_variable(&mut self, ident: Ident) -> Option<Expr> {
+        let (span, lanes) = (ident.span, u64::from(self.options.lanes));
+        let mask = Expr::new(ExprKind::Mask, Ty::varying(Scalar::Bool), span);
+        let variable = match &self.names[ident.name] {
+            "programCount" => Expr::bits(Ty::uniform(Scalar::I32), lanes, span),
+            "programIndex" => {
+                Expr::new(ExprKind::Constant(Constant::Lanes((0..lanes).collect())), Ty::varying(Scalar::I32), span)
+            }
+            "__mask" => mask,
+            _ => return None,
+        };
+        self.function.body.sees_width = true;
+        Some(variable)
+    }
+
+    /// A type with no variability takes that of the operand.
+    fn cast(&mut self, name: &TypeName, operand: &syntax::Expr, span: Span) -> Expr {
+        let (ty, operand) = (self.type_name(name), self.expr(operand));
+        if let Some(target) = self.types().target(ty).filter(|_| ty.is_reference()) {
+            let Some(place) = self.lvalue(operand, "cast to a reference") else { return Expr::error(span) };
+            let (address, pointer) =
+                (self.address_of(place, span), self.program.types.pointer(target, Variability::Uniform));
+            let address = self.convert(address, pointer, Purpose::Cast);
+            return self.dereference(address, span);
+        }
+        let operand = self.rvalue(operand);
+        let ty = ty.bound(if operand.ty.is_varying() { Variability::Varying } else { Variability::Uniform });
+        Expr { span, ..self.convert(operand, ty, Purpose::Cast) }
+    }
+
+    fn size_of(&mut self, ty: Ty, span: Span) -> Expr {
+        let ty = ty.bound(Variability::Varying);
+        let ty = self.types().target(ty).filter(|_| ty.is_reference()).unwrap_or(ty);
+        if !self.require_complete(ty, span, "the operand of `sizeof`") {
+            return Expr::error(span);
+        }
+        self.function.body.sees_width |= self.types().has_varying_part(ty);
+        Expr::bits(Ty::uniform(self.options.addressing.size_type()), self.types().size(ty), span)
+    }
+
+    fn allocation(&mut self, new: &New, span: Span) -> Expr {
+        let allocated = self.type_name(&new.ty).bound(Variability::Uniform);
+        if allocated.is_reference() {
+            return self.fail(span, "`new` cannot allocate a reference");
+        }
+        if !self.require_complete(allocated, span, "what `new` allocates") {
+            return Expr::error(span);
+        }
+        self.function.body.sees_width = true;
+        let count_type = Ty::uniform(Scalar::U64).varying_if(!new.uniform);
+        let count = new.count.as_ref().map(|count| Box::new(self.value_as(count, count_type, Purpose::Count)));
+        let uniform_member = self.types().innermost_struct(allocated).and_then(|inner| inner.uniform_member);
+        if let Some(member) = uniform_member.filter(|_| !new.uniform && new.initializer.is_some()) {
+            let error = Diagnostic::error(span, "a varying `new` cannot initialise a struct that has a uniform member");
+            return self.fail_with(error.label(member, "this member is uniform"));
+        }
+        let initializer =
+            new.initializer.as_ref().map(|list| Box::new(self.initializer(allocated.varying_if(!new.uniform), list)));
+        let ty = self.program.types.pointer(allocated, count_type.variability);
+        Expr::new(ExprKind::New { count, initializer }, ty, span)
+    }
+
+    fn deletion(&mut self, pointer: &syntax::Expr, span: Span) -> Expr {
+        let pointer = self.value(pointer);
+        if !pointer.ty.is_pointer() && !pointer.ty.is_error() {
+            return self.fail(pointer.span, format!("`delete` needs a pointer, not `{}`", self.spell(pointer.ty)));
+        }
+        self.function.body.sees_width = true;
+        Expr::new(ExprKind::Delete(Box::new(pointer)), Ty::VOID, span)
+    }
+}

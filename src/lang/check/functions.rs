@@ -1,0 +1,285 @@
+//! Declarations and definitions of functions.
+
+use super::Checker;
+use super::overloads::Overload;
+use super::scopes::Namespace;
+use super::statements::{Enclosing, LabelUse};
+use crate::diagnostic::Diagnostic;
+use crate::ir::Inline;
+use crate::kernel::Scalar;
+use crate::lang::lex::{Keyword, Name};
+use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers};
+use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
+use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty, Variability};
+use crate::source::Span;
+use rustc_hash::FxHashMap;
+
+/// What is known while a body is being checked.
+#[derive(Default)]
+pub(super) struct FunctionState {
+    pub(super) id: Option<FunctionId>,
+    pub(super) body: Body,
+    pub(super) enclosing: Vec<Enclosing>,
+    pub(super) labels: FxHashMap<Name, LabelUse>,
+    /// How many labels and cases there have been.
+    pub(super) marks: u32,
+    /// How many constructs that lanes may leave at different times are open.
+    pub(super) divergence: u32,
+}
+
+/// Whether a parameter is `const` inside its function. What an array parameter points to does not count.
+fn is_const_param(param: &Param) -> bool {
+    match param.ty.declarator.derivations.last() {
+        None => param.ty.specifiers.qualifiers.has(Keyword::Const),
+        Some(Derivation::Pointer(qualifiers)) => qualifiers.has(Keyword::Const),
+        Some(_) => false,
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn signature_of(&mut self, function: &syntax::Function) -> Option<SignatureId> {
+        let base = self.specified_type(&function.specifiers);
+        let ty = self.declared_type(base, &function.specifiers, &function.declarator);
+        if let Shape::Function(signature) = ty.shape { Some(signature) } else { None }
+    }
+
+    pub(super) fn function_item(&mut self, function: &syntax::Function) {
+        let Some(signature) = self.signature_of(function) else {
+            self.has_gaps = true;
+            return;
+        };
+        if let Some(id) = self.declare_function(&function.specifiers, &function.declarator, signature) {
+            self.define_function(id, function);
+        }
+    }
+
+    /// Checks a function's body, if it has one here.
+    pub(super) fn define_function(&mut self, id: FunctionId, function: &syntax::Function) {
+        let (Some(statements), Some(ident)) = (&function.body, function.declarator.name) else { return };
+        let earlier = &mut self.program.functions[id];
+        let first = std::mem::replace(&mut earlier.span, ident.span);
+        if earlier.body.is_some() {
+            self.report_redefinition(ident, first);
+        }
+        self.check_body(id, function.declarator.params().unwrap_or_default(), statements);
+    }
+
+    /// A function that no call can find yet.
+    pub(super) fn new_function(
+        &mut self,
+        specifiers: &Specifiers,
+        declarator: &Declarator,
+        ident: Ident,
+        signature: SignatureId,
+    ) -> Function {
+        let deprecation =
+            self.attribute(&specifiers.attributes, "deprecated").map(|attribute| match &attribute.argument {
+                Some(syntax::Expr { kind: syntax::ExprKind::Str(advice), .. }) => {
+                    String::from_utf8_lossy(advice).into()
+                }
+                _ => String::new(),
+            });
+        let inline = self.inlining(specifiers);
+        Function {
+            name: ident.name,
+            span: ident.span,
+            signature,
+            template_values: Vec::new(),
+            visibility: self.visibility(specifiers),
+            inline,
+            unmasked: specifiers.qualifiers.has(Keyword::Unmasked),
+            param_names: Vec::new(),
+            defaults: self.defaults(declarator.params().unwrap_or_default(), signature),
+            deprecation,
+            is_referenced: false,
+            is_explicit: false,
+            body: None,
+        }
+    }
+
+    pub(super) fn inlining(&mut self, specifiers: &Specifiers) -> Inline {
+        match (specifiers.qualifiers.has(Keyword::Inline), specifiers.qualifiers.has(Keyword::Noinline)) {
+            (false, false) => Inline::ByCost,
+            (true, false) => Inline::Always,
+            (false, true) => Inline::Never,
+            (true, true) => {
+                self.error(specifiers.span, "a function cannot be both `inline` and `noinline`");
+                Inline::Never
+            }
+        }
+    }
+
+    fn visibility(&mut self, specifiers: &Specifiers) -> Visibility {
+        let has = |keyword| specifiers.qualifiers.has(keyword);
+        let [unmangled, external_only] =
+            ["unmangled", "external_only"].map(|name| self.attribute(&specifiers.attributes, name).is_some());
+        let conflicts = [
+            (has(Keyword::Export) && has(Keyword::Task), "a function cannot be both `export` and `task`"),
+            (has(Keyword::Export) && specifiers.extern_c, "a function cannot be both `export` and `extern \"C\"`"),
+            (has(Keyword::Static) && has(Keyword::Extern), "a function cannot be both `static` and `extern`"),
+            (unmangled && (has(Keyword::Export) || specifiers.extern_c), "this function's name is already not mangled"),
+            (has(Keyword::Regcall), "lanelift does not support the `__regcall` convention"),
+            (has(Keyword::Vectorcall), "lanelift does not support the `__vectorcall` convention"),
+        ];
+        if let Some((_, message)) = conflicts.iter().find(|(holds, _)| *holds) {
+            self.error(specifiers.span, *message);
+        }
+        match () {
+            () if self.scopes.in_library => Visibility::Library,
+            () if has(Keyword::Export) => {
+                Visibility::Export { external_only: external_only || !self.options.internal_exports }
+            }
+            () if has(Keyword::Static) => Visibility::Private,
+            () if specifiers.extern_c || unmangled => Visibility::Plain,
+            () => Visibility::Mangled,
+        }
+    }
+
+    fn defaults(&mut self, params: &[Param], signature: SignatureId) -> Vec<Option<Expr>> {
+        if params.iter().all(|param| param.default.is_none()) {
+            return Vec::new();
+        }
+        let (signature, outer) = (self.types()[signature].clone(), std::mem::take(&mut self.function));
+        let default = |(param, &ty): (&Param, &Ty)| Some(self.initializer(ty, param.default.as_ref()?));
+        let defaults = params.iter().zip(&signature.params).map(default).collect();
+        self.function = outer;
+        defaults
+    }
+
+    /// Declares a function, or finds that it has been.
+    pub(super) fn declare_function(
+        &mut self,
+        specifiers: &Specifiers,
+        declarator: &Declarator,
+        signature: SignatureId,
+    ) -> Option<FunctionId> {
+        let ident = declarator.name?;
+        if declarator.template_args.is_some() {
+            self.error(ident.span, "a function with template arguments needs `template` or `template <>` before it");
+        }
+        let mut function = self.new_function(specifiers, declarator, ident, signature);
+        if self.scopes.in_library {
+            return Some(self.program.functions.push(function));
+        }
+        if let Some(variable) = self.scopes.find_here(Namespace::Value, ident.name) {
+            self.report_redefinition(ident, variable.span);
+        }
+        self.check_signature(&function, declarator.params().unwrap_or_default());
+        let params = declarator.params().unwrap_or_default().iter();
+        function.param_names = params.map(|param| param.ty.declarator.name.map(|ident| ident.name)).collect();
+        let has_plain_name =
+            |function: &Function| matches!(function.visibility, Visibility::Plain | Visibility::Export { .. });
+        for &overload in self.overloads.get(&ident.name).into_iter().flatten() {
+            let Overload::Function(id) = overload else { continue };
+            let earlier = &self.program.functions[id];
+            if self.types()[earlier.signature].params == self.types()[signature].params {
+                return self.redeclare(id, function);
+            }
+            if has_plain_name(earlier) && has_plain_name(&function) {
+                let message = format!(
+                    "`{}` is seen by C under its plain name, so it cannot be overloaded",
+                    &self.names[ident.name]
+                );
+                self.report(Diagnostic::error(ident.span, message).label(earlier.span, "the other one is here"));
+                return None;
+            }
+        }
+        let id = self.program.functions.push(function);
+        self.overloads.entry(ident.name).or_default().push(Overload::Function(id));
+        Some(id)
+    }
+
+    /// Adds what a later declaration says of a function.
+    fn redeclare(&mut self, id: FunctionId, later: Function) -> Option<FunctionId> {
+        let earlier = &self.program.functions[id];
+        let (old, new) = (&self.types()[earlier.signature], &self.types()[later.signature]);
+        let inherits =
+            matches!((old.convention, new.convention), (Convention::C | Convention::Unmasked, Convention::Masked));
+        if old.result != new.result || old.convention != new.convention && !inherits {
+            let message =
+                format!("`{}` was declared with the same parameters and a different type", &self.names[later.name]);
+            let error = Diagnostic::error(later.span, message)
+                .label(earlier.span, format!("here it is `{}`", self.spell_function(id)));
+            self.report(error.note("functions are overloaded only by their parameters"));
+            return None;
+        }
+        let function = &mut self.program.functions[id];
+        if later.visibility != Visibility::Mangled {
+            function.visibility = later.visibility;
+        }
+        if later.inline != Inline::ByCost {
+            function.inline = later.inline;
+        }
+        if function.defaults.is_empty() {
+            function.defaults = later.defaults;
+        }
+        if function.body.is_none() {
+            function.param_names = later.param_names;
+        }
+        function.unmasked |= later.unmasked;
+        function.deprecation = later.deprecation.or(function.deprecation.take());
+        Some(id)
+    }
+
+    fn check_signature(&mut self, function: &Function, params: &[Param]) {
+        let signature = self.types()[function.signature].clone();
+        let spans = params.iter().map(|param| param.ty.declarator.span).chain(std::iter::repeat(function.span));
+        let parts = signature.params.iter().zip(spans).map(|(&ty, span)| (ty, span, "a parameter"));
+        for (ty, span, what) in parts.chain([(signature.result, function.span, "a function's result")]) {
+            if !ty.is_void()
+                && self.require_complete(ty, span, what)
+                && matches!(function.visibility, Visibility::Export { .. })
+            {
+                self.check_exported(ty, span, what);
+            }
+        }
+    }
+
+    /// Reports an error unless C can pass a value of this type.
+    fn check_exported(&mut self, ty: Ty, span: Span, what: &str) {
+        let error = Diagnostic::error(span, format!("in an exported function, {what} cannot be `{}`", self.spell(ty)));
+        if self.types().has_varying_part(ty) {
+            let advice = if ty.is_pointer() { "write `uniform` after the `*`" } else { "declare it `uniform`" };
+            self.report(error.note("C passes one value, not one for each program instance").help(advice));
+        } else if ty.vector_length().is_some() && what == "a parameter" {
+            self.report(error.help("pass a pointer or a reference to the short vector"));
+        } else if std::iter::successors(Some(ty), |&ty| self.types().target(ty)).any(|ty| ty.soa_width().is_some()) {
+            self.report(error.help("pass a pointer to `void` or to the elements' type, and cast it"));
+        }
+    }
+
+    pub(super) fn check_body(&mut self, id: FunctionId, params: &[Param], statements: &[syntax::Stmt]) {
+        let Function { span, signature, .. } = self.program.functions[id];
+        let signature = self.types()[signature].clone();
+        self.function = FunctionState { id: Some(id), ..FunctionState::default() };
+        let mut checked = Vec::new();
+        self.scoped(|checker| {
+            checker.declare_params(&signature, params, span);
+            checker
+                .scoped(|checker| statements.iter().for_each(|statement| checker.statement(statement, &mut checked)));
+        });
+        self.check_labels();
+        if self.function.body.returns == 0 && !signature.result.is_void() && !self.has_gaps {
+            self.warning(
+                span,
+                format!("this function has no `return`, but its result is `{}`", self.spell(signature.result)),
+            );
+        }
+        let body = std::mem::take(&mut self.function).body;
+        self.program.functions[id].body = Some(Body { statements: checked, ..body });
+    }
+
+    fn declare_params(&mut self, signature: &Signature, params: &[Param], span: Span) {
+        for (param, &ty) in params.iter().zip(&signature.params) {
+            let declarator = &param.ty.declarator;
+            self.declare_local(declarator.name, ty.with_const(is_const_param(param)), declarator.span);
+        }
+        if signature.convention == Convention::Task {
+            let ty = Ty::new(Shape::Scalar(Scalar::U32), Variability::Uniform).with_const(true);
+            for name in TASK_VARIABLES {
+                let name = self.names.get(name).filter(|&name| self.scopes.find_here(Namespace::Value, name).is_none());
+                self.declare_local(name.map(|name| Ident { name, span }), ty, span);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Initialisers, and the array lengths that their lists imply.
+
+use super::Checker;
+use super::conversions::Purpose;
+use crate::lang::syntax;
+use crate::lang::typed::{Expr, ExprKind};
+use crate::lang::types::{Shape, Ty, Variability};
+use crate::source::Span;
+
+impl Checker<'_> {
+    /// Gives each dimension that has no length that of its list.
+    pub(super) fn sized_by(&mut self, ty: Ty, initializer: &syntax::Expr) -> Ty {
+        let (Shape::Array(_, length), syntax::ExprKind::List(parts)) = (ty.shape, &initializer.kind) else { return ty };
+        let declared = self.types().part(ty, 0).ty;
+        let element = parts.first().map_or(declared, |first| self.sized_by(declared, first));
+        if element != declared
+            && let Some(odd) = parts[1..].iter().find(|part| self.sized_by(declared, part) != element)
+        {
+            return self
+                .fail_type(odd.span, "these lists have different lengths, so they cannot give the array its size");
+        }
+        if element.is_error() {
+            return element;
+        }
+        self.program.types.array(element, length.or(Some(parts.len() as u32).filter(|&count| count > 0)))
+    }
+
+    /// The first value of something of type `ty`.
+    pub(super) fn initializer(&mut self, ty: Ty, initializer: &syntax::Expr) -> Expr {
+        let span = initializer.span;
+        match &initializer.kind {
+            syntax::ExprKind::List(_) if ty.is_error() => Expr::error(span),
+            syntax::ExprKind::List(parts) => self.list(ty.with_const(false), parts, span),
+            _ if ty.is_array() => self.fail(span, "an array is initialised by a list, such as `{ 1, 2, 3 }`"),
+            _ => {
+                let value = self.expr(initializer);
+                self.convert(value, ty, Purpose::Initializer)
+            }
+        }
+    }
+
+    fn list(&mut self, ty: Ty, parts: &[syntax::Expr], span: Span) -> Expr {
+        if ty.soa_width().is_some() {
+            return self.fail(span, "an `soa` variable cannot be initialised by a list");
+        }
+        if !ty.is_aggregate() {
+            return self.scalar_list(ty, parts, span);
+        }
+        let most = self.types().part_count(ty);
+        if let Some(extra) = parts.get(most) {
+            let message =
+                format!("`{}` takes at most {most} values, but this list has {}", self.spell(ty), parts.len());
+            return self.fail(extra.span, message);
+        }
+        let part = |(position, part): (usize, &syntax::Expr)| {
+            let ty = self.types().part(ty, position).ty;
+            match part.kind {
+                syntax::ExprKind::Literal(_, 0) if ty.is_aggregate() => {
+                    Expr::new(ExprKind::List(Vec::new()), ty, part.span)
+                }
+                _ => self.initializer(ty, part),
+            }
+        };
+        Expr::new(ExprKind::List(parts.iter().enumerate().map(part).collect()), ty, span)
+    }
+
+    /// One value in braces, or one for each lane.
+    fn scalar_list(&mut self, ty: Ty, parts: &[syntax::Expr], span: Span) -> Expr {
+        let lanes = self.options.lanes as usize;
+        match parts {
+            [] if !ty.is_reference() => Expr::bits(ty, 0, span),
+            [only] => self.initializer(ty, only),
+            _ if ty.is_varying() && parts.len() == lanes => {
+                self.function.body.sees_width = true;
+                let each = ty.with_variability(Variability::Uniform);
+                let values = parts.iter().map(|part| self.initializer(each, part)).collect();
+                self.folded(ExprKind::List(values), ty, span)
+            }
+            _ => {
+                let or_each =
+                    if ty.is_varying() { format!(", or one for each of the {lanes} lanes") } else { String::new() };
+                self.fail(
+                    span,
+                    format!("`{}` takes one value{or_each}, but this list has {}", self.spell(ty), parts.len()),
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The standard library, read only as far as a program needs it, and the built-ins that it is written over.
+//!
+//! The heads of a name's functions are parsed when the name is first looked up, and a body when it is first called.
+
+use super::Checker;
+use super::overloads::Overload;
+use crate::ir::{Class, Combine, Locality, Mem, Op};
+use crate::kernel::Scalar;
+use crate::lang::lex::{self, Name, Token};
+use crate::lang::parse::{Parser, Roles};
+use crate::lang::syntax::{self, Ident, Item, TypeName};
+use crate::lang::typed::{Call, Expr, ExprKind, FunctionId};
+use crate::lang::types::{Ty, Variability};
+use crate::lang::{MathLibrary, stdlib};
+use crate::source::Span;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub(super) struct Library {
+    /// Those of the prelude's names.
+    pub(super) roles: Roles,
+    overloads: FxHashMap<Name, Vec<Overload>>,
+    /// The heads and the text of the bodies that have not been checked.
+    unchecked: FxHashMap<FunctionId, (syntax::Function, &'static str)>,
+}
+
+/// The operation that `__builtin` knows by a name.
+fn operation(name: &str) -> Option<Op> {
+    let combine = |name| Combine::ALL.into_iter().find(|combine| combine.op().name() == name);
+    let streaming = Mem { streaming: true, ..Mem::default() };
+    Some(match name {
+        "compress_store" => Op::CompressStore(Mem::default()),
+        "masked_load" => Op::MaskedLoad(Mem::default()),
+        "masked_store" => Op::MaskedStore(Mem::default()),
+        "streaming_load" => Op::Load(streaming),
+        "streaming_store" => Op::Store(streaming),
+        "prefetch_l1" => Op::Prefetch(Locality::L1),
+        "prefetch_l2" => Op::Prefetch(Locality::L2),
+        "prefetch_l3" => Op::Prefetch(Locality::L3),
+        "prefetch_once" => Op::Prefetch(Locality::Once),
+        "prefetch_write" => Op::Prefetch(Locality::Write),
+        _ if let Some(&plain) = Op::PLAIN.iter().find(|op| op.name() == name) => plain,
+        _ if let Some(rest) = name.strip_prefix("reduce_") => Op::Reduce(combine(rest)?),
+        _ => Op::Atomic(combine(name.strip_prefix("atomic_")?)?),
+    })
+}
+
+impl Checker<'_> {
+    fn library_tokens(&mut self, text: &'static str) -> Vec<Token> {
+        lex::tokenize(text, self.sources.add_library(text), self.names)
+    }
+
+    fn library_parser<'p>(&'p mut self, tokens: &'p [Token]) -> Parser<'p> {
+        Parser::for_library(tokens, self.names, &mut self.library.roles, self.diagnostics)
+    }
+
+    pub(super) fn declare_prelude(&mut self) {
+        let tokens = self.library_tokens(stdlib::PRELUDE);
+        let items = self.library_parser(&tokens).file().unwrap_or_default();
+        self.outermost(true, |checker| items.iter().for_each(|item| checker.item(item)));
+    }
+
+    pub(super) fn library_overloads(&mut self, name: Name) -> &[Overload] {
+        if !self.library.overloads.contains_key(&name) {
+            let texts =
+                if self.options.stdlib { stdlib::overloads(&self.names[name], self.options.math_library) } else { &[] };
+            let declare_all =
+                |checker: &mut Self| texts.iter().filter_map(|text| checker.declare_library_function(text)).collect();
+            let overloads = self.outermost(true, declare_all);
+            self.library.overloads.insert(name, overloads);
+        }
+        &self.library.overloads[&name]
+    }
+
+    fn declare_library_function(&mut self, text: &stdlib::Overload) -> Option<Overload> {
+        let tokens = self.library_tokens(text.head());
+        match self.library_parser(&tokens).library_head()? {
+            Item::Template(template) => Some(Overload::Template(self.add_template(template, Some(text.body())))),
+            Item::Function(head) => {
+                let signature = self.signature_of(&head)?;
+                let id = self.declare_function(&head.specifiers, &head.declarator, signature)?;
+                self.library.unchecked.insert(id, (head, text.body()));
+                Some(Overload::Function(id))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn parse_library_body(
+        &mut self,
+        text: &'static str,
+        types: impl Iterator<Item = Name>,
+    ) -> Vec<syntax::Stmt> {
+        let tokens = self.library_tokens(text);
+        self.library_parser(&tokens).library_body(types)
+    }
+
+    /// Checks the body of a function, if it is the library's.
+    pub(super) fn check_library_body(&mut self, id: FunctionId) {
+        if let Some((head, text)) = self.library.unchecked.remove(&id) {
+            let statements = self.parse_library_body(text, std::iter::empty());
+            self.outermost(true, |checker| {
+                checker.check_body(id, head.declarator.params().unwrap_or_default(), &statements)
+            });
+        }
+    }
+
+    /// A call of a library function, for a client that has no source text.
+    pub(in crate::lang) fn library_call(&mut self, name: &str, args: Vec<Expr>) -> Option<Call> {
+        let (name, span) = (self.names.intern(name), Span::NONE);
+        let id = self.resolve(Ident { name, span }, None, &args, span)?;
+        let call = self.direct_call(id, args, span);
+        self.check_referenced();
+        Some(call)
+    }
+
+    fn option(&self, name: &str) -> Option<bool> {
+        let options = self.options;
+        Some(match name.strip_prefix("option_")? {
+            "math_system" => options.math_library == MathLibrary::System,
+            "math_fast" => options.math_library == MathLibrary::Fast,
+            "fast_math" => options.fast_math,
+            "has_fma" => options.has_fma,
+            "has_rdrand" => options.has_rdrand,
+            "windows" => options.windows,
+            "bsd" => options.bsd,
+            _ => return None,
+        })
+    }
+
+    /// `__builtin(type, name, arguments...)`
+    pub(super) fn builtin(&mut self, ty: &TypeName, name: Name, args: &[syntax::Expr], span: Span) -> Expr {
+        if !self.scopes.in_library {
+            return self.fail(span, "only the standard library can use `__builtin`");
+        }
+        let ty = self.type_name(ty).bound(Variability::Varying);
+        if let Some(holds) = self.option(&self.names[name]) {
+            return Expr::bits(Ty::uniform(Scalar::Bool), holds.into(), span);
+        }
+        if let ("call_c", [syntax::Expr { kind: syntax::ExprKind::Name(symbol), .. }, args @ ..]) =
+            (&self.names[name], args)
+        {
+            return Expr::new(ExprKind::CallC(*symbol, args.iter().map(|arg| self.value(arg)).collect()), ty, span);
+        }
+        let Some(op) = operation(&self.names[name]) else {
+            return self.fail(span, format!("there is no built-in `{}`", &self.names[name]));
+        };
+        let crosses_lanes = op.class() == Class::CrossLane && !matches!(op, Op::Bitcast | Op::Splat);
+        self.function.body.sees_width |= crosses_lanes || !op.is_pure();
+        Expr::new(ExprKind::Builtin(op, args.iter().map(|arg| self.value(arg)).collect()), ty, span)
+    }
+}

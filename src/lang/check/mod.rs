@@ -1,0 +1,185 @@
+//! From the syntax tree to the typed tree.
+//!
+//! Items are checked in order. The bodies of template instances and of library functions wait in a
+//! queue until the end of the file, so checking one body never begins inside another.
+//! An expression with an error has the type `Error`, about which nothing more is reported.
+
+mod calls;
+mod conversions;
+mod declarators;
+mod expressions;
+mod fold;
+mod functions;
+mod initializers;
+mod library;
+mod operators;
+mod overloads;
+mod places;
+mod scopes;
+mod statements;
+mod templates;
+mod variables;
+mod width;
+
+pub(super) use width::functions_that_see_width;
+
+use super::Options;
+use super::lex::{Name, Names};
+use super::parse::Roles;
+use super::syntax::Item;
+use super::typed::{Expr, FunctionId, GlobalId, Program, Visibility};
+use super::types::{Ty, Types, Variability};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::source::{SourceMap, Span};
+use cranelift_entity::PrimaryMap;
+use functions::FunctionState;
+use library::Library;
+use overloads::Overload;
+use rustc_hash::FxHashMap;
+use scopes::Scopes;
+use std::collections::VecDeque;
+use templates::Templates;
+
+pub(super) struct Checker<'c> {
+    pub(super) program: Program,
+    pub(super) names: &'c mut Names,
+    pub(super) diagnostics: &'c mut Diagnostics,
+    pub(super) options: &'c Options,
+    pub(super) sources: &'c mut SourceMap,
+    scopes: Scopes,
+    /// The functions that the file declares.
+    overloads: FxHashMap<Name, Vec<Overload>>,
+    /// The file's variables, even those that only a block has declared `extern`.
+    linked_globals: FxHashMap<Name, GlobalId>,
+    library: Library,
+    templates: Templates,
+    function: FunctionState,
+    /// Functions that have been named, and whose bodies may be waiting to be checked.
+    referenced: VecDeque<FunctionId>,
+    /// While a template is only being tried, how many errors have been kept quiet.
+    muted: Option<u32>,
+    /// Whether the parser skipped something, which may have declared a name.
+    has_gaps: bool,
+    expression_count: usize,
+    initialized_bytes: u64,
+}
+
+impl<'c> Checker<'c> {
+    pub(super) fn new(
+        names: &'c mut Names,
+        sources: &'c mut SourceMap,
+        diagnostics: &'c mut Diagnostics,
+        options: &'c Options,
+    ) -> Self {
+        let types = Types::new(options.lanes, options.element_bytes);
+        let program =
+            Program { types, functions: PrimaryMap::new(), globals: PrimaryMap::new(), exported_types: Vec::new() };
+        let mut checker = Self {
+            program,
+            names,
+            diagnostics,
+            options,
+            sources,
+            scopes: Scopes::default(),
+            overloads: FxHashMap::default(),
+            linked_globals: FxHashMap::default(),
+            library: Library::default(),
+            templates: Templates::default(),
+            function: FunctionState::default(),
+            referenced: VecDeque::new(),
+            muted: None,
+            has_gaps: false,
+            expression_count: 0,
+            initialized_bytes: 0,
+        };
+        if options.stdlib {
+            checker.declare_prelude();
+        }
+        checker
+    }
+
+    /// What the parser must know before it reads a file.
+    pub(super) fn roles(&self) -> Roles {
+        self.library.roles.clone()
+    }
+
+    pub(super) fn check_file(&mut self, items: &[Item]) {
+        self.has_gaps = self.diagnostics.has_errors();
+        items.iter().for_each(|item| self.item(item));
+        self.check_referenced();
+    }
+
+    fn item(&mut self, item: &Item) {
+        match item {
+            Item::Declaration(declaration) => self.declaration(declaration, &mut Vec::new()),
+            Item::Function(function) => self.function_item(function),
+            Item::Template(template) if template.params.is_empty() => self.specialization(&template.function),
+            Item::Template(template) => self.declare_template(template),
+            Item::Instantiation(function) => self.explicit_instance(function),
+            Item::ExportedTypes(types) => {
+                for name in types {
+                    let ty = self.type_name(name).bound(Variability::Uniform);
+                    self.program.exported_types.push(ty);
+                }
+            }
+        }
+    }
+
+    /// Checks the bodies that were left until something needed them.
+    pub(super) fn check_referenced(&mut self) {
+        while let Some(id) = self.referenced.pop_front() {
+            self.check_instance(id);
+            self.check_library_body(id);
+            let function = &self.program.functions[id];
+            if function.body.is_none() && function.visibility == Visibility::Private && !self.has_gaps {
+                let message =
+                    format!("`{}` is static and is used, but it is never defined", &self.names[function.name]);
+                self.error(function.span, message);
+            }
+        }
+    }
+
+    fn report(&mut self, mut diagnostic: Diagnostic) {
+        if let Some(count) = &mut self.muted {
+            *count += u32::from(diagnostic.severity == crate::diagnostic::Severity::Error);
+            return;
+        }
+        for (span, text) in self.instance_trail() {
+            diagnostic = diagnostic.label(span, text);
+        }
+        self.diagnostics.push(diagnostic);
+    }
+
+    fn error(&mut self, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::error(span, message));
+    }
+
+    fn warning(&mut self, span: Span, message: impl Into<String>) {
+        if !self.scopes.in_library {
+            self.report(Diagnostic::warning(span, message));
+        }
+    }
+
+    /// Reports an error, and gives the expression that stands for it.
+    fn fail(&mut self, span: Span, message: impl Into<String>) -> Expr {
+        self.fail_with(Diagnostic::error(span, message))
+    }
+
+    fn fail_with(&mut self, error: Diagnostic) -> Expr {
+        let span = error.span;
+        self.report(error);
+        Expr::error(span)
+    }
+
+    fn fail_type(&mut self, span: Span, message: impl Into<String>) -> Ty {
+        self.fail(span, message).ty
+    }
+
+    fn types(&self) -> &Types {
+        &self.program.types
+    }
+
+    fn spell(&self, ty: Ty) -> String {
+        self.types().spell(ty, self.names)
+    }
+}

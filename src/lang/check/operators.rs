@@ -1,0 +1,280 @@
+//! Unary, binary and assignment operators, and `?:`.
+//!
+//! Unlike C, ISPC does not promote narrow integers, a shift has its left operand's type, and a compound
+//! assignment first converts its right side to the type of its left.
+
+use super::Checker;
+use super::conversions::Purpose;
+use crate::kernel::{BinaryOp, Comparison, Scalar, UnaryOp};
+use crate::lang::parse::infix_spelling;
+use crate::lang::syntax::{Infix, Logical, Prefix};
+use crate::lang::typed::{Expr, ExprKind};
+use crate::lang::types::{Shape, Ty, Variability};
+use crate::source::Span;
+
+fn needs_integers(op: BinaryOp) -> bool {
+    !matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div)
+}
+
+fn is_shift(op: BinaryOp) -> bool {
+    matches!(op, BinaryOp::Shl | BinaryOp::Shr)
+}
+
+/// Arithmetic on `bool`s, unlike logic, is done on integers.
+fn without_bool(ty: Ty) -> Ty {
+    if ty.arithmetic() == Some(Scalar::Bool) { ty.with_element(Scalar::I32) } else { ty }
+}
+
+impl Checker<'_> {
+    pub(super) fn prefix(&mut self, op: Prefix, operand: Expr, span: Span) -> Expr {
+        let symbol = match op {
+            Prefix::Deref => {
+                let pointer = self.rvalue(operand);
+                return self.dereference(pointer, span);
+            }
+            Prefix::AddressOf if operand.place().is_none() && self.is_function(&operand) => return operand,
+            Prefix::AddressOf => {
+                let place = self.lvalue(operand, "take the address of");
+                return place.map_or(Expr::error(span), |place| self.address_of(place, span));
+            }
+            Prefix::Plus => "+",
+            Prefix::Minus => "-",
+            Prefix::Not => "!",
+            Prefix::Complement => "~",
+        };
+        if operand.ty.is_struct() {
+            return self.call_operator(symbol, vec![operand], span);
+        }
+        let operand = self.rvalue(operand);
+        let (unary, ty) = match (op, operand.ty.arithmetic()) {
+            _ if operand.ty.is_error() => return operand,
+            (Prefix::Plus, Some(_)) => {
+                let ty = operand.ty;
+                return self.convert(operand, ty, Purpose::Cast);
+            }
+            (Prefix::Not, _) => (UnaryOp::Not, operand.ty.with_element(Scalar::Bool)),
+            (Prefix::Minus, Some(_)) => (UnaryOp::Neg, without_bool(operand.ty)),
+            (Prefix::Complement, Some(scalar)) if !scalar.is_float() => (UnaryOp::Not, operand.ty),
+            _ => return self.fail(span, format!("`{symbol}` does not apply to `{}`", self.spell(operand.ty))),
+        };
+        let operand = self.convert(operand, ty, Purpose::Operand);
+        self.folded(ExprKind::Unary(unary, Box::new(operand)), ty, span)
+    }
+
+    fn is_function(&self, expr: &Expr) -> bool {
+        matches!(expr.ty.shape, Shape::Overloaded(_)) || self.types().pointed_signature(expr.ty).is_some()
+    }
+
+    pub(super) fn infix(&mut self, op: Infix, a: Expr, b: Expr, span: Span) -> Expr {
+        if a.ty.is_struct() || b.ty.is_struct() {
+            return self.call_operator(infix_spelling(op), vec![a, b], span);
+        }
+        let (a, b) = (self.rvalue(a), self.rvalue(b));
+        if a.ty.is_error() || b.ty.is_error() {
+            return Expr::error(span);
+        }
+        let types = (a.ty, b.ty);
+        let checked = match op {
+            Infix::Arithmetic(op) if a.ty.is_pointer() || b.ty.is_pointer() => self.on_pointers(op, a, b, span),
+            Infix::Arithmetic(op) => self.arithmetic(op, a, b, span),
+            Infix::Compare(comparison) => self.comparison(comparison, a, b, span),
+            Infix::Logical(op) => self.logical(op, a, b, span),
+        };
+        checked.unwrap_or_else(|| self.bad_operands(infix_spelling(op), types, span))
+    }
+
+    fn bad_operands(&mut self, symbol: &str, (a, b): (Ty, Ty), span: Span) -> Expr {
+        let message = format!("`{symbol}` does not apply to `{}` and `{}`", self.spell(a), self.spell(b));
+        let mut error = crate::diagnostic::Diagnostic::error(span, message);
+        if [a, b].iter().any(|ty| ty.arithmetic().is_some_and(Scalar::is_float)) && symbol.starts_with('%') {
+            error = error.help("`fmod` gives the remainder of floating-point numbers");
+        }
+        self.fail_with(error)
+    }
+
+    fn both_as(&mut self, ty: Ty, a: Expr, b: Expr) -> Box<[Expr; 2]> {
+        Box::new([a, b].map(|operand| self.convert(operand, ty, Purpose::Operand)))
+    }
+
+    fn arithmetic(&mut self, op: BinaryOp, a: Expr, b: Expr, span: Span) -> Option<Expr> {
+        let mut ty = self.common_type(a.ty, b.ty)?;
+        if needs_integers(op) && [a.ty, b.ty].iter().any(|ty| ty.representation().is_float()) {
+            return None;
+        }
+        if is_shift(op) {
+            ty = ty.with_element(a.ty.representation());
+        }
+        if !matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) {
+            ty = without_bool(ty);
+        }
+        let (a, b) = (self.convert(a, ty, Purpose::Operand), self.right_operand(op, ty, b));
+        Some(self.folded(ExprKind::Binary(op, Box::new([a, b])), ty, span))
+    }
+
+    /// Converts the right operand of an operation on `ty`. A shift's count stays uniform if it is.
+    fn right_operand(&mut self, op: BinaryOp, ty: Ty, operand: Expr) -> Expr {
+        let stays_uniform = is_shift(op) && !operand.ty.is_varying();
+        let operand = self.convert(
+            operand,
+            if stays_uniform { ty.with_variability(Variability::Uniform) } else { ty },
+            Purpose::Operand,
+        );
+        if matches!(op, BinaryOp::Div | BinaryOp::Rem) && operand.constant_bits() == Some(0) {
+            self.warning(operand.span, "this divides by zero");
+        }
+        operand
+    }
+
+    fn on_pointers(&mut self, op: BinaryOp, a: Expr, b: Expr, span: Span) -> Option<Expr> {
+        let is_offset = |expr: &Expr| matches!(expr.ty.shape, Shape::Scalar(_) | Shape::Enum(_));
+        match op {
+            BinaryOp::Add | BinaryOp::Sub if is_offset(&b) => Some(self.pointer_arithmetic(op, a, b, span)),
+            BinaryOp::Add if is_offset(&a) => Some(self.pointer_arithmetic(op, b, a, span)),
+            BinaryOp::Sub if self.same_but_for_const(self.types().target(a.ty)?, self.types().target(b.ty)?) => {
+                if !self.check_stride(a.ty, span) {
+                    return Some(Expr::error(span));
+                }
+                let pointer = self.common_pointer(&a, &b)?;
+                let ty = Ty::uniform(self.options.addressing.distance_type()).varying_if(pointer.is_varying());
+                Some(Expr::new(ExprKind::Distance(self.both_as(pointer, a, b)), ty, span))
+            }
+            _ => None,
+        }
+    }
+
+    /// Reports an error unless the size of what a pointer points to is known.
+    fn check_stride(&mut self, pointer: Ty, span: Span) -> bool {
+        let target = self.types().target(pointer).unwrap_or(Ty::ERROR);
+        self.require_complete(target, span, "what a pointer steps over")
+    }
+
+    pub(super) fn pointer_arithmetic(&mut self, op: BinaryOp, pointer: Expr, offset: Expr, span: Span) -> Expr {
+        if !self.check_stride(pointer.ty, span) {
+            return Expr::error(span);
+        }
+        let offset = self.as_index(offset);
+        let ty = pointer.ty.varying_if(offset.ty.is_varying());
+        self.folded(ExprKind::Binary(op, Box::new([pointer, offset])), ty, span)
+    }
+
+    /// The type in which two pointers, or a pointer and zero, are compared or chosen between.
+    fn common_pointer(&self, a: &Expr, b: &Expr) -> Option<Ty> {
+        let varying = a.ty.is_varying() || b.ty.is_varying();
+        let keeps_const = |from: Ty, to: Ty| {
+            self.types()
+                .target(from)
+                .zip(self.types().target(to))
+                .is_none_or(|(from, to)| to.constant || !from.constant)
+        };
+        let takes = |to: &Expr, from: &Expr| {
+            to.ty.is_pointer()
+                && !(to.is_null(self) && from.ty.is_pointer() && !from.is_null(self))
+                && self.convertible(from.ty, from.is_null(self), to.ty.varying_if(varying)).is_ok()
+        };
+        match (takes(a, b), takes(b, a)) {
+            (true, true) if !keeps_const(b.ty, a.ty) => Some(b.ty),
+            (true, _) => Some(a.ty),
+            (false, true) => Some(b.ty),
+            (false, false) => None,
+        }
+        .map(|ty| ty.varying_if(varying))
+    }
+
+    fn comparison(&mut self, comparison: Comparison, a: Expr, b: Expr, span: Span) -> Option<Expr> {
+        let ty = self.common_type(a.ty, b.ty).or_else(|| self.common_pointer(&a, &b))?;
+        let operands = self.both_as(ty, a, b);
+        Some(self.folded(ExprKind::Compare(comparison, operands), ty.with_element(Scalar::Bool), span))
+    }
+
+    fn logical(&mut self, op: Logical, a: Expr, b: Expr, span: Span) -> Option<Expr> {
+        let ty = self.common_type(a.ty.with_element(Scalar::Bool), b.ty.with_element(Scalar::Bool))?;
+        let kind = if ty.is_aggregate() {
+            ExprKind::Binary(op.bitwise(), self.both_as(ty, a, b))
+        } else {
+            let a = self.convert_scalar(a, Scalar::Bool, Purpose::Condition);
+            ExprKind::Logical(op, Box::new([a, self.convert(b, ty, Purpose::Condition)]))
+        };
+        Some(self.folded(kind, ty, span))
+    }
+
+    /// `condition ? a : b`
+    pub(super) fn select(&mut self, condition: Expr, a: Expr, b: Expr, span: Span) -> Expr {
+        let [condition, a, b] = [condition, a, b].map(|operand| self.rvalue(operand));
+        let bools = condition.ty.with_element(Scalar::Bool);
+        let condition = self.convert(condition, bools, Purpose::Condition);
+        if [&condition, &a, &b].iter().any(|operand| operand.ty.is_error()) {
+            return Expr::error(span);
+        }
+        let same = (a.ty.shape == b.ty.shape && (a.ty.is_struct() || a.ty.is_void()))
+            .then(|| a.ty.varying_if(b.ty.is_varying()));
+        let mut ty = same.or_else(|| self.common_type(a.ty, b.ty)).or_else(|| self.common_pointer(&a, &b));
+        if bools.is_aggregate() {
+            ty = ty.and_then(|ty| self.common_type(ty, bools));
+        }
+        let Some(ty) = ty.map(|ty| ty.varying_if(bools.is_varying())) else {
+            return self.bad_operands("?:", (a.ty, b.ty), span);
+        };
+        let [a, b] = *self.both_as(ty, a, b);
+        self.folded(ExprKind::Select(Box::new([condition, a, b])), ty, span)
+    }
+
+    /// `target = value`, or a compound assignment.
+    pub(super) fn assignment(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Expr {
+        let symbol = || format!("{}=", op.map_or("", |op| infix_spelling(Infix::Arithmetic(op))));
+        let mut operands = [target, value];
+        if operands.iter().any(|operand| operand.ty.is_struct())
+            && (op.is_some() || self.has_assignment_operator(&mut operands))
+        {
+            return self.call_operator(&symbol(), operands.into(), span);
+        }
+        let [target, value] = operands;
+        if let Some(op) = op {
+            let value = self.rvalue(value);
+            let types = (target.ty, value.ty);
+            return self
+                .update(op, target, value, false, span)
+                .unwrap_or_else(|| self.bad_operands(&symbol(), types, span));
+        }
+        let ty = target.ty;
+        let Some(place) = self.assignable(target) else { return Expr::error(span) };
+        let value = self.convert(value, ty, Purpose::Assignment);
+        Expr::new(ExprKind::Assign(Box::new(place), Box::new(value)), ty, span)
+    }
+
+    /// `++` and `--`
+    pub(super) fn step(&mut self, op: BinaryOp, postfix: bool, target: Expr, span: Span) -> Expr {
+        let symbol = if op == BinaryOp::Add { "++" } else { "--" };
+        let one = Expr::bits(Ty::uniform(Scalar::I32), 1, span);
+        let ty = target.ty;
+        if ty.is_struct() {
+            let marker = postfix.then(|| Expr::bits(one.ty, 0, span));
+            return self.call_operator(symbol, std::iter::once(target).chain(marker).collect(), span);
+        }
+        let stepped = self.update(op, target, one, postfix, span);
+        stepped.unwrap_or_else(|| self.fail(span, format!("`{symbol}` does not apply to `{}`", self.spell(ty))))
+    }
+
+    /// Gives nothing if the operator does not apply to these types.
+    fn update(&mut self, op: BinaryOp, target: Expr, operand: Expr, gives_old: bool, span: Span) -> Option<Expr> {
+        let ty = target.ty;
+        let Some(place) = self.assignable(target).filter(|_| !operand.ty.is_error()) else {
+            return Some(Expr::error(span));
+        };
+        let operand = if ty.is_pointer() && matches!(op, BinaryOp::Add | BinaryOp::Sub) {
+            self.check_stride(ty, span);
+            let offset = self.as_index(operand);
+            let allowed = if ty.is_varying() { offset.ty } else { offset.ty.with_variability(Variability::Uniform) };
+            self.convert(offset, allowed, Purpose::Assignment)
+        } else if needs_integers(op) && ty.arithmetic()?.is_float() {
+            return None;
+        } else {
+            let computed = ty.with_element(ty.arithmetic()?);
+            self.right_operand(op, computed, operand)
+        };
+        Some(Expr::new(
+            ExprKind::Update { place: Box::new(place), op, operand: Box::new(operand), gives_old },
+            ty,
+            span,
+        ))
+    }
+}

@@ -1,0 +1,57 @@
+//! The standard library for clients of the SPMD builder that have no ISPC source.
+
+use super::Options;
+use super::check::Checker;
+use super::lex::Names;
+use super::lower::{Context, Lowerer, Symbols};
+use super::typed::{Expr, ExprKind};
+use super::types::Ty;
+use crate::diagnostic::Diagnostics;
+use crate::ir::Module;
+use crate::kernel::{Kernel, Library, Typed};
+use crate::source::{SourceMap, Span};
+
+/// Serves one module. Each function is parsed and checked once, when it is first called.
+pub(crate) struct StandardLibrary<'s> {
+    checker: Checker<'s>,
+    symbols: Symbols,
+}
+
+impl<'s> StandardLibrary<'s> {
+    /// The tables may be empty; they only outlive the library.
+    pub(crate) fn new(
+        names: &'s mut Names,
+        sources: &'s mut SourceMap,
+        diagnostics: &'s mut Diagnostics,
+        options: &'s Options,
+    ) -> Self {
+        Self { checker: Checker::new(names, sources, diagnostics, options), symbols: Symbols::default() }
+    }
+}
+
+impl Library for StandardLibrary<'_> {
+    fn call(
+        &mut self,
+        kernel: &mut Kernel,
+        module: &mut Module,
+        name: &str,
+        args: &[Typed],
+    ) -> Result<Option<Typed>, String> {
+        let Self { checker, symbols } = self;
+        let stand_in = |arg: &Typed| {
+            Expr::new(ExprKind::Nothing, Ty::uniform(arg.scalar).varying_if(kernel.is_varying(arg.value)), Span::NONE)
+        };
+        let call = checker.library_call(name, args.iter().map(stand_in).collect());
+        let errors = checker.diagnostics.take(checker.sources);
+        let Some(call) = call else { return Err(errors.into_iter().map(|error| error.message).collect()) };
+        let signature = &checker.program.types[call.signature];
+        if signature.params.len() != args.len() || signature.params.iter().any(|param| param.is_reference()) {
+            return Err(format!("`{name}` takes more than plain values"));
+        }
+        let mut cx =
+            Context { program: &checker.program, names: checker.names, options: checker.options, module, symbols };
+        let result = Lowerer::new(&mut cx, kernel).library_call(&call, args);
+        cx.define_pending().map_err(|faults| faults.into_iter().map(|fault| fault.message).collect::<String>())?;
+        Ok(result)
+    }
+}

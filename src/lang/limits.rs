@@ -1,0 +1,29 @@
+//! How large and how deep a program may be. Past each limit, the answer is an error.
+
+/// Statements, expressions and declarators inside one another. Each operator of a chain such as `a + b + c` counts.
+pub(super) const NESTING: u32 = 4096;
+/// Arrays and structs inside one another.
+pub(super) const TYPE_DEPTH: u32 = 64;
+/// The pointers, dimensions and parameters in one type.
+pub(super) const TYPE_PARTS: u32 = 512;
+/// The bytes of an array or a struct.
+pub(super) const TYPE_BYTES: u64 = i32::MAX as u64;
+/// The bytes of all initialised global variables together.
+pub(super) const INITIALIZED_BYTES: u64 = 256 << 20;
+/// The bytes of one function's variables.
+pub(super) const FRAME_BYTES: u64 = 256 << 20;
+/// The bytes of a struct that is passed to or from C by value.
+pub(super) const C_ARGUMENT_BYTES: u64 = 4096;
+pub(super) const VECTOR_LENGTH: u32 = 1024;
+pub(super) const SOA_WIDTH: u32 = 256;
+pub(super) const ALIGNMENT: u32 = 4096;
+/// `foreach` loops inside one another, with `unmasked` between them. Each doubles the code.
+pub(super) const FOREACH_DEPTH: usize = 4;
+/// Template instances that each ask for the next.
+pub(super) const INSTANCE_DEPTH: u32 = 256;
+pub(super) const INSTANCES: usize = 20_000;
+/// The expressions of one file, with those of each template instance.
+pub(super) const EXPRESSIONS: usize = 5_000_000;
+/// The instructions of one function before it is optimised, and of one file.
+pub(super) const FUNCTION_SIZE: usize = 1_000_000;
+pub(super) const MODULE_SIZE: usize = 4_000_000;

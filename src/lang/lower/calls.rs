@@ -1,0 +1,135 @@
+//! Calls of functions, through pointers too, and the library's built-ins.
+
+use super::Lowerer;
+use super::places::{Location, Memory};
+use crate::ir::types::I8;
+use crate::ir::{Conv, Op, Symbol, Type, Value, Values};
+use crate::kernel::{Typed, Write};
+use crate::lang::typed::{Call, Callee, Expr, Visibility};
+use crate::lang::types::{Convention, Signature, Ty};
+use smallvec::smallvec;
+
+/// What a call instruction names.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    Symbol(Symbol),
+    /// Uniform.
+    Address(Value),
+}
+
+impl<'c> Lowerer<'_, 'c, '_> {
+    /// A call whose result is not large.
+    pub(super) fn call(&mut self, call: &'c Call) -> Values {
+        if !self.types[call.signature].result.is_aggregate() {
+            return self.call_with_result(call, None);
+        }
+        let result = self.call_into_memory(call);
+        self.load(Location::Memory(result))
+    }
+
+    /// A call whose result is an aggregate.
+    pub(super) fn call_into_memory(&mut self, call: &'c Call) -> Memory {
+        let result = self.temporary(self.types[call.signature].result);
+        self.call_with_result(call, Some(result));
+        result
+    }
+
+    fn call_with_result(&mut self, call: &'c Call, result: Option<Memory>) -> Values {
+        let signature = &self.types[call.signature];
+        let id = match &call.callee {
+            Callee::Direct(id) => *id,
+            Callee::Indirect(pointer) => {
+                let (address, args) = (self.scalar(pointer), self.arguments(call, result));
+                if pointer.ty.is_varying() {
+                    return self.call_each(address, signature, args, result);
+                }
+                return self.call_target(Target::Address(address), signature, args);
+            }
+        };
+        let (function, args) = (&self.cx.program.functions[id], self.arguments(call, result));
+        if function.visibility == Visibility::Library {
+            return self.library_body(function, &args);
+        }
+        let symbol = self.cx.callee_symbol(id);
+        self.call_target(Target::Symbol(symbol), signature, args)
+    }
+
+    fn arguments(&mut self, call: &'c Call, result: Option<Memory>) -> Values {
+        let argument = |arg: &'c Expr| {
+            if !arg.ty.is_aggregate() {
+                return self.scalar(arg);
+            }
+            let copy = self.temporary(arg.ty);
+            self.write(copy, arg, Write::Initialize);
+            copy.address
+        };
+        result.map(|result| result.address).into_iter().chain(call.args.iter().map(argument)).collect()
+    }
+
+    pub(super) fn call_target(&mut self, target: Target, signature: &Signature, mut args: Values) -> Values {
+        match signature.convention {
+            Convention::C => return self.call_by_c_convention(target, signature, &args),
+            Convention::Masked => args.push(self.kernel.mask()),
+            Convention::Unmasked | Convention::Task => {}
+        }
+        self.emit_call(target, Conv::Lanes, &self.types.result_types(signature), &args)
+    }
+
+    pub(super) fn emit_call(&mut self, target: Target, conv: Conv, results: &[Type], args: &[Value]) -> Values {
+        match target {
+            Target::Symbol(symbol) => self.kernel.call(symbol, conv, results, args),
+            Target::Address(address) => self.kernel.call_address(address, conv, results, args),
+        }
+    }
+
+    /// Calls each function that some lane points to, once, with the lanes that point to it.
+    fn call_each(
+        &mut self,
+        addresses: Value,
+        signature: &Signature,
+        mut args: Values,
+        result: Option<Memory>,
+    ) -> Values {
+        let variable = self.types.result_types(signature).first().map(|&ty| self.kernel.variable(ty));
+        let own_result = result.map(|result| self.temporary(result.ty));
+        own_result.into_iter().for_each(|own| args[0] = own.address);
+        let (serial, address) = self.kernel.begin_each_value(addresses);
+        let values = self.call_target(Target::Address(address), signature, args);
+        variable.into_iter().for_each(|variable| self.kernel.set(variable, values[0], Write::Assign));
+        result.into_iter().for_each(|result| self.transfer(result, own_result, Write::Assign));
+        self.kernel.end_serial(serial);
+        variable.map(|variable| self.kernel.get(variable)).into_iter().collect()
+    }
+
+    /// Builds a library function for a client that has its arguments' values. `call` says how they convert.
+    pub(in crate::lang) fn library_call(&mut self, call: &Call, args: &[Typed]) -> Option<Typed> {
+        let (Callee::Direct(id), signature) = (&call.callee, &self.types[call.signature]) else { return None };
+        let converted = |(arg, param): (&Typed, &Ty)| {
+            let value = self.kernel.convert(arg.scalar, param.representation(), arg.value);
+            if param.is_varying() { self.kernel.broadcast(param.representation(), value) } else { value }
+        };
+        let args: Values = args.iter().zip(&signature.params).map(converted).collect();
+        let results = self.library_body(&self.cx.program.functions[*id], &args);
+        Some(Typed { value: *results.first()?, scalar: signature.result.representation() })
+    }
+
+    pub(super) fn builtin(&mut self, op: Op, args: &'c [Expr], ty: Ty) -> Values {
+        let operands: Values = args.iter().map(|arg| self.scalar(arg)).collect();
+        if op == Op::Random {
+            let target = self.behind(operands[0], args[0].ty);
+            let results = Values::from_slice(self.kernel.inst(op, &[self.types.register_type(target.ty), I8], &[]));
+            self.store(Location::Memory(target), &results[..1], Write::Assign);
+            return smallvec![results[1]];
+        }
+        if ty.is_void() {
+            self.kernel.effect(op, &operands);
+            return Values::new();
+        }
+        let result = self.types.register_type(ty);
+        smallvec![if op == Op::Bitcast {
+            self.kernel.reinterpret(result, operands[0])
+        } else {
+            self.kernel.op(op, result, &operands)
+        }]
+    }
+}

@@ -1,0 +1,282 @@
+//! Expressions. The value of one is a list with a uniform or varying scalar for each part of its type.
+
+use super::Lowerer;
+use super::places::Memory;
+use crate::ir::{Value, Values};
+use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
+use crate::lang::syntax::Logical;
+use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind};
+use crate::lang::types::Ty;
+use smallvec::{SmallVec, smallvec};
+
+/// How many operations are worth doing in vain to save a branch, on a uniform condition and on a varying one.
+const UNIFORM_SPECULATION: u32 = 6;
+const VARYING_SPECULATION: u32 = 24;
+
+/// Whether an expression has no effect, cannot trap, and has no more operations than `budget` has left.
+fn can_speculate(expr: &Expr, budget: &mut u32) -> bool {
+    let Some(left) = budget.checked_sub(1) else { return false };
+    *budget = left;
+    let mut all = |operands: &[Expr]| operands.iter().all(|operand| can_speculate(operand, budget));
+    match &expr.kind {
+        ExprKind::Constant(_) | ExprKind::Mask => true,
+        ExprKind::Read(place) => is_always_readable(place),
+        ExprKind::Convert(operand) | ExprKind::Unary(_, operand) | ExprKind::Swizzle(operand, _) => {
+            all(std::slice::from_ref(operand))
+        }
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _) if !expr.ty.representation().is_float() => false,
+        ExprKind::Binary(_, operands) | ExprKind::Compare(_, operands) | ExprKind::Logical(_, operands) => {
+            all(&operands[..])
+        }
+        ExprKind::Select(operands) => all(&operands[..]),
+        _ => false,
+    }
+}
+
+fn is_always_readable(place: &Place) -> bool {
+    match &place.kind {
+        PlaceKind::Local(_) | PlaceKind::Global(_) => true,
+        PlaceKind::Member(outer, _) => is_always_readable(outer),
+        PlaceKind::Element(outer, Expr { kind: ExprKind::Constant(Constant::Bits(index)), .. }) => {
+            outer.ty.vector_length().is_some_and(|length| *index < length.into()) && is_always_readable(outer)
+        }
+        _ => false,
+    }
+}
+
+fn needs_no_branch(condition: &Expr, arms: &[Expr]) -> bool {
+    let mut budget = if condition.ty.is_varying() { VARYING_SPECULATION } else { UNIFORM_SPECULATION };
+    arms.iter().all(|arm| can_speculate(arm, &mut budget))
+}
+
+impl<'c> Lowerer<'_, 'c, '_> {
+    /// Evaluates an expression of any type for its effects.
+    pub(super) fn discard(&mut self, expr: &'c Expr) {
+        if self.types.is_large(expr.ty) {
+            self.in_memory(expr);
+        } else {
+            self.values(expr);
+        }
+    }
+
+    /// The value of an expression that is not an aggregate.
+    pub(super) fn scalar(&mut self, expr: &'c Expr) -> Value {
+        self.values(expr)[0]
+    }
+
+    /// The value of an expression that is not large.
+    pub(super) fn values(&mut self, expr: &'c Expr) -> Values {
+        if self.is_too_large() {
+            return self.zeros(expr.ty);
+        }
+        let outer = self.kernel.loc();
+        self.locate(expr.span);
+        let values = self.evaluate(expr);
+        self.kernel.locate(outer);
+        values
+    }
+
+    fn evaluate(&mut self, expr: &'c Expr) -> Values {
+        let ty = expr.ty;
+        match &expr.kind {
+            ExprKind::Nothing => self.zeros(ty),
+            ExprKind::Constant(constant) => {
+                smallvec![self.constant(constant, ty); self.types.scalar_count(ty) as usize]
+            }
+            ExprKind::Mask => smallvec![self.kernel.mask()],
+            ExprKind::Read(place) => self.read(place),
+            ExprKind::AddressOf(place) => self.address_of(place),
+            ExprKind::Convert(operand) => self.convert(operand, ty),
+            ExprKind::Unary(op, operand) => self
+                .values(operand)
+                .into_iter()
+                .map(|value| self.kernel.unary(*op, ty.representation(), value))
+                .collect(),
+            ExprKind::Binary(op, operands) => {
+                let (a, b) = (self.values(&operands[0]), self.values(&operands[1]));
+                self.binary(*op, (operands[0].ty, &a), (operands[1].ty, &b))
+            }
+            ExprKind::Distance(pointers) => self.pointer_distance(pointers, ty),
+            ExprKind::Compare(comparison, operands) => {
+                let (scalar, a, b) =
+                    (operands[0].ty.representation(), self.values(&operands[0]), self.values(&operands[1]));
+                a.into_iter().zip(b).map(|(a, b)| self.kernel.compare(*comparison, scalar, a, b)).collect()
+            }
+            ExprKind::Logical(op, operands) => smallvec![self.logical(*op, operands)],
+            ExprKind::Select(operands) => self.select(operands, ty),
+            ExprKind::Sequence(operands) => {
+                self.discard(&operands[0]);
+                self.values(&operands[1])
+            }
+            ExprKind::Assign(place, value) => self.assign(place, value),
+            ExprKind::Update { place, op, operand, gives_old } => self.update(place, *op, operand, *gives_old, ty),
+            ExprKind::Swizzle(vector, chosen) => {
+                let elements = self.values(vector);
+                chosen.iter().map(|&position| elements[usize::from(position)]).collect()
+            }
+            ExprKind::List(parts) => self.list(parts, ty),
+            ExprKind::Call(call) => self.call(call),
+            ExprKind::Builtin(op, args) => self.builtin(*op, args, ty),
+            _ => self.runtime_call(expr),
+        }
+    }
+
+    /// One scalar of a constant.
+    fn constant(&mut self, constant: &Constant, ty: Ty) -> Value {
+        let register = self.types.register_type(ty);
+        let (symbol, offset) = match *constant {
+            Constant::Bits(bits) => return self.kernel.constant(register, bits),
+            Constant::Lanes(ref lanes) => return self.kernel.constant_lanes(register, lanes),
+            Constant::Global(id, offset) => (self.cx.global_symbol(id), offset),
+            Constant::Function(id) => (self.cx.callee_symbol(id), 0),
+        };
+        let start = self.kernel.symbol_address(symbol);
+        let address = self.kernel.offset(start, offset as u64);
+        self.widened(address, ty)
+    }
+
+    /// A scalar, made varying if its type is.
+    fn widened(&mut self, value: Value, ty: Ty) -> Value {
+        if ty.is_varying() { self.kernel.broadcast(ty.representation(), value) } else { value }
+    }
+
+    fn read(&mut self, place: &'c Place) -> Values {
+        let location = self.location(place);
+        self.load(location)
+    }
+
+    fn address_of(&mut self, place: &'c Place) -> Values {
+        let memory = self.memory(place);
+        smallvec![self.pointer_to(memory)]
+    }
+
+    fn convert(&mut self, operand: &'c Expr, to: Ty) -> Values {
+        if to.is_void() {
+            self.discard(operand);
+            return Values::new();
+        }
+        let (from, mut values) = (operand.ty, self.values(operand));
+        if to.is_struct() {
+            return values
+                .into_iter()
+                .zip(self.types.scalar_types(to))
+                .map(|(value, ty)| self.widened(value, ty))
+                .collect();
+        }
+        let [from_slice, to_slice] = [from, to].map(|ty| self.types.sliced_target(ty));
+        for value in &mut values {
+            if from_slice.is_some() && to_slice.is_none() {
+                *value = self.behind(*value, from).address;
+            }
+            *value = self.kernel.convert(from.representation(), to.representation(), *value);
+            if let (None, Some(target)) = (from_slice, to_slice) {
+                *value = self.pointer_to(Memory::at(*value, target));
+            }
+            *value = self.widened(*value, to);
+        }
+        values.resize(self.types.scalar_count(to) as usize, values[0]);
+        values
+    }
+
+    fn binary(&mut self, op: BinaryOp, (ty, a): (Ty, &[Value]), (b_type, b): (Ty, &[Value])) -> Values {
+        if ty.is_pointer() {
+            let first = self.behind(a[0], ty);
+            let moved = self.stepped(first, op, b_type.representation(), b[0]);
+            return smallvec![self.pointer_to(moved)];
+        }
+        let scalar = ty.representation();
+        // Only a compound assignment does arithmetic on a `bool`.
+        let is_logic = matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor);
+        let computed = if scalar == Scalar::Bool && !is_logic { Scalar::I32 } else { scalar };
+        let combine = |(&a, &b)| {
+            let [a, b] = [a, b].map(|value| self.kernel.convert(scalar, computed, value));
+            let result = self.kernel.binary(op, computed, a, b);
+            self.kernel.convert(computed, scalar, result)
+        };
+        a.iter().zip(b).map(combine).collect()
+    }
+
+    fn pointer_distance(&mut self, pointers: &'c [Expr; 2], ty: Ty) -> Values {
+        let [to, from] = pointers.each_ref().map(|pointer| {
+            let value = self.scalar(pointer);
+            self.behind(value, pointer.ty)
+        });
+        let distance = self.distance(to, from);
+        smallvec![self.kernel.convert(Scalar::I64, ty.representation(), distance)]
+    }
+
+    fn logical(&mut self, op: Logical, [left, right]: &'c [Expr; 2]) -> Value {
+        let first = self.scalar(left);
+        let widened = self.widened(first, right.ty);
+        if needs_no_branch(left, std::slice::from_ref(right)) {
+            let second = self.scalar(right);
+            return self.kernel.binary(op.bitwise(), Scalar::Bool, widened, second);
+        }
+        let undecided = if op == Logical::And { first } else { self.kernel.unary(UnaryOp::Not, Scalar::Bool, first) };
+        let held = if left.ty.is_varying() { self.kernel.constant(self.kernel.mask_type(), 0) } else { widened };
+        let result = self.kernel.variable_with(held);
+        self.kernel.begin_if(undecided);
+        let second = self.scalar(right);
+        self.kernel.set(result, second, Write::Initialize);
+        self.kernel.end_if();
+        let second = self.kernel.get(result);
+        if left.ty.is_varying() { self.kernel.binary(op.bitwise(), Scalar::Bool, first, second) } else { second }
+    }
+
+    fn select(&mut self, operands: &'c [Expr; 3], ty: Ty) -> Values {
+        let [condition, then, otherwise] = operands;
+        if let ExprKind::Constant(Constant::Bits(holds)) = condition.kind {
+            return self.values(if holds != 0 { then } else { otherwise });
+        }
+        let conditions = self.values(condition);
+        if condition.ty.is_aggregate() || !ty.is_struct() && needs_no_branch(condition, &operands[1..]) {
+            let (a, b) = (self.values(then), self.values(otherwise));
+            return conditions
+                .iter()
+                .cycle()
+                .zip(a)
+                .zip(b)
+                .map(|((&holds, a), b)| self.kernel.select(holds, a, b))
+                .collect();
+        }
+        let types = self.types.scalar_types(ty);
+        let results: SmallVec<[_; 4]> =
+            types.iter().map(|&ty| self.kernel.variable(self.types.register_type(ty))).collect();
+        let arm = |lowerer: &mut Self, arm, write| {
+            let values = lowerer.values(arm);
+            results.iter().zip(values).for_each(|(&result, value)| lowerer.kernel.set(result, value, write));
+        };
+        self.kernel.begin_if(conditions[0]);
+        arm(self, then, Write::Initialize);
+        self.kernel.begin_else();
+        arm(self, otherwise, if condition.ty.is_varying() { Write::Assign } else { Write::Initialize });
+        self.kernel.end_if();
+        results.into_iter().map(|result| self.kernel.get(result)).collect()
+    }
+
+    fn assign(&mut self, place: &'c Place, value: &'c Expr) -> Values {
+        let values = self.values(value);
+        let location = self.location(place);
+        self.store(location, &values, Write::Assign);
+        values
+    }
+
+    fn update(&mut self, place: &'c Place, op: BinaryOp, operand: &'c Expr, gives_old: bool, ty: Ty) -> Values {
+        let right = self.values(operand);
+        let location = self.location(place);
+        let old = self.load(location);
+        let new = self.binary(op, (ty, &old), (operand.ty, &right));
+        self.store(location, &new, Write::Assign);
+        if gives_old { old } else { new }
+    }
+
+    fn list(&mut self, parts: &'c [Expr], ty: Ty) -> Values {
+        let mut values: Values = parts.iter().flat_map(|part| self.values(part)).collect();
+        if !ty.is_aggregate() {
+            return smallvec![self.kernel.assemble(ty.representation(), &values)];
+        }
+        let zeros = self.zeros(ty);
+        values.extend_from_slice(&zeros[values.len()..]);
+        values
+    }
+}

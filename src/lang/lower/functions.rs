@@ -1,0 +1,165 @@
+//! Functions: their parameters, their bodies and their results.
+//!
+//! A function takes the address for an aggregate result, then its arguments, then the mask. An aggregate
+//! argument is the address of a copy that the function may change.
+
+use super::places::{Location, Memory};
+use super::{Activation, Context, Lowerer};
+use crate::ir::types::{I32, I64};
+use crate::ir::{Conv, Definition, Fault, Func, Inline, Type, Value, Values};
+use crate::kernel::{FloatRules, Kernel, Scratch};
+use crate::lang::typed::{Body, Function, FunctionId, Stmt, StmtKind, TASK_VARIABLES};
+use crate::lang::types::{Convention, Signature, Types};
+use smallvec::SmallVec;
+
+pub(super) type TypeList = SmallVec<[Type; 8]>;
+
+impl Types {
+    /// The IR's types for a function's result, unless that is in memory.
+    pub(super) fn result_types(&self, signature: &Signature) -> TypeList {
+        let result = Some(signature.result).filter(|ty| !ty.is_void() && !ty.is_aggregate());
+        result.map(|ty| self.register_type(ty)).into_iter().collect()
+    }
+
+    fn param_types(&self, signature: &Signature) -> TypeList {
+        let passed = Some(&signature.result).filter(|ty| ty.is_aggregate()).into_iter().chain(&signature.params);
+        let types = passed.map(|&ty| if ty.is_aggregate() { I64 } else { self.register_type(ty) });
+        types.chain((signature.convention == Convention::Masked).then(|| crate::ir::mask_type(self.lanes))).collect()
+    }
+}
+
+impl<'c> Context<'c> {
+    /// Builds a function, whose results `lower` gives from its parameters.
+    pub(super) fn build(
+        &mut self,
+        function: &Function,
+        (conv, params, results): (Conv, &[Type], &[Type]),
+        scratch: &mut Scratch,
+        lower: impl FnOnce(&mut Lowerer<'_, 'c, '_>, &[Value]) -> Values,
+    ) -> Result<Box<Func>, Fault> {
+        let mut func = Box::new(Func::new(conv, params, results));
+        let mut kernel = Kernel::new(&mut func, scratch, self.options.kernel_settings());
+        let params = kernel.params();
+        kernel.locate(function.span.loc());
+        let results = lower(&mut Lowerer::new(self, &mut kernel), &params);
+        kernel.finish(&results)?;
+        Ok(func)
+    }
+
+    pub(super) fn function(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
+        let (function, types) = (&self.program.functions[id], &self.program.types);
+        let signature = &types[function.signature];
+        let func = if signature.convention == Convention::Task {
+            let params: TypeList = std::iter::once(I64).chain([I32; TASK_VARIABLES.len()]).collect();
+            self.build(function, (Conv::C, &params, &[]), scratch, |lowerer, params| {
+                let args = lowerer.unpack_task(function, params);
+                lowerer.whole_function(function, &args)
+            })
+        } else {
+            let (params, results) = (types.param_types(signature), types.result_types(signature));
+            self.build(function, (Conv::Lanes, &params, &results), scratch, |lowerer, params| {
+                let args = match params.split_last() {
+                    Some((&mask, args)) if signature.convention == Convention::Masked => {
+                        lowerer.kernel.start_with_mask(mask);
+                        args
+                    }
+                    _ => params,
+                };
+                lowerer.promise_distinct(signature, args);
+                lowerer.whole_function(function, args)
+            })
+        };
+        // In its entry, an export's mask is known to be all on.
+        let only_for_entry = self.has_c_entry(function) && !function.is_referenced;
+        Ok(Definition::Function(func?, if only_for_entry { Inline::Always } else { function.inline }))
+    }
+}
+
+impl<'c> Lowerer<'_, 'c, '_> {
+    /// ISPC says that no two pointer or reference parameters lead to the same memory.
+    pub(super) fn promise_distinct(&mut self, signature: &Signature, args: &[Value]) {
+        let passed = Some(&signature.result).filter(|ty| ty.is_aggregate()).into_iter().chain(&signature.params);
+        let is_address = |&ty: &crate::lang::types::Ty| {
+            let target = self.types.target(ty).filter(|target| !ty.is_varying() && target.soa_width().is_none());
+            ty.is_aggregate() || target.is_some() && self.types.pointed_signature(ty).is_none()
+        };
+        let pointers: Values = passed.zip(args).filter(|(ty, _)| is_address(ty)).map(|(_, &arg)| arg).collect();
+        self.kernel.distinct(&pointers);
+    }
+
+    /// The body of the function that is being built, which waits for its tasks before it returns.
+    fn whole_function(&mut self, function: &'c Function, args: &[Value]) -> Values {
+        if function.visibility == crate::lang::typed::Visibility::Library {
+            return self.library_body(function, args);
+        }
+        if function.body.as_ref().is_some_and(|body| body.launches) {
+            self.open_task_handle();
+        }
+        let results = self.activate(function, args);
+        self.sync();
+        results
+    }
+
+    /// Builds a library function in place of a call. Its arithmetic is always exact.
+    pub(super) fn library_body(&mut self, function: &'c Function, args: &[Value]) -> Values {
+        let was_in_library = std::mem::replace(&mut self.in_library, true);
+        let rules = self.kernel.set_float_rules(FloatRules::Exact);
+        if function.unmasked {
+            self.kernel.begin_unmasked();
+        }
+        let results = self.activate(function, args);
+        if function.unmasked {
+            self.kernel.end_unmasked();
+        }
+        self.kernel.set_float_rules(rules);
+        self.in_library = was_in_library;
+        results
+    }
+
+    /// Lowers a body with variables of its own.
+    fn activate(&mut self, function: &'c Function, args: &[Value]) -> Values {
+        let body = function.body.as_ref().expect("a function that is lowered has a body");
+        let signature = &self.types[function.signature];
+        let (result, args) = match args.split_first() {
+            Some((&address, rest)) if signature.result.is_aggregate() => {
+                (Some(Memory::at(address, signature.result)), rest)
+            }
+            _ => (None, args),
+        };
+        let outer =
+            std::mem::replace(&mut self.activation, Activation { body: Some(body), result, ..Activation::default() });
+        for ((id, local), &arg) in body.locals.iter().zip(args) {
+            if local.ty.is_aggregate() {
+                self.activation.locals[id] = Some(Location::Memory(Memory::at(arg, local.ty)));
+            } else {
+                self.define_local(id, arg);
+            }
+        }
+        let results = self.body(body, &self.types.result_types(signature));
+        self.activation = outer;
+        results
+    }
+
+    /// A body whose only `return` is its last statement needs no record of which lanes have returned.
+    fn body(&mut self, body: &'c Body, results: &[Type]) -> Values {
+        match body.statements.split_last() {
+            Some((Stmt { kind: StmtKind::Return(value), span }, earlier))
+                if body.returns == 1 && body.labels.is_empty() =>
+            {
+                self.statements(earlier);
+                self.locate(*span);
+                self.result(value.as_ref(), crate::kernel::Write::Initialize)
+            }
+            _ if body.returns == 0 && body.labels.is_empty() => {
+                self.statements(&body.statements);
+                results.iter().map(|&ty| self.kernel.undefined(ty)).collect()
+            }
+            _ => {
+                self.activation.result.into_iter().for_each(|result| self.forget_contents(result));
+                self.kernel.begin_body(results);
+                self.statements(&body.statements);
+                self.kernel.end_body()
+            }
+        }
+    }
+}

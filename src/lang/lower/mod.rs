@@ -1,0 +1,160 @@
+//! From the typed tree to calls of the SPMD builder.
+//!
+//! A scalar lives in a register unless its address is taken, and an aggregate lives in a stack slot.
+//! The value of a small aggregate is the list of its scalars; a large one is copied from memory to memory.
+//! Only what other objects can see is lowered, with whatever that uses.
+
+mod c_abi;
+mod calls;
+mod expressions;
+mod functions;
+mod interface;
+mod places;
+mod runtime;
+mod statements;
+mod symbols;
+
+pub(super) use symbols::Symbols;
+
+use super::lex::Names;
+use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
+use super::types::{Ty, Types};
+use super::{Options, Unit, limits};
+use crate::interface::Interface;
+use crate::ir::{Block, Fault, Module, Type, Value};
+use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
+use crate::source::Span;
+use cranelift_entity::SecondaryMap;
+use places::Location;
+use smallvec::SmallVec;
+
+/// What all functions of a module share.
+pub(super) struct Context<'c> {
+    pub(super) program: &'c Program,
+    pub(super) names: &'c Names,
+    pub(super) options: &'c Options,
+    pub(super) module: &'c mut Module,
+    pub(super) symbols: &'c mut Symbols,
+}
+
+/// Lowers one function.
+pub(super) struct Lowerer<'l, 'c, 'f> {
+    cx: &'l mut Context<'c>,
+    kernel: &'l mut Kernel<'f>,
+    types: &'c Types,
+    activation: Activation<'c>,
+    /// Whether this is a library function's body, whose instructions keep the place of the call.
+    in_library: bool,
+    frame_bytes: u64,
+    /// The address of the task system's handle, in a function that launches tasks.
+    task_handle: Option<Value>,
+}
+
+/// The variables of one body: the function's own, or a library function's.
+#[derive(Default)]
+struct Activation<'c> {
+    body: Option<&'c Body>,
+    locals: SecondaryMap<LocalId, Option<Location>>,
+    labels: SecondaryMap<LabelId, Option<Block>>,
+    /// Where an aggregate result goes.
+    result: Option<places::Memory>,
+}
+
+impl Options {
+    fn float_rules(&self) -> FloatRules {
+        if self.fast_math { FloatRules::Fast } else { FloatRules::Exact }
+    }
+
+    pub(crate) fn kernel_settings(&self) -> Settings {
+        Settings { lanes: self.lanes, wrap_signed: self.wrap_signed_int, floats: self.float_rules() }
+    }
+}
+
+/// Lowers a program that has no errors.
+pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Result<(Module, Interface), Vec<Fault>> {
+    let (mut module, mut symbols) = (Module::default(), Symbols::default());
+    let mut cx = Context { program, names, options, module: &mut module, symbols: &mut symbols };
+    let mut entries: Vec<FunctionId> = Vec::new();
+    for (id, function) in program.functions.iter().filter(|_| options.unit != Unit::Variables) {
+        if cx.has_c_entry(function) {
+            entries.push(id);
+            cx.entry_symbol(id);
+        }
+        if function.body.is_some() && function.visibility != Visibility::Library && cx.is_linked(function) {
+            cx.function_symbol(id);
+        }
+    }
+    for (id, global) in &program.globals {
+        if !global.is_private && global.contents.is_some() && !matches!(options.unit, Unit::Variant(_)) {
+            cx.global_symbol(id);
+        }
+    }
+    cx.define_pending()?;
+    let interface = interface::describe(&mut cx, &entries);
+    Ok((module, interface))
+}
+
+impl Context<'_> {
+    /// Defines every symbol that has been asked for, and those that they ask for.
+    pub(super) fn define_pending(&mut self) -> Result<(), Vec<Fault>> {
+        let (mut scratch, mut faults, mut size) = (Scratch::new(), Vec::new(), 0);
+        while let Some((pending, symbol)) = self.symbols.next_pending() {
+            match self.define(pending, symbol, &mut scratch) {
+                Ok(instructions) => size += instructions,
+                Err(fault) => faults.push(fault),
+            }
+            if size + faults.len() * limits::FUNCTION_SIZE > limits::MODULE_SIZE {
+                let message = format!("this file gives more than the limit of {} instructions", limits::MODULE_SIZE);
+                let last = self.program.functions.values().last().map_or(Span::NONE, |function| function.span);
+                faults.extend((size > limits::MODULE_SIZE).then(|| Fault { loc: last.loc(), message }));
+                break;
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+}
+
+impl<'l, 'c, 'f> Lowerer<'l, 'c, 'f> {
+    pub(super) fn new(cx: &'l mut Context<'c>, kernel: &'l mut Kernel<'f>) -> Self {
+        let types = &cx.program.types;
+        Self {
+            cx,
+            kernel,
+            types,
+            activation: Activation::default(),
+            in_library: false,
+            frame_bytes: 0,
+            task_handle: None,
+        }
+    }
+
+    fn locate(&mut self, span: Span) {
+        if !self.in_library && span != Span::NONE {
+            self.kernel.locate(span.loc());
+        }
+    }
+
+    /// Refuses a function that has grown past the limit. Nothing more need be built then.
+    fn is_too_large(&mut self) -> bool {
+        let too_large = self.kernel.size() > limits::FUNCTION_SIZE;
+        if too_large {
+            let message = format!("this function has more than the limit of {} instructions", limits::FUNCTION_SIZE);
+            self.kernel.refuse(self.kernel.loc(), &message);
+        }
+        too_large
+    }
+}
+
+impl Types {
+    /// The IR's type for a value that is not an aggregate.
+    fn register_type(&self, ty: Ty) -> Type {
+        if ty.is_varying() { ty.representation().varying(self.lanes) } else { ty.representation().uniform() }
+    }
+
+    /// The types of the scalars that a value is made of.
+    fn scalar_types(&self, ty: Ty) -> SmallVec<[Ty; 4]> {
+        let mut types = SmallVec::new();
+        self.each_scalar(ty, 0, &mut |part| types.push(part.ty));
+        types
+    }
+}

@@ -1,0 +1,161 @@
+//! Statements.
+
+use super::Lowerer;
+use super::places::Location;
+use crate::ir::{Block, Values};
+use crate::kernel::{Range, Scalar, Unroll, Write};
+use crate::lang::typed::{Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
+use smallvec::SmallVec;
+
+impl<'c> Lowerer<'_, 'c, '_> {
+    pub(super) fn statements(&mut self, statements: &'c [Stmt]) {
+        for statement in statements {
+            if self.is_too_large() {
+                return;
+            }
+            self.locate(statement.span);
+            self.statement(statement);
+        }
+    }
+
+    fn statement(&mut self, statement: &'c Stmt) {
+        match &statement.kind {
+            StmtKind::Expr(expr) => self.discard(expr),
+            StmtKind::Declare(id, initializer) => self.declare(*id, initializer.as_ref()),
+            StmtKind::If { condition, then, otherwise } => self.conditional(condition, then, otherwise),
+            StmtKind::Loop(looping) => self.iteration(looping),
+            StmtKind::Foreach { dimensions, tiled, unroll, body } => self.foreach(dimensions, *tiled, *unroll, body),
+            StmtKind::ForeachActive { lane, body } => {
+                let (serial, number) = self.kernel.begin_each_lane();
+                let number = self.kernel.convert(Scalar::I32, Scalar::I64, number);
+                self.define_local(*lane, number);
+                self.statements(body);
+                self.kernel.end_serial(serial);
+            }
+            StmtKind::ForeachUnique { value, values, body } => {
+                let values = self.scalar(values);
+                let (serial, each) = self.kernel.begin_each_value(values);
+                self.define_local(*value, each);
+                self.statements(body);
+                self.kernel.end_serial(serial);
+            }
+            StmtKind::Switch { selector, cases, body } => {
+                let selector = self.scalar(selector);
+                self.kernel.begin_switch(selector, &cases.values, cases.default);
+                self.statements(body);
+                self.kernel.end_switch();
+            }
+            StmtKind::Case => self.kernel.begin_case(),
+            StmtKind::Unmasked(body) => {
+                self.kernel.begin_unmasked();
+                self.statements(body);
+                self.kernel.end_unmasked();
+            }
+            StmtKind::Label(id) => self.place_label(*id),
+            StmtKind::Goto(id) => {
+                let label = self.label(*id);
+                self.kernel.goto(label);
+            }
+            StmtKind::Leave(exit) => self.kernel.leave(*exit),
+            StmtKind::Return(value) => {
+                let values = self.result(value.as_ref(), self.kernel.result_write());
+                self.kernel.return_values(&values);
+            }
+            StmtKind::Print { format, args } => self.print(format, args),
+        }
+    }
+
+    /// Evaluates what a `return` gives. An aggregate is written to its place, and has no values.
+    pub(super) fn result(&mut self, value: Option<&'c Expr>, write: Write) -> Values {
+        match (value, self.activation.result) {
+            (Some(value), Some(result)) => self.write(result, value, write),
+            (Some(value), None) => return self.values(value),
+            (None, _) => {}
+        }
+        Values::new()
+    }
+
+    fn declare(&mut self, id: LocalId, initializer: Option<&'c Expr>) {
+        match initializer {
+            Some(value) if !value.ty.is_aggregate() => {
+                let value = self.scalar(value);
+                self.define_local(id, value);
+            }
+            _ => match (self.allocate_local(id), initializer) {
+                (Location::Memory(memory), Some(value)) => self.write(memory, value, Write::Initialize),
+                (Location::Memory(memory), None) => self.forget_contents(memory),
+                (Location::Register(_), _) => {}
+            },
+        }
+    }
+
+    fn conditional(&mut self, condition: &'c Expr, then: &'c [Stmt], otherwise: &'c [Stmt]) {
+        let holds = self.scalar(condition);
+        if let [Stmt { kind: StmtKind::Leave(exit), .. }] = then {
+            self.kernel.leave_if(*exit, holds);
+            return self.statements(otherwise);
+        }
+        let was_cold = self.kernel.set_cold(self.is_rare(condition));
+        self.kernel.begin_if(holds);
+        self.statements(then);
+        self.kernel.restore_cold(was_cold);
+        if !otherwise.is_empty() {
+            self.kernel.begin_else();
+            self.statements(otherwise);
+        }
+        self.kernel.end_if();
+    }
+
+    /// The library marks its slow paths by testing `__rarely(condition)`.
+    fn is_rare(&self, condition: &Expr) -> bool {
+        let ExprKind::Call(call) = &condition.kind else { return false };
+        self.in_library
+            && matches!(call.callee, Callee::Direct(id) if &self.cx.names[self.cx.program.functions[id].name] == "__rarely")
+    }
+
+    fn iteration(&mut self, looping: &'c Loop) {
+        let test = |lowerer: &mut Self| {
+            if let Some(condition) = &looping.condition {
+                let holds = lowerer.scalar(condition);
+                lowerer.kernel.loop_while(holds);
+            }
+        };
+        self.kernel.begin_loop(looping.unroll);
+        if !looping.tests_last {
+            test(self);
+        }
+        self.statements(&looping.body);
+        self.kernel.begin_step();
+        looping.step.iter().for_each(|step| self.discard(step));
+        if looping.tests_last {
+            test(self);
+        }
+        self.kernel.end_loop();
+    }
+
+    fn foreach(&mut self, dimensions: &'c [Dimension], tiled: bool, unroll: Unroll, body: &'c [Stmt]) {
+        let loc = self.kernel.loc();
+        let range =
+            |dimension: &'c Dimension| Range { start: self.scalar(&dimension.start), end: self.scalar(&dimension.end) };
+        let ranges: SmallVec<[Range; 3]> = dimensions.iter().map(range).collect();
+        let (mut foreach, first) = self.kernel.begin_foreach(&ranges, tiled, unroll);
+        let mut round = Some(first);
+        while let Some(indices) = round {
+            dimensions.iter().zip(indices).for_each(|(dimension, index)| self.define_local(dimension.index, index));
+            self.statements(body);
+            self.kernel.locate(loc);
+            round = self.kernel.repeat_foreach(&mut foreach);
+        }
+    }
+
+    fn label(&mut self, id: LabelId) -> Block {
+        *self.activation.labels[id].get_or_insert_with(|| self.kernel.label())
+    }
+
+    fn place_label(&mut self, id: LabelId) {
+        if self.activation.body.is_some_and(|body| body.labels[id]) {
+            let label = self.label(id);
+            self.kernel.place_label(label);
+        }
+    }
+}

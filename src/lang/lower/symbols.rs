@@ -1,0 +1,228 @@
+//! The module's symbols: their names, who can see them, and the contents of variables.
+//!
+//! A mangled name has the function's whole type and the target. It is unlike any of ispc's, so a call
+//! between objects that do not agree on how to make it is an error when they are linked.
+
+use super::Context;
+use crate::ir::{Align, Data, DataPointer, Definition, Fault, Inline, Linkage, Symbol};
+use crate::kernel::Scratch;
+use crate::lang::Unit;
+use crate::lang::typed::{Constant, Datum, Function, FunctionId, GlobalId, TemplateValue, Visibility};
+use crate::lang::types::{Convention, Shape, Ty};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+/// A variable of at least this many bytes is aligned to them, so that vector accesses do not straddle cache lines.
+const VECTOR_ALIGN: u32 = 32;
+
+/// Something that has a symbol.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::lang) enum Entity {
+    Function(FunctionId),
+    /// The function that C calls, for an export or for the definition of an `extern "C"` function.
+    Entry(FunctionId),
+    Global(GlobalId),
+}
+
+#[derive(Default)]
+pub(in crate::lang) struct Symbols {
+    of_entities: FxHashMap<Entity, Symbol>,
+    /// Those that other objects can name.
+    linked: FxHashMap<String, Symbol>,
+    texts: FxHashMap<Vec<u8>, Symbol>,
+    pending: VecDeque<(Entity, Symbol)>,
+}
+
+impl Symbols {
+    pub(super) fn next_pending(&mut self) -> Option<(Entity, Symbol)> {
+        self.pending.pop_front()
+    }
+}
+
+impl Context<'_> {
+    fn convention(&self, function: &Function) -> Convention {
+        self.program.types[function.signature].convention
+    }
+
+    pub(super) fn has_c_entry(&self, function: &Function) -> bool {
+        let is_seen_by_c =
+            matches!(function.visibility, Visibility::Export { .. }) || self.convention(function) == Convention::C;
+        is_seen_by_c && function.body.is_some()
+    }
+
+    /// Whether other ISPC files can call a function that is defined here.
+    pub(super) fn is_linked(&self, function: &Function) -> bool {
+        let is_visible = match function.visibility {
+            Visibility::Library | Visibility::Private => false,
+            Visibility::Mangled => function.inline != Inline::Always,
+            Visibility::Plain => self.convention(function) != Convention::C,
+            Visibility::Export { external_only } => !external_only,
+        };
+        is_visible && self.options.unit != Unit::Closed
+    }
+
+    /// The symbol that other objects know by this name. It is an import unless something defines it.
+    pub(super) fn linked_symbol(&mut self, name: &str) -> Symbol {
+        if let Some(&known) = self.symbols.linked.get(name) {
+            return known;
+        }
+        let symbol = self.module.declare(name, Linkage::Global);
+        self.symbols.linked.insert(name.into(), symbol);
+        symbol
+    }
+
+    /// A symbol that no other object sees, with a number that makes its name unique.
+    fn private_symbol(&mut self, name: &str) -> Symbol {
+        let name = format!("{name}___{}", self.module.symbols.len());
+        self.module.declare(name, Linkage::Local)
+    }
+
+    fn symbol(&mut self, entity: Entity, declare: impl FnOnce(&mut Self) -> (Symbol, bool)) -> Symbol {
+        if let Some(&known) = self.symbols.of_entities.get(&entity) {
+            return known;
+        }
+        let (symbol, is_defined_here) = declare(self);
+        self.symbols.of_entities.insert(entity, symbol);
+        self.symbols.pending.extend(is_defined_here.then_some((entity, symbol)));
+        symbol
+    }
+
+    /// A function's name with only letters, digits and underscores. An operator's symbol becomes hexadecimal.
+    fn identifier(&self, function: &Function) -> String {
+        let spell = |letter: char| match letter {
+            '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' => letter.to_string(),
+            _ => format!("_{:x}", u32::from(letter)),
+        };
+        self.names[function.name].chars().map(spell).collect()
+    }
+
+    fn mangled(&self, function: &Function) -> String {
+        let mut name = self.identifier(function) + "___";
+        let types = &self.program.types;
+        for &value in &function.template_values {
+            match value {
+                TemplateValue::Type(ty) => types.mangle(ty, self.names, &mut name),
+                TemplateValue::Constant(_, bits) => name.push_str(&format!("N{bits}_")),
+            }
+        }
+        types.mangle(Ty { shape: Shape::Function(function.signature), ..Ty::VOID }, self.names, &mut name);
+        format!(
+            "{name}_{}_m{}x{}",
+            self.options.isa.replace(['.', '-'], "_"),
+            self.options.mask_bits,
+            self.options.lanes
+        )
+    }
+
+    /// The function as ISPC code calls it. For one that has a C entry, this is what the entry calls.
+    pub(super) fn function_symbol(&mut self, id: FunctionId) -> Symbol {
+        self.symbol(Entity::Function(id), |cx| {
+            let function = &cx.program.functions[id];
+            let is_elsewhere = function.body.is_none() || cx.options.unit == Unit::Variables && cx.is_linked(function);
+            let symbol = match function.visibility {
+                _ if !is_elsewhere && !cx.is_linked(function) => cx.private_symbol(&cx.identifier(function)),
+                Visibility::Plain => cx.linked_symbol(&cx.names[function.name]),
+                _ => cx.linked_symbol(&cx.mangled(function)),
+            };
+            (symbol, !is_elsewhere)
+        })
+    }
+
+    /// The function as C calls it, or as it calls C.
+    pub(super) fn entry_symbol(&mut self, id: FunctionId) -> Symbol {
+        self.symbol(Entity::Entry(id), |cx| {
+            let function = &cx.program.functions[id];
+            let (name, is_here) =
+                (&cx.names[function.name], function.body.is_some() && cx.options.unit != Unit::Variables);
+            let symbol = match cx.options.unit {
+                Unit::Variant(suffix) if is_here => cx.linked_symbol(&format!("{name}_{suffix}")),
+                _ => cx.linked_symbol(name),
+            };
+            if is_here {
+                cx.module.symbols[symbol].linkage = Linkage::Export;
+            }
+            (symbol, is_here)
+        })
+    }
+
+    /// What a call of a function, or a pointer to it, leads to.
+    pub(super) fn callee_symbol(&mut self, id: FunctionId) -> Symbol {
+        if self.convention(&self.program.functions[id]) == Convention::C {
+            self.entry_symbol(id)
+        } else {
+            self.function_symbol(id)
+        }
+    }
+
+    pub(super) fn global_symbol(&mut self, id: GlobalId) -> Symbol {
+        self.symbol(Entity::Global(id), |cx| {
+            let global = &cx.program.globals[id];
+            let name = &cx.names[global.name];
+            if global.is_private && global.contents.is_some() {
+                return (cx.private_symbol(name), true);
+            }
+            (cx.linked_symbol(name), global.contents.is_some() && !matches!(cx.options.unit, Unit::Variant(_)))
+        })
+    }
+
+    /// Constant text, with a zero after it.
+    pub(super) fn text_symbol(&mut self, text: &[u8]) -> Symbol {
+        if let Some(&known) = self.symbols.texts.get(text) {
+            return known;
+        }
+        let symbol = self.private_symbol("text");
+        let data = Data { size: text.len() as u64 + 1, bytes: text.to_vec(), ..Data::default() };
+        self.module.define(symbol, Definition::Data(data));
+        self.symbols.texts.insert(text.to_vec(), symbol);
+        symbol
+    }
+
+    /// Gives the number of instructions that were built.
+    pub(super) fn define(&mut self, entity: Entity, symbol: Symbol, scratch: &mut Scratch) -> Result<usize, Fault> {
+        let (definition, span) = match entity {
+            Entity::Function(id) => (self.function(id, scratch)?, self.program.functions[id].span),
+            Entity::Entry(id) => (self.c_entry(id, scratch)?, self.program.functions[id].span),
+            Entity::Global(id) => (Definition::Data(self.data(id)), self.program.globals[id].span),
+        };
+        let declared = &mut self.module.symbols[symbol];
+        if !matches!(std::mem::replace(&mut declared.definition, definition), Definition::Import) {
+            return Err(Fault {
+                loc: span.loc(),
+                message: format!("two definitions have the symbol `{}`", declared.name),
+            });
+        }
+        Ok(self.module.function(symbol).map_or(0, |func| func.clif.dfg.num_insts()))
+    }
+
+    fn data(&mut self, id: GlobalId) -> Data {
+        let global = &self.program.globals[id];
+        let size = self.program.types.size(global.ty);
+        let align = if size >= VECTOR_ALIGN.into() { global.align.max(VECTOR_ALIGN) } else { global.align };
+        let mut data = Data { size, align: Align::of(align.into()), writable: !global.ty.constant, ..Data::default() };
+        for datum in global.contents.iter().flatten() {
+            self.write_datum(datum, &mut data);
+        }
+        data
+    }
+
+    /// Data come in the order of their offsets.
+    fn write_datum(&mut self, datum: &Datum, data: &mut Data) {
+        let bytes = datum.ty.representation().bytes() as usize;
+        data.bytes.resize(datum.offset as usize, 0);
+        for lane in 0..if datum.ty.is_varying() { self.options.lanes as usize } else { 1 } {
+            let at = data.bytes.len() as u64;
+            let (bits, pointer) = match datum.value {
+                Constant::Bits(bits) => (bits, None),
+                Constant::Lanes(ref lanes) => (lanes[lane], None),
+                Constant::Global(global, addend) => {
+                    (0, Some(DataPointer { at, symbol: self.global_symbol(global), addend }))
+                }
+                Constant::Function(function) => {
+                    (0, Some(DataPointer { at, symbol: self.callee_symbol(function), addend: 0 }))
+                }
+            };
+            data.bytes.extend(&bits.to_le_bytes()[..bytes]);
+            data.pointers.extend(pointer);
+        }
+    }
+}

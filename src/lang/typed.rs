@@ -1,0 +1,333 @@
+//! The typed tree: names are resolved, templates are instantiated, and every conversion is explicit.
+//!
+//! The operands of an operator have its type, except where a variant says otherwise. Arrays have
+//! decayed, and a reference is the uniform pointer that it holds.
+
+use super::lex::Name;
+use super::syntax::Logical;
+use super::types::{SignatureId, Ty, Types, handles};
+use crate::ir::{Inline, Op};
+use crate::kernel::{BinaryOp, Comparison, Exit, UnaryOp, Unroll};
+use crate::source::Span;
+use cranelift_entity::PrimaryMap;
+use std::rc::Rc;
+
+handles! { FunctionId GlobalId LocalId LabelId }
+
+pub(super) struct Program {
+    pub(super) types: Types,
+    pub(super) functions: PrimaryMap<FunctionId, Function>,
+    pub(super) globals: PrimaryMap<GlobalId, Global>,
+    /// Those named in `export { ... }`.
+    pub(super) exported_types: Vec<Ty>,
+}
+
+/// Who can see a function, and by what name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Visibility {
+    /// Part of the standard library. Its body is built in place of each call.
+    Library,
+    /// This file alone.
+    Private,
+    /// Other ISPC files, by a mangled name.
+    Mangled,
+    /// Any code, by its plain name.
+    Plain,
+    /// The host by its plain name, and other ISPC files by a mangled one unless it is `external_only`.
+    Export { external_only: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum TemplateValue {
+    Type(Ty),
+    Constant(Ty, u64),
+}
+
+pub(super) struct Function {
+    pub(super) name: Name,
+    pub(super) span: Span,
+    pub(super) signature: SignatureId,
+    pub(super) template_values: Vec<TemplateValue>,
+    pub(super) visibility: Visibility,
+    pub(super) inline: Inline,
+    /// Whether it starts with all lanes on.
+    pub(super) unmasked: bool,
+    pub(super) param_names: Vec<Option<Name>>,
+    /// For each parameter, the argument that a call may leave out.
+    pub(super) defaults: Vec<Option<Expr>>,
+    /// The message of `__attribute__((deprecated))`.
+    pub(super) deprecation: Option<String>,
+    pub(super) is_referenced: bool,
+    /// Whether it is a specialisation or an explicit instantiation, which other files can call.
+    pub(super) is_explicit: bool,
+    pub(super) body: Option<Body>,
+}
+
+/// The built-in variables of a task, in the order in which the task system passes them.
+pub(super) const TASK_VARIABLES: [&str; 10] = [
+    "threadIndex",
+    "threadCount",
+    "taskIndex",
+    "taskCount",
+    "taskIndex0",
+    "taskIndex1",
+    "taskIndex2",
+    "taskCount0",
+    "taskCount1",
+    "taskCount2",
+];
+
+#[derive(Default)]
+pub(super) struct Body {
+    /// The parameters come first, and then a task's built-in variables.
+    pub(super) locals: PrimaryMap<LocalId, Local>,
+    pub(super) statements: Vec<Stmt>,
+    /// Whether any `goto` leads to each label.
+    pub(super) labels: PrimaryMap<LabelId, bool>,
+    pub(super) returns: u32,
+    pub(super) launches: bool,
+    /// The functions that it names.
+    pub(super) callees: Vec<FunctionId>,
+    /// Whether its own statements can have an effect that depends on the gang's width.
+    pub(super) sees_width: bool,
+}
+
+pub(super) struct Local {
+    pub(super) name: Option<Name>,
+    pub(super) span: Span,
+    pub(super) ty: Ty,
+    pub(super) align: u32,
+    pub(super) address_taken: bool,
+    /// The value of a `const` scalar whose initialiser is constant.
+    pub(super) constant: Option<Constant>,
+    /// How many constructs that lanes may leave at different times enclose it.
+    pub(super) divergence: u32,
+}
+
+pub(super) struct Global {
+    pub(super) name: Name,
+    pub(super) span: Span,
+    pub(super) ty: Ty,
+    pub(super) align: u32,
+    pub(super) is_private: bool,
+    /// Its scalars that are not zero, or `None` if it is defined elsewhere.
+    pub(super) contents: Option<Vec<Datum>>,
+    /// The value of a `const` scalar.
+    pub(super) constant: Option<Constant>,
+}
+
+/// One uniform or varying scalar of a global variable.
+pub(super) struct Datum {
+    pub(super) offset: u64,
+    pub(super) ty: Ty,
+    pub(super) value: Constant,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Constant {
+    /// The same in every lane.
+    Bits(u64),
+    Lanes(Rc<[u64]>),
+    Global(GlobalId, i64),
+    Function(FunctionId),
+}
+
+pub(super) struct Stmt {
+    pub(super) kind: StmtKind,
+    pub(super) span: Span,
+}
+
+pub(super) enum StmtKind {
+    Expr(Expr),
+    Declare(LocalId, Option<Expr>),
+    If {
+        condition: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
+    Loop(Box<Loop>),
+    Foreach {
+        dimensions: Vec<Dimension>,
+        tiled: bool,
+        unroll: Unroll,
+        body: Vec<Stmt>,
+    },
+    ForeachActive {
+        lane: LocalId,
+        body: Vec<Stmt>,
+    },
+    ForeachUnique {
+        value: LocalId,
+        values: Expr,
+        body: Vec<Stmt>,
+    },
+    Switch {
+        selector: Expr,
+        cases: Cases,
+        body: Vec<Stmt>,
+    },
+    /// Where the next case of the innermost `switch` begins.
+    Case,
+    Unmasked(Vec<Stmt>),
+    Label(LabelId),
+    Goto(LabelId),
+    /// `break` or `continue`.
+    Leave(Exit),
+    Return(Option<Expr>),
+    /// Each `%` of the format stands for an argument.
+    Print {
+        format: Vec<u8>,
+        args: Vec<Expr>,
+    },
+}
+
+pub(super) struct Loop {
+    pub(super) condition: Option<Expr>,
+    pub(super) step: Option<Expr>,
+    pub(super) body: Vec<Stmt>,
+    pub(super) tests_last: bool,
+    pub(super) unroll: Unroll,
+}
+
+pub(super) struct Dimension {
+    pub(super) index: LocalId,
+    pub(super) start: Expr,
+    pub(super) end: Expr,
+}
+
+#[derive(Default)]
+pub(super) struct Cases {
+    /// The values that lead to each case.
+    pub(super) values: Vec<Vec<u64>>,
+    pub(super) default: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(super) struct Expr {
+    pub(super) kind: ExprKind,
+    pub(super) ty: Ty,
+    pub(super) span: Span,
+}
+
+#[derive(Clone)]
+pub(super) enum ExprKind {
+    /// No value: what is left of an error, or of a hint.
+    Nothing,
+    Constant(Constant),
+    /// The execution mask, as a varying `bool`.
+    Mask,
+    Read(Box<Place>),
+    AddressOf(Box<Place>),
+    /// To the expression's type, from any that a cast allows.
+    Convert(Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    /// A shift's count may be uniform. To a pointer, `Add` and `Sub` apply an integer of any type.
+    Binary(BinaryOp, Box<[Expr; 2]>),
+    /// The number of elements from the second pointer to the first.
+    Distance(Box<[Expr; 2]>),
+    Compare(Comparison, Box<[Expr; 2]>),
+    /// The first operand may be uniform.
+    Logical(Logical, Box<[Expr; 2]>),
+    /// The condition may be uniform. If it is a short vector, it chooses each element.
+    Select(Box<[Expr; 3]>),
+    Sequence(Box<[Expr; 2]>),
+    Assign(Box<Place>, Box<Expr>),
+    /// Applies a `Binary` operator to a place, and gives its new value or its old one.
+    Update {
+        place: Box<Place>,
+        op: BinaryOp,
+        operand: Box<Expr>,
+        gives_old: bool,
+    },
+    Swizzle(Box<Expr>, Vec<u8>),
+    /// The first parts of an aggregate, whose others are zero; or the uniform value of each lane of a varying scalar.
+    List(Vec<Expr>),
+    Call(Box<Call>),
+    /// With the uniform `int32` counts of up to three dimensions.
+    Launch(Box<Call>, Vec<Expr>),
+    Sync,
+    /// The count is a `uint64`.
+    New {
+        count: Option<Box<Expr>>,
+        initializer: Option<Box<Expr>>,
+    },
+    Delete(Box<Expr>),
+    /// With the message for when the condition fails.
+    Assert(Box<Expr>, String),
+    /// An operation of the IR, on the operands as they are.
+    Builtin(Op, Vec<Expr>),
+    /// A call of the C function with this name.
+    CallC(Name, Vec<Expr>),
+}
+
+#[derive(Clone)]
+pub(super) struct Call {
+    /// A function, or a pointer to one.
+    pub(super) callee: Callee,
+    pub(super) signature: SignatureId,
+    pub(super) args: Vec<Expr>,
+}
+
+#[derive(Clone)]
+pub(super) enum Callee {
+    Direct(FunctionId),
+    Indirect(Expr),
+}
+
+/// Where a value is stored.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) kind: PlaceKind,
+    /// The type as it lies in memory.
+    pub(super) ty: Ty,
+    /// Whether each lane has an address of its own, which makes what is read varying.
+    pub(super) scattered: bool,
+    /// Whether it is one of the values that an `soa` type has side by side.
+    pub(super) sliced: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum PlaceKind {
+    Local(LocalId),
+    Global(GlobalId),
+    /// Where a pointer or a reference leads.
+    Deref(Expr),
+    Member(Box<Place>, usize),
+    /// Of an array or a short vector, at an integer of any type.
+    Element(Box<Place>, Expr),
+    /// Memory that holds a value for as long as it is needed.
+    Temporary(Expr),
+}
+
+impl Expr {
+    pub(super) fn new(kind: ExprKind, ty: Ty, span: Span) -> Self {
+        Self { kind, ty, span }
+    }
+
+    pub(super) fn error(span: Span) -> Self {
+        Self::new(ExprKind::Nothing, Ty::ERROR, span)
+    }
+
+    pub(super) fn bits(ty: Ty, bits: u64, span: Span) -> Self {
+        Self::new(ExprKind::Constant(Constant::Bits(bits)), ty, span)
+    }
+
+    pub(super) fn place(&self) -> Option<&Place> {
+        if let ExprKind::Read(place) = &self.kind { Some(place) } else { None }
+    }
+}
+
+impl Place {
+    /// A whole variable or temporary.
+    pub(super) fn whole(kind: PlaceKind, ty: Ty) -> Self {
+        Self { kind, ty, scattered: false, sliced: false }
+    }
+
+    /// The place that this is a member or an element of, at any depth.
+    pub(super) fn root(&self) -> &PlaceKind {
+        match &self.kind {
+            PlaceKind::Member(outer, _) | PlaceKind::Element(outer, _) => outer.root(),
+            root => root,
+        }
+    }
+}
