@@ -222,7 +222,8 @@ impl Analysis<'_> {
     fn demand_operands(&mut self, inst: Inst) {
         let func = self.func;
         let (op, args) = (func.op(inst), func.args(inst));
-        let own = if op.is_pure() { self.demands[func.result(inst)] } else { Lanes::All };
+        let is_tracked = op.is_pure() && func.ty(func.result(inst)).is_vector();
+        let own = if is_tracked { self.demands[func.result(inst)] } else { Lanes::All };
         let keeps_lanes = op == Op::Bitcast && func.ty(args[0]).lane_count() == func.ty(func.result(inst)).lane_count();
         for (index, &arg) in args.iter().enumerate() {
             let lanes = match (op, index) {
