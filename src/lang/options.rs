@@ -41,10 +41,6 @@ pub(crate) enum Unit {
     Object,
     /// A module that nothing links with: only its exports and its variables are seen from outside.
     Closed,
-    /// One of several targets. Exports take this suffix after an underscore, and global variables are imported.
-    Variant(&'static str),
-    /// What the dispatch object of several targets defines: the global variables alone.
-    Variables,
 }
 
 #[derive(Clone, Debug)]

@@ -82,7 +82,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Reports an error unless all of a struct can be read or written at once.
+    /// Reports an error unless all of a struct can be read at once.
     fn check_whole_struct(&mut self, place: &Place, span: Span) -> bool {
         let uniform_member = self.types().innermost_struct(place.ty).and_then(|inner| inner.uniform_member);
         if let Some(member) = uniform_member.filter(|_| place.scattered) {
@@ -145,7 +145,7 @@ impl Checker<'_> {
             _ if let Some(member) = const_member => error(self).label(member, "this member is `const`"),
             _ => {
                 self.note_write(&place);
-                return (!place.ty.is_struct() || self.check_whole_struct(&place, span)).then_some(place);
+                return self.require_complete(place.ty, span, "what is assigned to").then_some(place);
             }
         };
         self.report(error);

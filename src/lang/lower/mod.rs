@@ -19,7 +19,7 @@ pub(super) use symbols::Symbols;
 use super::lex::Names;
 use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
 use super::types::{Ty, Types};
-use super::{Options, Unit, limits};
+use super::{Options, limits};
 use crate::interface::Interface;
 use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
@@ -75,7 +75,7 @@ pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Resu
     let (mut module, mut symbols) = (Module::default(), Symbols::default());
     let mut cx = Context { program, names, options, module: &mut module, symbols: &mut symbols };
     let mut entries: Vec<FunctionId> = Vec::new();
-    for (id, function) in program.functions.iter().filter(|_| options.unit != Unit::Variables) {
+    for (id, function) in &program.functions {
         if cx.has_c_entry(function) {
             entries.push(id);
             cx.entry_symbol(id);
@@ -85,7 +85,7 @@ pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Resu
         }
     }
     for (id, global) in &program.globals {
-        if !global.is_private && global.contents.is_some() && !matches!(options.unit, Unit::Variant(_)) {
+        if !global.is_private && global.contents.is_some() {
             cx.global_symbol(id);
         }
     }

@@ -271,7 +271,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             ExprKind::Assign(place, value) if self.types.is_large(expr.ty) => {
                 let (source, target) = (self.in_memory(value), self.memory(place));
                 self.transfer(target, Some(source), Write::Assign);
-                target
+                source
             }
             _ => {
                 let temporary = self.temporary(expr.ty);

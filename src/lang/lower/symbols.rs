@@ -118,7 +118,7 @@ impl Context<'_> {
     pub(super) fn function_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbol(Entity::Function(id), |cx| {
             let function = &cx.program.functions[id];
-            let is_elsewhere = function.body.is_none() || cx.options.unit == Unit::Variables && cx.is_linked(function);
+            let is_elsewhere = function.body.is_none();
             let symbol = match function.visibility {
                 _ if !is_elsewhere && !cx.is_linked(function) => cx.private_symbol(&cx.identifier(function)),
                 Visibility::Plain => cx.linked_symbol(&cx.names[function.name]),
@@ -132,12 +132,7 @@ impl Context<'_> {
     pub(super) fn entry_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbol(Entity::Entry(id), |cx| {
             let function = &cx.program.functions[id];
-            let (name, is_here) =
-                (&cx.names[function.name], function.body.is_some() && cx.options.unit != Unit::Variables);
-            let symbol = match cx.options.unit {
-                Unit::Variant(suffix) if is_here => cx.linked_symbol(&format!("{name}_{suffix}")),
-                _ => cx.linked_symbol(name),
-            };
+            let (symbol, is_here) = (cx.linked_symbol(&cx.names[function.name]), function.body.is_some());
             if is_here {
                 cx.module.symbols[symbol].linkage = Linkage::Export;
             }
@@ -161,7 +156,7 @@ impl Context<'_> {
             if global.is_private && global.contents.is_some() {
                 return (cx.private_symbol(name), true);
             }
-            (cx.linked_symbol(name), global.contents.is_some() && !matches!(cx.options.unit, Unit::Variant(_)))
+            (cx.linked_symbol(name), global.contents.is_some())
         })
     }
 

@@ -212,11 +212,23 @@ impl Parser<'_> {
                 }
                 TokenKind::Ident(name) if has_sign && self.role(name) != Role::Type && !self.begins_type(0) => break,
                 TokenKind::Punct(_) if has_sign => break,
+                TokenKind::Ident(name)
+                    if qualifiers != Qualifiers::default()
+                        && self.role(name) != Role::Type
+                        && self.ends_declarator(1) =>
+                {
+                    self.diagnostics.warning(self.span(), "this declaration has no type, so it is an `int`");
+                    break;
+                }
                 _ => base = Some(self.base()?),
             }
         }
         let base = base.unwrap_or(Base::Scalar(Scalar::I32));
         Ok(Specifiers { base, qualifiers, extern_c, soa_width, vector_length, attributes, span: self.since(start) })
+    }
+
+    fn ends_declarator(&self, ahead: usize) -> bool {
+        matches!(self.peek_at(ahead), TokenKind::Punct(Punct::Assign | Punct::Semicolon | Punct::LBracket))
     }
 
     /// Takes the string after `extern`, and says whether there was one.
