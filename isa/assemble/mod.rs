@@ -132,12 +132,13 @@ impl<'a> Assembler<'a> {
     /// Gives a constant operand its place, as one lane if the instruction can broadcast it.
     fn place_operand(&mut self, inst: &mut Inst, entry: u32) -> u32 {
         let row = inst.opcode.row();
-        let whole = &self.body.pool[entry as usize][..inst.access_bytes().map_or(0, usize::from)];
+        let entry = &self.body.pool[entry as usize][..];
+        let whole = inst.access_bytes().filter(|_| inst.opcode != Lea).map_or(entry, |bytes| &entry[..bytes.into()]);
         let lane = repeated(whole, row.broadcast_bytes()).filter(|_| self.avx512 && row.broadcasts);
         inst.broadcast = lane.is_some();
         let bytes = lane.unwrap_or(whole);
         *self.placed.entry(bytes).or_insert_with(|| {
-            let offset = self.code.constants.len().next_multiple_of(bytes.len());
+            let offset = self.code.constants.len().next_multiple_of(bytes.len().min(Code::ALIGN as usize));
             self.code.constants.resize(offset, 0);
             self.code.constants.extend_from_slice(bytes);
             offset as u32

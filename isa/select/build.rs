@@ -7,7 +7,7 @@ use super::Selector;
 use crate::ir::{Type, TypeExt};
 use crate::isa::encode::{Access, Opcode};
 use crate::isa::features::Features;
-use crate::isa::inst::{Constant, GENERAL, Inst, MASK, NONE, Pinned, Reg, Role, VECTOR};
+use crate::isa::inst::{Anchor, Constant, GENERAL, Inst, MASK, NONE, Pinned, Reg, Role, VECTOR};
 use regalloc2::{Operand, PReg, RegClass};
 use smallvec::{SmallVec, smallvec};
 
@@ -51,6 +51,14 @@ impl Selector<'_> {
         self.body.pool.push(key.1.clone());
         self.pooled.insert(key, reg);
         reg
+    }
+
+    pub(super) fn address_of_bytes(&mut self, bytes: &[u8]) -> Reg {
+        let entry = self.body.pool.iter().rposition(|entry| entry[..] == *bytes).unwrap_or_else(|| {
+            self.body.pool.push(bytes.into());
+            self.body.pool.len() - 1
+        });
+        self.named_constant(Constant::AddressOf(Anchor::Pool(entry as u32), 0))
     }
 
     /// A whole register with these bits in each lane of `ty`.
@@ -97,8 +105,9 @@ impl Selector<'_> {
         let dst = self.new_reg(row.result_class(), inst.size);
         if dst.class() == GENERAL {
             self.significant[dst.vreg()] = match inst.opcode {
-                Opcode::Movzx_8 | Opcode::Pextrb => 1,
-                Opcode::Movzx_16 | Opcode::Pextrw => 2,
+                Opcode::Movzx_8 | Opcode::Pextrb | Opcode::Movmskps | Opcode::Movmskpd | Opcode::Kmovb_out => 1,
+                Opcode::Popcnt | Opcode::Lzcnt | Opcode::Tzcnt => 1,
+                Opcode::Movzx_16 | Opcode::Pextrw | Opcode::Kmovw_out => 2,
                 Opcode::Movd_out | Opcode::Pextrd => 4,
                 // These may leave the register as it was.
                 Opcode::Set | Opcode::Bsf | Opcode::Bsr => 8,

@@ -1,7 +1,7 @@
 //! Scalar integers, and conditions in the flags.
 
 use super::{Selector, by_float, size_of};
-use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value};
+use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value, semantics};
 use crate::isa::abi::{RAX, RCX, RDX};
 use crate::isa::encode::Opcode::{self, *};
 use crate::isa::features::Features;
@@ -75,6 +75,7 @@ impl Selector<'_> {
                 self.double_width(op, size, a, self.reg(args[1]))
             }
             Op::Popcnt => self.unary(Popcnt, size, a),
+            Op::CompressOrder => self.compress_order(a),
             Op::Clz | Op::Ctz => self.count_zeros(op, size, a),
             Op::Select => {
                 let condition = self.flags(args[0]);
@@ -185,6 +186,14 @@ impl Selector<'_> {
         operands.extend(high.map(|high| Operand::reg_fixed_use(high, RDX)));
         self.push_pinned(Inst::new(opcode, size).b(b), Pinned { operands, clobbers: PRegSet::empty().with(lost) });
         dst
+    }
+
+    fn compress_order(&mut self, bits: Reg) -> Reg {
+        let table: Vec<u8> = (0..=u8::MAX).flat_map(|bits| semantics::compress_order(bits).to_le_bytes()).collect();
+        let table = self.address_of_bytes(&table);
+        let mut address = Address { index: self.zero_extend(bits, 1), ..Address::based(table, 0) };
+        address.memory.shift = 3;
+        self.make(Inst::new(Mov, 8).at(address))
     }
 
     fn count_zeros(&mut self, op: Op, size: u8, value: Reg) -> Reg {

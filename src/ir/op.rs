@@ -248,6 +248,9 @@ operations! {
         Clz "clz" Lanewise Clz;
         Ctz "ctz" Lanewise Ctz;
         Popcnt "popcnt" Lanewise Popcnt;
+        /// Of a scalar `i64`: a byte for the position of each set bit of its low eight. The first four
+        /// start at the low end, the last four finish at the high end, and any bytes left over are 0.
+        CompressOrder "compress_order" Lanewise;
 
         FAdd "fadd" Commutative Fadd;
         FSub "fsub" Lanewise Fsub;

@@ -13,6 +13,7 @@ pub(crate) fn lane(op: Op, result: Type, operand: Type, args: &[u64]) -> Option<
     let [a, b, c] = [0, 1, 2].map(|index| args.get(index).copied().unwrap_or(0));
     let truth = |holds: bool| if holds && result.is_vector() { u64::MAX } else { u64::from(holds) };
     let bits = match op {
+        Op::CompressOrder => compress_order(a as u8),
         Op::And => a & b,
         Op::Or => a | b,
         Op::Xor => a ^ b,
@@ -180,4 +181,10 @@ pub(crate) fn to_half(value: f32) -> u16 {
         _ => (value.abs() * (1 << 24) as f32).round_ties_even() as u32,
     };
     (value.to_bits() >> 31 << 15 | magnitude) as u16
+}
+
+/// What [`Op::CompressOrder`] gives.
+pub(crate) fn compress_order(bits: u8) -> u64 {
+    let all = (0..8).rev().filter(|bit| bits >> bit & 1 == 1).fold(0, |all: u64, bit| all << 8 | bit);
+    all & 0xffff_ffff | all.unbounded_shl(8 * bits.count_zeros()) & !0xffff_ffff
 }

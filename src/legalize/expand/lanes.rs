@@ -134,17 +134,55 @@ impl Expander<'_> {
         let ty = self.ty(value);
         let mem = Mem::at(mem.offset);
         let native = self.has(Op::CompressStore(mem), ty) && ty.bytes() >= Machine::BLOCK_BYTES;
-        let width = ty.lane_count().min(if native { self.machine.vector_bytes / ty.lane_bytes() } else { 64 });
+        let permutes = ty.lane_bytes() == 4 && ty.lane_count() >= 4 && self.has(Op::Permute, ty);
+        let width = ty.lane_count().min(if native {
+            self.machine.vector_bytes / ty.lane_bytes()
+        } else if permutes {
+            8
+        } else {
+            64
+        });
         for index in 0..ty.lane_count() / width {
             let [value, mask] = [value, mask].map(|vector| self.builder.part(vector, width, index));
             let bits = self.builder.op(Op::MaskBits, I64, &[mask]);
             if native {
                 self.builder.effect(Op::CompressStore(mem), &[value, address, mask]);
+            } else if permutes {
+                self.compress_by_permuting(mem, value, address, bits);
             } else {
                 self.compress_lane_by_lane(mem, value, address, bits);
             }
             let stored = self.unary(Op::Popcnt, bits);
             address = self.advance(address, stored, ty.lane_bytes());
+        }
+    }
+
+    /// Writes any number of lanes up to eight with four stores that overlap: of the first lane, the last two,
+    /// the first four and the last four. One that would be too long goes to the stack. A masked store
+    /// would be shorter, but some processors take many times as long over it.
+    fn compress_by_permuting(&mut self, mem: Mem, value: Value, address: Value, bits: Value) {
+        let (order, count) = (self.unary(Op::CompressOrder, bits), self.unary(Op::Popcnt, bits));
+        let order = self.builder.bitcast(I8.lanes(8), order);
+        let (table, order) = (self.registers(value, 8)[0], self.cast(Op::ExtU, I32, order));
+        let packed = self.builder.binary(Op::Permute, table, order);
+        let [first, last] = [0, 1].map(|index| self.builder.part(packed, 4, index));
+        let pairs = self.builder.bitcast(I64.lanes(2), last);
+        let (first_one, last_two) = (self.builder.extract(first, 0), self.builder.extract(pairs, 1));
+
+        let (waste, start) = (self.temporary(32), self.with(Op::Add, address, i64::from(mem.offset) as u64));
+        for (lanes, at_start, at_end) in
+            [(1, Some(first_one), None), (2, None, Some(last_two)), (4, Some(first), Some(last))]
+        {
+            let (fits, waste) =
+                (self.icmp_with(IntCC::UnsignedGreaterThanOrEqual, count, lanes), self.with(Op::Add, waste, 16));
+            let start = self.select(fits, start, waste);
+            if let Some(value) = at_start {
+                self.builder.effect(Op::Store(Mem::default()), &[value, start]);
+            }
+            if let Some(value) = at_end {
+                let end = self.advance(start, count, 4);
+                self.builder.effect(Op::Store(Mem::at(-4 * lanes as i32)), &[value, end]);
+            }
         }
     }
 
