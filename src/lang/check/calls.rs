@@ -168,8 +168,8 @@ impl Checker<'_> {
         self.finish_call(call, span)
     }
 
-    pub(super) fn has_assignment_operator(&mut self, operands: &[Expr]) -> bool {
-        self.names.get("operator=").is_some_and(|name| !self.viable(name, None, operands).is_empty())
+    pub(super) fn has_operator(&mut self, name: &str, operands: &[Expr]) -> bool {
+        self.names.get(name).is_some_and(|name| !self.viable(name, None, operands).is_empty())
     }
 
     pub(super) fn launch(

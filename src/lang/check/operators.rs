@@ -42,13 +42,15 @@ impl Checker<'_> {
             Prefix::Not => "!",
             Prefix::Complement => "~",
         };
-        if operand.ty.is_struct() {
+        if operand.ty.is_struct()
+            && (op != Prefix::Plus || self.has_operator("operator+", std::slice::from_ref(&operand)))
+        {
             return self.call_operator(symbol, vec![operand], span);
         }
         let operand = self.rvalue(operand);
         let (unary, ty) = match (op, operand.ty.arithmetic()) {
             _ if operand.ty.is_error() => return operand,
-            (Prefix::Plus, Some(_)) => {
+            (Prefix::Plus, _) => {
                 let ty = operand.ty;
                 return self.convert(operand, ty, Purpose::Cast);
             }
@@ -221,9 +223,9 @@ impl Checker<'_> {
     /// `target = value`, or a compound assignment.
     pub(super) fn assignment(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Expr {
         let symbol = || format!("{}=", op.map_or("", |op| infix_spelling(Infix::Arithmetic(op))));
-        let mut operands = [target, value];
+        let operands = [target, value];
         if operands.iter().any(|operand| operand.ty.is_struct())
-            && (op.is_some() || self.has_assignment_operator(&mut operands))
+            && (op.is_some() || self.has_operator("operator=", &operands))
         {
             return self.call_operator(&symbol(), operands.into(), span);
         }

@@ -147,6 +147,22 @@ impl Checker<'_> {
         checked
     }
 
+    /// Like [`Self::scoped`], but the names that are declared stay in the enclosing scope, unless it has them already.
+    pub(super) fn half_scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let (checked, declared) = self.scoped(|checker| {
+            let start = checker.scopes.blocks.undo.len();
+            let checked = check(checker);
+            let Blocks { undo, bindings, .. } = &checker.scopes.blocks;
+            (checked, undo[start..].iter().map(|(key, _)| (*key, bindings[key])).collect::<Vec<_>>())
+        });
+        for ((namespace, name), Binding { entity, span, .. }) in declared {
+            if self.scopes.find_here(namespace, name).is_none() {
+                self.scopes.bind(namespace, Ident { name, span }, entity);
+            }
+        }
+        checked
+    }
+
     /// Checks something that stands outside every function, in the file or in the library.
     pub(super) fn outermost<T>(&mut self, in_library: bool, check: impl FnOnce(&mut Self) -> T) -> T {
         let blocks = std::mem::take(&mut self.scopes.blocks);

@@ -87,10 +87,17 @@ impl Checker<'_> {
     /// Checks the body of a construct, and gives the construct back.
     fn inside(&mut self, construct: Enclosing, statements: &[syntax::Stmt]) -> (Vec<Stmt>, Option<Enclosing>) {
         let diverges = u32::from(!matches!(construct, Enclosing::Loop));
+        // As in ispc, what an `unmasked` block declares can be used after it.
+        let is_unmasked = matches!(construct, Enclosing::Unmasked);
         self.function.enclosing.push(construct);
         self.function.divergence += diverges;
         let mut out = Vec::new();
-        self.scoped(|checker| checker.statements(statements, &mut out));
+        let check = |checker: &mut Self| checker.statements(statements, &mut out);
+        if is_unmasked {
+            self.half_scoped(check)
+        } else {
+            self.scoped(check)
+        }
         self.function.divergence -= diverges;
         (out, self.function.enclosing.pop())
     }

@@ -228,7 +228,10 @@ impl Parser<'_> {
     }
 
     fn ends_declarator(&self, ahead: usize) -> bool {
-        matches!(self.peek_at(ahead), TokenKind::Punct(Punct::Assign | Punct::Semicolon | Punct::LBracket))
+        matches!(
+            self.peek_at(ahead),
+            TokenKind::Punct(Punct::Assign | Punct::Semicolon | Punct::LBracket | Punct::Comma | Punct::RParen)
+        )
     }
 
     /// Takes the string after `extern`, and says whether there was one.

@@ -142,7 +142,7 @@ impl Parser<'_> {
         self.advance();
         let ty = self.type_name()?;
         if let Some(name) = ty.declarator.name {
-            return self.fail(name.span, "expected `)` after the type");
+            return self.fail(name.span, format!("expected a type or `)`, found `{}`", &self.names[name.name]));
         }
         if self.at(Punct::RParen) { Ok(Box::new(ty)) } else { self.expected("`)`") }
     }
