@@ -50,8 +50,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "inline"          Required Wide      Now   |_, _| true;
     "addresses"       Optional Wide      Now   opt::addresses::run;
     "pointer_casts"   Optional Wide      Now   pointer_casts::run;
-    "if_convert"      Optional Wide      Now   opt::if_convert::run;
-    "demanded_lanes"  Optional Wide      Now   opt::demanded::run;
+    "if_convert"      Optional Wide      Later opt::if_convert::run;
+    "demanded_lanes"  Optional Wide      Later opt::demanded::run;
     "uniform_params"  Optional Wide      Now   opt::uniform_params::run;
     "unroll"          Optional Wide      Now   opt::unroll::run;
     "forward"         Optional Wide      Later opt::forward::run;
@@ -61,7 +61,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "coalesce"        Optional Addressed Later coalesce::run;
     "scalarize"       Required Addressed Now   scalarize::run;
     "narrow"          Optional Addressed Now   opt::narrow::run;
-    "canonical_types" Optional Addressed Now   canonical_types::run;
+    "canonical_types" Optional Addressed Later canonical_types::run;
     "merge_loads"     Optional Addressed Later opt::forward::run;
     "contract"        Optional Addressed Later opt::contract::run;
     "expand"          Required Split     Later |func, cx| { expand::run(func, cx.machine); false };

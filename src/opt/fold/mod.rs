@@ -26,6 +26,8 @@ use smallvec::SmallVec;
 const MOST_ROUNDS: usize = 4;
 /// How deep rules may build on rules.
 const MOST_NESTING: u32 = 24;
+/// A set of edges with both of a branch's in it.
+const BOTH: u8 = 0b11;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut cfg = Cfg::new(func);
@@ -108,7 +110,10 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             self.block = block;
             if !edges.iter().any(|&edge| is_back(edge)) {
                 blocks::remove_constant_params(self.func, self.cfg, block, &edges);
-                if let [edge] = edges[..] {
+                // A branch whose two edges are alike is taken whatever its condition is.
+                if let [edge] = edges[..]
+                    && taken[self.func.source(edge)] == BOTH
+                {
                     self.learn_from(edge);
                 }
             }
@@ -122,7 +127,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
                     decided.push(edge);
                     1 << edge.index
                 }
-                None => 0b11,
+                None => BOTH,
             };
         }
         decided.iter().for_each(|&edge| blocks::take_edge(self.func, edge));
