@@ -26,7 +26,7 @@ mod cost {
     pub(super) const EXACT: u32 = 0;
     pub(super) const REFERENCE: u32 = 2;
     pub(super) const ADDS_CONST: u32 = 1;
-    pub(super) const COPY_OF_REFERENCE: u32 = 4;
+    pub(super) const COPY_OF_REFERENCE: u32 = 2;
     pub(super) const DROPS_CONST: u32 = 4;
     pub(super) const WIDENS: u32 = 8;
     pub(super) const TO_VARYING: u32 = 16;
@@ -129,8 +129,8 @@ impl Checker<'_> {
         let is_const = place.map_or(arg.constant().is_some(), |place| place.ty.constant);
         if self.binds_directly(arg, target) || self.same_but_for_const(arg.ty, target) {
             let adds_const = if target.constant && !is_const { cost::ADDS_CONST } else { 0 };
-            return (target.constant || !is_const)
-                .then_some(if is_reference { cost::EXACT } else { cost::REFERENCE } + adds_const);
+            let cost = if is_reference && adds_const == 0 { cost::EXACT } else { cost::REFERENCE + adds_const };
+            return (target.constant || !is_const).then_some(cost);
         }
         Some(self.conversion_cost(ty, arg.is_null(self), target).filter(|_| target.constant)? + cost::LAST_RESORT)
     }

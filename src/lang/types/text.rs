@@ -14,7 +14,7 @@ fn variability_word(variability: Variability) -> Option<String> {
 }
 
 fn scalar_letter(scalar: Scalar) -> char {
-    b"btTsShiIflLd"[scalar as usize].into()
+    b"btTsSiIhflLd"[scalar as usize].into()
 }
 
 impl Types {
