@@ -229,7 +229,7 @@ impl Target {
         let gangs = target.isa.gangs.iter().map(|&(mask_bits, lanes)| Self { mask_bits, lanes, ..target });
         let found = match gang {
             "" => Some(target),
-            "auto" => Some(Self { open_width: true, ..target }),
+            "auto" => Some(target.with_open_width()),
             "x2" => gangs.clone().find(|other| other.mask_bits == 32 && other.lanes == 2 * target.lanes),
             _ => gangs.clone().find(|other| other.is_spelled(gang)),
         };
@@ -285,6 +285,10 @@ impl Target {
 
     pub(crate) fn with_os(self, os: Os) -> Self {
         Self { os, ..self }
+    }
+
+    pub(crate) fn with_open_width(self) -> Self {
+        Self { open_width: true, ..self }
     }
 
     pub(crate) fn without_fma(self) -> Self {

@@ -1,11 +1,12 @@
 //! What can be compiled.
 
+use crate::kernel::Program;
 use crate::lang::preprocess::read_source;
 use crate::report::Error;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// A program to compile. A string converts into ISPC source.
+/// A program to compile. A string converts into ISPC source, and a built [`Program`] converts too.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub(crate) name: PathBuf,
@@ -16,6 +17,7 @@ pub struct Source {
 pub(crate) enum Content {
     Ispc(String),
     Clif(String),
+    Built(Program),
 }
 
 impl Source {
@@ -70,6 +72,18 @@ impl From<String> for Source {
 impl From<&String> for Source {
     fn from(text: &String) -> Self {
         Self::ispc(text)
+    }
+}
+
+impl From<Program> for Source {
+    fn from(program: Program) -> Self {
+        Self { name: "<builder>".into(), content: Content::Built(program) }
+    }
+}
+
+impl From<&Program> for Source {
+    fn from(program: &Program) -> Self {
+        program.clone().into()
     }
 }
 

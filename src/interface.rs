@@ -1,6 +1,6 @@
 //! What a compiled module shows to its host, as plain data: for headers, bindings and reflection.
 
-use crate::ir::Symbol;
+use crate::ir::{self, Symbol, types};
 pub(crate) use crate::kernel::Scalar;
 
 /// A type as the host sees it in memory.
@@ -128,6 +128,15 @@ impl Type {
         match self {
             Self::Pointer(pointee) | Self::Reference(pointee) => Some(pointee),
             _ => None,
+        }
+    }
+
+    /// How C passes a scalar or a pointer. A narrow integer is extended, and a half is the low bits of a float.
+    pub(crate) fn passed_as(&self) -> ir::Type {
+        match self.scalar() {
+            Some(Scalar::F16) => types::F32,
+            Some(scalar) if scalar.bytes() < 4 => types::I32,
+            scalar => scalar.map_or(types::I64, Scalar::uniform),
         }
     }
 

@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "build")]
+mod build_script;
 mod compiler;
 mod diagnostic;
 mod driver;
@@ -12,7 +14,7 @@ mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
 mod jit;
-mod kernel;
+pub mod kernel;
 mod lang;
 mod legalize;
 mod limits;
@@ -28,10 +30,14 @@ mod target;
 mod testing;
 mod value;
 
+#[cfg(feature = "build")]
+pub use build_script::Build;
 pub use compiler::{Compiler, Optimization, Preprocessed};
 pub use diagnostic::Severity;
 pub use emit::{Object, Objects};
 pub use input::Source;
+#[doc(hidden)]
+pub use jit::tasks;
 pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, Signature};
 pub use lang::MathLibrary;
 pub use lang::preprocess::LANGUAGE_VERSION;

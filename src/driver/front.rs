@@ -1,6 +1,6 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
-use super::{entry, stack};
+use super::{entry, width};
 use crate::compiler::{Compiler, Preprocessed};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::input::{Content, Source};
@@ -41,20 +41,40 @@ struct Session {
     report: Report,
 }
 
-pub(crate) fn read(compiler: &Compiler, source: &Source, target: Target, unit: lang::Unit) -> Result<Unit, Error> {
+pub(crate) fn read(compiler: &Compiler, source: &Source, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
+    let mut unit = read_at(compiler, source, target, target.lanes(), kind)?;
+    if target.has_open_width() {
+        let start = Instant::now();
+        width::widen(&mut unit, compiler, source);
+        unit.report.add_time("choice of width", start.elapsed());
+    }
+    Ok(unit)
+}
+
+/// Reads a source for a gang of so many lanes. Its macros are the target's all the same.
+pub(super) fn read_at(
+    compiler: &Compiler,
+    source: &Source,
+    target: Target,
+    lanes: u32,
+    kind: lang::Unit,
+) -> Result<Unit, Error> {
     let mut session = Session::default();
     let mut start = Instant::now();
+    let options = options(compiler, &target.with_lanes(lanes), kind);
     let built = match &source.content {
         Content::Ispc(text) => {
             let tokens = session.preprocess(compiler, source, text, &target, false).tokens;
             session.report.add_time("preprocess", std::mem::replace(&mut start, Instant::now()).elapsed());
-            let options = options(compiler, &target, unit);
-            let Session { names, sources, diagnostics, .. } = &mut session;
-            let compile = || lang::compile(&tokens, names, sources, diagnostics, &options);
-            stack::with_room_for(&tokens, compile)
-                .map_err(|error| Error::new(format!("cannot start a thread: {error}")))?
+            lang::compile(&tokens, &mut session.names, &mut session.sources, &mut session.diagnostics, &options)
         }
-        Content::Clif(text) => session.parse_clif(source, text, target.lanes()),
+        Content::Clif(text) => session.parse_clif(source, text, lanes),
+        Content::Built(program) => {
+            let Session { names, sources, diagnostics, .. } = &mut session;
+            let options = lang::Options { stdlib: true, ..options };
+            let mut library = lang::StandardLibrary::new(names, sources, diagnostics, &options);
+            Some(program.build(options.kernel_settings(), &mut library).map_err(Error::new)?)
+        }
     };
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;

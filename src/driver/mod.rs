@@ -2,7 +2,7 @@
 
 mod entry;
 mod front;
-mod stack;
+mod width;
 
 pub(crate) use front::{Unit, read};
 
@@ -108,7 +108,10 @@ pub(crate) fn clif(compiler: &Compiler, source: &Source) -> Result<(String, Repo
 
 pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, Error> {
     check_pass_names(compiler)?;
-    let targets = targets(compiler);
+    let targets = match compiler.targets.as_slice() {
+        [] => targets(compiler).into_iter().map(Target::with_open_width).collect(),
+        _ => targets(compiler),
+    };
     let runnable = targets.iter().filter(|target| crate::Target(**target).is_supported());
     let Some(&target) = runnable.max_by_key(|target| target.isa().level) else {
         return Err(Error::new(format!("this machine cannot run code for {:?}", crate::Target(targets[0]))));

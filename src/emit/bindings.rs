@@ -103,7 +103,7 @@ impl Speller<'_> {
             Type::Varying(lane) => format!("[{}; {}]", self.spell(lane), self.interface.lanes),
             Type::Vector { element, length, .. } => vector_name(*element, *length),
             Type::Function(signature) => {
-                let params: Vec<_> = signature.params.iter().map(|ty| self.spell(ty)).collect();
+                let params: Vec<_> = signature.params.iter().map(|ty| self.passed(ty)).collect();
                 format!(
                     "::core::option::Option<unsafe extern \"C\" fn({}){}>",
                     params.join(", "),
@@ -126,14 +126,19 @@ impl Speller<'_> {
         }
     }
 
+    /// A parameter or a result. A half travels as the low bits of an `f32`.
+    fn passed(&self, ty: &Type) -> String {
+        if *ty == Type::Scalar(Scalar::F16) { "f32".into() } else { self.spell(ty) }
+    }
+
     fn result(&self, ty: &Type) -> String {
-        if *ty == Type::Void { String::new() } else { format!(" -> {}", self.spell(ty)) }
+        if *ty == Type::Void { String::new() } else { format!(" -> {}", self.passed(ty)) }
     }
 
     fn function(&self, export: &Export) -> String {
         let name = |name: &str| if name.is_empty() { "_".into() } else { identifier(name) };
         let params: Vec<_> =
-            export.params.iter().map(|param| format!("{}: {}", name(&param.name), self.spell(&param.ty))).collect();
+            export.params.iter().map(|param| format!("{}: {}", name(&param.name), self.passed(&param.ty))).collect();
         let signature = format!("{}({}){}", identifier(&export.name), params.join(", "), self.result(&export.result));
         format!("{LINTS}\nunsafe extern \"C\" {{\n    #[link_name = {:?}]\n    pub fn {signature};\n}}\n", export.name)
     }

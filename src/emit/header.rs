@@ -97,7 +97,7 @@ pub(super) fn each_type(interface: &Interface, visit: &mut impl FnMut(&Type)) {
 fn scalar_name(scalar: Scalar) -> String {
     match scalar {
         Scalar::Bool | Scalar::F32 | Scalar::F64 => scalar.name().into(),
-        // Like the rest of C, a host passes a half as its bits.
+        // Not every C compiler has a type for it.
         Scalar::F16 => "uint16_t".into(),
         _ => format!("{}_t", scalar.name()),
     }
@@ -142,7 +142,7 @@ impl Speller<'_> {
             }
             Type::Function(signature) => {
                 let params = self.parameters(signature.params.iter().map(|ty| (ty, "")));
-                return self.declare(&signature.result, false, format!("{}({params})", grouped(inner)));
+                return self.passed(&signature.result, format!("{}({params})", grouped(inner)));
             }
             Type::Void => "void".into(),
             Type::Scalar(scalar) => scalar_name(*scalar),
@@ -152,6 +152,11 @@ impl Speller<'_> {
             Type::Vector { element, length, .. } => format!("struct {}", vector_name(*element, *length)),
         };
         format!("{qualifier}{base} {inner}").trim_end().into()
+    }
+
+    /// Declares a parameter or a result. A half needs its true type, which decides its register.
+    fn passed(&self, ty: &Type, inner: String) -> String {
+        if *ty == Type::Scalar(Scalar::F16) { format!("_Float16 {inner}") } else { self.declare(ty, false, inner) }
     }
 
     fn is_varying(&self, ty: &Type) -> bool {
@@ -167,14 +172,14 @@ impl Speller<'_> {
     }
 
     fn parameters<'p>(&self, params: impl Iterator<Item = (&'p Type, &'p str)>) -> String {
-        let list: Vec<String> = params.map(|(ty, name)| self.declare(ty, false, identifier(name))).collect();
+        let list: Vec<String> = params.map(|(ty, name)| self.passed(ty, identifier(name))).collect();
         if list.is_empty() { "void".into() } else { list.join(", ") }
     }
 
     fn prototype(&self, export: &Export) -> String {
         let params = self.parameters(export.params.iter().map(|param| (&param.ty, param.name.as_str())));
         let name = identifier(&export.name);
-        let declaration = self.declare(&export.result, false, format!("{name}({params})"));
+        let declaration = self.passed(&export.result, format!("{name}({params})"));
         if name == export.name {
             return format!("extern {declaration};\n");
         }

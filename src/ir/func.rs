@@ -5,7 +5,8 @@
 use super::table::signature;
 use super::types::{I8, I64};
 use super::{
-    Align, Block, Builder, Constant, Conv, Inst, Op, OpTable, Pattern, SourceLoc, StackSlot, Type, TypeExt, Value,
+    Align, Block, Builder, Constant, Conv, Inst, Op, OpTable, Pattern, SourceLoc, StackSlot, Symbol, Type, TypeExt,
+    Value,
 };
 use cranelift_codegen::ir::{
     AbiParam, BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName,
@@ -341,6 +342,18 @@ impl Func {
     pub(super) fn make_brif(&mut self, arg: Value, edges: [(Block, &[Value]); 2]) -> Inst {
         let blocks = edges.map(|(target, args)| self.block_call(target, args));
         self.clif.dfg.make_inst(InstructionData::Brif { opcode: Opcode::Brif, arg, blocks })
+    }
+
+    /// Points each mention of a symbol to another, as when the function moves to another module.
+    pub(crate) fn map_symbols(&mut self, map: impl Fn(Symbol) -> Symbol) {
+        let mapped = |op: Op| match op {
+            Op::Call(symbol, conv) => Op::Call(map(symbol), conv),
+            Op::SymbolAddr(symbol) => Op::SymbolAddr(map(symbol)),
+            op => op,
+        };
+        self.table.ops.values_mut().for_each(|op| *op = mapped(*op));
+        self.constants =
+            self.constants.drain().map(|((op, ty, operand), inst)| ((mapped(op), ty, operand), inst)).collect();
     }
 
     pub(crate) fn remove(&mut self, inst: Inst) {

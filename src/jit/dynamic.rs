@@ -85,7 +85,7 @@ impl<'m> DynamicKernel<'m> {
         // SAFETY: the entry takes these words and returns this type, and the caller vouches for the rest.
         let bits = unsafe {
             match result.scalar() {
-                Some(Scalar::F32) => self.enter::<f32>(words).to_bits().into(),
+                Some(Scalar::F16 | Scalar::F32) => self.enter::<f32>(words).to_bits().into(),
                 Some(Scalar::F64) => self.enter::<f64>(words).to_bits(),
                 _ => self.enter::<u64>(words),
             }

@@ -6,7 +6,7 @@ mod memory;
 mod module;
 mod runtime;
 mod signature;
-mod tasks;
+pub mod tasks;
 mod typed;
 
 pub use dynamic::DynamicKernel;

@@ -63,7 +63,7 @@ impl Module {
     /// Finds an export, and checks that `F`, a type such as `fn(*const f32, *mut f32, i32)`, is its signature.
     ///
     /// A pointer to a struct is a pointer to any Rust type of the same size, and a `c_void` pointer suits any
-    /// pointer. An enum is an `i32`, and a `float16` is a `u16`.
+    /// pointer. An enum is an `i32`, and a `float16` behind a pointer is a `u16`.
     pub fn kernel<F: Signature>(&self, name: &str) -> Result<Kernel<'_, F>, Error> {
         Kernel::find(self, name)
     }

@@ -55,9 +55,7 @@ impl RustType {
     /// Whether a value of this type can stand for one of the kernel's.
     pub(super) fn suits(&self, ty: &Type, interface: &Interface) -> bool {
         match (&self.shape, ty) {
-            (Shape::Void, Type::Void)
-            | (Shape::Scalar(Scalar::U16), Type::Scalar(Scalar::F16))
-            | (Shape::Scalar(Scalar::U32), Type::Enum(_)) => true,
+            (Shape::Void, Type::Void) | (Shape::Scalar(Scalar::U32), Type::Enum(_)) => true,
             (Shape::Scalar(scalar), _) => ty.scalar() == Some(*scalar),
             (Shape::Pointer(pointee), _) => pointee.is_pointee_of(ty, interface),
             _ => false,
@@ -78,6 +76,7 @@ impl RustType {
             Shape::Other if element.is_aggregate() => self.size == size || self.size == interface.size_of(&pointee.ty),
             // An array of the scalars, or a struct of them.
             Shape::Other => self.align >= size && self.size.is_multiple_of(size),
+            Shape::Scalar(Scalar::U16) if *element == Type::Scalar(Scalar::F16) => true,
             _ => self.suits(element, interface),
         }
     }
@@ -86,14 +85,10 @@ impl RustType {
     pub(super) fn passed_as(&self) -> Option<ir::Type> {
         match self.shape {
             Shape::Void => None,
-            Shape::Scalar(scalar) => Some(passed_as(&Type::Scalar(scalar))),
+            Shape::Scalar(scalar) => Some(Type::Scalar(scalar).passed_as()),
             _ => Some(types::I64),
         }
     }
-}
-
-pub(super) fn passed_as(ty: &Type) -> ir::Type {
-    ty.scalar().map_or(types::I64, |scalar| if scalar.bytes() < 4 { types::I32 } else { scalar.uniform() })
 }
 
 impl fmt::Display for RustType {

@@ -5,7 +5,8 @@
 
 use rayon::prelude::*;
 
-type Task = unsafe extern "C" fn(*mut u8, i32, i32, i32, i32, i32, i32, i32, i32, i32, i32);
+/// Takes its arguments' address, the thread's index and count, the task's, and then the task's in each dimension.
+pub type Task = unsafe extern "C" fn(*mut u8, i32, i32, i32, i32, i32, i32, i32, i32, i32, i32);
 
 struct Launch {
     task: Task,
@@ -16,7 +17,7 @@ struct Launch {
 
 /// What one call of a function has launched since it last synchronised.
 #[derive(Default)]
-pub(super) struct Group {
+pub struct Group {
     launches: Vec<Launch>,
     arguments: Vec<Vec<u8>>,
 }
@@ -34,7 +35,10 @@ unsafe fn group<'a>(handle: *mut *mut Group) -> &'a mut Group {
     }
 }
 
-pub(super) unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align: i32) -> *mut u8 {
+/// # Safety
+///
+/// Only compiled code may call it, as `ISPCAlloc`.
+pub unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align: i32) -> *mut u8 {
     let mut bytes = vec![0; size as usize + align as usize];
     let start = bytes.as_mut_ptr().map_addr(|address| address.next_multiple_of(align.max(1) as usize));
     // SAFETY: compiled code keeps to the interface.
@@ -42,13 +46,19 @@ pub(super) unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align:
     start
 }
 
-pub(super) unsafe extern "C" fn launch(handle: *mut *mut Group, task: Task, data: *mut u8, x: i32, y: i32, z: i32) {
+/// # Safety
+///
+/// Only compiled code may call it, as `ISPCLaunch`.
+pub unsafe extern "C" fn launch(handle: *mut *mut Group, task: Task, data: *mut u8, x: i32, y: i32, z: i32) {
     let launch = Launch { task, data: data.expose_provenance(), counts: [x, y, z].map(|count| count.max(0)) };
     // SAFETY: compiled code keeps to the interface.
     unsafe { group(handle) }.launches.push(launch);
 }
 
-pub(super) unsafe extern "C" fn sync(handle: *mut Group) {
+/// # Safety
+///
+/// Only compiled code may call it, as `ISPCSync`.
+pub unsafe extern "C" fn sync(handle: *mut Group) {
     if handle.is_null() {
         return;
     }
@@ -73,4 +83,40 @@ impl Launch {
             };
         });
     }
+}
+
+/// Defines `ISPCAlloc`, `ISPCLaunch` and `ISPCSync` on rayon, for kernels with tasks that were compiled ahead of
+/// time. Use it once in a program. The JIT needs no such thing.
+#[macro_export]
+macro_rules! task_system {
+    () => {
+        const _: () = {
+            use $crate::tasks::{Group, Task, alloc, launch, sync};
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn ISPCAlloc(handle: *mut *mut Group, size: i64, align: i32) -> *mut u8 {
+                // SAFETY: the caller is compiled code.
+                unsafe { alloc(handle, size, align) }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn ISPCLaunch(
+                handle: *mut *mut Group,
+                task: Task,
+                data: *mut u8,
+                x: i32,
+                y: i32,
+                z: i32,
+            ) {
+                // SAFETY: the caller is compiled code.
+                unsafe { launch(handle, task, data, x, y, z) }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn ISPCSync(handle: *mut Group) {
+                // SAFETY: the caller is compiled code.
+                unsafe { sync(handle) }
+            }
+        };
+    };
 }

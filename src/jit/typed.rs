@@ -1,6 +1,6 @@
 //! Kernels that are called with Rust's own types.
 
-use super::signature::{Parameter, Returned, RustType, for_each_arity, passed_as, spell};
+use super::signature::{Parameter, Returned, RustType, for_each_arity, spell};
 use super::{Module, Signature};
 use crate::emit::bindings::rust_type;
 use crate::interface::Type;
@@ -28,7 +28,7 @@ impl<'m, F: Signature> Kernel<'m, F> {
         let (params, result) = F::describe();
         let suits = |rust: &RustType, ty: &Type| {
             rust.suits(ty, interface)
-                || !module.unit.typed && *ty != Type::Void && rust.passed_as() == Some(passed_as(ty))
+                || !module.unit.typed && *ty != Type::Void && rust.passed_as() == Some(ty.passed_as())
         };
         let same_params = params.len() == export.params.len()
             && params.iter().zip(&export.params).all(|(rust, param)| suits(rust, &param.ty));

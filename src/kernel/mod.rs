@@ -1,17 +1,37 @@
-//! The SPMD builder: Cranelift's `FunctionBuilder` with an execution mask.
+//! The SPMD builder, for hosts that make kernels from a language of their own.
 //!
-//! A uniform value is a scalar and a varying one is a vector, so a value's type says which it is.
-//! This is the only code that knows how control flow acts on the mask. It keeps three promises:
-//! no statement runs with all lanes off; an assignment blends and an initialiser does not; and
-//! where no lane has left early, the mask after a statement is the very value that it was before.
+//! A kernel is built by running Rust code on typed values: [`Uniform`], one for the whole gang, and [`Varying`],
+//! one for each lane. Control flow is closures, and has the meaning that it has in ISPC.
 //!
-//! Constructs are opened and closed by calls that nest like brackets, such as [`Kernel::begin_if`]
-//! and [`Kernel::end_if`].
+//! ```
+//! use lanelift::kernel::Program;
+//!
+//! let mut program = Program::new();
+//! program.kernel("roots", |k| {
+//!     let data = k.param::<*mut f32>("data");
+//!     k.foreach(0, k.param::<i32>("n"), |i| {
+//!         let x = data.load(i);
+//!         k.if_then(x.gt(0.0), || data.store(i, 2.0 * x.sqrt()));
+//!     });
+//! });
+//! let module = lanelift::Compiler::new().jit(&program)?;
+//! let mut data = [9.0, -1.0, 4.0];
+//! unsafe { module.kernel::<fn(*mut f32, i32)>("roots")?.call(data.as_mut_ptr(), 3) };
+//! assert_eq!(data, [6.0, -1.0, 4.0]);
+//! # Ok::<(), lanelift::Error>(())
+//! ```
+//!
+//! Types and variabilities are checked by Rust:
+//!
+//! ```compile_fail,E0277
+//! lanelift::kernel::Program::new().kernel("f", |k| k.uniform(0).set(k.lane_index()));
+//! ```
 
 mod arithmetic;
 mod branch;
 mod exits;
 mod foreach;
+mod host;
 mod loops;
 mod memory;
 mod scalar;
@@ -21,6 +41,10 @@ pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
 pub(crate) use cranelift_frontend::{FunctionBuilderContext as Scratch, Variable};
 pub(crate) use exits::Exit;
 pub(crate) use foreach::Range;
+pub use host::{
+    Bitwise, Builder, Element, Fits, Float, Integer, Number, Operand, Parameter, PerGang, PerLane, Pointer, Program,
+    Signed, Uniform, Val, Var, Variability, Varying,
+};
 pub(crate) use loops::Unroll;
 pub(crate) use memory::Write;
 pub(crate) use scalar::Scalar;
@@ -66,7 +90,15 @@ pub(crate) trait Library {
     ) -> Result<Option<Typed>, String>;
 }
 
-/// Builds one function.
+/// Builds one function: Cranelift's `FunctionBuilder` with an execution mask.
+///
+/// A uniform value is a scalar and a varying one is a vector, so a value's type says which it is.
+/// This is the only code that knows how control flow acts on the mask. It keeps three promises:
+/// no statement runs with all lanes off; an assignment blends and an initialiser does not; and
+/// where no lane has left early, the mask after a statement is the very value that it was before.
+///
+/// Constructs are opened and closed by calls that nest like brackets, such as [`Kernel::begin_if`]
+/// and [`Kernel::end_if`].
 pub(crate) struct Kernel<'f> {
     builder: FunctionBuilder<'f>,
     table: &'f mut OpTable,

@@ -169,7 +169,7 @@ fn define_entry(
     }
     let wanted: Vec<ir::Type> = kernel.params(kernel.entry()).iter().map(|&param| kernel.ty(param)).collect();
     let (conv, results) = (kernel.conv(), kernel.result_types());
-    let promoted: Vec<ir::Type> = results.iter().map(|&ty| if ty.bytes() < 4 { I32 } else { ty }).collect();
+    let promoted: Vec<ir::Type> = results.iter().map(|_| export.result.passed_as()).collect();
 
     let params = vec![I64; plan.arguments.iter().filter(|argument| argument.offset.is_none()).count() + 1];
     let mut func = Func::new(Conv::C, &params, &promoted);
@@ -184,7 +184,7 @@ fn define_entry(
             (Some(offset), None) => block.copy(offset as u64, &param.ty, interface),
             (Some(offset), Some(scalar)) => {
                 let value = block.read(offset as u64, scalar.uniform());
-                block.b.resize(extension(&param.ty), ty, value)
+                pass(&mut block.b, value, &param.ty, ty)
             }
         });
     }
@@ -193,13 +193,16 @@ fn define_entry(
     let call = b.inst(Op::Call(callee, conv), &results, &args);
     let results = b.func.results(call).to_vec();
     let results: Vec<_> =
-        results.iter().zip(promoted).map(|(&value, ty)| b.resize(extension(&export.result), ty, value)).collect();
+        results.iter().zip(promoted).map(|(&value, ty)| pass(&mut b, value, &export.result, ty)).collect();
     b.effect(Op::Return, &results);
     module.define(symbol, Definition::Function(Box::new(func), Inline::Never));
 }
 
-fn extension(ty: &Type) -> Op {
-    if ty.scalar().is_some_and(Scalar::is_signed) { Op::ExtS } else { Op::ExtU }
+/// A value of the type `ty` in the type that a calling convention has for it.
+fn pass(b: &mut Builder, value: Value, ty: &Type, passed: ir::Type) -> Value {
+    let extend = if ty.scalar().is_some_and(Scalar::is_signed) { Op::ExtS } else { Op::ExtU };
+    let wide = b.resize(extend, int_type(passed.bits()), value);
+    b.bitcast(passed, wide)
 }
 
 /// Reads arguments out of a block.

@@ -1,0 +1,18 @@
+//! The library and the command, as their users meet them.
+
+mod builder;
+#[cfg(all(feature = "cli", unix))]
+mod command;
+mod jit;
+mod limits;
+mod math;
+mod ordinary_files;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Checks that something failed, with a message that holds each of the pieces.
+#[track_caller]
+fn assert_error<T, E: std::fmt::Display>(outcome: std::result::Result<T, E>, pieces: &[&str]) {
+    let message = outcome.err().map_or("no error".into(), |error| error.to_string());
+    assert!(pieces.iter().all(|piece| message.contains(piece)), "wanted {pieces:?}, and got {message:.2000}");
+}
