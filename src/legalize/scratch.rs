@@ -29,16 +29,6 @@ impl Scratch {
         (memory, offsets)
     }
 
-    /// The address `base + index * scale` of each lane.
-    pub(super) fn lane_addresses(&mut self, b: &mut Builder, base: Value, index: Value, scale: u8) -> Vec<Value> {
-        let (ty, (memory, _)) = (b.ty(index), self.spill(b, &[index]));
-        let address = |lane: u32| {
-            let index = b.op(Op::Load(Mem::at((lane * ty.lane_bytes()) as i32)), ty.lane_type(), &[memory]);
-            indexed(b, base, index, scale.into())
-        };
-        (0..ty.lane_count()).map(address).collect()
-    }
-
     /// Memory that a lane that is off can read and write in place of its own.
     pub(super) fn stand_in(&mut self, func: &mut Func, bytes: u32) -> Value {
         at_least(func, &mut self.stand_in, bytes, Align::of(16))
@@ -99,7 +89,8 @@ pub(super) struct LaneLoop {
     pub(super) accesses: Vec<(Value, Mem)>,
 }
 
-fn indexed(b: &mut Builder, base: Value, index: Value, scale: u32) -> Value {
+/// `base + index * scale`, for a signed scalar index.
+pub(super) fn indexed(b: &mut Builder, base: Value, index: Value, scale: u32) -> Value {
     let index = b.resize(Op::ExtS, I64, index);
     let offset = b.with_constant(Op::Mul, index, scale.into());
     b.binary(Op::Add, base, offset)

@@ -1,12 +1,12 @@
 //! Unrolls loops: fully when the trip count is a constant and the result is small, or as a pragma asks.
 //!
 //! The trip count comes from running the loop's scalar arithmetic. A loop whose counter indexes a
-//! small local array may grow more, since the array can then live in registers.
+//! small local array or a constant table may grow more, since that then needs no loads.
 
 use super::Context;
 use super::blocks::take_edge;
 use super::copy::{Escapes, Region};
-use crate::ir::{Block, Cfg, Class, Edge, Func, Loop, Loops, Op, TypeExt, Value, Values, semantics};
+use crate::ir::{Block, Cfg, Definition, Edge, Func, Loop, Loops, Op, TypeExt, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -125,7 +125,13 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
 }
 
 fn indexes_small_array(func: &Func, cx: &Context, blocks: &[Block]) -> bool {
-    let is_small = |value: Value| matches!(func.op_of(value), Op::StackAddr(slot) if func.slot_size(slot) <= ARRAY_REGISTERS * cx.machine.vector_bytes);
+    let is_small = |value: Value| match func.op_of(value) {
+        Op::StackAddr(slot) => func.slot_size(slot) <= ARRAY_REGISTERS * cx.machine.vector_bytes,
+        Op::SymbolAddr(symbol) => {
+            matches!(&cx.module.symbols[symbol].definition, Definition::Data(data) if !data.writable)
+        }
+        _ => false,
+    };
     blocks.iter().flat_map(|&block| func.insts(block)).any(|inst| {
         func.op(inst) == Op::Add && {
             let base = func.arg(inst, 0);

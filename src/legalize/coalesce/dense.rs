@@ -195,7 +195,7 @@ impl Dense {
             let units = fit(b, units, field.ty.bytes() / self.unit.bytes());
             b.bitcast(field.ty, units)
         };
-        Emitted { values: fields.iter().zip(pieces).map(whole).collect(), tally }
+        Emitted { values: fields.iter().zip(pieces).map(whole).collect(), scalars: Vec::new(), tally }
     }
 
     pub(super) fn store(&self, b: &mut Builder, (base, mem): (Value, Mem), lanes: &[i64], fields: &[Field]) -> Emitted {
@@ -227,7 +227,7 @@ impl Dense {
                 }
             }
         }
-        Emitted { values: Vec::new(), tally }
+        Emitted { tally, ..Emitted::default() }
     }
 }
 

@@ -44,6 +44,8 @@ pub(super) struct Group {
     pub(super) is_load: bool,
     pub(super) address: Linear,
     pub(super) mask: Value,
+    /// Whether the mask is known to have a lane on.
+    pub(super) some_active: bool,
     /// In program order, each with its field.
     pub(super) members: Vec<Inst>,
     pub(super) fields: Vec<Field>,
@@ -55,6 +57,10 @@ pub(super) struct Group {
 impl Group {
     pub(super) fn lanes(&self) -> u32 {
         self.fields[0].ty.lane_count()
+    }
+
+    pub(super) fn lane_offsets(&self) -> Vec<i64> {
+        (0..self.lanes()).map(|lane| self.address.lane(lane)).collect()
     }
 
     /// Where the group's code goes.
@@ -157,7 +163,16 @@ pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, a
             let (value, mask) = (data(func, inst), func.arg(inst, op.mask_operand().unwrap_or(0)));
             let fields = vec![Field { offset: 0, ty: func.ty(value), value }];
             let (address, root) = (access.address.clone(), access.root);
-            open.push(Group { is_load, address, mask, members: vec![inst], fields, root, writes_before: writes.len() });
+            open.push(Group {
+                is_load,
+                address,
+                mask,
+                some_active: op.mem().is_some_and(|mem| mem.some_active),
+                members: vec![inst],
+                fields,
+                root,
+                writes_before: writes.len(),
+            });
             closed.extend(open.drain(..open.len().saturating_sub(MOST_OPEN)));
         } else if is_indexed && !is_member {
             plain.push((inst, access.address.clone()));
@@ -170,6 +185,8 @@ pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, a
         addresses::simplify(func, analysis, inst, &address);
     }
     closed.append(&mut open);
+    // In order, so that a group finds the scalars that its index was loaded as.
+    closed.sort_by(|a, b| func.clif.layout.pp_cmp(a.place(), b.place()));
     closed
 }
 

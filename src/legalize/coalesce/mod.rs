@@ -11,6 +11,7 @@
 //! table, or the machine's own gather with a scalar base and a narrow index. Rarely run code takes
 //! the smallest plan instead. No plan faults where the program would not, or writes other bytes.
 
+mod addresses;
 mod dense;
 mod groups;
 mod runs;
@@ -24,6 +25,7 @@ use crate::ir::{Block, Builder, Cfg, Func, Inst, Loops, Mem, Op, TypeExt, Value,
 use crate::opt::alias::Aliases;
 use crate::opt::lanes::{Address, LaneAnalysis, Terms, near_offset};
 use crate::opt::{Context, Stage, bounds};
+use addresses::{LaneAddresses, Scalars};
 use dense::Dense;
 use groups::{Field, Group, span};
 use runs::Runs;
@@ -41,9 +43,13 @@ impl Tally {
     }
 }
 
-/// What a plan made: a value for each loaded field.
+/// What a plan made.
+#[derive(Default)]
 struct Emitted {
+    /// A value for each loaded field.
     values: Vec<Value>,
+    /// For a single field that was loaded lane by lane, the scalars.
+    scalars: Vec<Value>,
     tally: Tally,
 }
 
@@ -71,8 +77,15 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
     let found: Vec<(Block, Vec<Group>)> =
         cfg.order().iter().map(|&block| (block, groups::find(func, block, &mut analysis, &aliases))).collect();
-    let mut coalescer =
-        Coalescer { func, cx, cfg: &cfg, analysis, scratch: Scratch::default(), read: FxHashMap::default() };
+    let mut coalescer = Coalescer {
+        func,
+        cx,
+        cfg: &cfg,
+        analysis,
+        scratch: Scratch::default(),
+        scalars: Scalars::default(),
+        read: FxHashMap::default(),
+    };
     for (block, groups) in found {
         groups.iter().for_each(|group| coalescer.rewrite(block, group));
         groups.iter().for_each(|group| coalescer.note_read(block, group));
@@ -86,18 +99,15 @@ struct Coalescer<'a, 'cx> {
     cfg: &'a Cfg,
     analysis: LaneAnalysis<'a>,
     scratch: Scratch,
+    scalars: Scalars,
     /// Bytes that a block read between, by the terms of their address, so that they cannot fault after it.
     read: FxHashMap<Terms, (Block, Range<i64>)>,
 }
 
 impl Coalescer<'_, '_> {
-    fn lane_offsets(group: &Group) -> Vec<i64> {
-        (0..group.lanes()).map(|lane| group.address.lane(lane)).collect()
-    }
-
     /// The bytes from the first that any lane accesses to the last, counted from the group's address.
     fn extent(group: &Group) -> Range<i64> {
-        let (lanes, span) = (Self::lane_offsets(group), span(&group.fields));
+        let (lanes, span) = (group.lane_offsets(), span(&group.fields));
         lanes.iter().min().unwrap_or(&0).saturating_add(span.start)
             ..lanes.iter().max().unwrap_or(&0).saturating_add(span.end)
     }
@@ -228,7 +238,7 @@ impl Coalescer<'_, '_> {
         }
         let mut candidates = Vec::new();
         if is_constant && masked == 0 {
-            let offsets = Self::lane_offsets(group);
+            let offsets = group.lane_offsets();
             let has_room =
                 offsets.windows(2).all(|pair| pair[0].abs_diff(pair[1]) >= 3) && lanes * 4 <= 2 * machine.vector_bytes;
             let fields = match (group.is_load, has_room) {
@@ -241,7 +251,9 @@ impl Coalescer<'_, '_> {
         }
         let runs = Runs::new(machine, group.is_load, &fields, keep_apart);
         let addressing = if is_constant { 0 } else { lanes * machine.costs.load + machine.costs.store };
-        let cost = runs.cost + addressing + masked * machine.costs.lane_move / 2;
+        let is_blended = group.is_load && group.some_active && !is_constant;
+        let cost =
+            runs.cost + addressing + if is_blended { masked.min(4) } else { masked } * machine.costs.lane_move / 2;
         candidates.push(Candidate { cost, choice: Choice::Runs(runs), fields });
         candidates.extend(has_hardware.then_some(hardware));
         candidates.into_iter().min_by_key(|candidate| candidate.cost).expect("runs are always possible")
@@ -250,7 +262,7 @@ impl Coalescer<'_, '_> {
     /// Makes a group's accesses before `place`, and gives each member's loaded value.
     fn emit(&mut self, group: &Group, place: Inst, candidate: Candidate, free: &[bool], report: bool) -> Values {
         let Candidate { choice, fields, .. } = candidate;
-        let offsets = Self::lane_offsets(group);
+        let offsets = group.lane_offsets();
         let is_far = offsets.iter().any(|offset| offset.unsigned_abs() >= 1 << 29);
         let needs_index = is_far || matches!(choice, Choice::Hardware | Choice::Loop);
         let readonly = group.members.iter().all(|&member| self.func.op(member).mem().is_some_and(|mem| mem.readonly));
@@ -265,21 +277,13 @@ impl Coalescer<'_, '_> {
             }
             (Choice::Dense(dense), _) => dense.store(&mut b, (base, mem), &offsets, &fields),
             (Choice::Runs(runs), _) => {
-                let mut addresses: Vec<(Value, Mem)> = match index {
-                    Some((index, scale)) => self
-                        .scratch
-                        .lane_addresses(&mut b, base, index, scale)
-                        .into_iter()
-                        .map(|lane| (lane, mem))
-                        .collect(),
-                    None => offsets.iter().map(|&lane| (base, mem.advanced(lane as i32))).collect(),
-                };
-                redirect(&mut b, &mut self.scratch, group, free, &mut addresses);
+                let mut addresses =
+                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, (base, mem), index, free);
                 let keep_apart = group.lanes_keep_apart(b.func);
                 if group.is_load {
-                    runs.load(&mut b, &addresses, &fields)
+                    runs.load(&mut b, &mut addresses, &fields)
                 } else {
-                    runs.store(&mut b, &addresses, &fields, keep_apart)
+                    runs.store(&mut b, &mut addresses, &fields, keep_apart)
                 }
             }
             (Choice::Hardware, Some((index, scale))) => {
@@ -291,7 +295,7 @@ impl Coalescer<'_, '_> {
                         false => _ = b.effect(Op::Scatter(at(field), scale), &[field.value, base, index, mask]),
                     }
                 }
-                Emitted { values, tally: Tally::default() }
+                Emitted { values, ..Emitted::default() }
             }
             (_, index) => {
                 let accesses = fields
@@ -310,11 +314,14 @@ impl Coalescer<'_, '_> {
                         .flat_map(|access| self.scratch.each_lane(b.func, place, &one(access)))
                         .collect()
                 };
-                Emitted { values, tally: Tally::default() }
+                Emitted { values, ..Emitted::default() }
             }
         };
         let loaded = group.fields.iter().filter(|_| group.is_load);
-        let values = loaded.map(|field| words::extract(&mut b, &fields, &emitted.values, field)).collect();
+        let values: Values = loaded.map(|field| words::extract(&mut b, &fields, &emitted.values, field)).collect();
+        if !emitted.scalars.is_empty() && group.fields[0].size() == fields[0].size() {
+            self.scalars.insert(values[0], emitted.scalars);
+        }
         if report {
             self.report(group, place, &emitted.tally, free);
         }
@@ -346,21 +353,6 @@ impl Coalescer<'_, '_> {
             format!("kept {members}{how}: {reason}")
         };
         self.cx.remark(self.func.loc(group.members[0]), !is_wide, || message);
-    }
-}
-
-/// Sends each lane that is off, and not free to make its accesses, to harmless memory.
-fn redirect(b: &mut Builder, scratch: &mut Scratch, group: &Group, free: &[bool], addresses: &mut [(Value, Mem)]) {
-    if free.iter().all(|&free| free) {
-        return;
-    }
-    let span = span(&group.fields);
-    let stand_in = scratch.stand_in(b.func, (span.end - span.start) as u32);
-    let bits = b.op(Op::MaskBits, I64, &[group.mask]);
-    for (lane, (address, mem)) in addresses.iter_mut().enumerate().filter(|&(lane, _)| !free[lane]) {
-        let own = b.with_constant(Op::Add, *address, (i64::from(mem.offset) + span.start) as u64);
-        let is_on = b.with_constant(Op::And, bits, 1 << lane);
-        (*address, *mem) = (b.select(is_on, own, stand_in), Mem::at(-span.start as i32));
     }
 }
 

@@ -3,6 +3,7 @@
 //! Neighbouring fields form a *run* of up to 16 bytes. A register, or *row*, holds the runs of
 //! several lanes, placed so that the shuffles between rows and fields stay inside blocks.
 
+use super::addresses::LaneAddresses;
 use super::dense::concat_pairs;
 use super::groups::Field;
 use super::{Emitted, Tally};
@@ -106,21 +107,24 @@ impl Runs {
         Self { cost: runs.iter().map(cost).sum(), runs, register: machine.vector_bytes }
     }
 
-    /// Loads `fields`. Each lane has an address, and an access whose offset the fields count from.
-    pub(super) fn load(&self, b: &mut Builder, addresses: &[(Value, Mem)], fields: &[Field]) -> Emitted {
+    /// Loads `fields`.
+    pub(super) fn load(&self, b: &mut Builder, addresses: &mut LaneAddresses, fields: &[Field]) -> Emitted {
         let mut tally = Tally::default();
+        let mut scalars = Vec::new();
         let mut pieces: Vec<Vec<Value>> = vec![Vec::new(); fields.len()];
         for run in &self.runs {
             let lanes = run.ty.lane_count().min(self.register / run.ty.lane_bytes());
             for first in (0..run.ty.lane_count()).step_by(lanes as usize) {
                 let mut row = |row: usize| {
                     let ty = if run.bytes == BLOCK { run.ty.lanes(run.places.len() as u32) } else { run.scalar() };
-                    let load = |lane: usize| {
+                    let order: Vec<usize> = run.lanes_of_row(first, lanes, row).collect();
+                    let row = self.assemble(b, ty, &order, |b, lane| {
+                        let (address, mem) = addresses.get(b, lane);
+                        let loaded = b.op(Op::Load(mem.advanced(run.offset as i32)), ty, &[address]);
                         tally.add(run.places.len() as u32);
-                        b.op(Op::Load(addresses[lane].1.advanced(run.offset as i32)), ty, &[addresses[lane].0])
-                    };
-                    let loaded: Vec<Value> = run.lanes_of_row(first, lanes, row).map(load).collect();
-                    let row = self.assemble(b, loaded);
+                        scalars.extend(Some(loaded).filter(|_| fields.len() == 1));
+                        loaded
+                    });
                     b.bitcast(run.ty.lanes(lanes), row)
                 };
                 let rows: Vec<Value> = (0..run.places.len()).map(&mut row).collect();
@@ -132,21 +136,28 @@ impl Runs {
             let value = b.concat(&pieces);
             b.bitcast(field.ty, value)
         };
-        Emitted { values: fields.iter().zip(pieces).map(whole).collect(), tally }
+        Emitted { values: fields.iter().zip(pieces).map(whole).collect(), scalars, tally }
     }
 
-    /// One register from loaded blocks or scalars.
-    fn assemble(&self, b: &mut Builder, loaded: Vec<Value>) -> Value {
-        let ty = b.ty(loaded[0]);
+    /// One register from a block or a scalar of type `ty` that is loaded for each lane in `order`.
+    fn assemble(
+        &self,
+        b: &mut Builder,
+        ty: Type,
+        order: &[usize],
+        mut load: impl FnMut(&mut Builder, usize) -> Value,
+    ) -> Value {
         if ty.is_vector() {
-            return concat_pairs(b, loaded);
+            let blocks = order.iter().map(|&lane| load(b, lane)).collect();
+            return concat_pairs(b, blocks);
         }
         // A machine with wide registers broadcasts from memory for free, and blends on any port.
         let blends = self.register > BLOCK && ty.bytes() >= 4;
-        let lanes = (if blends { 2 * BLOCK } else { BLOCK } / ty.bytes()).min(loaded.len() as u32);
-        let part = |scalars: &[Value]| {
+        let lanes = (if blends { 2 * BLOCK } else { BLOCK } / ty.bytes()).min(order.len() as u32);
+        let part = |order: &[usize]| {
             let mut vector = b.undef(ty.lanes(lanes));
-            for (&scalar, lane) in scalars.iter().zip(0..) {
+            for (&source, lane) in order.iter().zip(0..) {
+                let scalar = load(b, source);
                 vector = match blends {
                     true if lane == 0 => b.splat(ty.lanes(lanes), scalar),
                     true => {
@@ -160,7 +171,7 @@ impl Runs {
             }
             vector
         };
-        let parts = loaded.chunks(lanes as usize).map(part).collect();
+        let parts = order.chunks(lanes as usize).map(part).collect();
         concat_pairs(b, parts)
     }
 
@@ -169,7 +180,7 @@ impl Runs {
     pub(super) fn store(
         &self,
         b: &mut Builder,
-        addresses: &[(Value, Mem)],
+        addresses: &mut LaneAddresses,
         fields: &[Field],
         keep_apart: bool,
     ) -> Emitted {
@@ -199,9 +210,10 @@ impl Runs {
                 let scalars = b.bitcast(run.scalar().lanes(b.ty(block).bytes() / run.bytes), block);
                 b.extract(scalars, place % per_block.1)
             };
-            b.effect(Op::Store(addresses[lane].1.advanced(run.offset as i32)), &[value, addresses[lane].0]);
+            let (address, mem) = addresses.get(b, lane);
+            b.effect(Op::Store(mem.advanced(run.offset as i32)), &[value, address]);
             tally.add(run.places.len() as u32);
         }
-        Emitted { values: Vec::new(), tally }
+        Emitted { tally, ..Emitted::default() }
     }
 }
