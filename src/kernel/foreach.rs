@@ -215,8 +215,7 @@ impl Kernel<'_> {
         let remaining = self.variable_with(all);
         let header = self.begin_header(Unroll::Times(1));
         let bits = self.get(remaining);
-        let first = self.op(Op::Ctz, I64, &[bits]);
-        (remaining, header, bits, self.convert(Scalar::I64, Scalar::I32, first))
+        (remaining, header, bits, self.first_lane(bits))
     }
 
     pub(crate) fn end_serial(&mut self, serial: Serial) {

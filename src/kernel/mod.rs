@@ -300,6 +300,19 @@ impl Kernel<'_> {
         self.op(Op::ExtractAt, self.ty(data).lane_type(), &[data, lane])
     }
 
+    /// A varying value in the first lane that is on.
+    pub(crate) fn first_active(&mut self, value: Value) -> Value {
+        let bits = self.mask_bits(self.mask);
+        let lane = self.first_lane(bits);
+        self.lane_at(value, lane)
+    }
+
+    /// The number of the lowest bit that is set, as an `i32`.
+    fn first_lane(&mut self, bits: Value) -> Value {
+        let first = self.op(Op::Ctz, I64, &[bits]);
+        self.convert(Scalar::I64, Scalar::I32, first)
+    }
+
     /// A varying value made of one uniform value for each lane.
     pub(crate) fn assemble(&mut self, scalar: Scalar, lanes: &[Value]) -> Value {
         let ty = scalar.uniform().lanes(self.lanes());

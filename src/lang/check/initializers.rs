@@ -40,8 +40,9 @@ impl Checker<'_> {
     }
 
     fn list(&mut self, ty: Ty, parts: &[syntax::Expr], span: Span) -> Expr {
-        if ty.soa_width().is_some() {
-            return self.fail(span, "an `soa` variable cannot be initialised by a list");
+        if let Some(width) = ty.soa_width().filter(|_| !ty.is_aggregate()) {
+            let side_by_side = self.program.types.array(ty.with_variability(Variability::Uniform), Some(width));
+            return self.list(side_by_side, parts, span);
         }
         if !ty.is_aggregate() {
             return self.scalar_list(ty, parts, span);
@@ -52,10 +53,13 @@ impl Checker<'_> {
                 format!("`{}` takes at most {most} values, but this list has {}", self.spell(ty), parts.len());
             return self.fail(extra.span, message);
         }
+        if parts.len() < most && ty.soa_width().is_some() {
+            return self.fail(span, format!("`{}` needs all of its {most} values", self.spell(ty)));
+        }
         let part = |(position, part): (usize, &syntax::Expr)| {
             let ty = self.types().part(ty, position).ty;
             match part.kind {
-                syntax::ExprKind::Literal(_, 0) if ty.is_aggregate() => {
+                syntax::ExprKind::Literal(_, 0) if ty.is_aggregate() && ty.soa_width().is_none() => {
                     Expr::new(ExprKind::List(Vec::new()), ty, part.span)
                 }
                 _ => self.initializer(ty, part),

@@ -85,7 +85,12 @@ impl Checker<'_> {
     /// Reports an error unless all of a struct can be read at once.
     fn check_whole_struct(&mut self, place: &Place, span: Span) -> bool {
         let uniform_member = self.types().innermost_struct(place.ty).and_then(|inner| inner.uniform_member);
-        if let Some(member) = uniform_member.filter(|_| place.scattered) {
+        // As in ispc, a plain `*pointer` is taken to agree on such members, and an index is not.
+        let is_plain =
+            matches!(&place.kind, PlaceKind::Deref(pointer) if !matches!(pointer.kind, ExprKind::Binary(..)));
+        if let Some(member) =
+            uniform_member.filter(|_| place.scattered && (!is_plain || self.types().is_large(place.ty)))
+        {
             let message = format!(
                 "each lane has a different `{}` here, but a varying one cannot hold them",
                 self.spell(place.ty)

@@ -84,7 +84,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 smallvec![self.constant(constant, ty); self.types.scalar_count(ty) as usize]
             }
             ExprKind::Mask => smallvec![self.kernel.mask()],
-            ExprKind::Read(place) => self.read(place),
+            ExprKind::Read(place) => self.read(place, ty),
             ExprKind::AddressOf(place) => self.address_of(place),
             ExprKind::Convert(operand) => self.convert(operand, ty),
             ExprKind::Unary(op, operand) => self
@@ -140,9 +140,14 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if ty.is_varying() { self.kernel.broadcast(ty.representation(), value) } else { value }
     }
 
-    fn read(&mut self, place: &'c Place) -> Values {
+    fn read(&mut self, place: &'c Place, ty: Ty) -> Values {
         let location = self.location(place);
-        self.load(location)
+        let values = self.load(location);
+        if !place.scattered || !ty.is_struct() {
+            return values;
+        }
+        let member = |(value, ty): (Value, Ty)| if ty.is_varying() { value } else { self.kernel.first_active(value) };
+        values.into_iter().zip(self.types.scalar_types(ty)).map(member).collect()
     }
 
     fn address_of(&mut self, place: &'c Place) -> Values {

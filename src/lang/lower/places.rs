@@ -38,7 +38,7 @@ impl Memory {
 }
 
 impl Types {
-    pub(super) fn is_large(&self, ty: Ty) -> bool {
+    pub(in crate::lang) fn is_large(&self, ty: Ty) -> bool {
         ty.is_aggregate() && ty.vector_length().is_none() && self.scalar_count(ty) > SMALL_AGGREGATE
     }
 
@@ -285,6 +285,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn write(&mut self, target: Memory, expr: &'c Expr, write: Write) {
         match &expr.kind {
             ExprKind::List(parts) if expr.ty.is_aggregate() => {
+                // The list for one member of an `soa` block is an array.
+                let target = if target.ty.is_aggregate() { target } else { Memory { ty: expr.ty, ..target } };
                 let count = self.types.part_count(target.ty);
                 let clears_all = parts.len() < count && self.types.is_large(target.ty);
                 if clears_all {
