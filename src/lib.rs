@@ -1,4 +1,12 @@
 //! An SPMD compiler: ISPC source to SSE, AVX2 and AVX-512 code, by JIT or as an object file.
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | Compile source and call it | [`Compiler::jit`], then [`Module::kernel`] or [`Module::dynamic_kernel`] |
+//! | Compile a kernel for given arguments | [`Compiler::specialize`] |
+//! | Make kernels from Rust code | [`kernel`] |
+//! | Compile in a `build.rs` | [`Build`] |
+//! | Get object files and headers | [`Compiler::compile`] |
 #![allow(dead_code, unused_imports)]
 #![warn(missing_docs)]
 
@@ -46,3 +54,9 @@ pub use reflection::{Argument, Kind, Pointee, Reflection};
 pub use report::{Diagnostic, Error, Location, Report};
 pub use target::Target;
 pub use value::Value;
+
+/// Runs the examples of the README and of the guide.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/embedding.md")]
+struct Guides;

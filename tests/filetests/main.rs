@@ -24,8 +24,9 @@ fn main() {
         let name = path.strip_prefix(&root).unwrap_or(&path).display().to_string();
         Trial::test(name, move || Test::read(&path).and_then(|test| test.check()).map_err(Into::into))
     });
-    let skipped: Vec<_> =
-        Target::all().filter(|target| !target.is_supported()).map(|target| target.to_string()).collect();
+    let skipped = Target::all().filter(|target| !target.is_supported()).map(|target| target.to_string());
+    let mut skipped: Vec<String> = skipped.filter_map(|name| Some(name.split_once('-')?.0.into())).collect();
+    skipped.dedup();
     let arguments = Arguments::from_args();
     if !skipped.is_empty() && !arguments.list {
         println!("This processor cannot run the machine code of {}.", skipped.join(", "));

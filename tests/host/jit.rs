@@ -39,10 +39,11 @@ fn a_wrong_signature_names_both() -> Result {
 fn a_dynamic_call_takes_every_kind_of_argument_in_every_layout() -> Result {
     let source = "
         struct Inner { int8 tag; int16 pair[2]; };
+        struct Wide { float<2> v; };
         struct Big { int values[100]; };
         export uniform double sum(uniform int8 a, uniform double out[], uniform Inner s, uniform float16 h, uniform bool t,
-                                  uniform uint16 b, uniform float<2> v, uniform int64 c, uniform Big big) {
-            out[0] = a; out[1] = s.tag; out[2] = s.pair[1]; out[3] = h; out[4] = t; out[5] = b; out[6] = v.y;
+                                  uniform uint16 b, uniform Wide v, uniform int64 c, uniform Big big) {
+            out[0] = a; out[1] = s.tag; out[2] = s.pair[1]; out[3] = h; out[4] = t; out[5] = b; out[6] = v.v.y;
             out[7] = big.values[99];
             return c;
         }

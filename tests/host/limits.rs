@@ -71,8 +71,8 @@ fn nesting() -> Result {
 
 #[test]
 fn types() {
-    refused(&format!("struct S0 {{ int x; }};\n{}", chain(100, "struct S@ { S~ inner; };")), &["limit of 64"]);
-    refused(&format!("typedef int T0;\n{}", chain(1000, "typedef T~ *T@;")), &["limit of 512"]);
+    refused(&format!("struct S0 {{ int x; }};\n{}", chain(100, "struct S@ { S~ inner; };")), &["64 levels"]);
+    refused(&format!("typedef int T0;\n{}", chain(1000, "typedef T~ *T@;")), &["512 parts"]);
     refused("uniform int8 a[65536][65536];", &["limit"]);
     refused("uniform int8 a[300000000] = { 1 };", &["limit"]);
     refused("export void f() { uniform int8 a[200000000], b[200000000]; }", &["limit"]);
@@ -85,10 +85,7 @@ fn types() {
 fn templates() {
     refused("template <typename T> void f(T x) { f<T *>(&x); }\nvoid g() { f<int>(1); }", &["limit"]);
     let pairs = chain(20, "template <typename T> void f@(T x) { f~<T * uniform>(NULL); f~<T * varying>(NULL); }");
-    refused(
-        &format!("template <typename T> void f0(T x) {{}}\n{pairs}void g() {{ f20<int>(1); }}"),
-        &["limit of 20000"],
-    );
+    refused(&format!("template <typename T> void f0(T x) {{}}\n{pairs}void g() {{ f20<int>(1); }}"), &["20000 in all"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
+mod fuzz;
 mod jit;
 mod limits;
 mod math;

@@ -70,7 +70,7 @@ impl Rules<'_> {
                 value == result && has_int_lanes(value) && (count == value || is_scalar_int(count))
             }
             (Select | Icmp(_) | Fcmp(_) | Shl | ShrU | ShrS, _) => false,
-            (Neg | Abs | Clz | Ctz | Popcnt, _) => takes(1) && has_int_lanes(result),
+            (Neg | Abs | Clz | Ctz | Popcnt | CompressOrder, _) => takes(1) && has_int_lanes(result),
             (Rcp | Rsqrt, _) => takes(1) && result.lane_type() == F32,
             (FNeg | FAbs | Sqrt | Floor | Ceil | Trunc | Nearest, _) => takes(1) && result.has_float_lanes(),
             (FAdd | FSub | FMul | FDiv | CopySign | FMin | FMax | MinFast | MaxFast, _) => {

@@ -1,0 +1,121 @@
+//! Run time against scalar Rust, compile time, and what each optional pass buys.
+//!
+//! `cargo bench -- FILE.ispc...` times only the compilation of those files, and `cargo bench -- soak`
+//! watches memory over 100,000 rounds of compile, run and drop. Each time is the best of many.
+
+mod kernels;
+
+use kernels::KERNELS;
+use lanelift::{Compiler, Error, Module, Source, Target};
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+const SOURCE: &str = include_str!("kernels.ispc");
+const MANDELBROT: &str = include_str!("../../examples/mandelbrot.ispc");
+const COUNT: usize = 4096;
+
+/// The least time, in microseconds, that `work` takes in about `budget` milliseconds of trying.
+fn best<T>(budget: u64, mut work: impl FnMut() -> T) -> f64 {
+    let (start, mut least) = (Instant::now(), Duration::MAX);
+    while start.elapsed() < Duration::from_millis(budget) {
+        let round = Instant::now();
+        black_box(work());
+        least = least.min(round.elapsed());
+    }
+    least.as_secs_f64() * 1e6
+}
+
+fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
+}
+
+fn input() -> Vec<f32> {
+    (0..4 * COUNT as u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 8) as f32 / (1 << 24) as f32).collect()
+}
+
+/// Each kernel's time, once its results have been checked against Rust's.
+fn kernel_times(module: &Module) -> Result<Vec<f64>, Error> {
+    let src = input();
+    let time = |&(name, scalar): &(&str, kernels::Scalar)| {
+        let kernel = module.kernel::<fn(*const (), *mut (), i32)>(name)?;
+        let (mut dst, mut expected) = (vec![0f32; src.len()], vec![0.0; src.len()]);
+        // SAFETY: both buffers have the 4n floats that a kernel may touch.
+        let time = best(50, || unsafe { kernel.call(src.as_ptr().cast(), dst.as_mut_ptr().cast(), COUNT as i32) });
+        scalar(&src, &mut expected, COUNT);
+        let agreeing = dst.iter().zip(&expected).filter(|(a, b)| a.to_bits() == b.to_bits() || (*a - *b).abs() < 1e-3);
+        assert!(agreeing.count() >= src.len() - COUNT / 100, "`{name}` disagrees with Rust");
+        Ok(time)
+    };
+    KERNELS.iter().map(time).collect()
+}
+
+fn run_times() -> Result<(), Error> {
+    let (times, src, mut dst) = (kernel_times(&Compiler::new().jit(SOURCE)?)?, input(), input());
+    println!("{:18}{:>12}{:>12}{:>10}", Target::host(), "lanelift µs", "Rust µs", "speed-up");
+    for ((name, scalar), time) in KERNELS.iter().zip(times) {
+        let rust = best(50, || scalar(black_box(&src), black_box(&mut dst), black_box(COUNT)));
+        println!("{name:18}{time:12.2}{rust:12.2}{:9.1}x", rust / time);
+    }
+    Ok(())
+}
+
+fn pass_values() -> Result<(), Error> {
+    let compiler = Compiler::new().target(Target::host());
+    let with_all = kernel_times(&compiler.jit(SOURCE)?)?;
+    println!("\n{:18}{:>12}{:>12}", "without", "mean time", "worst time");
+    for (pass, _) in Compiler::passes().filter(|&(_, optional)| optional) {
+        let without = kernel_times(&compiler.clone().disable_pass(pass).jit(SOURCE)?)?;
+        let ratios: Vec<f64> = without.iter().zip(&with_all).map(|(without, with)| without / with).collect();
+        let (worst, (name, _)) =
+            ratios.iter().zip(KERNELS).max_by(|a, b| a.0.total_cmp(b.0)).expect("there are kernels");
+        println!("{pass:18}{:11.2}x{worst:11.2}x  {name}", geometric_mean(&ratios));
+    }
+    Ok(())
+}
+
+fn compile_times(sources: &[(&str, Source)]) -> Result<(), Error> {
+    println!("\n{:32}{:>12}{:>16}", "source to callable code", "default ms", "fixed width ms");
+    let (compilers, mut columns) = ([Compiler::new(), Compiler::new().target(Target::host())], [vec![], vec![]]);
+    for (name, source) in sources {
+        compilers[0].jit(source)?;
+        let times = compilers.each_ref().map(|compiler| best(200, || compiler.jit(source)) / 1e3);
+        columns.iter_mut().zip(times).for_each(|(column, time)| column.push(time));
+        println!("{:32}{:12.2}{:16.2}", name.rsplit('/').next().unwrap_or(name), times[0], times[1]);
+    }
+    println!("{:32}{:12.2}{:16.2}", "geometric mean", geometric_mean(&columns[0]), geometric_mean(&columns[1]));
+    Ok(())
+}
+
+/// Reads Linux's `/proc`.
+fn soak() -> Result<(), Box<dyn std::error::Error>> {
+    let source = "export void f(uniform float a[]) { foreach (i = 0 ... 16) a[i] += 1; }";
+    let mut sums = [0f32; 16];
+    for round in 1..=100_000 {
+        // SAFETY: the kernel touches 16 floats.
+        unsafe { Compiler::new().jit(source)?.kernel::<fn(*mut f32)>("f")?.call(sums.as_mut_ptr()) };
+        if round == 1000 || round % 25_000 == 0 {
+            let status = std::fs::read_to_string("/proc/self/status")?;
+            let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap_or("").trim();
+            let mappings = std::fs::read_to_string("/proc/self/maps")?.lines().count();
+            println!("after {:6} rounds: {resident} resident, {mappings} mappings", sums[15]);
+        }
+    }
+    Ok(())
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    match arguments.as_slice() {
+        [] => {
+            run_times()?;
+            pass_values()?;
+            compile_times(&[("mandelbrot.ispc", MANDELBROT.into()), ("kernels.ispc", SOURCE.into())])?;
+        }
+        [word] if word == "soak" => soak()?,
+        paths => {
+            let sources = paths.iter().map(|path| Ok((path.as_str(), Source::file(path)?)));
+            compile_times(&sources.collect::<Result<Vec<_>, Error>>()?)?;
+        }
+    }
+    Ok(())
+}
