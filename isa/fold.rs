@@ -10,7 +10,7 @@
 use super::encode::Form;
 use super::encode::Opcode::*;
 use super::features::Features;
-use super::inst::{Body, Inst, MASK, NONE, Reg, Role};
+use super::inst::{Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
 use regalloc2::OperandKind;
 use smallvec::SmallVec;
 
@@ -37,9 +37,16 @@ pub(super) fn run(body: &mut Body, features: Features) {
 
 /// Gives the number of uses of each register.
 fn delete_dead(body: &mut Body) -> Vec<u32> {
+    let undefined = [GENERAL, VECTOR, MASK].map(|class| body.new_reg(class, 8, Some(Constant::Undefined)));
     let mut uses = vec![0; body.regs.len()];
     // Going backward meets every use of a register before its definition.
-    for block in body.blocks.iter_mut().rev() {
+    for number in (0..body.blocks.len()).rev() {
+        let (earlier, later) = body.blocks.split_at_mut(number + 1);
+        let block = &mut earlier[number];
+        if let Some(next) = block.successors.first().and_then(|next| next.checked_sub(number + 1)) {
+            let unused = block.args.iter_mut().zip(&later[next].params).filter(|(_, param)| uses[param.vreg()] == 0);
+            unused.for_each(|(arg, _)| *arg = undefined[arg.class() as usize]);
+        }
         block.args.iter().for_each(|arg| uses[arg.vreg()] += 1);
         let mut flags_read = false;
         let mut first_kept = block.insts.len();

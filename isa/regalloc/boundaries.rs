@@ -101,9 +101,10 @@ impl Allocator<'_> {
         let mut wanted = SmallVec::<[Reg; 16]>::new();
         let (used, remade) = self.invariants(index, room);
         let mut passing: SmallVec<[Reg; 16]> = held(&self.holdings).map(|(_, value)| value).collect();
-        passing
-            .retain(|value| self.body.info(*value).constant.is_none() && !used.iter().any(|(other, _)| other == value));
-        passing.sort_by_cached_key(|&value| self.live.distance(value, self.block, self.position));
+        passing.retain(|value| !used.iter().any(|(other, _)| other == value));
+        passing.sort_by_cached_key(|&value| {
+            (self.body.info(value).constant.is_some(), self.live.distance(value, self.block, self.position))
+        });
         for class in [GENERAL, VECTOR, MASK] {
             // What is left out, and is not read straight from memory, needs a unit for a moment.
             let of_class = |value: &Reg| value.class() == class;

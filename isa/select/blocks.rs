@@ -1,10 +1,10 @@
 //! Orders the blocks, selects their terminators, and gives each edge that may need moves a block of its own.
 
 use super::{Selector, class_of, size_of};
-use crate::ir::{self, Edge, Fault, Func, Op};
-use crate::ir::{Cfg, Loops};
+use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Op, Value};
+
 use crate::isa::encode::Opcode;
-use crate::isa::inst::{Block, Inst};
+use crate::isa::inst::{Block, Inst, Reg};
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 use std::cmp::Reverse;
@@ -37,15 +37,49 @@ fn order(func: &Func, cfg: &Cfg, loops: &Loops) -> Vec<ir::Block> {
     order
 }
 
+/// For a block that all of a loop's exits lead to, from before the loop's end: the header's parameters.
+///
+/// The block takes them as parameters of its own. Otherwise one that is used after the loop would seem
+/// live all through it, beside the value that replaces it.
+fn handed_on<'f>(
+    func: &'f Func,
+    cfg: &Cfg,
+    loops: &Loops,
+    order: &[ir::Block],
+) -> SecondaryMap<ir::Block, &'f [Value]> {
+    let mut positions = SecondaryMap::new();
+    order.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
+    let mut handed_on = SecondaryMap::<_, &[Value]>::new();
+    for (this, data) in &loops.all {
+        let edges = data.blocks.iter().flat_map(|&block| func.edges(block));
+        let mut exits = edges.map(|edge| func.target(edge)).filter(|&target| !loops.contains(this, target));
+        let Some(after) = exits.next().filter(|&first| exits.all(|other| other == first)) else { continue };
+        let last = data.blocks.iter().map(|&block| positions[block]).max().unwrap_or(0);
+        let mut sources = cfg.preds(after).iter().map(|&edge| func.source(edge));
+        if last < positions[after]
+            && sources.clone().all(|source| loops.contains(this, source))
+            && sources.any(|source| positions[source] < last)
+        {
+            handed_on[after] = func.params(data.header);
+        }
+    }
+    handed_on
+}
+
 impl Selector<'_> {
     pub(super) fn blocks(&mut self) -> Result<(), Fault> {
         let func = self.func;
         let cfg = Cfg::new(func);
         let loops = Loops::new(func, &cfg);
         let order = order(func, &cfg, &loops);
+        let handed_on = handed_on(func, &cfg, &loops, &order);
+        let params_of = |block| func.params(block).iter().chain(handed_on[block]).copied();
+        let edge_args = |this: &Self, edge| -> Vec<Reg> {
+            func.edge_args(edge).iter().chain(handed_on[func.target(edge)]).map(|&arg| this.reg(arg)).collect()
+        };
         let needs_block = |edge: Edge| {
             let target = func.target(edge);
-            func.op(edge.branch) == Op::Brif && (cfg.preds(target).len() > 1 || !func.params(target).is_empty())
+            func.op(edge.branch) == Op::Brif && (cfg.preds(target).len() > 1 || params_of(target).next().is_some())
         };
         let mut numbers = SecondaryMap::new();
         let mut count = 0;
@@ -57,7 +91,7 @@ impl Selector<'_> {
         for (position, &block) in order.iter().enumerate() {
             self.block = block;
             let mut params = Vec::with_capacity(func.params(block).len());
-            for &param in func.params(block) {
+            for param in params_of(block) {
                 let ty = self.ty(param);
                 self.check_type(ty)?;
                 self.regs[param] = self.new_reg(class_of(ty), size_of(ty));
@@ -84,7 +118,7 @@ impl Selector<'_> {
             };
             let successors = func.edges(block).map(successor).collect();
             let jump = func.edges(block).next().filter(|_| func.op(terminator) == Op::Jump);
-            let args = jump.map_or(Vec::new(), |edge| self.edge_args(edge));
+            let args = jump.map_or(Vec::new(), |edge| edge_args(self, edge));
             let cold = position > 0 && func.clif.layout.is_cold(block);
             let loop_depth = loops.depth(block);
             self.finish_block(Block { params, successors, args, cold, aside: cold, loop_depth, insts: Vec::new() });
@@ -95,7 +129,7 @@ impl Selector<'_> {
                 self.push(Inst::new(Opcode::Jump, 0));
                 self.finish_block(Block {
                     successors: smallvec![numbers[target]],
-                    args: self.edge_args(edge),
+                    args: edge_args(self, edge),
                     cold,
                     aside: cold || !goes_back(edge) && !falls_through(edge),
                     loop_depth: loop_depth.min(loops.depth(target)),
@@ -104,10 +138,6 @@ impl Selector<'_> {
             }
         }
         Ok(())
-    }
-
-    fn edge_args(&self, edge: Edge) -> Vec<crate::isa::inst::Reg> {
-        self.func.edge_args(edge).iter().map(|&arg| self.reg(arg)).collect()
     }
 
     fn terminator(&mut self, inst: ir::Inst) {

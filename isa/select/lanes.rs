@@ -1,6 +1,7 @@
 //! Operations that move data between lanes, or between scalars and vectors.
 
 use super::{Selector, by_lane, class_of, size_of};
+use crate::ir::types::{F32, I32};
 use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value};
 use crate::isa::encode::Opcode::*;
 use crate::isa::features::Features;
@@ -68,6 +69,14 @@ impl Selector<'_> {
             let widest = if size == 16 { Movddup } else { Vbroadcastsd };
             return self
                 .make(Inst::new(by_lane(ty, [Pbroadcastb, Pbroadcastw, Vbroadcastss, widest]), size).at(address));
+        }
+        // Converting a whole vector is cheaper than converting a general register.
+        if let (Op::FromS, args) = self.nearby(scalar)
+            && self.ty(args[0]) == I32
+            && ty.lane_type() == F32
+        {
+            let integers = self.splat(ty.with_lane(I32), args[0]);
+            return self.unary(Cvtdq2ps, size, integers);
         }
         if let (Op::Extract(lane), args) = self.nearby(scalar)
             && self.ty(args[0]) == ty

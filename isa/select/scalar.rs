@@ -159,6 +159,9 @@ impl Selector<'_> {
         if let Some(count) = self.func.constant_of(count) {
             return match count as i32 & most {
                 0 => value,
+                1 if op == Op::Shl => {
+                    self.make(Inst::new(Lea, size).at(Address { index: value, ..Address::based(value, 0) }))
+                }
                 count => self.unary_imm(by_immediate, size, value, count),
             };
         }

@@ -111,8 +111,9 @@ impl Case {
                 && (semantics::to_f64(to, found) / semantics::to_f64(to, expected) - 1.0).abs() < 0.5f64.powi(11)
     }
 
-    fn check(&self, random: &mut Random) {
-        let Some(loaded) = self.load() else { return };
+    /// Describes the first wrong result, if there is one.
+    fn fault(&self, random: &mut Random) -> Option<String> {
+        let loaded = self.load()?;
         let (op, count, from, to) = self.signature;
         let edges = edge_values(from);
         let seconds = match self.second {
@@ -143,23 +144,26 @@ impl Case {
             loaded.run(&mut memory);
             for (&operands, found) in lanes.iter().zip(memory[3 * SLOT..].chunks(to.bytes() as usize).map(read_lane)) {
                 let expected = self.expected(operands);
-                assert!(
-                    expected.is_none_or(|expected| self.is_right(expected, found)),
-                    "{:?} x{} ({:?}) on {} of {operands:x?} gave {found:x}, not {expected:x?}\n{}",
-                    self.signature,
-                    self.width,
-                    self.second,
-                    self.target,
-                    loaded.listing()
-                );
+                if expected.is_some_and(|expected| !self.is_right(expected, found)) {
+                    return Some(format!(
+                        "{:?} x{} ({:?}) on {} of {operands:x?} gave {found:x}, not {expected:x?}\n{}",
+                        self.signature,
+                        self.width,
+                        self.second,
+                        self.target,
+                        loaded.listing()
+                    ));
+                }
             }
         }
+        None
     }
 }
 
 /// Each seed takes every operation on every target. Any 28 in a row take each width with each kind of second operand.
 #[test]
 fn every_operation_is_right_on_edge_values() {
+    let mut faults = Vec::new();
     for (seed, (offset, target)) in
         seeds(1).flat_map(|seed| targets().into_iter().enumerate().map(move |target| (seed, target)))
     {
@@ -168,9 +172,10 @@ fn every_operation_is_right_on_edge_values() {
             let turn = seed as usize + index + 3 * offset;
             let constant = Second::Constant(random.pick(&edge_values(signature.2)));
             let second = [Second::Lanes, constant, Second::Uniform, Second::Splat][turn % 4];
-            Case { signature, width: WIDTHS[turn % WIDTHS.len()], second, target }.check(&mut random);
+            faults.extend(Case { signature, width: WIDTHS[turn % WIDTHS.len()], second, target }.fault(&mut random));
         }
     }
+    assert!(faults.is_empty(), "{}", faults.concat());
 }
 
 #[test]
@@ -180,7 +185,8 @@ fn division_by_any_constant_is_exact() {
         let mut random = Random::new(seed);
         let (op, ty) = (random.pick(&[Op::DivS, Op::DivU, Op::RemS, Op::RemU]), random.pick(&INTEGERS));
         let divisor = (random.bits() as i64 >> random.below(63)) as u64 & ty.lane_ones();
-        Case { signature: (op, 2, ty, ty), width: random.pick(&[1, 8]), second: Second::Constant(divisor), target }
-            .check(&mut random);
+        let case =
+            Case { signature: (op, 2, ty, ty), width: random.pick(&[1, 8]), second: Second::Constant(divisor), target };
+        assert_eq!(case.fault(&mut random), None);
     }
 }
