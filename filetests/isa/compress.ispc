@@ -1,7 +1,7 @@
 // A packed store writes only its own lanes, with no masked store before AVX-512.
 // asm:
 // check: vperm
-// count: 0 vmaskmovps ymmword
+// count: 0 vmaskmovps [
 // asm: avx512skx-x16
 // check: vcompressps
 // run: keep(i32[1 0 2 3 0 0 4 5 0 6 0 0 0 0 0 0 7 8 9], i32[-1*10] => [1..10 -1], 19) == 9

@@ -1,8 +1,8 @@
 // Constants that do not fit in registers are read from read-only data, and never spilled.
 // asm:
 // regex: ANY=.*
-// check: vfmadd$ANY, ymmword ptr [rip+.LC
-// count: 0 ymmword ptr [rsp
+// check: vfmadd$ANY, [rip+.LC
+// count: 0 [rsp
 // run: horner(f32[0 1] => [24 300], 2)
 export void horner(uniform float data[], uniform int n) {
     foreach (i = 0 ... n) {

@@ -2,11 +2,12 @@
 // asm:
 // regex: ANY=.*
 // check: vbroadcastss ymm
-// check: vpmovzxbd ymm$ANY, qword ptr [
+// check: vpmovzxbd ymm$ANY, [
 // check: vfnmadd
-// sameln: ymmword ptr [
+// sameln: , [
 // asm: avx512skx-x16
-// check: vpmovzxbd zmm$ANY, xmmword ptr [
+// regex: ANY=.*
+// check: vpmovzxbd zmm$ANY, [
 // check: vfnmadd
 // run: shade(f32[2], u8[0..40], f32[100*40], f32[0*40] => [100 98 96 94 92 90 88 86 _*31 22], 40)
 export void shade(uniform float gain[], uniform uint8 bytes[], uniform float from[], uniform float to[], uniform int n) {

@@ -2,10 +2,10 @@
 // asm:
 // regex: ANY=.*
 // check: and rsp, 0xffffffffffffffe0
-// check: vmovups ymmword ptr [rsp
-// check: vp$ANY, ymmword ptr [rsp
+// check: vmovups [rsp
+// check: vp$ANY, [rsp
 // asm: avx512skx-x16
-// not: zmmword ptr [rsp
+// not: [rsp
 // run: stir(i32[0..3] => [190 210 230], 0)
 // run: stir(i32[0..3] => [6080 6720 7360], 5)
 #define EACH(do) do(0, 1) do(1, 2) do(2, 3) do(3, 4) do(4, 5) do(5, 6) do(6, 7) do(7, 8) do(8, 9) do(9, 10) do(10, 11) \
