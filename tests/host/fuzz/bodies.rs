@@ -8,7 +8,7 @@ fn source(name: &str, bytes: &[u8]) -> Source {
 
 /// The input's length chooses the target, so that a failure can be repeated.
 fn compiler(bytes: &[u8]) -> Compiler {
-    let target = Target::all().cycle().nth(bytes.len() % 997).expect("there are targets");
+    let target = Target::all().nth(bytes.len() % Target::all().count()).expect("there are targets");
     Compiler::new().target(target).verify(true)
 }
 
