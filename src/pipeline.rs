@@ -54,6 +54,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "demanded_lanes"  Optional Wide      Later opt::demanded::run;
     "uniform_params"  Optional Wide      Now   opt::uniform_params::run;
     "unroll"          Optional Wide      Now   opt::unroll::run;
+    "demanded_slots"  Optional Wide      Later opt::demanded::run_with_slots;
     "forward"         Optional Wide      Later opt::forward::run;
     "rotate"          Optional Wide      Now   opt::rotate::run;
     "hoist"           Optional Wide      Later opt::hoist::run;

@@ -22,6 +22,7 @@ pub(crate) struct Cfg {
     order: Vec<Block>,
     positions: SecondaryMap<Block, u32>,
     nodes: Vec<Node>,
+    is_reducible: bool,
 }
 
 impl Cfg {
@@ -44,12 +45,18 @@ impl Cfg {
             positions[block] = position as u32;
         }
         let mut nodes = vec![Node { dominator: UNREACHED, dominated: 1, ..Node::default() }; order.len()];
-        for edge in order.iter().flat_map(|&block| func.edges(block)) {
-            nodes[positions[func.target(edge)] as usize].preds.push(edge);
+        let mut back_edges: SmallVec<[Edge; 8]> = SmallVec::new();
+        for (&block, position) in order.iter().zip(0..) {
+            for edge in func.edges(block) {
+                let target = positions[func.target(edge)];
+                nodes[target as usize].preds.push(edge);
+                back_edges.extend((target <= position).then_some(edge));
+            }
         }
-        let mut cfg = Self { order, positions, nodes };
+        let mut cfg = Self { order, positions, nodes, is_reducible: true };
         cfg.find_dominators(func);
         cfg.number_dominator_tree();
+        cfg.is_reducible = back_edges.iter().all(|&edge| cfg.dominates(func.target(edge), func.source(edge)));
         cfg
     }
 
@@ -104,6 +111,11 @@ impl Cfg {
             blocks[node.first as usize] = block;
         }
         blocks
+    }
+
+    /// Whether every cycle is a natural loop. A `goto` into a loop makes one that is not.
+    pub(crate) fn is_reducible(&self) -> bool {
+        self.is_reducible
     }
 
     pub(crate) fn reaches(&self, block: Block) -> bool {

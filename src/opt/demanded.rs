@@ -7,9 +7,10 @@
 //! Masks form a tree: each lies inside its *parent*, as `and(m, c)` does in `m`. A demand is a node of
 //! it that is defined before the value is, so it names the same lanes wherever the value is used.
 
-use super::Context;
-use crate::ir::{Block, Cfg, Edge, Func, Inst, Op, TypeExt, Value};
+use super::{Context, lane_slots};
+use crate::ir::{Block, Cfg, Edge, Func, Inst, Loops, Mem, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 /// How many parents are searched. Masks that nest deeper are taken to be unrelated.
 const MOST_STEPS: usize = 64;
@@ -23,13 +24,32 @@ enum Lanes {
 }
 
 pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
-    let is_blend = |inst: Inst| func.op(inst) == Op::Select && func.ty(func.arg(inst, 0)).is_mask();
+    remove_blends(func, None)
+}
+
+/// Also follows lanes through the local arrays that stayed in memory, and unmasks stores to them.
+pub(crate) fn run_with_slots(func: &mut Func, cx: &mut Context) -> bool {
+    let has_slots = func.insts(func.entry()).any(|inst| matches!(func.op(inst), Op::StackAddr(_)));
+    has_slots && remove_blends(func, Some(cx))
+}
+
+fn remove_blends(func: &mut Func, with_slots: Option<&Context>) -> bool {
+    let is_blend = |inst: Inst| match func.op(inst) {
+        Op::Select => func.ty(func.arg(inst, 0)).is_mask(),
+        op => matches!(op, Op::MaskedStore(mem) if mem.some_active) && with_slots.is_some(),
+    };
     let blends: Vec<Inst> = func.all_insts().into_iter().filter(|&inst| is_blend(inst)).collect();
     if blends.is_empty() {
         return false;
     }
     let cfg = Cfg::new(func);
+    let loops = with_slots.map(|_| Loops::new(func, &cfg));
+    let slots =
+        with_slots.zip(loops.as_ref()).map(|(cx, loops)| lane_slots::find(func, cx, &cfg, loops)).unwrap_or_default();
     let mut analysis = Analysis {
+        loops,
+        slots,
+        slot_demands: SecondaryMap::new(),
         func,
         cfg: &cfg,
         places: SecondaryMap::new(),
@@ -43,6 +63,12 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     let rewrites: Vec<(Inst, Rewrite)> =
         blends.into_iter().filter_map(|inst| Some((inst, analysis.rewrite(inst)?))).collect();
     for &(inst, rewrite) in &rewrites {
+        if let Op::MaskedStore(mem) = func.op(inst) {
+            let args = func.args(inst);
+            func.before(inst).effect(Op::Store(Mem { some_active: false, ..mem }), &args[..2]);
+            func.remove(inst);
+            continue;
+        }
         let (taken, other) = (func.arg(inst, 1), func.arg(inst, 2));
         let value = match rewrite {
             Rewrite::Taken => taken,
@@ -69,6 +95,10 @@ struct Analysis<'a> {
     places: SecondaryMap<Value, (Option<Block>, u32)>,
     parents: SecondaryMap<Value, Lanes>,
     demands: SecondaryMap<Value, Lanes>,
+    loops: Option<Loops>,
+    /// The accesses of slots that keep their lanes apart, and what is demanded of all that each slot holds.
+    slots: FxHashMap<Inst, StackSlot>,
+    slot_demands: SecondaryMap<StackSlot, Lanes>,
     changed: bool,
 }
 
@@ -180,7 +210,10 @@ impl Analysis<'_> {
         let mut again = false;
         for &block in self.cfg.order().iter().rev() {
             self.func.edges(block).for_each(|edge| self.demand_along(edge));
-            self.func.insts(block).rev().for_each(|inst| self.demand_operands(inst));
+            for inst in self.func.insts(block).rev() {
+                again |= self.demand_slot(inst);
+                self.demand_operands(inst);
+            }
             // Back edges were passed before their header's parameters were known.
             for &edge in self
                 .cfg
@@ -210,6 +243,36 @@ impl Analysis<'_> {
         }
     }
 
+    /// Passes a load's demand on to its slot, and says whether that grew.
+    fn demand_slot(&mut self, load: Inst) -> bool {
+        let (Some(&slot), Some(loops), &[result]) = (self.slots.get(&load), &self.loops, self.func.results(load))
+        else {
+            return false;
+        };
+        // A slot keeps its contents from trip to trip, while a mask in a loop changes.
+        let is_fixed =
+            |&mask: &Value| self.places[mask].0.is_some_and(|block| loops.depth(block) == 0 && self.cfg.is_reducible());
+        let lanes = match self.demands[result] {
+            Lanes::None => Lanes::None,
+            lanes => self.chain(lanes).find(is_fixed).map_or(Lanes::All, Lanes::Inside),
+        };
+        let old = self.slot_demands[slot];
+        self.slot_demands[slot] = self.union(old, lanes);
+        self.slot_demands[slot] != old
+    }
+
+    /// What is demanded of the bytes that a store writes.
+    fn stored_demand(&self, store: Inst) -> Lanes {
+        let Some(&slot) = self.slots.get(&store) else { return Lanes::All };
+        let block = self.func.block_of(store);
+        let dominates =
+            |&mask: &Value| self.places[mask].0.zip(block).is_some_and(|(own, block)| self.cfg.dominates(own, block));
+        match self.slot_demands[slot] {
+            Lanes::None => Lanes::None,
+            lanes => self.chain(lanes).find(dominates).map_or(Lanes::All, Lanes::Inside),
+        }
+    }
+
     /// The smaller of a demand and a mask, as far as the tree tells.
     fn within(&self, demand: Lanes, mask: Value) -> Lanes {
         match (demand, self.lanes_of(mask)) {
@@ -231,6 +294,7 @@ impl Analysis<'_> {
                 (Op::Select, 1) | (Op::And | Op::AndNot, 1) if func.ty(args[0]).is_mask() => self.within(own, args[0]),
                 (Op::Select, 2) if func.ty(args[0]).is_mask() && self.is_inside(own, args[0]) => Lanes::None,
                 (Op::MaskedLoad(_), 2) => Lanes::All,
+                (Op::Store(_), 0) => self.stored_demand(inst),
                 _ if op.is_lanewise() || keeps_lanes => own,
                 _ => {
                     op.mask_operand().filter(|&mask| mask != index).map_or(Lanes::All, |mask| self.lanes_of(args[mask]))
@@ -241,6 +305,9 @@ impl Analysis<'_> {
     }
 
     fn rewrite(&self, blend: Inst) -> Option<Rewrite> {
+        if self.func.op(blend) != Op::Select {
+            return self.is_inside(self.stored_demand(blend), self.func.arg(blend, 2)).then_some(Rewrite::Taken);
+        }
         let (mask, demand) = (self.func.arg(blend, 0), self.demands[self.func.result(blend)]);
         match self.func.view(mask) {
             _ if self.is_inside(demand, mask) => Some(Rewrite::Taken),

@@ -17,6 +17,7 @@ pub(crate) mod forward;
 pub(crate) mod hoist;
 pub(crate) mod if_convert;
 pub(crate) mod inline;
+mod lane_slots;
 pub(crate) mod lanes;
 pub(crate) mod narrow;
 pub(crate) mod order;

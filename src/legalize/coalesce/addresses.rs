@@ -1,7 +1,7 @@
 //! The scalar address of each lane, made just before it is first needed, so that few are live at once.
 
 use super::groups::{Group, span};
-use crate::ir::types::I64;
+use crate::ir::types::{I32, I64};
 use crate::ir::{Builder, Func, Mem, Op, Type, TypeExt, Value, Values};
 use crate::legalize::scratch::{Scratch, indexed};
 use rustc_hash::FxHashMap;
@@ -56,7 +56,7 @@ impl<'a> LaneAddresses<'a> {
             None => Source::Constant(group.lane_offsets()),
             Some((index, _)) if is_masked && group.is_load && group.some_active => {
                 is_masked = false;
-                let safe = like_an_active_lane(b, scratch, index, group.mask);
+                let safe = like_an_active_lane(b, index, group.mask);
                 Source::Stored(scratch.spill(b, &[safe]).0, b.ty(index).lane_type())
             }
             Some((index, _)) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
@@ -145,12 +145,12 @@ fn steps(func: &Func, scalars: &Scalars, value: Value, depth: u32) -> Option<u32
 }
 
 /// An index in which the lanes that are off repeat the first that is on.
-fn like_an_active_lane(b: &mut Builder, scratch: &mut Scratch, index: Value, mask: Value) -> Value {
-    let (ty, (memory, _)) = (b.ty(index), scratch.spill(b, &[index]));
+fn like_an_active_lane(b: &mut Builder, index: Value, mask: Value) -> Value {
+    let ty = b.ty(index);
     let bits = b.op(Op::MaskBits, I64, &[mask]);
     let lane = b.unary(Op::Ctz, bits);
-    let address = indexed(b, memory, lane, ty.lane_bytes());
-    let first = b.op(Op::Load(Mem::default()), ty.lane_type(), &[address]);
+    let lane = b.op(Op::Narrow, I32, &[lane]);
+    let first = b.op(Op::ExtractAt, ty.lane_type(), &[index, lane]);
     let first = b.splat(ty, first);
     b.select(mask, index, first)
 }
