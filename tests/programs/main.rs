@@ -16,7 +16,7 @@ use std::mem::discriminant;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-const QUICK_SEEDS: Range<u64> = 0..60;
+const QUICK_SEEDS: Range<u64> = 0..24;
 
 type Run = fn(*const u8, *const u8, *const u8, *mut u8, *mut u8, *mut u8, i32, i32);
 

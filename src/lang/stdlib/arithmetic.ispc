@@ -110,7 +110,13 @@ $V double rsqrt($V double x) { return $fdiv(1, $sqrt(x)); }
     expm1, log, log1p, erf, erfc
 $V float16 $NAME($V float16 x) { return ($V float16)$NAME(($V float)x); }
 @end
-@for NAME = min, max, fmod, atan2, pow
+// As in ispc, the whole multiple of `y` is rounded to a float16 before it is taken away.
+$V float16 fmod($V float16 x, $V float16 y) {
+    $V float whole = x;
+    $V float multiple = ($V float16)(whole - fmod(whole, ($V float)y));
+    return ($V float16)__builtin($V float, fcopysign, whole - multiple, whole);
+}
+@for NAME = min, max, atan2, pow
 $V float16 $NAME($V float16 a, $V float16 b) { return ($V float16)$NAME(($V float)a, ($V float)b); }
 @end
 @for NAME = isnan, isinf, isfinite
