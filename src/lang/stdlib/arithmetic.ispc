@@ -93,10 +93,11 @@ $V $T __product_error($V $T a, $V $T b, $V $T product) {
 @for T = float
 $V float rcp_fast($V float x) { return $rcp(x); }
 $V float rsqrt_fast($V float x) { return $rsqrt(x); }
-// One step of Newton's method. At zero and infinity the error is NaN, which the minimum drops.
+// One step of Newton's method. Where the estimate is zero or infinite, the step's factor is NaN or minus
+// infinity, and its bits are above those of 2.
 $V float rsqrt($V float x) {
     $V float y = $rsqrt(x);
-    return y + 0.5f * y * $fmin_fast(1.f - x * y * y, 1.f);
+    return y * $bitcast($umin<uint32>($bitcast<uint32>(1.5f - x * y * (0.5f * y)), 0x40000000));
 }
 @end
 @for T = double

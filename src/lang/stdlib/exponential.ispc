@@ -119,7 +119,14 @@ $V float pow($V float x, $V float y) {
     $V float e;
     $V float f = __log_parts($fabs(x), e), l = f * $const(log2_e_float) + f * f * $poly(log2_float, f);
     $V float rounded = $fmin_fast(129, $fmax_fast(-152, y * (e + l))) + (0x1.8p23f + 254);
-    $V float r = $fmin_fast(1, $fmax_fast(-1, $fma(y, l, $fma(y, e, (0x1.8p23f + 254) - rounded))));
+    $V float rest = (0x1.8p23f + 254) - rounded;
+    if (__builtin(uniform bool, option_has_fma)) {
+        rest = $fma(y, e, rest);
+    } else {
+        $V float head = $bitcast($bitcast<uint32>(y) & 0xfffff000u);
+        rest = head * e + rest + (y - head) * $fmin_fast(256, $fmax_fast(-256, e));
+    }
+    $V float r = $fmin_fast(1, $fmax_fast(-1, $fma(y, l, rest)));
     return __signed_power(x, y, __scale(1 + r * $poly(exp2_float, r), rounded));
 }
 @end
