@@ -98,6 +98,8 @@ pub(super) struct Local {
     pub(super) ty: Ty,
     pub(super) align: u32,
     pub(super) address_taken: bool,
+    /// Whether it is assigned, or control can get past its declaration without running it.
+    pub(super) may_change: bool,
     /// The value of a `const` scalar whose initialiser is constant.
     pub(super) constant: Option<Constant>,
     /// How many constructs that lanes may leave at different times enclose it.

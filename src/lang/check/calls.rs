@@ -59,9 +59,23 @@ impl Checker<'_> {
     /// The function of this name that a pointer of type `ty` can point to.
     pub(super) fn overload_of_type(&mut self, name: Name, ty: Ty) -> Option<FunctionId> {
         let wanted = self.types().pointed_signature(ty)?;
-        self.overloads_of(name).into_iter().find_map(|overload| match overload {
-            Overload::Function(id) if self.can_stand_for(self.program.functions[id].signature, wanted) => Some(id),
-            _ => None,
+        let params = self.types()[wanted].params.clone();
+        let stand_in = |&param: &Ty| {
+            Expr::new(
+                ExprKind::Nothing,
+                self.types().target(param).filter(|_| param.is_reference()).unwrap_or(param),
+                Span::NONE,
+            )
+        };
+        let args: Vec<Expr> = params.iter().map(stand_in).collect();
+        let mut overloads = self.overloads_of(name);
+        overloads.sort_by_key(|overload| matches!(overload, Overload::Template(_)));
+        overloads.into_iter().find_map(|overload| {
+            let id = match overload {
+                Overload::Function(id) => id,
+                Overload::Template(template) => self.deduced_instance(template, &[], &args, &params)?,
+            };
+            self.can_stand_for(self.program.functions[id].signature, wanted).then_some(id)
         })
     }
 

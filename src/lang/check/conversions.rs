@@ -226,7 +226,7 @@ impl Checker<'_> {
 
     /// Whether a reference can refer to the very place that an expression reads.
     pub(super) fn binds_directly(&self, expr: &Expr, target: Ty) -> bool {
-        expr.place().is_some_and(|place| !place.scattered && self.same_but_for_const(place.ty, target))
+        expr.place().is_some_and(|place| !place.scattered && !place.sliced && self.same_but_for_const(place.ty, target))
     }
 
     fn bind_reference(&mut self, expr: Expr, reference: Ty, purpose: Purpose) -> Expr {

@@ -7,8 +7,8 @@ use crate::kernel::Scalar;
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
 use crate::lang::syntax::{
-    Attribute, Base, Declaration, Declarator, Derivation, EnumSpecifier, Expr, Ident, Param, Qualifiers, Specifiers,
-    StructSpecifier, TypeName,
+    Attribute, Base, Declaration, Declarator, Derivation, EnumSpecifier, Expr, ExprKind, Ident, Param, Qualifiers,
+    Specifiers, StructSpecifier, TypeName,
 };
 use crate::lang::types::{Convention, Enum, Member, Shape, Signature, StructId, Ty, Variability, builtin_type};
 use crate::source::Span;
@@ -185,7 +185,7 @@ impl Checker<'_> {
             };
             ty = self.within_limits(ty, span);
         }
-        self.check_attributes(&specifiers.attributes, ty);
+        self.check_attributes(&specifiers.attributes);
         ty
     }
 
@@ -235,6 +235,10 @@ impl Checker<'_> {
     fn param_type(&mut self, param: &Param) -> Ty {
         let span = param.ty.declarator.span;
         let ty = self.type_name(&param.ty).bound(Variability::Varying);
+        let is_address = ty.is_array() || !ty.is_varying() && self.types().target(ty).is_some();
+        if !is_address && self.attribute(&param.ty.specifiers.attributes, "noescape").is_some() {
+            self.error(span, "only a uniform pointer can be `noescape`");
+        }
         match ty.shape {
             Shape::Void => self.fail_type(span, "a parameter cannot be `void`"),
             Shape::Function(_) => self.program.types.pointer(ty, Variability::Varying),
@@ -262,19 +266,21 @@ impl Checker<'_> {
         false
     }
 
-    fn check_attributes(&mut self, attributes: &[Attribute], ty: Ty) {
+    /// Those that only inform an optimiser, or a GPU's, are checked and then have no effect.
+    fn check_attributes(&mut self, attributes: &[Attribute]) {
         for Attribute { name, argument } in attributes {
-            let is_uniform_pointer = ty.is_reference() || ty.is_pointer() && ty.variability == Variability::Uniform;
             match (&self.names[name.name], argument) {
-                ("noescape", _) if !is_uniform_pointer && !ty.is_array() => {
-                    self.error(name.span, "only a uniform pointer can be `noescape`");
-                }
                 ("address_space", Some(space)) => {
-                    if self.integer_constant(space, "an address space").is_some_and(|space| space != 0) {
-                        self.error(name.span, "address spaces are for GPU targets, which lanelift does not support");
+                    if self.integer_constant(space, "an address space").is_some_and(|space| !(0..=4).contains(&space)) {
+                        self.error(space.span, "an address space is a number from 0 to 4");
                     }
                 }
-                ("noescape" | "aligned" | "deprecated" | "external_only" | "unmangled" | "cdecl" | "memory", _) => {}
+                ("memory", Some(Expr { kind: ExprKind::Str(effect), span })) => {
+                    if !matches!(&effect[..], b"none" | b"read" | b"write") {
+                        self.error(*span, "the effect on memory is \"none\", \"read\" or \"write\"");
+                    }
+                }
+                ("noescape" | "aligned" | "deprecated" | "external_only" | "unmangled" | "cdecl", _) => {}
                 (unknown, _) => self.warning(name.span, format!("the unknown attribute `{unknown}` is ignored")),
             }
         }

@@ -243,7 +243,9 @@ impl Checker<'_> {
             self.report(error.note("C passes one value, not one for each program instance").help(advice));
         } else if ty.vector_length().is_some() && what == "a parameter" {
             self.report(error.help("pass a pointer or a reference to the short vector"));
-        } else if std::iter::successors(Some(ty), |&ty| self.types().target(ty)).any(|ty| ty.soa_width().is_some()) {
+        } else if std::iter::successors(Some(ty), |&ty| self.types().target(ty).filter(|_| ty.is_pointer()))
+            .any(|ty| ty.soa_width().is_some())
+        {
             self.report(error.help("pass a pointer to `void` or to the elements' type, and cast it"));
         }
     }

@@ -134,7 +134,7 @@ impl<'c> Checker<'c> {
             if function.body.is_none() && function.visibility == Visibility::Private && !self.has_gaps {
                 let message =
                     format!("`{}` is static and is used, but it is never defined", &self.names[function.name]);
-                self.error(function.span, message);
+                self.warning(function.span, message);
             }
         }
     }

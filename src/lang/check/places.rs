@@ -150,6 +150,9 @@ impl Checker<'_> {
             _ if let Some(member) = const_member => error(self).label(member, "this member is `const`"),
             _ => {
                 self.note_write(&place);
+                if let PlaceKind::Local(id) = place.kind {
+                    self.function.body.locals[id].may_change = true;
+                }
                 return self.require_complete(place.ty, span, "what is assigned to").then_some(place);
             }
         };
@@ -181,7 +184,8 @@ impl Checker<'_> {
             }
             Some(Ty { shape: Shape::Function(_), .. }) => pointer,
             Some(ty) => {
-                let (scattered, sliced) = (pointer.ty.is_varying(), ty.soa_width().is_some() && !ty.is_array());
+                let scattered = pointer.ty.is_varying();
+                let sliced = pointer.ty.is_pointer() && ty.soa_width().is_some() && !ty.is_array();
                 self.read(Place { kind: PlaceKind::Deref(pointer), ty, scattered, sliced }, span)
             }
         }

@@ -216,6 +216,10 @@ impl Checker<'_> {
             Some(None) => return,
             value => value.flatten(),
         };
+        if matches!(self.function.enclosing.last(), Some(Enclosing::Loop)) {
+            // This is a jump into the loop, just as a label is.
+            self.function.body.labels.push(false);
+        }
         let innermost = self.function.enclosing.iter_mut().rfind(|construct| !matches!(construct, Enclosing::Loop));
         let Some(Enclosing::Switch(SwitchState { scalar, cases, seen })) = innermost else {
             return self

@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::scopes::{Entity, Namespace};
+use super::statements::Enclosing;
 use crate::diagnostic::Diagnostic;
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
@@ -115,6 +116,7 @@ impl Checker<'_> {
             ty,
             align: self.types().align(ty),
             address_taken: false,
+            may_change: matches!(self.function.enclosing.last(), Some(Enclosing::Switch(_) | Enclosing::Unmasked)),
             constant: None,
             divergence: self.function.divergence,
         };

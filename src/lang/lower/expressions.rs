@@ -85,7 +85,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             }
             ExprKind::Mask => smallvec![self.kernel.mask()],
             ExprKind::Read(place) => self.read(place, ty),
-            ExprKind::AddressOf(place) => self.address_of(place),
+            ExprKind::AddressOf(place) => self.address_of(place, ty),
             ExprKind::Convert(operand) => self.convert(operand, ty),
             ExprKind::Unary(op, operand) => self
                 .values(operand)
@@ -150,9 +150,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
         values.into_iter().zip(self.types.scalar_types(ty)).map(member).collect()
     }
 
-    fn address_of(&mut self, place: &'c Place) -> Values {
+    fn address_of(&mut self, place: &'c Place, ty: Ty) -> Values {
         let memory = self.memory(place);
-        smallvec![self.pointer_to(memory)]
+        smallvec![if ty.is_reference() { memory.address } else { self.pointer_to(memory) }]
     }
 
     fn convert(&mut self, operand: &'c Expr, to: Ty) -> Values {

@@ -8,7 +8,7 @@ use crate::ir::types::{I32, I64};
 use crate::ir::{TypeExt, Value, Values};
 use crate::kernel::{BinaryOp, Comparison, Scalar, Unroll, Variable, Write};
 use crate::lang::limits;
-use crate::lang::typed::{Expr, ExprKind, LocalId, Place, PlaceKind};
+use crate::lang::typed::{Body, Expr, ExprKind, LocalId, Place, PlaceKind};
 use crate::lang::types::{Part, Ty, Types};
 
 /// An aggregate with more scalars than this is copied by loops.
@@ -17,6 +17,8 @@ const POSITION_BITS: u64 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) enum Location {
+    /// A variable that keeps its first value.
+    Fixed(Value),
     Register(Variable),
     Memory(Memory),
 }
@@ -42,9 +44,9 @@ impl Types {
         ty.is_aggregate() && ty.vector_length().is_none() && self.scalar_count(ty) > SMALL_AGGREGATE
     }
 
-    /// The `soa` type that a pointer or a reference leads to a slice of.
+    /// The `soa` type that a pointer leads to a slice of.
     pub(super) fn sliced_target(&self, ty: Ty) -> Option<Ty> {
-        self.target(ty).filter(|target| target.soa_width().is_some() && !target.is_array())
+        self.target(ty).filter(|target| ty.is_pointer() && target.soa_width().is_some() && !target.is_array())
     }
 }
 
@@ -78,6 +80,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     /// Declares a variable that is not an aggregate, with its first value.
     pub(super) fn define_local(&mut self, id: LocalId, value: Value) {
+        let is_fixed =
+            |body: &Body| body.labels.is_empty() && !body.locals[id].may_change && !body.locals[id].address_taken;
+        if self.activation.body.is_some_and(is_fixed) {
+            self.activation.locals[id] = Some(Location::Fixed(value));
+            return;
+        }
         let location = self.allocate_local(id);
         self.store(location, &[value], Write::Initialize);
     }
@@ -108,7 +116,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
         match &place.kind {
             PlaceKind::Local(_) => match self.location(place) {
                 Location::Memory(memory) => memory,
-                Location::Register(_) => unreachable!("a variable whose address is needed lives in memory"),
+                Location::Fixed(_) | Location::Register(_) => {
+                    unreachable!("a variable whose address is needed lives in memory")
+                }
             },
             PlaceKind::Global(id) => {
                 let symbol = self.cx.global_symbol(*id);
@@ -237,6 +247,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn load(&mut self, location: Location) -> Values {
         let mut values = Values::new();
         match location {
+            Location::Fixed(value) => values.push(value),
             Location::Register(variable) => values.push(self.kernel.get(variable)),
             Location::Memory(memory) => self.types.each_scalar(memory.ty, 0, &mut |part| {
                 let address = self.scalar_address(memory, part);
@@ -249,6 +260,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// Writes a value that is not large. In memory, a uniform scalar goes to every lane that needs one.
     pub(super) fn store(&mut self, location: Location, values: &[Value], write: Write) {
         let memory = match location {
+            Location::Fixed(_) => unreachable!("a variable that is assigned is not fixed"),
             Location::Register(variable) => return self.kernel.set(variable, values[0], write),
             Location::Memory(memory) => memory,
         };

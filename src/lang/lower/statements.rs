@@ -84,7 +84,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             _ => match (self.allocate_local(id), initializer) {
                 (Location::Memory(memory), Some(value)) => self.write(memory, value, Write::Initialize),
                 (Location::Memory(memory), None) => self.forget_contents(memory),
-                (Location::Register(_), _) => {}
+                (Location::Fixed(_) | Location::Register(_), _) => {}
             },
         }
     }

@@ -228,10 +228,8 @@ impl Parser<'_> {
     }
 
     fn ends_declarator(&self, ahead: usize) -> bool {
-        matches!(
-            self.peek_at(ahead),
-            TokenKind::Punct(Punct::Assign | Punct::Semicolon | Punct::LBracket | Punct::Comma | Punct::RParen)
-        )
+        use Punct::{Assign, Comma, LBracket, LParen, RParen, Semicolon};
+        matches!(self.peek_at(ahead), TokenKind::Punct(Assign | Semicolon | LBracket | Comma | LParen | RParen))
     }
 
     /// Takes the string after `extern`, and says whether there was one.
