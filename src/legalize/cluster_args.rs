@@ -11,10 +11,10 @@
 //! The entry reads only the block's words that hold an argument, and never writes to it.
 //! A kernel that takes only pointers is left alone.
 
-use crate::interface::{self, Export, Field, Interface, Param, Scalar, Struct, Type};
-use crate::ir::types::{I8, I32, I64};
+use crate::interface::{Export, Field, Interface, Param, Scalar, Struct, Type};
+use crate::ir::types::{I32, I64};
 use crate::ir::{
-    self, Align, Builder, Conv, Definition, Func, Inline, Linkage, Mem, Module, Op, Symbol, TypeExt, Value, int_type,
+    self, Align, Builder, Conv, Definition, Func, Inline, Linkage, Mem, Module, Op, Symbol, Value, int_type,
 };
 use crate::reflection::Reflection;
 

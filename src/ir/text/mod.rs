@@ -9,4 +9,4 @@ mod parse;
 mod print;
 
 pub(crate) use parse::parse;
-pub(crate) use print::{print_function, print_module};
+pub(crate) use print::print_module;

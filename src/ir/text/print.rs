@@ -19,7 +19,7 @@ pub(crate) fn print_module(module: &Module) -> String {
     items.collect::<Vec<_>>().join("\n")
 }
 
-pub(crate) fn print_function(func: &Func, name: &str, module: &Module) -> String {
+fn print_function(func: &Func, name: &str, module: &Module) -> String {
     let mut clif = func.clif.clone();
     clif.dfg.resolve_all_aliases();
     let mut printer =

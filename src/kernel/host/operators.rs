@@ -6,6 +6,8 @@ use std::ops;
 
 /// The variability of an operation on a value of `V` and the operand `R`.
 pub(super) type Joined<'k, T, V, R> = <<R as Operand<'k, T>>::Variability as Variability>::With<V>;
+/// The variability of a choice, by a condition of `V`, between the operands `A` and `B`.
+type Chosen<'k, T, V, A, B> = Joined<'k, T, Joined<'k, T, V, A>, B>;
 
 impl<'k, T: Element, V: Variability> Val<'k, T, V> {
     pub(super) fn combine<R: Operand<'k, T>, U: Element>(
@@ -34,12 +36,9 @@ impl<'k, V: Variability> Val<'k, bool, V> {
         self,
         a: A,
         b: B,
-    ) -> Val<'k, T, Joined<'k, T, Joined<'k, T, V, A>, B>> {
+    ) -> Val<'k, T, Chosen<'k, T, V, A, B>> {
         let builder = self.builder;
-        let (a, b) = (
-            builder.fitted::<T, Joined<T, Joined<T, V, A>, B>>(a),
-            builder.fitted::<T, Joined<T, Joined<T, V, A>, B>>(b),
-        );
+        let (a, b) = (builder.fitted::<T, Chosen<T, V, A, B>>(a), builder.fitted::<T, Chosen<T, V, A, B>>(b));
         builder.value(Step::Select, &[self.id, a, b])
     }
 }
