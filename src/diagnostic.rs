@@ -2,7 +2,7 @@
 
 use crate::ir::Fault;
 use crate::source::{Excerpt, SourceMap, Span};
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 /// How serious a diagnostic is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,8 @@ pub(crate) struct Diagnostic {
 
 /// How many of the macros that gave a token are shown.
 const MACROS_SHOWN: usize = 6;
+/// Of more source than this only the place is given, as laying it out for each diagnostic would take long.
+const BYTES_SHOWN: usize = 1 << 15;
 
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, span: Span, message: impl Into<String>) -> Self {
@@ -91,6 +93,12 @@ impl Diagnostic {
             let start = file.line_start(first);
             let (name, line) = file.presumed(first);
             let lines = &file.text[start..file.line_start(last + 1)];
+            if lines.len() > BYTES_SHOWN {
+                let at = near[0].0.range.start;
+                let (own_line, column) = (file.line_of(at), at - file.line_start(file.line_of(at)) + 1);
+                group = group.element(Origin::path(name).line(file.presumed(own_line).1 as usize).char_column(column));
+                continue;
+            }
             let mut snippet = Snippet::source(lines).path(name).line_start(line as usize);
             for (Excerpt { range, .. }, text) in near {
                 snippet = snippet.annotation(kind.span(range.start - start..range.end - start).label(*text));

@@ -7,6 +7,7 @@ macro_rules! c_library {
         fn in_c_library(name: &str) -> Option<*const u8> {
             $($(#[$only])? {
                 // Only their addresses are taken, so their true signatures do not matter.
+                #[cfg_attr(target_env = "msvc", link(name = "legacy_stdio_definitions"))]
                 unsafe extern "C" {
                     $(fn $name();)*
                 }
@@ -20,11 +21,11 @@ macro_rules! c_library {
 }
 
 c_library! {
-    [memcpy memmove memset malloc free abort puts putchar fflush]
+    [memcpy memmove memset malloc free abort puts fflush]
     [sin cos tan asin acos atan atan2 sinh cosh tanh exp expm1 log log1p pow cbrt erf erfc]
     [sinf cosf tanf asinf acosf atanf atan2f sinhf coshf tanhf expf expm1f logf log1pf powf cbrtf erff erfcf]
-    #[cfg(unix)] [posix_memalign printf snprintf sysconf]
-    #[cfg(windows)] [_aligned_malloc _aligned_free printf snprintf GetActiveProcessorCount]
+    #[cfg(unix)] [posix_memalign printf sysconf]
+    #[cfg(windows)] [_aligned_malloc _aligned_free printf GetActiveProcessorCount]
 }
 
 pub(super) fn find(name: &str) -> Option<*const u8> {

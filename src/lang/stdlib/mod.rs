@@ -1,6 +1,6 @@
 //! The standard library: ISPC source, indexed by name when the crate is built.
 //!
-//! The `.ispc` files beside this one hold it; `build.rs` says how they are expanded over types.
+//! The `.ispc` files beside this one hold it; `build/library.rs` says how they are expanded over types.
 
 use super::MathLibrary;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-// The tables that the library is expanded over. `build.rs` explains the notation.
+// The tables that the library is expanded over. `build/library.rs` explains the notation.
 
 @table both: V = uniform, varying
 

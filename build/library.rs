@@ -14,8 +14,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 const LIBRARY: &str = "src/lang/stdlib";
 /// The first file defines the tables that the others use.
@@ -41,7 +41,8 @@ struct Expander {
     text: String,
 }
 
-fn main() {
+/// Writes `stdlib_index.rs` to a folder.
+pub fn write_index(folder: &Path) {
     println!("cargo::rerun-if-changed={LIBRARY}");
     let read = |name: &str| fs::read_to_string(Path::new(LIBRARY).join(name)).expect(name);
     let mut expander = Expander::default();
@@ -52,8 +53,7 @@ fn main() {
     for file in FILES {
         expander.expand(&lines(&read(&format!("{file}.ispc"))), &Row::new());
     }
-    let out = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("stdlib_index.rs");
-    fs::write(out, index(&expander.text)).expect("the index can be written");
+    fs::write(folder.join("stdlib_index.rs"), index(&expander.text)).expect("the index can be written");
 }
 
 /// The lines that hold code, with each that ends in `,` or `=` joined to the next.
