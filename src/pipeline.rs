@@ -48,8 +48,8 @@ macro_rules! passes {
 /// Every pass, in order. The first is run by `module`, which has the callees.
 pub(crate) const PASSES: &[Pass] = passes! {
     "inline"          Required Wide      Now   |_, _| true;
-    "addresses"       Optional Wide      Now   opt::addresses::run;
     "pointer_casts"   Optional Wide      Now   pointer_casts::run;
+    "addresses"       Optional Wide      Now   opt::addresses::run;
     "if_convert"      Optional Wide      Later opt::if_convert::run;
     "demanded_lanes"  Optional Wide      Later opt::demanded::run;
     "uniform_params"  Optional Wide      Now   opt::uniform_params::run;
@@ -72,7 +72,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
 };
 
 /// The passes that simplify a function before its callers inline it. Each can give the earlier ones
-/// more to do, so they repeat while the last two find something.
+/// more to do, so they repeat while addresses become plainer, counters become scalars, or loops unroll.
 const SIMPLIFY: Range<usize> = 1..7;
 const MOST_ROUNDS: usize = 4;
 /// Rows of the time table that are not passes.
@@ -174,7 +174,12 @@ impl Runner<'_> {
         for _ in 0..MOST_ROUNDS {
             let mut again = false;
             for row in SIMPLIFY {
-                again |= self.pass(row)? && row + 2 >= SIMPLIFY.end;
+                let changed = self.pass(row)?;
+                again |= changed
+                    && match PASSES[row].name {
+                        "addresses" => self.func.uses_slots(),
+                        name => matches!(name, "uniform_params" | "unroll"),
+                    };
             }
             if !again {
                 break;

@@ -232,6 +232,10 @@ impl Func {
             && agree(&signature.returns, self.results(call))
     }
 
+    pub(crate) fn uses_slots(&self) -> bool {
+        self.insts(self.entry()).any(|inst| matches!(self.op(inst), Op::StackAddr(_)))
+    }
+
     pub(crate) fn slot_size(&self, slot: StackSlot) -> u32 {
         self.clif.sized_stack_slots[slot].size
     }

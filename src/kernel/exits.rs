@@ -195,7 +195,7 @@ impl Kernel<'_> {
         if let Some(set) = self.exited_lanes(exit) {
             let earlier = self.get(set);
             let all = if earlier == self.all_off { lanes } else { self.apply(Op::Or, earlier, lanes) };
-            self.builder.def_var(set, all);
+            self.define(set, all);
         }
     }
 

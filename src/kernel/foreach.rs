@@ -171,7 +171,7 @@ impl Kernel<'_> {
     fn step_counted(&mut self, counted: Counted) {
         let current = self.get(counted.counter);
         let next = self.with_constant(Op::AddNsw, current, counted.step.into());
-        self.builder.def_var(counted.counter, next);
+        self.define(counted.counter, next);
         self.jump_back(counted.header);
     }
 
@@ -220,7 +220,7 @@ impl Kernel<'_> {
 
     pub(crate) fn end_serial(&mut self, serial: Serial) {
         self.end_iteration();
-        self.builder.def_var(serial.remaining, serial.later);
+        self.define(serial.remaining, serial.later);
         let exit = self.block();
         let more = self.nonzero(serial.later);
         self.branch(more, serial.header, exit);

@@ -36,6 +36,7 @@ mod loops;
 mod memory;
 mod scalar;
 mod switch;
+mod variables;
 
 pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
 pub(crate) use cranelift_frontend::{FunctionBuilderContext as Scratch, Variable};
@@ -55,7 +56,7 @@ use crate::ir::{
 };
 use cranelift_codegen::ir::{InstBuilder, TrapCode};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use cranelift_frontend::FunctionBuilder;
 use exits::Frame;
 use rustc_hash::FxHashMap;
@@ -109,6 +110,8 @@ pub(crate) struct Kernel<'f> {
     all_off: Value,
     /// Carries the mask to a block that has several predecessors.
     carried_mask: Variable,
+    /// The address of each variable that starts in memory.
+    homes: SecondaryMap<Variable, Option<(Value, Type)>>,
     frames: Vec<Frame>,
     /// The blocks that some reachable block branches to.
     reached: EntitySet<Block>,
@@ -141,6 +144,7 @@ impl<'f> Kernel<'f> {
             all_on: unset,
             all_off: unset,
             carried_mask,
+            homes: SecondaryMap::new(),
             frames: Vec::new(),
             reached: EntitySet::new(),
             reachable: true,
@@ -403,33 +407,6 @@ impl Kernel<'_> {
             Op::Splat => self.constant_bits(dfg.inst_args(inst)[0]),
             _ => None,
         }
-    }
-}
-
-/// Variables, which live in registers.
-impl Kernel<'_> {
-    /// A variable whose value is not defined yet.
-    pub(crate) fn variable(&mut self, ty: Type) -> Variable {
-        let undefined = self.undefined(ty);
-        self.variable_with(undefined)
-    }
-
-    pub(crate) fn variable_with(&mut self, value: Value) -> Variable {
-        let variable = self.builder.declare_var(self.ty(value));
-        self.builder.def_var(variable, value);
-        variable
-    }
-
-    pub(crate) fn get(&mut self, variable: Variable) -> Value {
-        self.builder.use_var(variable)
-    }
-
-    pub(crate) fn set(&mut self, variable: Variable, mut value: Value, write: Write) {
-        if write == Write::Assign && self.is_varying(value) && self.mask != self.all_on {
-            let old = self.get(variable);
-            value = self.select(self.mask, value, old);
-        }
-        self.builder.def_var(variable, value);
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
 
 /// The accesses of each slot that has no other use.
 fn find_accesses(func: &Func) -> Vec<Vec<Access>> {
-    if func.clif.sized_stack_slots.is_empty() {
+    if !func.uses_slots() {
         return Vec::new();
     }
     let mut slots: Vec<Option<Vec<Access>>> = func.clif.sized_stack_slots.keys().map(|_| Some(Vec::new())).collect();

@@ -29,8 +29,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
 
 /// Also follows lanes through the local arrays that stayed in memory, and unmasks stores to them.
 pub(crate) fn run_with_slots(func: &mut Func, cx: &mut Context) -> bool {
-    let has_slots = func.insts(func.entry()).any(|inst| matches!(func.op(inst), Op::StackAddr(_)));
-    has_slots && remove_blends(func, Some(cx))
+    func.uses_slots() && remove_blends(func, Some(cx))
 }
 
 fn remove_blends(func: &mut Func, with_slots: Option<&Context>) -> bool {

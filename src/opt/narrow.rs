@@ -14,11 +14,15 @@ const MOST_DEPTH: u32 = 12;
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut uses = None;
     let mut changed = false;
-    for inst in func.all_insts() {
+    let mut insts = func.all_insts();
+    insts.retain(|&inst| {
+        matches!(func.op(inst).wrapping(), Op::Narrow | Op::Mul) && func.ty(func.result(inst)).is_vector()
+    });
+    // Whole trees first, since a product that has been rewritten is no longer part of one.
+    insts.sort_by_key(|&inst| func.op(inst) != Op::Narrow);
+    for inst in insts {
         let op = func.op(inst);
-        if !matches!(op.wrapping(), Op::Narrow | Op::Mul) || !func.ty(func.result(inst)).is_vector() {
-            continue;
-        }
+
         let (args, ty) = (func.args(inst), func.ty(func.result(inst)));
         let value = if op == Op::Narrow {
             let tree = Tree { func, cx, uses: uses.get_or_insert_with(|| count_uses(func)) };

@@ -33,7 +33,7 @@ pub(super) fn run(func: &mut Func, cx: &mut Context) {
 }
 
 fn load_behind(func: &Func, value: Value) -> Option<Inst> {
-    let value = func.matches(value, Op::Bitcast).map_or(value, |[inner]| inner);
+    let value = std::iter::successors(Some(value), |&cast| Some(func.matches::<1>(cast, Op::Bitcast)?[0])).last()?;
     func.def(value).filter(|&inst| matches!(func.op(inst), Op::Load(_)) && func.ty(value).is_vector())
 }
 

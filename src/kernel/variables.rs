@@ -1,0 +1,56 @@
+//! Variables, which end up in registers.
+//!
+//! Cranelift's SSA construction costs a function's variables times its blocks. So only the first few go
+//! through it. The rest start in stack slots, which `pointer_casts` promotes in linear time.
+
+use super::{Kernel, Variable, Write};
+use crate::ir::types::I8;
+use crate::ir::{Mem, Op, Type, TypeExt, Value};
+
+/// How many variables go through Cranelift. Masks lose more in memory, so more of them do.
+const MOST_DIRECT: u32 = 96;
+const MOST_DIRECT_MASKS: u32 = 1024;
+
+impl Kernel<'_> {
+    /// A variable whose value is not defined yet.
+    pub(crate) fn variable(&mut self, ty: Type) -> Variable {
+        let undefined = self.undefined(ty);
+        self.variable_with(undefined)
+    }
+
+    pub(crate) fn variable_with(&mut self, value: Value) -> Variable {
+        let ty = self.ty(value);
+        let variable = self.builder.declare_var(ty);
+        if variable.as_u32() > if ty.is_mask() { MOST_DIRECT_MASKS } else { MOST_DIRECT } {
+            let bytes = stored(ty).bytes();
+            self.homes[variable] = Some((self.slot(bytes, bytes.min(64)), ty));
+        }
+        self.define(variable, value);
+        variable
+    }
+
+    pub(crate) fn get(&mut self, variable: Variable) -> Value {
+        let Some((home, ty)) = self.homes[variable] else { return self.builder.use_var(variable) };
+        let data = self.op(Op::Load(Mem::default()), stored(ty), &[home]);
+        if ty.is_mask() { self.nonzero(data) } else { data }
+    }
+
+    pub(crate) fn set(&mut self, variable: Variable, mut value: Value, write: Write) {
+        if write == Write::Assign && self.is_varying(value) && self.mask != self.all_on {
+            let old = self.get(variable);
+            value = self.select(self.mask, value, old);
+        }
+        self.define(variable, value);
+    }
+
+    /// Sets all lanes of a variable.
+    pub(super) fn define(&mut self, variable: Variable, value: Value) {
+        let Some((home, _)) = self.homes[variable] else { return self.builder.def_var(variable, value) };
+        let data = self.mask_to_bytes(value);
+        self.effect(Op::Store(Mem::default()), &[data, home]);
+    }
+}
+
+fn stored(ty: Type) -> Type {
+    if ty.is_mask() { ty.with_lane(I8) } else { ty }
+}
