@@ -118,7 +118,7 @@ fn addresses(func: &Func) -> EntitySet<ir::Value> {
         }
         match (func.view(value), func.as_param(value)) {
             (_, Some((block, index))) => {
-                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, index)))
+                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[index]))
             }
             ((Op::Add | Op::Sub | Op::Splat, args), _) => pending.push(args[0]),
             ((Op::Select, args), _) => pending.extend(&args[1..]),

@@ -104,7 +104,9 @@ impl Func {
     /// The operands, without a branch's edge arguments.
     #[inline]
     pub(crate) fn args(&self, inst: Inst) -> Values {
-        self.clif.dfg.inst_args(inst).iter().map(|&arg| self.resolve(arg)).collect()
+        let mut args = Values::from_slice(self.clif.dfg.inst_args(inst));
+        args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+        args
     }
 
     #[inline]
@@ -113,8 +115,10 @@ impl Func {
     }
 
     /// The operands and the edge arguments.
-    pub(crate) fn uses(&self, inst: Inst) -> impl Iterator<Item = Value> + '_ {
-        self.clif.dfg.inst_values(inst).map(|value| self.resolve(value))
+    pub(crate) fn uses(&self, inst: Inst) -> smallvec::IntoIter<[Value; 4]> {
+        let mut uses = self.args(inst);
+        (0..self.destinations(inst).len()).for_each(|index| uses.extend(self.edge_args(Edge { branch: inst, index })));
+        uses.into_iter()
     }
 
     pub(crate) fn results(&self, inst: Inst) -> &[Value] {
@@ -128,18 +132,21 @@ impl Func {
 
     #[inline]
     pub(crate) fn resolve(&self, value: Value) -> Value {
-        if self.clif.dfg.value_is_alias(value) { self.clif.dfg.resolve_aliases(value) } else { value }
+        if self.table.results[value].0.is_some() { value } else { self.clif.dfg.resolve_aliases(value) }
     }
 
     #[inline]
     pub(crate) fn ty(&self, value: Value) -> Type {
-        self.clif.dfg.value_type(value)
+        match self.table.results[value] {
+            (inst, ty) if inst.is_some() => ty,
+            _ => self.clif.dfg.value_type(value),
+        }
     }
 
     /// The instruction that gives a value, unless it is a block parameter.
     #[inline]
     pub(crate) fn def(&self, value: Value) -> Option<Inst> {
-        self.clif.dfg.value_def(value).inst()
+        self.table.results[value].0.expand().or_else(|| self.clif.dfg.value_def(value).inst())
     }
 
     /// The block and position of a block parameter.
@@ -151,9 +158,9 @@ impl Func {
     }
 
     pub(crate) fn def_block(&self, value: Value) -> Block {
-        match self.clif.dfg.value_def(value) {
-            ValueDef::Param(block, _) => block,
-            def => self.block_of(def.unwrap_inst()).expect("a value in use is defined in a block"),
+        match self.def(value) {
+            Some(inst) => self.block_of(inst).expect("a value in use is defined in a block"),
+            None => self.clif.dfg.value_def(value).unwrap_block(),
         }
     }
 
@@ -263,11 +270,6 @@ impl Func {
         args.filter_map(|arg| arg.as_value()).map(|arg| self.resolve(arg)).collect()
     }
 
-    pub(crate) fn edge_arg(&self, edge: Edge, index: usize) -> Value {
-        let mut args = self.destinations(edge.branch)[edge.index].args(&self.clif.dfg.value_lists);
-        self.resolve(args.nth(index).and_then(|arg| arg.as_value()).expect("an edge has an argument per parameter"))
-    }
-
     fn destinations(&self, branch: Inst) -> &[BlockCall] {
         match &self.clif.dfg.insts[branch] {
             InstructionData::Jump { destination, .. } => std::slice::from_ref(destination),
@@ -321,8 +323,8 @@ impl Func {
         self.clif.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.log2()))
     }
 
-    pub(crate) fn set_arg(&mut self, inst: Inst, index: usize, value: Value) {
-        self.clif.dfg.inst_args_mut(inst)[index] = value;
+    pub(crate) fn set_args(&mut self, inst: Inst, args: &[Value]) {
+        self.clif.dfg.inst_args_mut(inst).copy_from_slice(args);
     }
 
     pub(crate) fn set_edge(&mut self, edge: Edge, target: Block, args: &[Value]) {
@@ -340,12 +342,16 @@ impl Func {
 
     pub(super) fn make_jump(&mut self, target: Block, args: &[Value]) -> Inst {
         let destination = self.block_call(target, args);
-        self.clif.dfg.make_inst(InstructionData::Jump { opcode: Opcode::Jump, destination })
+        let inst = self.clif.dfg.make_inst(InstructionData::Jump { opcode: Opcode::Jump, destination });
+        self.table.ops[inst] = Op::Jump;
+        inst
     }
 
     pub(super) fn make_brif(&mut self, arg: Value, edges: [(Block, &[Value]); 2]) -> Inst {
         let blocks = edges.map(|(target, args)| self.block_call(target, args));
-        self.clif.dfg.make_inst(InstructionData::Brif { opcode: Opcode::Brif, arg, blocks })
+        let inst = self.clif.dfg.make_inst(InstructionData::Brif { opcode: Opcode::Brif, arg, blocks });
+        self.table.ops[inst] = Op::Brif;
+        inst
     }
 
     /// Points each mention of a symbol to another, as when the function moves to another module.
@@ -374,6 +380,7 @@ impl Func {
         let results = Values::from_slice(self.results(inst));
         self.clif.dfg.clear_results(inst);
         for (&result, &value) in results.iter().zip(values) {
+            self.table.results[result].0 = None.into();
             self.clif.dfg.change_to_alias(result, value);
         }
         self.remove(inst);

@@ -173,6 +173,7 @@ macro_rules! operations {
                 }
             }
 
+            #[inline]
             pub(crate) fn class(self) -> Class {
                 match self {
                     $(Op::$plain => Class::$class,)*

@@ -11,6 +11,7 @@ use cranelift_codegen::ir::{
     MemFlagsData, Opcode, Signature, TrapCode, ValueList,
 };
 use cranelift_codegen::isa::CallConv;
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -21,6 +22,9 @@ use std::sync::Arc;
 pub(crate) struct OpTable {
     /// `Op::Param` stands for an instruction that was not made here.
     pub(super) ops: SecondaryMap<Inst, Op>,
+    /// The instruction and type of each result that was made here and is not an alias. Passes ask for
+    /// these more than for anything else, and Cranelift's own accessors are not inlined.
+    pub(super) results: SecondaryMap<Value, (PackedOption<Inst>, Type)>,
     callees: FxHashMap<(usize, SmallVec<[Type; 8]>), FuncRef>,
     patterns: PrimaryMap<Pattern, Arc<[u16]>>,
     pattern_ids: FxHashMap<Arc<[u16]>, Pattern>,
@@ -30,6 +34,7 @@ impl Default for OpTable {
     fn default() -> Self {
         Self {
             ops: SecondaryMap::with_default(Op::Param),
+            results: SecondaryMap::new(),
             callees: FxHashMap::default(),
             patterns: PrimaryMap::new(),
             pattern_ids: FxHashMap::default(),
@@ -74,6 +79,9 @@ impl OpTable {
         let inst = clif.dfg.make_inst(data);
         clif.dfg.make_inst_results(inst, controlling);
         self.ops[inst] = op;
+        for (&value, &ty) in clif.dfg.inst_results(inst).iter().zip(results) {
+            self.results[value] = (inst.into(), ty);
+        }
         inst
     }
 

@@ -1,8 +1,9 @@
 //! Deletes the instructions and block parameters that no effect depends on.
 
 use super::blocks::retain_params;
-use crate::ir::{Cfg, Class, Func, Value};
-use cranelift_entity::EntitySet;
+use crate::ir::{Block, Cfg, Class, Func, Value, Values};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
 
 /// `cfg` must be current, and reach every block. Says whether any block lost a parameter.
 pub(crate) fn run(func: &mut Func, cfg: &Cfg) -> bool {
@@ -31,6 +32,7 @@ fn is_optional(class: Class) -> bool {
 fn find_live(func: &Func, cfg: &Cfg) -> EntitySet<Value> {
     let mut live = EntitySet::with_capacity(func.clif.dfg.num_values());
     let mut pending = Vec::new();
+    let mut incoming: SecondaryMap<Block, SmallVec<[Values; 2]>> = SecondaryMap::new();
     for inst in cfg.order().iter().flat_map(|&block| func.insts(block)) {
         if is_optional(func.op(inst).class()) {
             continue;
@@ -44,7 +46,10 @@ fn find_live(func: &Func, cfg: &Cfg) -> EntitySet<Value> {
             if let Some(inst) = func.def(value) {
                 pending.extend_from_slice(func.clif.dfg.inst_args(inst));
             } else if let Some((block, index)) = func.as_param(value) {
-                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, index)));
+                if incoming[block].is_empty() {
+                    incoming[block] = cfg.preds(block).iter().map(|&edge| func.edge_args(edge)).collect();
+                }
+                pending.extend(incoming[block].iter().map(|args| args[index]));
             }
         }
     }

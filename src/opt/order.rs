@@ -29,5 +29,6 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
         insts.retain(|&inst| matches!(func.op(inst), Op::Distinct | Op::Unroll(_)));
         insts.into_iter().for_each(|hint| func.remove(hint));
     }
+    func.clif.dfg.resolve_all_aliases();
     true
 }

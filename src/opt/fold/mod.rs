@@ -34,12 +34,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     blocks::remove_unreachable(func, &cfg);
     for _ in 0..MOST_ROUNDS {
         remove_constant_params(func, &cfg);
-        let mut again = Folder::new(func, &cfg, cx).walk();
-        if again {
+        let decided = Folder::new(func, &cfg, cx).walk();
+        if decided {
             cfg = Cfg::new(func);
             blocks::remove_unreachable(func, &cfg);
         }
-        again |= remove_constant_params(func, &cfg);
+        // The walk has done all that follows from its decisions, except in loops.
+        let mut again = remove_constant_params(func, &cfg);
         dead::run(func, &cfg);
         if blocks::thread(func, &cfg) {
             cfg = Cfg::new(func);
@@ -54,7 +55,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             cfg = Cfg::new(func);
         }
     }
-    func.clif.dfg.resolve_all_aliases();
+
     true
 }
 
@@ -152,10 +153,8 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         self.inst = inst;
         let op = self.func.op(inst);
         let mut args = self.func.args(inst);
-        for (index, arg) in args.iter_mut().enumerate() {
-            *arg = self.refine(*arg);
-            self.func.set_arg(inst, index, *arg);
-        }
+        args.iter_mut().for_each(|arg| *arg = self.refine(*arg));
+        self.func.set_args(inst, &args);
         if !op.is_pure() {
             return self.simplify_effect(op, &args);
         }
