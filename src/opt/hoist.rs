@@ -5,8 +5,9 @@
 
 use super::Context;
 use super::alias::{Aliases, Root, extent, writes};
+use super::blocks::retain_params;
 use super::unroll::preheader;
-use crate::ir::{Block, Cfg, Class, Definition, Func, Inst, Loop, Loops, Op, Value};
+use crate::ir::{Block, Cfg, Class, Definition, Edge, Func, Inst, Loop, Loops, Op, Value};
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = Cfg::new(func);
@@ -65,6 +66,7 @@ impl Hoister<'_, '_> {
             if self.func.clif.layout.is_cold(block) {
                 continue;
             }
+            self.hoist_choices(this, block, place);
             let always_runs = !has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
             let mut next = self.func.clif.layout.first_inst(block);
             while let Some(inst) = next {
@@ -77,6 +79,34 @@ impl Hoister<'_, '_> {
                 }
             }
         }
+    }
+
+    /// A parameter that a fixed condition chooses from two fixed values is a select before the loop.
+    fn hoist_choices(&mut self, this: Loop, join: Block, place: Inst) -> Option<()> {
+        let (func, cfg, loops) = (&mut *self.func, self.cfg, self.loops);
+        let is_fixed = |func: &Func, value: Value| !loops.contains(this, func.def_block(value));
+        let branch = Some(func.terminator(cfg.dominator(join))).filter(|&branch| func.op(branch) == Op::Brif)?;
+        let condition = Some(func.arg(branch, 0)).filter(|&condition| is_fixed(func, condition))?;
+        let side = |edge: Edge| match cfg.preds(func.source(edge)) {
+            _ if edge.branch == branch => Some(edge.index),
+            [only] if only.branch == branch => Some(only.index),
+            _ => None,
+        };
+        let [taken, other] = match *cfg.preds(join) {
+            [a, b] if (side(a)?, side(b)?) == (0, 1) => [a, b],
+            [a, b] if (side(a)?, side(b)?) == (1, 0) => [b, a],
+            _ => return None,
+        };
+        let ways = func.edge_args(taken).into_iter().zip(func.edge_args(other));
+        let mut chosen: Vec<_> = func.params(join).iter().copied().zip(ways).collect();
+        chosen.retain(|&(_, (taken, other))| is_fixed(func, taken) && is_fixed(func, other));
+        chosen.sort_unstable();
+        retain_params(func, cfg, join, |param| chosen.binary_search_by_key(&param, |&(param, _)| param).is_err());
+        for (param, (taken, other)) in chosen {
+            let value = func.before(place).select(condition, taken, other);
+            func.alias(param, value);
+        }
+        Some(())
     }
 
     fn may_move(&self, inst: Inst, always_runs: bool, written: &[Root]) -> bool {
