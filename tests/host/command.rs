@@ -10,10 +10,10 @@ const SCALE: &str =
     "export void scale(uniform float a[], uniform int n, uniform float gain) { foreach (i = 0 ... n) a[i] *= gain; }";
 
 /// An empty folder for one test.
-struct Folder(PathBuf);
+pub(crate) struct Folder(PathBuf);
 
 impl Folder {
-    fn new(name: &str, files: &[(&str, &str)]) -> Result<Self> {
+    pub(crate) fn new(name: &str, files: &[(&str, &str)]) -> Result<Self> {
         let folder = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name));
         _ = fs::remove_dir_all(&folder.0);
         for (path, text) in files.iter().map(|(name, text)| (folder.0.join(name), text)) {
@@ -24,7 +24,7 @@ impl Folder {
     }
 
     /// Runs a line of the shell, and gives what it printed. A failure is an error with its status and its messages.
-    fn shell(&self, line: &str) -> Result<String> {
+    pub(crate) fn shell(&self, line: &str) -> Result<String> {
         let line = format!("lanelift() {{ \"$LANELIFT\" \"$@\"; }}; {line}");
         let mut command = Command::new("sh");
         let output = command

@@ -6,6 +6,8 @@ mod command;
 mod fuzz;
 mod jit;
 mod limits;
+#[cfg(all(feature = "cli", unix))]
+mod linking;
 mod math;
 mod ordinary_files;
 
