@@ -87,10 +87,12 @@ impl Hoister<'_, '_> {
         let is_fixed = |func: &Func, value: Value| !loops.contains(this, func.def_block(value));
         let branch = Some(func.terminator(cfg.dominator(join))).filter(|&branch| func.op(branch) == Op::Brif)?;
         let condition = Some(func.arg(branch, 0)).filter(|&condition| is_fixed(func, condition))?;
-        let side = |edge: Edge| match cfg.preds(func.source(edge)) {
-            _ if edge.branch == branch => Some(edge.index),
-            [only] if only.branch == branch => Some(only.index),
-            _ => None,
+        let side = |edge: Edge| {
+            let leads_there = |&way: &Edge| {
+                way == edge
+                    || cfg.preds(func.target(way)).len() == 1 && cfg.dominates(func.target(way), func.source(edge))
+            };
+            func.edges(cfg.dominator(join)).find(leads_there).map(|way| way.index)
         };
         let [taken, other] = match *cfg.preds(join) {
             [a, b] if (side(a)?, side(b)?) == (0, 1) => [a, b],

@@ -187,20 +187,19 @@ impl<'a> LaneAnalysis<'a> {
     fn extended(&mut self, func: &Func, value: Value, reading: Reading, depth: u32) -> Linear {
         let ty = func.ty(value);
         let mut exact = self.read(func, value, reading, depth);
-        if ty.lane_bits() == 64 || !ty.is_vector() {
-            return exact;
-        }
-        if self.narrow_addresses && ty.lane_type() == I32 && exact.varying_stride(func).is_some() {
+        // A signed scalar may be what an earlier pass made of a varying index.
+        let may_wrap = if ty.is_vector() { exact.varying_stride(func).is_some() } else { reading == Reading::Signed };
+        if self.narrow_addresses && ty.lane_type() == I32 && may_wrap {
             let mut wrapping = self.read(func, value, Reading::Wrapping, depth);
             let small =
                 std::iter::once(&wrapping.offset).chain(&wrapping.lanes).all(|part| part.unsigned_abs() < SMALL);
-            let gains = wrapping.varying_stride(func).is_none() || wrapping.offset != exact.offset;
+            let gains = ty.is_vector() && wrapping.varying_stride(func).is_none() || wrapping.offset != exact.offset;
             if small && gains {
                 wrapping.terms.wrapping_scale = 1;
                 exact = wrapping;
             }
         }
-        exact.terms.terms.iter_mut().for_each(|term| term.in_index = true);
+        exact.terms.terms.iter_mut().for_each(|term| term.in_index |= ty.is_vector() && ty.lane_bits() < 64);
         exact
     }
 
