@@ -1,13 +1,16 @@
 //! Moves what a loop does not change to before the loop.
 //!
 //! A load moves only if nothing in the loop may write its bytes, and it cannot fault or would have
-//! run anyway. Nothing leaves a block that rarely runs, where it would only hold a register.
+//! run anyway. Little leaves a block that rarely runs, since it would only hold a register.
 
 use super::Context;
 use super::alias::{Aliases, Root, extent, writes};
 use super::blocks::retain_params;
 use super::unroll::preheader;
 use crate::ir::{Block, Cfg, Class, Definition, Edge, Func, Inst, Loop, Loops, Op, Value};
+
+/// In instructions, what is worth running before every loop in case the loop needs it.
+const SHORT_ARM: usize = 24;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = Cfg::new(func);
@@ -63,7 +66,7 @@ impl Hoister<'_, '_> {
         };
         let ends: Vec<Block> = data.blocks.iter().copied().filter(ends).collect();
         for &block in data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(this)) {
-            if self.func.clif.layout.is_cold(block) {
+            if self.func.clif.layout.is_cold(block) && !self.is_short_fixed_arm(this, block) {
                 continue;
             }
             self.hoist_choices(this, block, place);
@@ -79,6 +82,13 @@ impl Hoister<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Whether a block is a short arm of a branch whose condition the loop does not change.
+    fn is_short_fixed_arm(&self, this: Loop, block: Block) -> bool {
+        let &[Edge { branch, .. }] = self.cfg.preds(block) else { return false };
+        let is_fixed = || !self.loops.contains(this, self.func.def_block(self.func.arg(branch, 0)));
+        self.func.op(branch) == Op::Brif && is_fixed() && self.func.insts(block).nth(SHORT_ARM).is_none()
     }
 
     /// A parameter that a fixed condition chooses from two fixed values is a select before the loop.
