@@ -5,7 +5,9 @@
 mod call_graph;
 mod module;
 
-pub(crate) use module::{Compiled, prefers_wider, run};
+#[cfg(test)]
+pub(crate) use module::Compiled;
+pub(crate) use module::{prefers_wider, run};
 
 use crate::ir::{self, Fault, Func, Symbol};
 use crate::isa;

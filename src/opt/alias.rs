@@ -73,7 +73,9 @@ impl<'a> Aliases<'a> {
             Op::SymbolAddr(symbol) => Root::Global(symbol),
             Op::Splat => root(0),
             Op::Add if root(0) == Root::Unknown => root(1),
-            Op::Add | Op::Sub if root(1) == Root::Unknown => root(0),
+            Op::Add if root(1) == Root::Unknown => root(0),
+// Less another pointer, it is a distance, which may be added to anything.
+Op::Sub if is_offset(func, func.arg(inst, 1)) => root(0),
             Op::Select if root(1) == root(2) => root(1),
             _ => Root::Unknown,
         }
@@ -144,6 +146,11 @@ impl<'a> Aliases<'a> {
             _ => false,
         }
     }
+}
+
+fn is_offset(func: &Func, value: Value) -> bool {
+let value = func.matches(value, Op::Splat).map_or(value, |[scalar]| scalar);
+matches!(func.op_of(value).wrapping(), Op::Const(_) | Op::Vconst(_) | Op::Mul | Op::Shl | Op::ExtS | Op::ExtU)
 }
 
 /// Whether an instruction may write memory.

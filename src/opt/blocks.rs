@@ -66,18 +66,6 @@ pub(crate) fn take_edge(func: &mut Func, edge: Edge) {
     func.remove(edge.branch);
 }
 
-/// Puts a new block on an edge, and returns it.
-pub(crate) fn split_edge(func: &mut Func, edge: Edge) -> Block {
-    let (source, target, args) = (func.source(edge), func.target(edge), func.edge_args(edge));
-    let block = func.add_block_after(source);
-    if func.clif.layout.is_cold(source) || func.clif.layout.is_cold(target) {
-        func.clif.layout.set_cold(block);
-    }
-    func.at_end(block).jump(target, &args);
-    func.set_edge(edge, block, &[]);
-    block
-}
-
 /// Appends each block with one predecessor to the block that jumps to it. Leaves `cfg` stale if it did.
 pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
     let mut changed = false;
@@ -90,9 +78,7 @@ pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
             func.alias(param, arg);
         }
         let earlier = func.source(edge);
-        if func.clif.layout.is_cold(block) && earlier != func.entry() {
-            func.clif.layout.set_cold(earlier);
-        }
+        
         func.remove(edge.branch);
         while let Some(inst) = func.clif.layout.first_inst(block) {
             func.remove(inst);

@@ -233,7 +233,7 @@ impl Coalescer<'_, '_> {
             cost: fields.len() as u32 * lanes * per_lane,
             fields: fields.clone(),
         };
-        if is_cold && masked > 0 || lanes > 64 && masked > 0 {
+        if masked > 0 && (is_cold || lanes > 64) {
             return if has_hardware { hardware } else { Candidate { choice: Choice::Loop, ..hardware } };
         }
         let mut candidates = Vec::new();

@@ -28,8 +28,8 @@ impl MaskWidths {
                 let values = || func.args(inst).into_iter().chain(func.results(inst).iter().copied());
                 let mut masks = values().filter(is_mask).peekable();
                 let Some(&first) = masks.peek() else { continue };
-                let data = values().map(|value| func.ty(value)).filter(|ty| ty.is_vector() && !ty.is_mask());
-                let data = if let Op::Gather(..) = func.op(inst) { data.last() } else { data.take(1).last() };
+                let mut data = values().map(|value| func.ty(value)).filter(|ty| ty.is_vector() && !ty.is_mask());
+                let data = if let Op::Gather(..) = func.op(inst) { data.next_back() } else { data.next() };
                 match (func.op(inst), data) {
                     (Op::Call(..) | Op::CallIndirect(_) | Op::Return, _) => {
                         votes.extend(masks.map(|mask| (mask, machine.call_mask_bits, weight)));

@@ -130,7 +130,7 @@ impl Folder<'_, '_> {
     }
 
     fn select_conditions(&mut self, ty: Type, condition: Value, a: Value, b: Value) -> Option<Value> {
-        if !ty.is_mask() && !(is_condition(self.func, a) && is_condition(self.func, b)) {
+        if !(ty.is_mask() || is_condition(self.func, a) && is_condition(self.func, b)) {
             return None;
         }
         Some(match (self.constant(a), self.constant(b)) {
