@@ -1,7 +1,7 @@
 //! Which operations the selector takes, at which lane types. `legalize::expand` rewrites the rest.
 
 use super::features::Features;
-use crate::ir::{Combine, IntCC, Machine, Op, Type, TypeExt};
+use crate::ir::{Combine, IntCC, Machine, Op, Type};
 
 /// The function behind [`Machine::has`].
 pub(super) fn selects(machine: &Machine, op: Op, result: Type, operand: Type) -> bool {

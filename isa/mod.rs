@@ -20,7 +20,7 @@ mod tests;
 pub(crate) use code::{Code, FrameStep, Referent, Relocation};
 pub(crate) use disassemble::disassemble;
 pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
-pub(crate) use target::{Isa, Os, Target};
+pub(crate) use target::{Os, Target};
 
 use crate::ir::{Fault, Func, Module};
 

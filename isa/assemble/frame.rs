@@ -12,13 +12,13 @@
 
 use super::{Assembler, physical};
 use crate::ir::{Conv, Func, StackSlot};
-use crate::isa::abi::{Convention, R11, RAX, RBP, RBX, RSP, general};
+use crate::isa::abi::{Convention, R11, RAX, RBP, RBX, RSP};
 use crate::isa::encode::{self, Opcode::*};
-use crate::isa::inst::{Address, Anchor, Body, Condition, GENERAL, Inst, Memory, NONE, Reg, Role, VECTOR};
+use crate::isa::inst::{Address, Anchor, Body, Condition, GENERAL, Inst, Memory, Reg, Role, VECTOR};
 use crate::isa::select::{CLEARS_UPPER_HALVES, load, store};
 use crate::isa::{FrameStep, Options, Os};
 use cranelift_entity::SecondaryMap;
-use regalloc2::{OperandConstraint, PReg, PRegSet};
+use regalloc2::{PReg, PRegSet};
 use smallvec::SmallVec;
 
 /// The most that a function's variables may take on the stack.

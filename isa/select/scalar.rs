@@ -1,7 +1,7 @@
 //! Scalar integers, and conditions in the flags.
 
 use super::{Selector, by_float, size_of};
-use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value, semantics};
+use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, Value, semantics};
 use crate::isa::abi::{RAX, RCX, RDX};
 use crate::isa::encode::Opcode::{self, *};
 use crate::isa::features::Features;

@@ -8,7 +8,7 @@
 //! ```
 
 use super::{Comparison, Kernel, Scalar, Unroll, Variable};
-use crate::ir::types::{I32, I64};
+use crate::ir::types::I32;
 use crate::ir::{Block, Op, TypeExt, Value, Values};
 use smallvec::SmallVec;
 
@@ -41,6 +41,8 @@ pub(crate) struct Foreach {
     offsets: Value,
     /// Once the tail has begun, whether the blocks around it are cold.
     tail: Option<bool>,
+    /// Whether the range is known to be so short that the tail is much of the work.
+    is_short: bool,
 }
 
 /// A `foreach_active` or a `foreach_unique` whose body is being built.
@@ -96,7 +98,10 @@ impl Kernel<'_> {
         let mut all = indices.clone();
         all.push(self.lane_indices(counter, offsets));
         self.begin_iteration(self.all_on);
-        (Foreach { outer, indices, inside, inner, end, offsets, tail: None }, all)
+        let length =
+            self.constant_bits(start).zip(self.constant_bits(end)).map(|(start, end)| end.wrapping_sub(start) as u32);
+        let is_short = length.is_some_and(|length| length < 4 * step);
+        (Foreach { outer, indices, inside, inner, end, offsets, tail: None, is_short }, all)
     }
 
     /// Ends one copy of the body. Gives the indices for another, or closes the `foreach`.
@@ -122,7 +127,7 @@ impl Kernel<'_> {
     /// A tile that crosses an outer bound makes a whole row ragged, so the tail is then a loop.
     fn begin_tail(&mut self, foreach: &mut Foreach) -> Values {
         let Counted { counter, step, .. } = foreach.inner;
-        foreach.tail = Some(self.set_cold(true));
+        foreach.tail = Some(self.set_cold(!foreach.is_short));
         if foreach.inside.is_some() {
             foreach.inner = self.begin_counted(counter, foreach.end, step, Unroll::Times(1));
         } else {

@@ -50,7 +50,7 @@ pub(crate) use loops::Unroll;
 pub(crate) use memory::Write;
 pub(crate) use scalar::Scalar;
 
-use crate::ir::types::{I8, I32, I64};
+use crate::ir::types::{I8, I64};
 use crate::ir::{
     Block, Conv, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Symbol, Type, TypeExt, Value, Values, mask_type,
 };

@@ -10,7 +10,7 @@ use crate::ir::types::{I8, I64};
 use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Value};
 use crate::opt::alias::{Aliases, data};
 use crate::opt::lanes::LaneAnalysis;
-use crate::opt::{Context, Stage, bounds};
+use crate::opt::{Context, bounds};
 
 const PAGE: u64 = 4096;
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.

@@ -1,7 +1,7 @@
 //! Code that handles lanes one at a time, through stack memory that a function's accesses share.
 
 use crate::ir::types::I64;
-use crate::ir::{Align, Block, Builder, Func, Inst, Mem, Op, StackSlot, Type, TypeExt, Value, Values};
+use crate::ir::{Align, Block, Builder, Func, Inst, Mem, Op, StackSlot, Value, Values};
 
 /// The memory. Each use is over before the next begins.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! What an address is derived from, and so which accesses cannot touch the same bytes.
 
 use crate::ir::types::I64;
-use crate::ir::{Cfg, Class, Definition, Func, Inst, Module, Op, StackSlot, Symbol, TypeExt, Value};
+use crate::ir::{Cfg, Class, Definition, Func, Inst, Module, Op, StackSlot, Symbol, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +74,8 @@ impl<'a> Aliases<'a> {
             Op::Splat => root(0),
             Op::Add if root(0) == Root::Unknown => root(1),
             Op::Add if root(1) == Root::Unknown => root(0),
-// Less another pointer, it is a distance, which may be added to anything.
-Op::Sub if is_offset(func, func.arg(inst, 1)) => root(0),
+            // Less another pointer, it is a distance, which may be added to anything.
+            Op::Sub if is_offset(func, func.arg(inst, 1)) => root(0),
             Op::Select if root(1) == root(2) => root(1),
             _ => Root::Unknown,
         }
@@ -149,8 +149,8 @@ Op::Sub if is_offset(func, func.arg(inst, 1)) => root(0),
 }
 
 fn is_offset(func: &Func, value: Value) -> bool {
-let value = func.matches(value, Op::Splat).map_or(value, |[scalar]| scalar);
-matches!(func.op_of(value).wrapping(), Op::Const(_) | Op::Vconst(_) | Op::Mul | Op::Shl | Op::ExtS | Op::ExtU)
+    let value = func.matches(value, Op::Splat).map_or(value, |[scalar]| scalar);
+    matches!(func.op_of(value).wrapping(), Op::Const(_) | Op::Vconst(_) | Op::Mul | Op::Shl | Op::ExtS | Op::ExtU)
 }
 
 /// Whether an instruction may write memory.

@@ -78,7 +78,7 @@ pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
             func.alias(param, arg);
         }
         let earlier = func.source(edge);
-        
+
         func.remove(edge.branch);
         while let Some(inst) = func.clif.layout.first_inst(block) {
             func.remove(inst);

@@ -6,7 +6,7 @@
 use super::Context;
 use super::alias::{Aliases, Root, data, extent, writes};
 use super::lanes::LaneAnalysis;
-use crate::ir::{Block, Cfg, Class, Func, Inst, Loops, Op, TypeExt, Value, Values};
+use crate::ir::{Block, Cfg, Class, Func, Inst, Loops, Op, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 
 /// How many accesses are remembered, and how many blocks and writes before a join are searched.

@@ -2,7 +2,7 @@
 //! and a function that has grown by inlining is no longer small: no chain of calls can explode.
 
 use super::copy::Region;
-use crate::ir::{Cfg, Class, Conv, Edge, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
+use crate::ir::{Cfg, Class, Conv, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
 
 /// In instructions. A callee this small costs no more than its call.
 const TINY: usize = 24;

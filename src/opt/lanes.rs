@@ -99,13 +99,13 @@ impl Linear {
     }
 
     /// The same low 32 bits, with the smallest constants.
-fn modulo_word(mut self) -> Self {
-let factors = self.terms.terms.iter_mut().map(|term| &mut term.factor);
-factors.chain(&mut self.lanes).chain([&mut self.offset]).for_each(|number| *number = (*number as i32).into());
-self.plus(Self::default())
-}
+    fn modulo_word(mut self) -> Self {
+        let factors = self.terms.terms.iter_mut().map(|term| &mut term.factor);
+        factors.chain(&mut self.lanes).chain([&mut self.offset]).for_each(|number| *number = (*number as i32).into());
+        self.plus(Self::default())
+    }
 
-/// The constant part of one lane, without `offset`.
+    /// The constant part of one lane, without `offset`.
     pub(crate) fn lane(&self, lane: u32) -> i64 {
         self.lanes.get(lane as usize).copied().unwrap_or(0)
     }
@@ -216,7 +216,7 @@ impl<'a> LaneAnalysis<'a> {
         }
         let parts = (depth < MOST_DEPTH).then(|| self.take_apart(func, value, reading, depth + 1)).flatten();
         let parts = parts.map(|parts| if reading == Reading::Wrapping { parts.modulo_word() } else { parts });
-let linear = parts.filter(|parts| parts.terms.terms.len() <= MOST_TERMS).unwrap_or_else(|| {
+        let linear = parts.filter(|parts| parts.terms.terms.len() <= MOST_TERMS).unwrap_or_else(|| {
             let is_natural = reading == Reading::Unsigned && Range::of(func, value).is_natural();
             Linear::term(value, if is_natural { Reading::Signed } else { reading })
         });

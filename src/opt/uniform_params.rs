@@ -8,7 +8,7 @@
 //! ```
 
 use super::Context;
-use crate::ir::{Builder, Cfg, Func, Inst, Op, TypeExt, Value, Values};
+use crate::ir::{Cfg, Func, Inst, Op, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use std::rc::Rc;
 

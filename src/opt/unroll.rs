@@ -6,7 +6,7 @@
 use super::Context;
 use super::blocks::take_edge;
 use super::copy::{Escapes, Region};
-use crate::ir::{Block, Cfg, Definition, Edge, Func, Loop, Loops, Op, TypeExt, Value, Values, semantics};
+use crate::ir::{Block, Cfg, Definition, Edge, Func, Loop, Loops, Op, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 

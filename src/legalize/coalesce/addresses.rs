@@ -2,7 +2,7 @@
 
 use super::groups::{Group, span};
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Func, Mem, Op, Type, TypeExt, Value, Values};
+use crate::ir::{Builder, Func, Mem, Op, Type, Value, Values};
 use crate::legalize::scratch::{Scratch, indexed};
 use rustc_hash::FxHashMap;
 

@@ -20,11 +20,11 @@ mod tests;
 mod words;
 
 use super::scratch::{Fork, LaneLoop, Scratch};
-use crate::ir::types::{I8, I32, I64};
-use crate::ir::{Block, Builder, Cfg, Func, Inst, Loops, Mem, Op, TypeExt, Value, Values};
+use crate::ir::types::{I8, I32};
+use crate::ir::{Block, Cfg, Func, Inst, Loops, Mem, Op, TypeExt, Value, Values};
 use crate::opt::alias::Aliases;
 use crate::opt::lanes::{Address, LaneAnalysis, Terms, near_offset};
-use crate::opt::{Context, Stage, bounds};
+use crate::opt::{Context, bounds};
 use addresses::{LaneAddresses, Scalars};
 use dense::Dense;
 use groups::{Field, Group, span};

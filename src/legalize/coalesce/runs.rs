@@ -7,7 +7,7 @@ use super::addresses::LaneAddresses;
 use super::dense::concat_pairs;
 use super::groups::Field;
 use super::{Emitted, Tally};
-use crate::ir::{Builder, Machine, Mem, Op, Type, TypeExt, Value, int_type, types};
+use crate::ir::{Builder, Machine, Op, Type, TypeExt, Value, types};
 use crate::legalize::shuffles::{Lane, Plan, Wanted};
 use smallvec::SmallVec;
 

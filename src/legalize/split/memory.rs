@@ -4,9 +4,8 @@
 //! bytes after it on the same page reads more, so three lanes are never stored as four.
 
 use super::Splitter;
-use crate::ir::types::I8;
 use crate::ir::{Align, Inst, Machine, Mem, Op, Type, TypeExt, Value, Values, int_type};
-use crate::legalize::shuffles::{fit, shift_down};
+use crate::legalize::shuffles::shift_down;
 use smallvec::smallvec;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;

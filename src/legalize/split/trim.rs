@@ -1,6 +1,6 @@
 //! Before splitting: narrows a load to the bytes that are used, and a store to the lanes that are defined.
 
-use crate::ir::{ANY_LANE, Func, Inst, Op, TypeExt, Value, Values, int_type};
+use crate::ir::{ANY_LANE, Func, Inst, Op, TypeExt, Value, Values};
 use crate::legalize::shuffles::shift_down;
 use crate::opt::Context;
 use rustc_hash::FxHashMap;

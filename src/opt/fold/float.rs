@@ -3,7 +3,7 @@
 use super::Folder;
 use crate::ir::semantics::{from_f64, to_f64};
 use crate::ir::types::F32;
-use crate::ir::{CondCode, Op, Type, TypeExt, Value};
+use crate::ir::{CondCode, Op, Type, Value};
 
 impl Folder<'_, '_> {
     pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
