@@ -14,7 +14,8 @@ use super::inst::{Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
 use regalloc2::OperandKind;
 use smallvec::SmallVec;
 
-pub(super) fn run(body: &mut Body, features: Features) {
+/// Gives the number of uses of each register.
+pub(super) fn run(body: &mut Body, features: Features) -> Vec<u32> {
     let uses = delete_dead(body);
     let mut folder = Folder {
         avx: features.has(Features::AVX),
@@ -33,6 +34,7 @@ pub(super) fn run(body: &mut Body, features: Features) {
         folder.settled = 0;
         body.blocks[block].insts = insts;
     }
+    folder.uses
 }
 
 /// Gives the number of uses of each register.

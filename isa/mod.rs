@@ -10,6 +10,7 @@ mod fold;
 mod inst;
 mod legal;
 mod regalloc;
+mod schedule;
 mod select;
 mod shuffle;
 mod stubs;
@@ -45,7 +46,8 @@ pub(crate) fn compile(func: &Func, module: &Module, target: &Target, options: &O
     };
     let internal = |message| fault(format!("internal error: {message}"));
     let mut body = select::select(func, module, target, options)?;
-    fold::run(&mut body, target.features);
+    let uses = fold::run(&mut body, target.features);
+    schedule::run(&mut body, target.features, uses);
     regalloc::run(&mut body, target.features, options.check).map_err(internal)?;
     let code = assemble::assemble(func, &body, target, options).map_err(fault)?;
     if options.check {

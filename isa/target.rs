@@ -124,14 +124,14 @@ pub(crate) enum Os {
     Android,
     PlayStation,
     Windows,
-    MacOs,
+    Darwin,
 }
 
 impl Os {
     pub(crate) const HOST: Os = if cfg!(windows) {
         Os::Windows
     } else if cfg!(target_os = "macos") {
-        Os::MacOs
+        Os::Darwin
     } else if cfg!(target_os = "freebsd") {
         Os::FreeBsd
     } else {
@@ -146,7 +146,7 @@ impl Os {
             "android" => Os::Android,
             "ps4" | "ps5" => Os::PlayStation,
             "windows" => Os::Windows,
-            "macos" => Os::MacOs,
+            "macos" => Os::Darwin,
             _ => {
                 let triple: Triple = name.parse().map_err(|_| {
                     format!(
@@ -159,7 +159,7 @@ impl Os {
                 match triple.operating_system {
                     OperatingSystem::Windows | OperatingSystem::Uefi => Os::Windows,
                     OperatingSystem::Freebsd => Os::FreeBsd,
-                    system if system.is_like_darwin() => Os::MacOs,
+                    system if system.is_like_darwin() => Os::Darwin,
                     _ => Os::Linux,
                 }
             }
@@ -174,7 +174,7 @@ impl Os {
             Os::Android => &["__ELF__", "__linux__", "__unix__", "__ANDROID__"],
             Os::PlayStation => &["__ELF__", "__unix__"],
             Os::Windows => &["_WIN32", "_WIN64"],
-            Os::MacOs => &["__APPLE__", "__MACH__"],
+            Os::Darwin => &["__APPLE__", "__MACH__"],
         }
     }
 }

@@ -87,7 +87,7 @@ impl Build {
 
         let (kind, file) = match os {
             Os::Windows if triple.ends_with("msvc") => (ArchiveKind::Coff, format!("{name}.lib")),
-            Os::MacOs => (ArchiveKind::Darwin, format!("lib{name}.a")),
+            Os::Darwin => (ArchiveKind::Darwin, format!("lib{name}.a")),
             _ => (ArchiveKind::Gnu, format!("lib{name}.a")),
         };
         let (mut archive, path) = (io::Cursor::new(Vec::new()), folder.join(file));

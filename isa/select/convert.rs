@@ -30,7 +30,7 @@ impl Selector<'_> {
             Op::ExtU => return Some(self.zero_extend(reg, from.bytes())),
             Op::ExtS => return Some(self.sign_extend(reg, from.bytes(), size_of(to))),
             Op::FromHalf => {
-                let low = self.into_vector(I16, reg);
+                let low = self.in_vector(I16, reg);
                 return Some(self.unary(Vcvtph2ps, 16, low));
             }
             Op::ToHalf => {

@@ -14,7 +14,7 @@ impl Selector<'_> {
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
         Some(match op {
             Op::Bitcast => match (class_of(from), class_of(ty)) {
-                (GENERAL, VECTOR) => self.into_vector(from, a),
+                (GENERAL, VECTOR) => self.in_vector(from, a),
                 (VECTOR, GENERAL) => self.out_of_vector(ty, a),
                 _ => a,
             },
@@ -41,7 +41,7 @@ impl Selector<'_> {
     }
 
     /// A vector register whose first lane is a scalar.
-    pub(super) fn into_vector(&mut self, ty: Type, scalar: Reg) -> Reg {
+    pub(super) fn in_vector(&mut self, ty: Type, scalar: Reg) -> Reg {
         match scalar.class() {
             GENERAL => self.unary(if ty.lane_bytes() == 8 { Movq } else { Movd }, 16, scalar),
             _ => scalar,
@@ -89,7 +89,7 @@ impl Selector<'_> {
             let opcodes = [Pbroadcastb_general, Pbroadcastw_general, Pbroadcastd_general, Pbroadcastq_general];
             return self.unary(by_lane(ty, opcodes), size, reg);
         }
-        let low = self.into_vector(ty, reg);
+        let low = self.in_vector(ty, reg);
         self.broadcast(ty, low)
     }
 
@@ -128,7 +128,7 @@ impl Selector<'_> {
         }
         let sse41 = self.has(Features::SSE41);
         match (scalar.class(), ty.lane_bytes()) {
-            (_, 4 | 8) if lane == 0 && self.is_undefined(vector) => self.into_vector(ty, scalar),
+            (_, 4 | 8) if lane == 0 && self.is_undefined(vector) => self.in_vector(ty, scalar),
             (GENERAL, bytes) if sse41 || bytes == 2 => {
                 // Unlike an undefined register, zeros wait for no earlier instruction.
                 let vector = if self.is_undefined(vector) { self.filled(16, 0) } else { vector };
@@ -136,7 +136,7 @@ impl Selector<'_> {
             }
             (VECTOR, 4) if sse41 => self.binary_imm(Insertps, 16, vector, scalar, (lane as i32) << 4),
             _ => {
-                let low = self.into_vector(ty, scalar);
+                let low = self.in_vector(ty, scalar);
                 let lanes = (0..count).map(|at| if at == lane { count } else { at } as u16);
                 self.shuffle(ty.lanes(count), ty.has_float_lanes(), [vector, low], lanes)
             }

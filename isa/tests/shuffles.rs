@@ -24,7 +24,7 @@ fn pattern(random: &mut Random, ty: Type) -> Vec<u16> {
             6 => lane % 2 * count + start / (count / 2) * (count / 2) + lane / 2,
             7 => chosen[(lane / unit) as usize] / unit * unit + lane % unit,
             8 => (lane % unit + step) / unit * count + lane / unit * unit + (lane + step) % unit,
-            9 if lane % unit == 0 => lane / unit,
+            9 if lane.is_multiple_of(unit) => lane / unit,
             9 => count,
             _ => start % count + lane / (step + 1),
         }

@@ -107,7 +107,7 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         windows: target.os == Os::Windows,
         has_fma: target.has_fma(),
         has_rdrand: target.has_rdrand(),
-        bsd: matches!(target.os, Os::MacOs | Os::FreeBsd),
+        bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),
         unit,
         addressing: if compiler.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
         wrap_signed_int: compiler.wrap_signed_int,

@@ -40,7 +40,7 @@ pub(crate) fn write(
 ) -> Result<Vec<u8>, String> {
     let format = match target.os {
         Os::Windows => BinaryFormat::Coff,
-        Os::MacOs => BinaryFormat::MachO,
+        Os::Darwin => BinaryFormat::MachO,
         _ => BinaryFormat::Elf,
     };
     let object = Object::new(format, Architecture::X86_64, Endianness::Little);
