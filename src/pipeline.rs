@@ -70,6 +70,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "expand"          Required Split     Later |func, cx| { expand::run(func, cx.machine); false };
     "split"           Required Split     Now   split::run;
     "hoist_again"     Optional Split     Later opt::hoist::run;
+    "induction"       Optional Split     Later opt::induction::run;
     "order"           Required Split     Later opt::order::run;
 };
 

@@ -16,6 +16,7 @@ pub(crate) mod fold;
 pub(crate) mod forward;
 pub(crate) mod hoist;
 pub(crate) mod if_convert;
+pub(crate) mod induction;
 pub(crate) mod inline;
 mod lane_slots;
 pub(crate) mod lanes;
