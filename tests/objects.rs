@@ -219,7 +219,7 @@ fn a_shared_library_sees_the_programs_variables() {
 fn the_dispatcher_takes_the_best_target_under_the_cap() {
     let system = System::new("dispatch");
     system.write("k.ispc", SHARING);
-    system.write("other.ispc", "export uniform int lanes() { return programCount; }");
+    system.write("other.ispc", "int ones = 1; export uniform int lanes() { return reduce_add(ones); }");
     system.write(
         "main.c",
         r#"#include <stdio.h>
@@ -232,6 +232,8 @@ fn the_dispatcher_takes_the_best_target_under_the_cap() {
                 lanelift_max_isa = caps[i];
                 printf("%d %d, ", level() - (best < caps[i] ? best : caps[i]), next());
             }
+            lanelift_max_isa = 100;
+            printf("%d, ", lanes() - (best < 100 ? 4 : 8));
             lanelift_max_isa = 0;
             printf("%d %d", level(), lanes());
         }"#,
@@ -239,7 +241,7 @@ fn the_dispatcher_takes_the_best_target_under_the_cap() {
     system.compile("k.ispc --target=avx2,sse2,avx512skx-x16,sse4,avx -o k.o");
     system.compile("other.ispc --target=sse2,avx -o other.o");
     let objects = "k.o k_sse2.o k_sse4.o k_avx.o k_avx2.o k_avx512skx.o other.o other_sse2.o other_avx.o";
-    assert_eq!(system.run(objects), "0 42, 0 43, 0 44, 0 45, 0 46, 0 47, 20 4");
+    assert_eq!(system.run(objects), "0 42, 0 43, 0 44, 0 45, 0 46, 0 47, 0, 20 4");
 }
 
 #[test]

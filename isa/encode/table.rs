@@ -123,7 +123,6 @@ instructions! {
     Movss Binary "F3 0F 10 x16 nomem";
     Movsd_load Unary "F2 0F 10 E1 x16 m8 load";
     Movsd_store Out "F2 0F 11 E1 x16 m8";
-    Movsd Binary "F2 0F 10 E1 x16 nomem";
     Movhps Binary "0F 16 x16 m8";
     Movhps_store Out "0F 17 x16 m8";
     Movd Unary "66 0F 6E vg x16 m4 load";
@@ -144,7 +143,6 @@ instructions! {
     Movmskps Unary "0F 50 lv gv nomem";
     Movmskpd Unary "66 0F 50 lv gv nomem";
     Pmovmskb Unary "66 0F D7 lv gv nomem";
-    Ptest Compare "66 0F38 17 lv";
     Vinsertf128 Binary "66 0F3A 18 ib ve wide m16";
     Vextractf128 Out "66 0F3A 19 ib ve wide m16";
     Vinsertf64x4 Binary "66 0F3A 1A W1 ib e x64 m32";

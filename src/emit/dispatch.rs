@@ -2,11 +2,12 @@
 //!
 //! `export f` becomes `f_avx2` and so on, and the dispatch module's `f` jumps to the best that the
 //! processor runs. A global variable moves to the dispatch module, so that all targets share it.
+//! One whose size depends on the gang cannot be shared, and each target keeps its own, with its suffix.
 
-use crate::ir::{Align, Data, DataPointer, Definition, Linkage, Module, Symbol};
+use crate::ir::{Align, Data, DataPointer, Decl, Definition, Linkage, Module, Symbol};
 use crate::isa::{self, Code, DispatchState, Target};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An `int32_t` that a program may set, to keep dispatchers from choosing a higher level of instruction set.
 pub(crate) const CAP: &str = "lanelift_max_isa";
@@ -56,9 +57,22 @@ impl Shared {
     }
 }
 
+/// The names of the variables that are not of one size on all targets.
+fn uneven_variables(targets: &[(Target, Module, Codes)]) -> FxHashSet<String> {
+    let mut sizes = FxHashMap::default();
+    let decls = targets.iter().flat_map(|(_, module, _)| module.symbols.values());
+    let is_uneven = |decl: &&Decl| match &decl.definition {
+        Definition::Data(data) if decl.linkage != Linkage::Local => {
+            *sizes.entry(decl.name.clone()).or_insert(data.size) != data.size
+        }
+        _ => false,
+    };
+    decls.filter(is_uneven).map(|decl| decl.name.clone()).collect()
+}
+
 /// Renames the exports and removes the global variables of each target's module, and gives the dispatch module.
 pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) {
-    let mut shared = Shared::default();
+    let (mut shared, uneven) = (Shared::default(), uneven_variables(targets));
     let mut oldest_first: Vec<_> = targets.iter_mut().collect();
     oldest_first.sort_by_key(|(target, ..)| target.isa().level);
     let mut choices: SecondaryMap<Symbol, Vec<(Target, Symbol)>> = SecondaryMap::new();
@@ -69,6 +83,8 @@ pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) 
                 let entry = shared.symbol(&decl.name, Linkage::Export);
                 decl.name = format!("{}_{suffix}", decl.name);
                 choices[entry].insert(0, (*target, shared.symbol(&decl.name, Linkage::Global)));
+            } else if uneven.contains(&decl.name) {
+                (decl.name, decl.linkage) = (format!("{}_{suffix}", decl.name), Linkage::Local);
             }
         }
         let is_global = |symbol: &Symbol| module.symbols[*symbol].linkage != Linkage::Local;
