@@ -84,7 +84,7 @@ impl Inner<'_> {
     /// If each trip adds an invariant to a parameter of the header: its position, and that step.
     fn counter(&self, func: &Func, value: Value) -> Option<(usize, Value)> {
         let (_, index) = func.as_param(value).filter(|&(block, _)| block == self.loops.all[self.this].header)?;
-        let [old, step] = func.matches(func.edge_arg(self.latch, index), Op::Add)?;
+        let [old, step] = func.matches(func.edge_args(self.latch)[index], Op::Add)?;
         (old == value && self.is_invariant(func, step)).then_some((index, step))
     }
 
@@ -143,7 +143,7 @@ impl Inner<'_> {
             return (value, None);
         }
         if let Some((index, step)) = self.counter(b.func, value) {
-            return (b.func.edge_arg(entry, index), Some(step));
+            return (b.func.edge_args(entry)[index], Some(step));
         }
         let ((op, args), ty) = (b.func.view(value), b.ty(value));
         let operands: SmallVec<[_; 2]> = args.iter().map(|&arg| self.first_and_step(b, entry, arg)).collect();
@@ -162,7 +162,7 @@ impl Inner<'_> {
         let counter =
             func.matches(part.value, Op::ExtS).and_then(|[narrow]| Some((narrow, self.counter(func, narrow)?.0)));
         // The new increment stands beside the old one, which the loop's test may use.
-        let increment = counter.and_then(|(_, index)| func.def(func.edge_arg(self.latch, index)));
+        let increment = counter.and_then(|(_, index)| func.def(func.edge_args(self.latch)[index]));
         let variable = func.add_param(header, I64);
         let next = func.before(increment.unwrap_or(self.latch.branch)).binary(Op::Add, variable, step);
         for (edge, arg) in [(entry, first), (self.latch, next)] {
@@ -170,7 +170,11 @@ impl Inner<'_> {
             args.push(arg);
             func.set_edge(edge, header, &args);
         }
-        part.uses.iter().for_each(|&(inst, index)| func.set_arg(inst, index, variable));
+        for &(inst, index) in &part.uses {
+            let mut args = func.args(inst);
+            args[index] = variable;
+            func.set_args(inst, &args);
+        }
 
         // The low half of the wide counter is the narrow one, whether or not that wraps.
         if let (Some((narrow, index)), Some(increment)) = (counter, increment) {
