@@ -1,11 +1,11 @@
 // A column's address steps by an addition, and the counter needs no extension.
 // flags: --no-internal-export-functions
 // asm:
-// regex: ANY=.*
-// check: .L0:
+// regex: LOOP=\.L0
+// check: $LOOP:
 // not: imul
 // not: movsxd
-// check: jl .L0
+// check: jl $LOOP
 // run: column(i32[0..12], 1, 3, i32[1 10 100 1000], 4) == 10741
 // run: column(i32[0..12], 9, -3, i32[1 10 100 1000], 4) == 369
 export uniform int column(uniform int matrix[], uniform int first, uniform int stride, uniform int weights[], uniform int n) {

@@ -32,11 +32,11 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for (this, data) in &loops.all {
         let is_inner = data.blocks.iter().all(|&block| loops.innermost(block) == Some(this));
         if let (entries, latches) = loops.entries_and_latches(func, &cfg, this)
-            && let ([_], &[latch]) = (&entries[..], &latches[..])
+            && let (&[entry], &[latch]) = (&entries[..], &latches[..])
             && is_inner
             && !func.clif.layout.is_cold(data.header)
         {
-            let inner = Inner { loops: &loops, this, latch };
+            let inner = Inner { loops: &loops, this, entry, latch };
             let parts = inner.moving_parts(func, &cfg);
             found.extend((!parts.is_empty()).then_some((inner, parts)));
         }
@@ -45,7 +45,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         let before = preheader(func, &cfg, &loops, inner.this);
         let entry = Edge { branch: func.terminator(before), index: 0 };
         let starts: SmallVec<[_; 4]> =
-            parts.iter().map(|part| inner.first_and_step(&mut func.before(entry.branch), entry, part.value)).collect();
+            parts.iter().map(|part| inner.first_and_step(&mut func.before(entry.branch), part.value)).collect();
         for (part, (first, step)) in parts.iter().zip(starts) {
             inner.add_variable(func, entry, part, first, step.expect("the part moves"));
         }
@@ -55,6 +55,11 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 
 /// Does the arithmetic at once if the operands are constants, since no folding follows this pass.
 fn build(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+    match args.iter().position(|&arg| op == Op::Mul && b.func.constant_of(arg).is_some_and(|factor| factor <= 1)) {
+        Some(zero) if b.func.constant_of(args[zero]) == Some(0) => return args[zero],
+        Some(one) => return args[1 - one],
+        None => {}
+    }
     let constants: Option<SmallVec<[u64; 2]>> = args.iter().map(|&arg| b.func.constant_of(arg)).collect();
     let constants = constants.filter(|bits| op != Op::Shl || bits[1] < ty.bits().into());
     match constants.and_then(|bits| semantics::lane(op, ty, b.ty(args[0]), &bits)) {
@@ -73,6 +78,8 @@ struct Part {
 struct Inner<'a> {
     loops: &'a Loops,
     this: Loop,
+    /// The edge into it, or into its preheader once it has a new one.
+    entry: Edge,
     latch: Edge,
 }
 
@@ -138,15 +145,15 @@ impl Inner<'_> {
     }
 
     /// Builds a value as it is on the first trip, and what each trip adds to it.
-    fn first_and_step(&self, b: &mut Builder, entry: Edge, value: Value) -> (Value, Option<Value>) {
+    fn first_and_step(&self, b: &mut Builder, value: Value) -> (Value, Option<Value>) {
         if self.is_invariant(b.func, value) {
             return (value, None);
         }
         if let Some((index, step)) = self.counter(b.func, value) {
-            return (b.func.edge_args(entry)[index], Some(step));
+            return (b.func.edge_args(self.entry)[index], Some(step));
         }
         let ((op, args), ty) = (b.func.view(value), b.ty(value));
-        let operands: SmallVec<[_; 2]> = args.iter().map(|&arg| self.first_and_step(b, entry, arg)).collect();
+        let operands: SmallVec<[_; 2]> = args.iter().map(|&arg| self.first_and_step(b, arg)).collect();
         let first = build(b, op, ty, &operands.iter().map(|&(first, _)| first).collect::<Values>());
         let step = match op {
             Op::Add | Op::Sub => operands.iter().find_map(|&(_, step)| step),
