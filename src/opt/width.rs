@@ -42,6 +42,17 @@ pub(crate) fn gain(func: &Func, machine: &Machine) -> f64 {
     innermost.map(gain).sum()
 }
 
+/// Cuts off the blocks that rarely run. What is left computes the wrong thing, but is quicker to judge.
+pub(crate) fn keep_hot_blocks(func: &mut Func) {
+    for block in func.blocks().collect::<Vec<_>>() {
+        let mut hot = func.edges(block).filter(|&edge| !func.clif.layout.is_cold(func.target(edge)));
+        if let (Some(only), None, 2) = (hot.next(), hot.next(), func.edges(block).count()) {
+            super::blocks::take_edge(func, only);
+        }
+    }
+    super::blocks::remove_unreachable(func, &Cfg::new(func));
+}
+
 /// An instruction's reciprocal throughput and its latency, in cycles, on a typical processor.
 fn timing(func: &Func, inst: Inst) -> (f64, f64) {
     match func.op(inst).wrapping() {

@@ -78,6 +78,11 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
 
 /// The exports that would run faster on a gang twice as wide as the one that `module` was built for.
 pub(crate) fn prefers_wider(mut module: Module, target: &Target, settings: &Settings) -> Result<Vec<Symbol>, Fault> {
+    for decl in module.symbols.values_mut() {
+        if let Definition::Function(func, _) = &mut decl.definition {
+            width::keep_hot_blocks(func);
+        }
+    }
     let graph = CallGraph::new(&module);
     let jobs = graph.order.iter().filter_map(|&symbol| take_body(&mut module, symbol)).collect();
     let shared = Shared { module: &module, machine: target.machine(), settings };
