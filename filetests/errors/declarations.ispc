@@ -6,5 +6,7 @@ uniform int computed = two[0];        //~ error: must be a constant
 inline uniform int variable;          //~ error: only a function can be `inline`
 export void kernel(float x) {}        //~ error: in an exported function
 task int worker();                    //~ error: must return `void`
+int first(int x = 1);
+int second(int x = first());          //~ error: cannot call a function
 extern "C" void callback();
 extern "C" void callback(uniform int); //~ error: cannot be overloaded

@@ -19,6 +19,7 @@ pub(super) const SOA_WIDTH: u32 = 256;
 pub(super) const ALIGNMENT: u32 = 4096;
 /// `foreach` loops inside one another, with `unmasked` between them. Each doubles the code.
 pub(super) const FOREACH_DEPTH: usize = 4;
+pub(super) const FOREACH_DIMENSIONS: usize = 64;
 /// Template instances that each ask for the next.
 pub(super) const INSTANCE_DEPTH: u32 = 256;
 pub(super) const INSTANCES: usize = 20_000;

@@ -140,7 +140,11 @@ impl Checker<'_> {
             return Vec::new();
         }
         let (signature, outer) = (self.types()[signature].clone(), std::mem::take(&mut self.function));
-        let default = |(param, &ty): (&Param, &Ty)| Some(self.initializer(ty, param.default.as_ref()?));
+        let default = |(param, &ty): (&Param, &Ty)| {
+            let value = self.initializer(ty, param.default.as_ref()?);
+            let has_call = self.function.body.callees.drain(..).count() > 0 && value.constant().is_none();
+            Some(if has_call { self.fail(value.span, "a default argument cannot call a function") } else { value })
+        };
         let defaults = params.iter().zip(&signature.params).map(default).collect();
         self.function = outer;
         defaults

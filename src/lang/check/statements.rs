@@ -165,6 +165,12 @@ impl Checker<'_> {
                 format!("`foreach` loops are nested more deeply than the limit of {}", limits::FOREACH_DEPTH),
             );
         }
+        if dimensions.len() > limits::FOREACH_DIMENSIONS {
+            self.error(
+                span,
+                format!("this `foreach` has more than the limit of {} dimensions", limits::FOREACH_DIMENSIONS),
+            );
+        }
         let mut bound = |expr| self.value_as(expr, Ty::uniform(Scalar::I32), Purpose::Count);
         let bounds: Vec<[Expr; 2]> =
             dimensions.iter().map(|dimension| [bound(&dimension.start), bound(&dimension.end)]).collect();
