@@ -62,6 +62,8 @@ struct Generator<'r> {
     visible: Vec<Id>,
     /// Of the function being made: whether it is uniform, and its result. The kernel has none.
     function: Option<(bool, Option<Ty>)>,
+    /// A variable into which blocks mix what they have done, so that little of a program is dead.
+    trace: Id,
     can_break: bool,
     can_continue: bool,
 }
@@ -85,6 +87,7 @@ pub fn program(random: &mut Random) -> Program {
         palette,
         visible: Vec::new(),
         function: None,
+        trace: 0,
         can_break: false,
         can_continue: false,
     };
@@ -106,10 +109,12 @@ impl Generator<'_> {
         for _ in 0..self.random.below(4) {
             self.function();
         }
-        (self.function, self.can_continue, self.visible) = (None, true, (0..=ARGUMENT).collect());
+        (self.function, self.can_continue, self.visible) = (None, self.random.chance(25), (0..=ARGUMENT).collect());
         let live = if self.random.chance(15) { 24 } else { 4 };
-        let mut body: Vec<Stmt> = (0..live).map(|_| self.declaration()).collect();
-        body.extend((0..2 + self.random.below(8)).map(|_| self.statement(3)).collect::<Vec<_>>());
+        let mut body = vec![self.declare_trace()];
+        body.extend((0..live).map(|_| self.declaration()));
+        let count = 2 + self.random.below(8);
+        body.extend((0..count).map(|_| self.statement(3)));
         let sum = Place { variable: OUTPUTS[2], cell: Cell::Fixed(0) };
         body.push(Stmt::Assign(sum, Some(Operator::Xor), self.checksum(ARGUMENT + 1)));
         Program { body, ..self.program }
@@ -130,7 +135,12 @@ impl Generator<'_> {
             .iter()
             .filter(|&&id| id >= first)
             .flat_map(cells)
-            .fold(Expr::new(Ty::Uint64, Kind::Constant(0)), mix)
+            .fold(Expr::new(Ty::Uint64, Kind::Constant(first as u64)), mix)
+    }
+
+    fn declare_trace(&mut self) -> Stmt {
+        self.trace = self.variable(Form::Scalar, vec![Ty::Uint32], self.is_uniform(), false);
+        Stmt::Declare(self.trace, vec![Expr::new(Ty::Uint32, Kind::Constant(0))])
     }
 
     fn ty(&mut self) -> Ty {
@@ -167,9 +177,14 @@ impl Generator<'_> {
                 _ => self.variable(Form::Scalar, vec![ty], is_uniform, is_uniform == uniform),
             });
         }
-        let mut body: Vec<Stmt> = (0..1 + self.random.below(5)).map(|_| self.statement(2)).collect();
-        body.push(match result.filter(|ty| !ty.is_float() && *ty != Ty::Bool) {
-            Some(ty) => Stmt::Return(Argument::Value(Expr::new(ty, Kind::Cast(Box::new(self.checksum(0)))))),
+        let (mut body, count) = (vec![self.declare_trace()], 1 + self.random.below(5));
+        body.extend((0..count).map(|_| self.statement(2)));
+        body.push(match result.filter(|&ty| ty != Ty::Bool) {
+            Some(ty) => {
+                let sum = cast(if ty.is_float() { Ty::Int8 } else { ty }, self.checksum(0));
+                let operator = if ty.is_float() { Operator::Add } else { Operator::Xor };
+                Stmt::Return(Argument::Value(binary(operator, cast(ty, sum), self.expr(ty, uniform, 1))))
+            }
             None => self.return_statement(),
         });
         let qualifier = *self.random.pick(&["static", "static inline", "static noinline", "noinline"]);
@@ -186,8 +201,18 @@ impl Generator<'_> {
     }
 
     fn block(&mut self, depth: u32) -> Vec<Stmt> {
-        let scope = self.visible.len();
+        let (scope, first) = (self.visible.len(), self.program.variables.len());
         let mut block: Vec<Stmt> = (0..self.random.below(4)).map(|_| self.statement(depth)).collect();
+        if self.random.chance(70) {
+            let trace = Place { variable: self.trace, cell: Cell::Fixed(0) };
+            let earlier = binary(
+                Operator::Mul,
+                Expr::new(Ty::Uint32, Kind::Read(trace.clone())),
+                Expr::new(Ty::Uint32, Kind::Constant(3)),
+            );
+            let own = cast(Ty::Uint32, self.checksum(first));
+            block.push(Stmt::Assign(trace, None, binary(Operator::Add, earlier, own)));
+        }
         if self.random.chance(25) {
             block.extend(self.exit());
         }
@@ -206,7 +231,15 @@ impl Generator<'_> {
     /// An expression that steers control flow: usually varying, where it can be.
     fn control(&mut self, ty: Ty) -> Expr {
         let uniform = self.is_uniform() || self.random.chance(25);
-        self.expr(ty, uniform, 2)
+        let chosen = self.expr(ty, uniform, 2);
+        if uniform || self.random.chance(50) {
+            return chosen;
+        }
+        // Random expressions are often the same in every lane.
+        let spread = binary(Operator::Shr, self.leaf(Ty::Uint32, false, 0), Expr::new(Ty::Uint32, Kind::Constant(1)));
+        let low_bits =
+            binary(Operator::And, spread, Expr::new(Ty::Uint32, Kind::Constant(if ty == Ty::Bool { 1 } else { 7 })));
+        binary(Operator::Xor, chosen, cast(ty, low_bits))
     }
 
     fn statement(&mut self, depth: u32) -> Stmt {
@@ -369,7 +402,7 @@ impl Generator<'_> {
     fn leaf(&mut self, ty: Ty, uniform: bool, depth: u32) -> Expr {
         match self.read(ty, uniform, depth).filter(|_| self.random.chance(80)) {
             Some(read) if read.ty == ty => read,
-            Some(read) => Expr::new(ty, Kind::Cast(Box::new(read))),
+            Some(read) => cast(ty, read),
             None => Expr::new(ty, Kind::Constant(self.random.value(ty))),
         }
     }
@@ -397,7 +430,7 @@ impl Generator<'_> {
         let function = self.random.below(self.program.functions.len().max(1));
         let result = self.program.functions.get(function).filter(|callee| callee.uniform || !uniform)?.result?;
         let call = Expr::new(result, Kind::Call(function, self.arguments(function, false, depth)?));
-        Some(Expr::new(ty, Kind::Cast(Box::new(call))))
+        Some(cast(ty, call))
     }
 
     fn operation(&mut self, ty: Ty, uniform: bool, depth: u32) -> Expr {
@@ -438,6 +471,10 @@ impl Generator<'_> {
             [binary(Operator::And, nonzero, not_minus_one), binary(operator, dividend, divisor), constant(value)];
         Expr::new(ty, Kind::Select(Box::new(choice)))
     }
+}
+
+fn cast(ty: Ty, from: Expr) -> Expr {
+    Expr::new(ty, Kind::Cast(Box::new(from)))
 }
 
 fn binary(operator: Operator, a: Expr, b: Expr) -> Expr {
