@@ -33,27 +33,32 @@ fn input() -> Vec<f32> {
     (0..4 * COUNT as u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 8) as f32 / (1 << 24) as f32).collect()
 }
 
-/// Each kernel's time, once its results have been checked against Rust's.
-fn kernel_times(module: &Module) -> Result<Vec<f64>, Error> {
-    let src = input();
-    let time = |&(name, scalar): &(&str, kernels::Scalar)| {
-        let kernel = module.kernel::<fn(*const (), *mut (), i32)>(name)?;
-        let (mut dst, mut expected) = (vec![0f32; src.len()], vec![0.0; src.len()]);
+/// A kernel's time in each module, once its results have been checked against Rust's.
+/// The modules take turns, so that a change in the machine's speed falls on all alike.
+fn kernel_times<const N: usize>(
+    modules: [&Module; N],
+    (name, scalar): (&str, kernels::Scalar),
+) -> Result<[f64; N], Error> {
+    let (src, mut times) = (input(), [f64::MAX; N]);
+    let mut expected = vec![0.0; src.len()];
+    scalar(&src, &mut expected, COUNT);
+    for turn in 0..20 * N {
+        let (kernel, mut dst) = (modules[turn % N].kernel::<fn(*const (), *mut (), i32)>(name)?, vec![0f32; src.len()]);
         // SAFETY: both buffers have the 4n floats that a kernel may touch.
-        let time = best(50, || unsafe { kernel.call(src.as_ptr().cast(), dst.as_mut_ptr().cast(), COUNT as i32) });
-        scalar(&src, &mut expected, COUNT);
+        let time = best(2, || unsafe { kernel.call(src.as_ptr().cast(), dst.as_mut_ptr().cast(), COUNT as i32) });
+        times[turn % N] = times[turn % N].min(time);
         let agreeing = dst.iter().zip(&expected).filter(|(a, b)| a.to_bits() == b.to_bits() || (*a - *b).abs() < 1e-3);
         assert!(agreeing.count() >= src.len() - COUNT / 100, "`{name}` disagrees with Rust");
-        Ok(time)
-    };
-    KERNELS.iter().map(time).collect()
+    }
+    Ok(times)
 }
 
 fn run_times() -> Result<(), Error> {
-    let (times, src, mut dst) = (kernel_times(&Compiler::new().jit(SOURCE)?)?, input(), input());
-    println!("{:18}{:>12}{:>12}{:>10}", Target::host(), "lanelift µs", "Rust µs", "speed-up");
-    for ((name, scalar), time) in KERNELS.iter().zip(times) {
-        let rust = best(50, || scalar(black_box(&src), black_box(&mut dst), black_box(COUNT)));
+    let (module, src, mut dst) = (Compiler::new().jit(SOURCE)?, input(), input());
+    println!("{:18}{:>12}{:>12}{:>10}", module.target(), "lanelift µs", "Rust µs", "speed-up");
+    for (name, scalar) in KERNELS {
+        let [time] = kernel_times([&module], (name, scalar))?;
+        let rust = best(40, || scalar(black_box(&src), black_box(&mut dst), black_box(COUNT)));
         println!("{name:18}{time:12.2}{rust:12.2}{:9.1}x", rust / time);
     }
     Ok(())
@@ -61,11 +66,12 @@ fn run_times() -> Result<(), Error> {
 
 fn pass_values() -> Result<(), Error> {
     let compiler = Compiler::new().target(Target::host());
-    let with_all = kernel_times(&compiler.jit(SOURCE)?)?;
+    let with_all = compiler.jit(SOURCE)?;
     println!("\n{:18}{:>12}{:>12}", "without", "mean time", "worst time");
     for (pass, _) in Compiler::passes().filter(|&(_, optional)| optional) {
-        let without = kernel_times(&compiler.clone().disable_pass(pass).jit(SOURCE)?)?;
-        let ratios: Vec<f64> = without.iter().zip(&with_all).map(|(without, with)| without / with).collect();
+        let without = compiler.clone().disable_pass(pass).jit(SOURCE)?;
+        let ratio = |kernel| kernel_times([&without, &with_all], kernel).map(|[without, with]| without / with);
+        let ratios = KERNELS.into_iter().map(ratio).collect::<Result<Vec<_>, _>>()?;
         let (worst, (name, _)) =
             ratios.iter().zip(KERNELS).max_by(|a, b| a.0.total_cmp(b.0)).expect("there are kernels");
         println!("{pass:18}{:11.2}x{worst:11.2}x  {name}", geometric_mean(&ratios));
