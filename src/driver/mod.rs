@@ -186,7 +186,6 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
     let start = Instant::now();
     let mut files = Vec::new();
     if several {
-        check_globals(&targets, &interfaces)?;
         let (module, codes) = emit::dispatch::split(&mut modules);
         let bytes = write_object(compiler, source, (&targets[0], &module, &codes), None)?;
         files.push(Object { suffix: None, bytes, module, codes, interfaces: interfaces.clone() });
@@ -198,24 +197,6 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
     }
     report.add_time("object", start.elapsed());
     Ok(Objects { files, reflection, report })
-}
-
-/// All targets share one copy of each global variable, so they must agree on its size.
-fn check_globals(targets: &[Target], interfaces: &[Arc<crate::interface::Interface>]) -> Result<(), Error> {
-    let mut sizes = rustc_hash::FxHashMap::default();
-    for (target, interface) in targets.iter().zip(interfaces) {
-        for global in &interface.globals {
-            let (first, size) = *sizes.entry(&global.name).or_insert((target, global.size));
-            if size != global.size {
-                let message = format!(
-                    "the variable `{}` takes {size} bytes on {first}, but {} on {target}",
-                    global.name, global.size
-                );
-                return Err(Diagnostic::error(Span::NONE, message).help("make it `static`, or `uniform`").into());
-            }
-        }
-    }
-    Ok(())
 }
 
 fn write_object(

@@ -79,3 +79,12 @@ fn print_marks_lanes_that_are_off_and_assert_ignores_them() -> Result {
     assert_error(folder.shell("./a.out"), &["k.ispc:4:13: Assertion failed: programIndex < limit"]);
     Ok(())
 }
+
+#[test]
+fn a_varying_global_serves_targets_of_different_widths() -> Result {
+    let source = "const int channels = 4; export uniform int run() { return reduce_min(channels); }";
+    let main = "int run(void); int main(void) { return run() != 4; }";
+    let folder = Folder::new("uneven", &[("k.ispc", source), ("main.c", main)])?;
+    folder.shell("lanelift --target=sse2-i32x4,avx2-i32x8 k.ispc -o k.o && cc main.c *.o && ./a.out")?;
+    Ok(())
+}

@@ -155,7 +155,7 @@ impl Checker<'_> {
         self.fail_with(match refusal {
             Refusal::Varying => self
                 .explain_varying(error, expr)
-                .help("make the destination varying, or get one value from the lanes with `extract` or `reduce_add` and its like"),
+                .help("make the destination varying, or get one value with `extract` or a `reduce_` function"),
             _ if from_target.zip(to_target).is_some_and(|(from, to)| from.shape == to.shape && from.is_varying()) => {
                 error.note("what a pointer points to is uniform unless it is declared `varying`")
             }

@@ -106,7 +106,7 @@ impl Checker<'_> {
         self.inside(construct, std::slice::from_ref(body)).0
     }
 
-    /// An arm that a constant rules out is dropped, unless a label leads into it. In the library it is not even checked.
+    /// An arm that a constant rules out is dropped, unless a label leads into it. The library's is not even checked.
     fn conditional(
         &mut self,
         condition: &syntax::Expr,

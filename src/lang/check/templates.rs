@@ -284,7 +284,7 @@ impl Checker<'_> {
         self.instance(id, deduction.values.into_iter().collect::<Option<_>>()?)
     }
 
-    /// Matches a parameter's written type against an argument's. What does not fit is left for the conversion to refuse.
+    /// Matches a parameter's written type against an argument's. The conversion refuses what does not fit.
     fn deduce(&self, written: &TypeName, mut ty: Ty, deduction: &mut Deduction) -> Option<()> {
         for derivation in written.declarator.derivations.iter().rev() {
             ty = match (derivation, ty.shape) {

@@ -109,8 +109,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// The library marks its slow paths by testing `__rarely(condition)`.
     fn is_rare(&self, condition: &Expr) -> bool {
         let ExprKind::Call(call) = &condition.kind else { return false };
-        self.in_library
-            && matches!(call.callee, Callee::Direct(id) if &self.cx.names[self.cx.program.functions[id].name] == "__rarely")
+        let Callee::Direct(id) = call.callee else { return false };
+        self.in_library && &self.cx.names[self.cx.program.functions[id].name] == "__rarely"
     }
 
     fn iteration(&mut self, looping: &'c Loop) {

@@ -147,7 +147,8 @@ impl Parser<'_> {
         if self.at(Punct::RParen) { Ok(Box::new(ty)) } else { self.expected("`)`") }
     }
 
-    /// prefix: (operator | `(` type-name `)` | `sizeof` | `delete` `[]`?) prefix | `sizeof` `(` type-name `)` | new | postfix
+    /// prefix: (operator | `(` type-name `)` | `sizeof` | `delete` `[]`?) prefix
+    /// | `sizeof` `(` type-name `)` | new | launch | postfix
     fn prefix(&mut self) -> Parsed<Expr> {
         let start = self.span();
         let kind = match self.peek() {
