@@ -92,14 +92,6 @@ pub(crate) struct Export {
     pub(crate) sees_width: bool,
 }
 
-/// A variable that is defined here and that other objects can see, under its plain name.
-#[derive(Clone, Debug)]
-pub(crate) struct Global {
-    pub(crate) name: String,
-    pub(crate) ty: Qualified,
-    pub(crate) size: u64,
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interface {
     pub(crate) lanes: u32,
@@ -110,7 +102,8 @@ pub(crate) struct Interface {
     pub(crate) enums: Vec<Enum>,
     /// The types named in `export { ... }`.
     pub(crate) exported_types: Vec<Type>,
-    pub(crate) globals: Vec<Global>,
+    /// The types of the variables that other objects can see.
+    pub(crate) global_types: Vec<Type>,
 }
 
 impl Type {

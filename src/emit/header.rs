@@ -80,7 +80,7 @@ pub(super) fn each_type(interface: &Interface, visit: &mut impl FnMut(&Type)) {
     let fields = interface.structs.iter().flat_map(|definition| definition.fields.iter().flatten());
     let signatures =
         interface.exports.iter().flat_map(|export| export.params.iter().map(|param| &param.ty).chain([&export.result]));
-    let globals = interface.globals.iter().map(|global| &global.ty.ty);
+    let globals = &interface.global_types;
     let mut pending: Vec<&Type> =
         fields.map(|field| &field.ty).chain(signatures).chain(globals).chain(&interface.exported_types).collect();
     while let Some(ty) = pending.pop() {

@@ -1,7 +1,7 @@
 //! Describes a program's exports and variables, and the types that they reach, for its host.
 
 use super::Context;
-use crate::interface::{Enum, Export, Field, Global, Interface, Param, Qualified, Scalar, Signature, Struct, Type};
+use crate::interface::{Enum, Export, Field, Interface, Param, Qualified, Scalar, Signature, Struct, Type};
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{FunctionId, Visibility};
@@ -57,12 +57,8 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         describer.interface.exported_types.push(described);
     }
     for global in program.globals.values().filter(|global| !global.is_private && global.contents.is_some()) {
-        let described = Global {
-            name: names[global.name].into(),
-            ty: describer.qualified(global.ty),
-            size: program.types.size(global.ty),
-        };
-        describer.interface.globals.push(described);
+        let described = describer.describe(global.ty);
+        describer.interface.global_types.push(described);
     }
     while let Some(ty) = describer.unfilled.pop() {
         describer.fill(ty);
