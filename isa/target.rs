@@ -71,10 +71,6 @@ impl Isa {
         self.names[0]
     }
 
-    pub(crate) fn all() -> &'static [Isa] {
-        &ISAS
-    }
-
     fn named(name: &str) -> Option<&'static Isa> {
         ISAS.iter().find(|isa| isa.names.contains(&name))
     }

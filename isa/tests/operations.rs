@@ -2,7 +2,7 @@
 
 use super::{Loaded, agree, compile, edge_values, module, read_lane, settings, targets};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{CondCode, FloatCC, IntCC, Mem, Op, Type, TypeExt, semantics};
+use crate::ir::{FloatCC, IntCC, Mem, Op, Type, TypeExt, semantics};
 use crate::isa::Target;
 use crate::testing::{Random, seeds};
 

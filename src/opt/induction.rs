@@ -36,8 +36,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             && is_inner
             && !func.clif.layout.is_cold(data.header)
         {
-            let inner = Inner { loops: &loops, this, entry, latch };
-            let parts = inner.moving_parts(func, &cfg);
+            let inner = Inner { cfg: &cfg, loops: &loops, this, entry, latch };
+            let parts = inner.moving_parts(func);
             found.extend((!parts.is_empty()).then_some((inner, parts)));
         }
     }
@@ -76,6 +76,7 @@ struct Part {
 
 /// A loop with none inside it, and one edge back.
 struct Inner<'a> {
+    cfg: &'a Cfg,
     loops: &'a Loops,
     this: Loop,
     /// The edge into it, or into its preheader once it has a new one.
@@ -111,9 +112,9 @@ impl Inner<'_> {
     }
 
     /// The moving parts of the addresses that every trip uses, without what the addressing does for nothing.
-    fn moving_parts(&self, func: &Func, cfg: &Cfg) -> Vec<Part> {
+    fn moving_parts(&self, func: &Func) -> Vec<Part> {
         let blocks = self.loops.all[self.this].blocks.iter();
-        let always = blocks.filter(|&&block| cfg.dominates(block, func.source(self.latch)));
+        let always = blocks.filter(|&&block| self.cfg.dominates(block, func.source(self.latch)));
         let mut parts: Vec<Part> = Vec::new();
         for access in always.flat_map(|&block| func.insts(block)) {
             let mut operand = match func.op(access) {
@@ -150,7 +151,13 @@ impl Inner<'_> {
             return (value, None);
         }
         if let Some((index, step)) = self.counter(b.func, value) {
-            return (b.func.edge_args(self.entry)[index], Some(step));
+            let first = b.func.edge_args(self.entry)[index];
+            // A preheader that was made since the last folding only passes its parameters on.
+            let passed = b.func.as_param(first).and_then(|(block, index)| match self.cfg.preds(block) {
+                &[only] => Some(b.func.edge_args(only)[index]),
+                _ => None,
+            });
+            return (passed.unwrap_or(first), Some(step));
         }
         let ((op, args), ty) = (b.func.view(value), b.ty(value));
         let operands: SmallVec<[_; 2]> = args.iter().map(|&arg| self.first_and_step(b, arg)).collect();
