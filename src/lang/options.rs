@@ -9,7 +9,7 @@ pub enum MathLibrary {
     /// Our own vector code.
     #[default]
     Default,
-    /// Allows less accurate functions. For now they are those of `Default`.
+    /// Allows less accurate functions. They are the same as those of `Default`.
     Fast,
     /// The C library's, called for one lane at a time.
     System,

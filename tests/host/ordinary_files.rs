@@ -15,6 +15,7 @@ fn every_way_to_save_a_file_gives_the_same_object() -> Result {
         |order: fn(u16) -> [u8; 2]| format!("\u{feff}{CLEAN}").encode_utf16().flat_map(order).collect::<Vec<_>>();
     let variants = [
         ("CRLF", CLEAN.replace('\n', "\r\n").into_bytes()),
+        ("CR", CLEAN.replace('\n', "\r").into_bytes()),
         ("a byte order mark", format!("\u{feff}{CLEAN}").into_bytes()),
         ("UTF-16LE", utf16(u16::to_le_bytes)),
         ("UTF-16BE", utf16(u16::to_be_bytes)),

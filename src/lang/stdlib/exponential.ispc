@@ -123,7 +123,8 @@ $V float pow($V float x, $V float y) {
     if (__builtin(uniform bool, option_has_fma)) {
         rest = $fma(y, e, rest);
     } else {
-        $V float head = $bitcast($bitcast<uint32>(y) & 0xfffff000u);
+        // Twelve bits, and never zero, as e may be infinite.
+        $V float head = $bitcast($bitcast<uint32>(y) & 0xfffff000u | 0x1000);
         rest = head * e + rest + (y - head) * $fmin_fast(256, $fmax_fast(-256, e));
     }
     $V float r = $fmin_fast(1, $fmax_fast(-1, $fma(y, l, rest)));
