@@ -70,12 +70,19 @@ fn nesting() -> Result {
 }
 
 #[test]
+fn function_size() {
+    refused(&format!("void f(double &x) {{\n{} }}", chain(5000, "x = pow(x, @);")), &["limit"]);
+    refused(&format!("void f() {{ foreach (\n{} i = 0 ... 1) {{}} }}", chain(64, "i@ = 0 ... 1,")), &["64"]);
+}
+
+#[test]
 fn types() {
     refused(&format!("struct S0 {{ int x; }};\n{}", chain(100, "struct S@ { S~ inner; };")), &["64 levels"]);
     refused(&format!("typedef int T0;\n{}", chain(1000, "typedef T~ *T@;")), &["512 parts"]);
     refused("uniform int8 a[65536][65536];", &["limit"]);
-    refused("uniform int8 a[300000000] = { 1 };", &["limit"]);
+    refused("struct S { int8 pad[300000000], last; }; uniform S s = { { 0 }, 1 };", &["limit"]);
     refused("export void f() { uniform int8 a[200000000], b[200000000]; }", &["limit"]);
+    refused("struct S { int8 a[5000]; }; export void f(uniform S s) {}", &["4096"]);
     refused("uniform float<1025> v;", &["1024"]);
     refused("struct S { int x; }; soa<512> S s[2];", &["256"]);
     refused("__attribute__((aligned(8192))) uniform int x;", &["4096"]);

@@ -29,7 +29,8 @@ const CASES: &[Case] = &[
 
 /// Every pair of special values, and then numbers near 1 and of any size.
 fn arguments(most_exponent: i32) -> Vec<[f64; 2]> {
-    let special = [0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY, f64::NAN, 1e-40, 2e-45, 1e-310].into_iter().flat_map(|x| [x, -x]);
+    let special =
+        [0.0, 0.5, 1.0, 2.0, 3.0, f64::INFINITY, f64::NAN, 1e-40, 2e-45, 1e-310].into_iter().flat_map(|x| [x, -x]);
     let pairs = special.clone().flat_map(|x| special.clone().map(move |y| [x, y]));
     let number = |index: i32| {
         let range = if index % 5 == 0 { most_exponent } else { 7 };
