@@ -16,7 +16,7 @@ done
 
 echo "== macOS"
 built=${CARGO_TARGET_DIR:-target}/tmp/objects
-cargo run --quiet -- "$built/dispatch/k.ispc" --target=sse2,avx2 --target-os=macos -g -o "$built/mac.o"
-ld64.lld -arch x86_64 -platform_version macos 11.0 11.0 -dylib -fatal_warnings -U _from_c -U dyld_stub_binder \
+"$built/../../debug/lanelift" "$built/dispatch/k.ispc" --target=sse2,avx2 --target-os=macos -g -o "$built/mac.o"
+lld -flavor darwin -arch x86_64 -platform_version macos 11.0 11.0 -dylib -fatal_warnings -U _from_c -U dyld_stub_binder \
     "$built"/mac{,_sse2,_avx2}.o "$built/formats/macos.o" -o "$built/mac.dylib"
 echo linked
