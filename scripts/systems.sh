@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs tests/objects.rs for Windows under Wine and on old processors under qemu, and links for macOS.
 #
-# On Debian: apt install gcc-mingw-w64-x86-64 wine qemu-user lld
+# On Debian: apt install gcc-mingw-w64-x86-64 wine qemu-user lld-16
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,6 +17,6 @@ done
 echo "== macOS"
 built=${CARGO_TARGET_DIR:-target}/tmp/objects
 "$built/../../debug/lanelift" "$built/dispatch/k.ispc" --target=sse2,avx2 --target-os=macos -g -o "$built/mac.o"
-lld -flavor darwin -arch x86_64 -platform_version macos 11.0 11.0 -dylib -fatal_warnings -U _from_c -U dyld_stub_binder \
+ld64.lld-16 -arch x86_64 -platform_version macos 11.0 11.0 -dylib -fatal_warnings -U _from_c -U dyld_stub_binder \
     "$built"/mac{,_sse2,_avx2}.o "$built/formats/macos.o" -o "$built/mac.dylib"
 echo linked

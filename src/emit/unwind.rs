@@ -68,9 +68,11 @@ fn add_dwarf(object: &mut Object, functions: &[Placed]) -> Written<()> {
         let RelocationTarget::Symbol(index) = reference.target else { continue };
         let ((symbol, start), at) = (functions[index].start, reference.offset as u64);
         if object.format() == BinaryFormat::MachO {
-            // Outside code, Mach-O has a distance only as the difference of two symbols.
-            let frames = super::object::label(object, format!("l_frame{index}"), section, at);
-            let distance = relocation(at, symbol, start as i64, RelocationKind::Absolute, 32);
+            // Outside code, Mach-O has a distance only as the difference of two symbols,
+            // and its linkers allow a symbol here only at the start of an entry.
+            const FIELD: u64 = 8;
+            let frames = super::object::label(object, format!("l_frame{index}"), section, at - FIELD);
+            let distance = relocation(at, symbol, start as i64 - FIELD as i64, RelocationKind::Absolute, 32);
             object.add_relocation_with_subtractor(section, distance, Some(frames))?;
         } else {
             object.add_relocation(section, relocation(at, symbol, start as i64, RelocationKind::Relative, 32))?;
