@@ -116,19 +116,25 @@ $V $T atan2($V $T y, $V $T x) {
 
 // For a float, one polynomial over half a turn is the shortest way.
 @for T = float
+// Rounding could take the polynomial past 1, and then `sqrt(1 - s * s)` would be NaN.
+$V float __half_turn_sine($V float r) {
+    $V float z = r * r;
+    return $fmin_fast(1, $fmax_fast(-1, r + r * z * $poly(half_turn_float, z)));
+}
+
 $V float sin($V float x) {
     $V float low;
     $V float size = $fabs(x), angle = __small_angle(size, low), rounded = angle * $const(inverse_pi_float) + 0x1.8p23f;
-    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f), z = r * r;
+    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f);
     $V uint32 sign = $bitcast<uint32>(rounded) << 31 ^ $bitcast<uint32>($bxor(x, size));
-    return $bxor(r + r * z * $poly(half_turn_float, z), $bitcast(sign));
+    return $bxor(__half_turn_sine(r), $bitcast(sign));
 }
 
 $V float cos($V float x) {
     $V float low;
     $V float angle = __small_angle($fabs(x), low), rounded = angle * $const(inverse_pi_float) + 0.5f + 0x1.8p23f;
-    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f - 0.5f), z = r * r;
-    return $bxor(r + r * z * $poly(half_turn_float, z), $bitcast($bitcast<uint32>(rounded) << 31));
+    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f - 0.5f);
+    return $bxor(__half_turn_sine(r), $bitcast($bitcast<uint32>(rounded) << 31));
 }
 @end
 
