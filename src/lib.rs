@@ -7,7 +7,6 @@
 //! | Make kernels from Rust code | [`kernel`] |
 //! | Compile in a `build.rs` | [`Build`] |
 //! | Get object files and headers | [`Compiler::compile`] |
-#![allow(dead_code, unused_imports)]
 #![warn(missing_docs)]
 
 #[cfg(feature = "build")]
