@@ -19,7 +19,7 @@ pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
     }
     // Any fault will be met again, and reported, by the pipeline.
     let mut gaining: FxHashSet<Symbol> =
-        pipeline::prefers_wider(unit.module.clone(), &unit.target, &settings).into_iter().flatten().collect();
+        pipeline::prefers_wider(&unit.module, &unit.target, &settings).into_iter().flatten().collect();
     exports.iter().filter(|export| export.sees_width).for_each(|export| _ = gaining.remove(&export.symbol));
     if gaining.is_empty() {
         return;

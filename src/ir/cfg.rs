@@ -44,7 +44,7 @@ impl Cfg {
         for (position, &block) in order.iter().enumerate() {
             positions[block] = position as u32;
         }
-        let mut nodes = vec![Node { dominator: UNREACHED, dominated: 1, ..Node::default() }; order.len()];
+        let mut nodes = vec![Node { dominator: UNREACHED, ..Node::default() }; order.len()];
         let mut back_edges: SmallVec<[Edge; 8]> = SmallVec::new();
         for (&block, position) in order.iter().zip(0..) {
             for edge in func.edges(block) {
@@ -54,38 +54,39 @@ impl Cfg {
             }
         }
         let mut cfg = Self { order, positions, nodes, is_reducible: true };
-        cfg.find_dominators(func);
+        cfg.nodes[0].dominator = 0;
+        cfg.improve_dominators(func);
         cfg.number_dominator_tree();
         cfg.is_reducible = back_edges.iter().all(|&edge| cfg.dominates(func.target(edge), func.source(edge)));
+        if !cfg.is_reducible {
+            while cfg.improve_dominators(func) {}
+            cfg.number_dominator_tree();
+        }
         cfg
     }
 
-    /// Cooper, Harvey and Kennedy's iteration. One round is enough unless a loop has two entries.
-    fn find_dominators(&mut self, func: &Func) {
-        self.nodes[0].dominator = 0;
-        loop {
-            let mut changed = false;
-            for position in 1..self.nodes.len() {
-                let sources = self.nodes[position].preds.iter().rev().map(|&edge| self.positions[func.source(edge)]);
-                let common = sources.filter(|&source| self.nodes[source as usize].dominator != UNREACHED).reduce(
-                    |mut a, mut b| {
-                        while a != b {
-                            let later = if a > b { &mut a } else { &mut b };
-                            *later = self.nodes[*later as usize].dominator;
-                        }
-                        a
-                    },
-                );
-                let common = common.unwrap_or(0);
-                changed |= std::mem::replace(&mut self.nodes[position].dominator, common) != common;
-            }
-            if !changed {
-                break;
-            }
+    /// A round of Cooper, Harvey and Kennedy's iteration, which says whether it changed anything.
+    /// One is enough unless a loop has two entries.
+    fn improve_dominators(&mut self, func: &Func) -> bool {
+        let mut changed = false;
+        for position in 1..self.nodes.len() {
+            let sources = self.nodes[position].preds.iter().rev().map(|&edge| self.positions[func.source(edge)]);
+            let known = sources.filter(|&source| self.nodes[source as usize].dominator != UNREACHED);
+            let common = known.reduce(|mut a, mut b| {
+                while a != b {
+                    let later = if a > b { &mut a } else { &mut b };
+                    *later = self.nodes[*later as usize].dominator;
+                }
+                a
+            });
+            let common = common.unwrap_or(0);
+            changed |= std::mem::replace(&mut self.nodes[position].dominator, common) != common;
         }
+        changed
     }
 
     fn number_dominator_tree(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.dominated = 1);
         for position in (1..self.nodes.len()).rev() {
             let Node { dominator, dominated, .. } = self.nodes[position];
             self.nodes[dominator as usize].dominated += dominated;

@@ -266,8 +266,13 @@ impl Func {
     }
 
     pub(crate) fn edge_args(&self, edge: Edge) -> Values {
-        let args = self.destinations(edge.branch)[edge.index].args(&self.clif.dfg.value_lists);
-        args.filter_map(|arg| arg.as_value()).map(|arg| self.resolve(arg)).collect()
+        let mut values = Values::new();
+        for arg in self.destinations(edge.branch)[edge.index].args(&self.clif.dfg.value_lists) {
+            if let BlockArg::Value(value) = arg {
+                values.push(self.resolve(value));
+            }
+        }
+        values
     }
 
     fn destinations(&self, branch: Inst) -> &[BlockCall] {

@@ -3,7 +3,7 @@
 //! A wider gang does two independent copies of each operation. That pays in a loop that waits on a
 //! chain of results, provided that both copies' values fit the registers.
 
-use crate::ir::{Block, Cfg, Class, Func, Inst, Loops, Machine, Op, TypeExt, Value};
+use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Loops, Machine, Op, TypeExt, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many instructions a processor looks ahead. It overlaps the trips of a shorter loop by itself.
@@ -40,6 +40,20 @@ pub(crate) fn gain(func: &Func, machine: &Machine) -> f64 {
         (now - then) * 8f64.powi(data.depth as i32)
     };
     innermost.map(gain).sum()
+}
+
+/// Whether a hot loop carries varying data from trip to trip. Where none does, a wider gang gains little.
+pub(crate) fn has_recurrence(func: &Func) -> bool {
+    let cfg = Cfg::new(func);
+    let is_data = |value: Value| func.ty(value).is_vector() && !func.ty(value).is_mask();
+    let changes_data = |edge: Edge| {
+        let (header, args) = (func.target(edge), func.edge_args(edge));
+        let mut carried = func.params(header).iter().zip(args);
+        func.uses_slots() || carried.any(|(&param, arg)| is_data(param) && arg != param)
+    };
+    let hot = cfg.order().iter().filter(|&&block| !func.clif.layout.is_cold(block));
+    hot.flat_map(|&block| func.edges(block))
+        .any(|edge| cfg.dominates(func.target(edge), func.source(edge)) && changes_data(edge))
 }
 
 /// Cuts off the blocks that rarely run. What is left computes the wrong thing, but is quicker to judge.

@@ -77,7 +77,11 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
 }
 
 /// The exports that would run faster on a gang twice as wide as the one that `module` was built for.
-pub(crate) fn prefers_wider(mut module: Module, target: &Target, settings: &Settings) -> Result<Vec<Symbol>, Fault> {
+pub(crate) fn prefers_wider(module: &Module, target: &Target, settings: &Settings) -> Result<Vec<Symbol>, Fault> {
+    if !module.functions().any(|(_, func)| width::has_recurrence(func)) {
+        return Ok(Vec::new());
+    }
+    let mut module = module.clone();
     for decl in module.symbols.values_mut() {
         if let Definition::Function(func, _) = &mut decl.definition {
             width::keep_hot_blocks(func);

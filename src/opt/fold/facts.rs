@@ -74,6 +74,9 @@ impl Folder<'_, '_> {
     /// Constants are not put there, since they would hide that two edges pass the same value.
     pub(super) fn refine_edges(&mut self, block: Block) {
         for edge in self.func.edges(block) {
+            if !self.func.params(self.func.target(edge)).iter().any(|&param| self.ty(param).is_mask()) {
+                continue;
+            }
             let mut args = self.func.edge_args(edge);
             let mut changed = false;
             for arg in args.iter_mut().filter(|arg| self.ty(**arg).is_mask()) {

@@ -153,8 +153,10 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         self.inst = inst;
         let op = self.func.op(inst);
         let mut args = self.func.args(inst);
-        args.iter_mut().for_each(|arg| *arg = self.refine(*arg));
-        self.func.set_args(inst, &args);
+        if !args.is_empty() {
+            args.iter_mut().for_each(|arg| *arg = self.refine(*arg));
+            self.func.set_args(inst, &args);
+        }
         if !op.is_pure() {
             return self.simplify_effect(op, &args);
         }
