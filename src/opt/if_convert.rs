@@ -9,7 +9,7 @@
 //! value that the two ways disagree on takes a select on the branch's condition.
 
 use super::Context;
-use crate::ir::{Block, Cfg, Edge, Func, Inst, Op, TypeExt, Value, Values};
+use crate::ir::{Block, Cfg, Edge, FloatCC, Func, Inst, IntCC, Op, TypeExt, Value, Values};
 
 /// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
 /// which is cheaper and more predictable.
@@ -67,7 +67,15 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
         (total <= budget).then_some(())?;
     }
     let agreed: Vec<bool> = taken.args.iter().zip(&other.args).map(agree).collect();
-    let select_cost = |value: &Value| if func.ty(*value).is_int() && !func.ty(*value).is_vector() { 1 } else { 4 };
+    let select_cost = |value: &Value| {
+        if func.ty(*value).is_int() && !func.ty(*value).is_vector() {
+            1
+        } else if func.ty(*value).is_vector() {
+            8
+        } else {
+            4
+        }
+    };
     total += taken
         .args
         .iter()
@@ -130,6 +138,9 @@ fn without_lanes(func: &Func, value: Value, mask: Value, depth: u32) -> Option<V
     match op {
         _ if depth == 0 => Some(value),
         Op::Select if func.ty(args[0]).is_mask() && operand(0).is_none() => operand(2),
+        Op::MinFast | Op::MaxFast | Op::MinS | Op::MaxS | Op::MinU | Op::MaxU => {
+            unchosen(func, op, &args, mask).map_or(Some(value), |arg| without_lanes(func, arg, mask, depth - 1))
+        }
         Op::And | Op::AndNot if is_mask && operand(0).is_none() => None,
         Op::Or if is_mask && operand(0).is_none() => without_lanes(func, args[1], mask, depth / 2),
         Op::Or | Op::AndNot if is_mask && without_lanes(func, args[1], mask, depth / 2).is_none() => {
@@ -137,4 +148,25 @@ fn without_lanes(func: &Func, value: Value, mask: Value, depth: u32) -> Option<V
         }
         _ => Some(value),
     }
+}
+
+/// What a minimum or a maximum is when no lane of `mask` is on, if it was a select on that mask.
+fn unchosen(func: &Func, extreme: Op, args: &[Value], mask: Value) -> Option<Value> {
+    let (compare, sides) = func.view(mask);
+    let (min, max, less, more) = match compare {
+        Op::Fcmp(FloatCC::LessThan) => (Op::MinFast, Op::MaxFast, sides[0], sides[1]),
+        Op::Fcmp(FloatCC::GreaterThan) => (Op::MinFast, Op::MaxFast, sides[1], sides[0]),
+        Op::Icmp(IntCC::SignedLessThan | IntCC::SignedLessThanOrEqual) => (Op::MinS, Op::MaxS, sides[0], sides[1]),
+        Op::Icmp(IntCC::SignedGreaterThan | IntCC::SignedGreaterThanOrEqual) => {
+            (Op::MinS, Op::MaxS, sides[1], sides[0])
+        }
+        Op::Icmp(IntCC::UnsignedLessThan | IntCC::UnsignedLessThanOrEqual) => (Op::MinU, Op::MaxU, sides[0], sides[1]),
+        Op::Icmp(IntCC::UnsignedGreaterThan | IntCC::UnsignedGreaterThanOrEqual) => {
+            (Op::MinU, Op::MaxU, sides[1], sides[0])
+        }
+        _ => return None,
+    };
+    // Of floats, the order of the operands decides what a NaN gives.
+    let has = |a: Value, b: Value| args == [a, b] || matches!(compare, Op::Icmp(_)) && args == [b, a];
+    (extreme == min && has(less, more)).then_some(more).or((extreme == max && has(more, less)).then_some(less))
 }
