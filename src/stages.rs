@@ -78,7 +78,7 @@ impl Stages {
             words.push(match operand {
                 Operand::Buffer(bytes) => evaluator.memory.add_buffer(bytes.clone()),
                 Operand::Scalar(bytes) => {
-                    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                    let bits = crate::ir::lane_from_bytes(bytes);
                     let signed = param.ty.scalar().filter(|scalar| scalar.is_signed());
                     signed.map_or(bits, |scalar| scalar.uniform().signed(bits) as u64 & func.ty(value).lane_ones())
                 }

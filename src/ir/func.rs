@@ -204,10 +204,12 @@ impl Func {
         let ty = self.ty(value);
         let count = ty.lane_count() as usize;
         match self.op_of(value) {
-            Op::Vconst(constant) => {
-                let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                Some(self.constant_bytes(constant).chunks(ty.lane_bytes() as usize).map(lane).collect())
-            }
+            Op::Vconst(constant) => Some(
+                self.constant_bytes(constant)
+                    .chunks(ty.lane_bytes() as usize)
+                    .map(crate::ir::lane_from_bytes)
+                    .collect(),
+            ),
             Op::MaskFromBits => {
                 let bits = self.constant_of(self.arg(self.def(value)?, 0))?;
                 Some((0..count).map(|lane| (bits >> lane & 1) * ty.lane_ones()).collect())

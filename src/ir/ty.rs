@@ -20,6 +20,11 @@ pub(crate) fn int_type(bits: u32) -> Type {
     }
 }
 
+/// The bits of a lane, from its bytes in memory.
+pub(crate) fn lane_from_bytes(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 /// What wide CLIF asks of a type.
 pub(crate) trait TypeExt: Copy {
     fn is_mask(self) -> bool;

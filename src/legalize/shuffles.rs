@@ -197,3 +197,11 @@ pub(super) fn shift_down(b: &mut Builder, vector: Value, bytes: u32) -> Value {
     let shifted = b.shuffle(units, units, &pattern);
     b.bitcast(ty, shifted)
 }
+
+/// Joins registers two at a time, as a machine does.
+pub(super) fn concat_pairs(b: &mut Builder, mut parts: Vec<Value>) -> Value {
+    while parts.len() > 1 {
+        parts = parts.chunks(2).map(|pair| b.concat(pair)).collect();
+    }
+    parts[0]
+}

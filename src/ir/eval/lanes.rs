@@ -29,8 +29,7 @@ pub(super) fn undefined(ty: Type) -> u64 {
 }
 
 pub(super) fn from_bytes(ty: Type, bytes: &[u8]) -> Lanes {
-    let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    bytes.chunks(ty.lane_bytes() as usize).map(lane).collect()
+    bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect()
 }
 
 /// The result of a lane-wise operation, unless it traps. `fused` says how `Fma` rounds.

@@ -65,8 +65,7 @@ impl Reader<'_> {
                     return Err(format!("has a constant that is no {ty}"));
                 }
                 bytes.resize(ty.bytes() as usize, 0);
-                let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(lane).collect();
+                let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect();
                 return Ok(self.b.func.constant_vector(ty, &lanes));
             }
             Data::StackAddr { stack_slot, offset, .. } => {

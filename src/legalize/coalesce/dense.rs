@@ -13,7 +13,7 @@
 use super::groups::{Field, span};
 use super::{Emitted, Tally};
 use crate::ir::{Builder, Machine, Mem, Op, Type, TypeExt, Value, int_type};
-use crate::legalize::shuffles::{Lane, Plan, Wanted, fit, shift_down};
+use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_down};
 use crate::opt::lanes::gcd;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -241,12 +241,4 @@ fn cover(offsets: &[i64], unit: i64, chunk: i64) -> Vec<(i64, i64)> {
         }
     }
     chunks
-}
-
-/// Joins registers two at a time, as a machine does.
-pub(super) fn concat_pairs(b: &mut Builder, mut parts: Vec<Value>) -> Value {
-    while parts.len() > 1 {
-        parts = parts.chunks(2).map(|pair| b.concat(pair)).collect();
-    }
-    parts[0]
 }

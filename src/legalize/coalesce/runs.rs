@@ -4,11 +4,10 @@
 //! several lanes, placed so that the shuffles between rows and fields stay inside blocks.
 
 use super::addresses::LaneAddresses;
-use super::dense::concat_pairs;
 use super::groups::Field;
 use super::{Emitted, Tally};
 use crate::ir::{Builder, Machine, Op, Type, TypeExt, Value, types};
-use crate::legalize::shuffles::{Lane, Plan, Wanted};
+use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs};
 use smallvec::SmallVec;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;

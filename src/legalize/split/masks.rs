@@ -5,6 +5,7 @@
 use super::{Shape, Splitter};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Cfg, Func, IntCC, Loops, Machine, Op, Type, TypeExt, Value, Values, int_type, mask_type};
+use crate::legalize::shuffles::{concat_pairs, fit};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -107,12 +108,9 @@ impl Splitter<'_> {
             let first = start + index * shape.lanes;
             let (from, lanes) = ((first / each) as usize, each.min(shape.lanes));
             let sources = &pieces[from..][..(shape.lanes / lanes) as usize];
-            let mut parts: Values =
-                sources.iter().map(|&piece| self.b.part(piece, lanes, first % each / lanes)).collect();
-            while parts.len() > 1 {
-                parts = parts.chunks(2).map(|pair| self.b.concat(pair)).collect();
-            }
-            crate::legalize::shuffles::fit(&mut self.b, parts[0], shape.register.lane_count())
+            let parts = sources.iter().map(|&piece| self.b.part(piece, lanes, first % each / lanes)).collect();
+            let joined = concat_pairs(&mut self.b, parts);
+            fit(&mut self.b, joined, shape.register.lane_count())
         };
         (0..shape.count).map(piece).collect()
     }

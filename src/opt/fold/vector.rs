@@ -85,8 +85,7 @@ impl Folder<'_, '_> {
     }
 
     pub(super) fn constant_from_bytes(&mut self, ty: Type, bytes: &[u8]) -> Value {
-        let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(lane).collect();
+        let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect();
         self.func.constant_vector(ty, &lanes)
     }
 
