@@ -50,7 +50,7 @@ pub(super) struct Group {
     pub(super) members: Vec<Inst>,
     pub(super) fields: Vec<Field>,
     root: Root,
-    /// For loads, how many writes the block had made before the first.
+    /// How many of the block's writes are sure to be made before the first member.
     writes_before: usize,
 }
 
@@ -142,6 +142,11 @@ pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, a
         let joined = open.iter().rposition(|group| {
             is_member && group.is_load == is_load && can_join(func, aliases, group, inst, &access, &writes)
         });
+        // Earlier stores sink to this one, so a load that rises to a place in between passes them too.
+        if let Some(first) = joined.filter(|_| !is_load).map(|own| open[own].writes_before) {
+            let loads = open.iter_mut().filter(|group| group.is_load);
+            loads.for_each(|group| group.writes_before = group.writes_before.min(first));
+        }
         // The stores of every other group would have to pass this access.
         let mut index = 0..;
         closed.extend(open.extract_if(.., |group| {
