@@ -63,7 +63,8 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
     let mut insts = Vec::new();
     for inst in body {
         insts.push(inst);
-        total += cost(func, inst, mask)?;
+        // The other arm would now run when lanes are on, so its masks no longer stop it.
+        total += cost(func, inst, mask.filter(|_| func.block_of(inst) == taken.arm))?;
         (total <= budget).then_some(())?;
     }
     let agreed: Vec<bool> = taken.args.iter().zip(&other.args).map(agree).collect();
