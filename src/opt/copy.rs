@@ -96,7 +96,11 @@ impl Region {
 }
 
 /// An operation of `from`, with the immediates that are `from`'s own made anew in `func`.
-fn import(func: &mut Func, from: &Func, op: Op, slots: &mut FxHashMap<StackSlot, StackSlot>) -> Op {
+fn import(func: &mut Func, from: &Func, mut op: Op, slots: &mut FxHashMap<StackSlot, StackSlot>) -> Op {
+    // That promise is only for as long as `from` runs.
+    if let Some(mem) = op.mem_mut() {
+        mem.readonly = false;
+    }
     match op {
         Op::Vconst(constant) => Op::Vconst(func.clif.dfg.constants.insert(from.constant_bytes(constant).into())),
         Op::Shuffle(pattern) => Op::Shuffle(func.table.intern_pattern(from.pattern(pattern))),

@@ -14,11 +14,16 @@ const ASKED: usize = 1000;
 const ONLY_CALL: usize = 3000;
 /// A caller this large takes only tiny callees.
 const LARGEST_CALLER: usize = 20_000;
+/// In bytes. Calls use the same stack in turn, but each inlined copy has its own slots. This is the most
+/// that they may take beyond what the largest of them does.
+const MOST_EXTRA_STACK: u64 = 256 << 10;
 
 /// How an optimised function may be inlined.
 pub(crate) struct Callee {
     region: Region,
     size: usize,
+    /// The bytes of its slots.
+    stack: u64,
     /// The most that a call in a hot block, and one in a cold block, may have it inlined at.
     limits: [usize; 2],
 }
@@ -53,7 +58,11 @@ impl Callee {
         let size = size(func);
         let region =
             Region::new(func, if size <= limits[0] { Cfg::new(func).order().to_vec() } else { Vec::new() }.as_slice());
-        Self { region, size, limits }
+        let slots = insts.iter().filter_map(|&inst| match func.op(inst) {
+            Op::StackAddr(slot) => Some(u64::from(func.slot_size(slot))),
+            _ => None,
+        });
+        Self { region, size, stack: slots.sum(), limits }
     }
 }
 
@@ -67,6 +76,7 @@ fn has_loop(func: &Func) -> bool {
 /// `find` gives the callees that are ready, with their bodies.
 pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) -> bool {
     let mut total = size(func);
+    let (mut largest_stack, mut extra_stack) = (0, 0);
     let mut changed = false;
     // From the back, so that splitting a block moves each instruction once.
     for call in func.all_insts().into_iter().rev() {
@@ -76,9 +86,12 @@ pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func
         };
         let is_cold = func.block_of(call).is_some_and(|block| func.clif.layout.is_cold(block));
         let limit = callee.limits[usize::from(is_cold)];
-        if callee.size <= if total > LARGEST_CALLER { limit.min(TINY) } else { limit } {
+        let limit = if total > LARGEST_CALLER { limit.min(TINY) } else { limit };
+        let extra = extra_stack + callee.stack.min(largest_stack);
+        if callee.size <= limit && extra <= MOST_EXTRA_STACK {
             inline(func, call, body, &callee.region, is_cold);
             total += callee.size;
+            (largest_stack, extra_stack) = (callee.stack.max(largest_stack), extra);
             changed = true;
         }
     }
