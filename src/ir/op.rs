@@ -55,6 +55,14 @@ pub(crate) struct Mem {
 }
 
 impl Mem {
+    /// No offset is this large, so that the pieces of an access have offsets too.
+    const FAR: u64 = 1 << 30;
+
+    /// `bytes` as an offset, unless it belongs in the address.
+    pub(crate) fn near(bytes: i64) -> Option<i32> {
+        (bytes.unsigned_abs() < Self::FAR).then_some(bytes as i32)
+    }
+
     pub(crate) fn at(offset: i32) -> Self {
         Self { offset, ..Self::default() }
     }
@@ -357,7 +365,7 @@ operations! {
         StackAddr(StackSlot) "stack_addr" Constant;
         SymbolAddr(Symbol) "symbol_addr" Constant;
 
-        /// Gives a condition, or lanes of 0 and -1 as wide as the operands'.
+        /// Gives a condition. After `split` that may be lanes of 0 and -1 as wide as the operands'.
         Icmp(IntCC) "icmp" Lanewise;
         Fcmp(FloatCC) "fcmp" Lanewise;
 

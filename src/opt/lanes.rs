@@ -9,7 +9,7 @@
 
 use super::range::Range;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Func, Inst, Loops, Op, TypeExt, Value};
+use crate::ir::{Builder, Func, Inst, Loops, Mem, Op, TypeExt, Value};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -33,6 +33,8 @@ struct Term {
     reading: Reading,
     /// It came from a narrow varying index, so it may be needed to keep that index's sum small.
     in_index: bool,
+    /// It is varying, and another part of a 64-bit sum may cancel it, so it cannot be assumed to be small.
+    may_cancel: bool,
     factor: i64,
 }
 
@@ -66,7 +68,7 @@ pub(crate) fn gcd(a: u64, b: u64) -> u64 {
 
 impl Linear {
     fn term(value: Value, reading: Reading) -> Self {
-        let terms = smallvec![Term { value, reading, in_index: false, factor: 1 }];
+        let terms = smallvec![Term { value, reading, in_index: false, may_cancel: false, factor: 1 }];
         Self { terms: Terms { terms, wrapping_scale: 0 }, ..Self::default() }
     }
 
@@ -261,12 +263,31 @@ impl<'a> LaneAnalysis<'a> {
             Reading::Wrapping => Reading::Wrapping,
             _ => never_wraps().then_some(Reading::Signed)?,
         };
-        let first = self.read(func, args[0], inner, depth);
         if matches!(op.wrapping(), Op::Mul | Op::Shl) {
-            return Some(first.scaled(factor));
+            return Some(self.offset(func, args[0], inner, depth).scaled(factor));
         }
-        let second = self.read(func, args[1], inner, depth).scaled(factor);
+        let first = self.read(func, args[0], inner, depth);
+        let second = self.offset(func, args[1], inner, depth).scaled(factor);
         self.is_worth_parting(func, value, &first, &second).then(|| first.plus(second))
+    }
+
+    /// A value that is scaled, or added to a pointer. Only the whole of it is assumed to fit 32 bits,
+    /// so in `(int64)j - first` nothing is assumed of `j`.
+    fn offset(&mut self, func: &Func, value: Value, reading: Reading, depth: u32) -> Linear {
+        let (ty, mut parts) = (func.ty(value), self.read(func, value, reading, depth));
+        let is_wide_sum =
+            ty.is_vector() && ty.lane_type() == I64 && matches!(func.op_of(value).wrapping(), Op::Add | Op::Sub);
+        let (terms, is_far) = (&parts.terms.terms, parts.offset.unsigned_abs() >= SMALL);
+        if !is_wide_sum || terms.len() <= 1 && !is_far {
+            return parts;
+        }
+        let is_wrapping = |term: &Term| term.reading == Reading::Wrapping;
+        let subtracts = is_far && parts.offset < 0 || terms.iter().any(|term| term.factor < 0 && !is_wrapping(term));
+        if terms.iter().any(is_wrapping) && (subtracts || parts.varying_stride(func).is_some()) {
+            return Linear::term(value, Reading::Signed);
+        }
+        parts.terms.terms.iter_mut().for_each(|term| term.may_cancel = func.ty(term.value).is_vector());
+        parts
     }
 
     /// A sum stays whole when its two sides are alike: rebuilding it could only make it longer.
@@ -289,8 +310,9 @@ impl<'a> LaneAnalysis<'a> {
         }
         let reach = address.lanes.iter().map(|lane| lane.unsigned_abs()).max().unwrap_or(0);
         let varying: SmallVec<[Term; 4]> = all.iter().filter(|term| is_varying(b, term)).copied().collect();
+        let is_assumed = self.narrow_addresses && !varying.iter().any(|term| term.may_cancel);
         let is_word = |term: &Term| match b.ty(term.value).lane_bits() {
-            32 => term.reading != Reading::Unsigned || self.narrow_addresses && term.factor.unsigned_abs() > 1,
+            32 => term.reading != Reading::Unsigned || is_assumed && term.factor.unsigned_abs() > 1,
             bits => bits < 32,
         };
         let is_narrow = varying.iter().all(is_word) && reach < 1 << 30;
@@ -315,7 +337,7 @@ impl<'a> LaneAnalysis<'a> {
             && is_narrow
             && varying.iter().map(bound).sum::<u128>() + u128::from(reach) < (scale_of(&varying) as u128) << 31;
         // Unless the varying terms fit on their own, the uniform ones beside them may be what keeps them small.
-        let is_narrow = is_narrow && (is_exact || self.narrow_addresses);
+        let is_narrow = is_narrow && (is_exact || is_assumed);
         let joins = |term: &Term| {
             term.reading == Reading::Wrapping && varying.iter().any(|term| term.reading == Reading::Wrapping)
                 || is_narrow && !is_exact && term.in_index
@@ -347,7 +369,7 @@ impl<'a> LaneAnalysis<'a> {
         let value =
             wrapping.iter().fold(zero, |sum, &term| add_term(b, sum, Term { factor: term.factor / factor, ..term }));
         terms.retain(|term| term.reading != Reading::Wrapping);
-        terms.push(Term { value, reading: Reading::Signed, in_index: true, factor });
+        terms.push(Term { value, reading: Reading::Signed, in_index: true, may_cancel: false, factor });
     }
 
     /// Sums terms from the outermost loop's inwards, so that what a loop does not change can leave it.
@@ -381,9 +403,8 @@ fn add_term(b: &mut Builder, sum: Value, term: Term) -> Value {
 
 /// Splits an offset into what an access can hold, and a base that has the rest.
 pub(crate) fn near_offset(b: &mut Builder, base: Value, offset: i64) -> (Value, i32) {
-    if offset.unsigned_abs() < 1 << 30 {
-        (base, offset as i32)
-    } else {
-        (b.with_constant(Op::Add, base, offset as u64), 0)
+    match Mem::near(offset) {
+        Some(offset) => (base, offset),
+        None => (b.with_constant(Op::Add, base, offset as u64), 0),
     }
 }

@@ -120,7 +120,7 @@ impl Reader<'_> {
     }
 
     /// Builds an operation, on masks where its operands came from them.
-    fn through_masks(&mut self, op: Op, ty: Type, args: &[Value]) -> Built {
+    pub(super) fn through_masks(&mut self, op: Op, ty: Type, args: &[Value]) -> Built {
         let masks: Vec<Value> = args.iter().map_while(|arg| self.masks.get(arg).copied()).collect();
         let same_lanes = masks.first().is_some_and(|&mask| self.b.ty(mask) == ty.condition());
         let mask = match op {

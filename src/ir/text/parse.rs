@@ -3,7 +3,7 @@
 use super::{attributes, names};
 use crate::ir::types::I64;
 use crate::ir::{
-    Align, Block, Builder, Conv, Definition, Fault, Func, Inline, Inst, Linkage, Module, Op, SourceLoc, StackSlot,
+    Align, Block, Builder, Conv, Definition, Fault, Func, Inline, Inst, Linkage, Mem, Module, Op, SourceLoc, StackSlot,
     Symbol, Type, TypeExt, Value, Values, verify,
 };
 use cranelift_codegen::ir::entities::AnyEntity;
@@ -203,16 +203,22 @@ impl Reader<'_> {
     }
 
     /// Builds an operation once its types are known to be right.
-    pub(super) fn build(&mut self, op: Op, results: &[Type], args: &[Value]) -> Built<Values> {
+    pub(super) fn build(&mut self, mut op: Op, results: &[Type], args: &[Value]) -> Built<Values> {
         let types: Vec<Type> = args.iter().map(|&arg| self.b.ty(arg)).collect();
         verify::check_operation(self.b.func, op, results, &types, false)?;
+        let mut args = Values::from_slice(args);
+        if let (Some(at), Some(mem)) = (op.address_operand(), op.mem_mut())
+            && Mem::near(mem.offset.into()).is_none()
+        {
+            args[at] = self.b.with_constant(Op::Add, args[at], i64::from(std::mem::take(&mut mem.offset)) as u64);
+        }
         let constant = args.first().and_then(|&arg| self.b.func.constant_of(arg));
         let interned = match (op, constant) {
             (Op::Const(_) | Op::Undef | Op::StackAddr(_) | Op::SymbolAddr(_), _) => self.b.func.intern(op, results[0]),
             (Op::Splat, Some(bits)) if results[0].is_mask() => self.b.constant(results[0], (bits != 0).into()),
             (Op::Splat, Some(bits)) => self.b.constant(results[0], bits),
             _ => {
-                let inst = self.b.inst(op, results, args);
+                let inst = self.b.inst(op, results, &args);
                 return Ok(self.b.func.results(inst).into());
             }
         };
@@ -235,7 +241,13 @@ impl Reader<'_> {
                 let is_own = self.symbols.own.contains(&name);
                 let reserved = names::read(&name, &mut self.b.func.table).filter(|_| !is_own);
                 let op = reserved.unwrap_or_else(|| Op::Call(self.symbol(&name), conv));
-                self.build(op, &results, &args).map_err(|problem| format!("of `%{name}` {problem}"))
+                let built = match (op, &results[..]) {
+                    (Op::Icmp(_) | Op::Fcmp(_), &[ty]) if !ty.is_mask() => {
+                        self.through_masks(op, ty, &args).map(|lanes| Values::from_slice(&[lanes]))
+                    }
+                    _ => self.build(op, &results, &args),
+                };
+                built.map_err(|problem| format!("of `%{name}` {problem}"))
             }
             Data::CallIndirect { sig_ref, opcode, .. } if !opcode.is_terminator() => {
                 self.build(Op::CallIndirect(convention(&dfg.signatures[sig_ref])), &results, &args)

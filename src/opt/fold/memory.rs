@@ -49,10 +49,7 @@ impl Folder<'_, '_> {
             }
             _ => {
                 if let Some((base, bits)) = self.constant_operand(args[at], Op::Add) {
-                    // Far from the limit, so that the pieces of an access have offsets too.
-                    let offset =
-                        (bits as i64).checked_add(mem.offset.into()).filter(|sum| sum.unsigned_abs() < 1 << 30)?;
-                    op.mem_mut()?.offset = offset as i32;
+                    op.mem_mut()?.offset = Mem::near((bits as i64).checked_add(mem.offset.into())?)?;
                     let mut args = Values::from_slice(args);
                     args[at] = base;
                     self.rewrite(op, &args);
