@@ -22,7 +22,7 @@ pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
 pub(crate) use op::{ANY_LANE, Align, Class, Combine, Conv, Locality, Mem, Op, Pattern};
 pub(crate) use table::OpTable;
-pub(crate) use ty::{TypeExt, int_type, lane_from_bytes, mask_type};
+pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
 
 /// Something wrong with a function, at the place in the source that it came from.
 #[derive(Clone, Debug)]

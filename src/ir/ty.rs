@@ -5,6 +5,9 @@
 use super::Type;
 use super::types::{I8, I16, I32, I64, I128};
 
+/// The most lanes that a vector has.
+pub(crate) const MOST_LANES: u32 = 256;
+
 /// The mask for this many lanes. No data has 128-bit lanes, so a mask is never mistaken for data.
 pub(crate) fn mask_type(lanes: u32) -> Type {
     I128.lanes(lanes)

@@ -10,7 +10,7 @@
 //!
 //! A slot whose address goes anywhere else stays in memory.
 
-use crate::ir::{ANY_LANE, Builder, Cfg, Func, Inst, Op, StackSlot, Type, TypeExt, Value, int_type};
+use crate::ir::{ANY_LANE, Builder, Cfg, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use crate::opt::Context;
 use crate::opt::alias::{data, extent};
 use crate::opt::ssa::{self, Touch};
@@ -18,7 +18,7 @@ use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
 /// A cell that is accessed in parts must be one vector, even as bytes.
-const LARGEST_MIXED: u32 = 256;
+const LARGEST_MIXED: u32 = MOST_LANES;
 /// With more cells than this, a slot is better left in memory than spilled back there.
 const MOST_CELLS: usize = 256;
 
@@ -99,7 +99,8 @@ fn cut_into_cells(mut accesses: &[Access]) -> Option<Vec<(Type, &[Access])>> {
         (cell, accesses) = accesses.split_at(count);
         let size = (end - first.bytes.start).next_power_of_two();
         let is_whole = |access: &Access| access.bytes.len() == size as usize && access.ty.bytes() == size;
-        if size > LARGEST_MIXED && !cell.iter().all(is_whole) || first.ty.lane_bytes() > size {
+        let largest = cell.iter().map(|access| access.ty.bytes()).fold(size, u32::max);
+        if largest > LARGEST_MIXED && !cell.iter().all(is_whole) || first.ty.lane_bytes() > size {
             return None;
         }
         cells.push((first.ty.lanes(size / first.ty.lane_bytes()), cell));

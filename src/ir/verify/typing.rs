@@ -64,13 +64,14 @@ impl Rules<'_> {
             }
             (Icmp(_) | Fcmp(_), &[a, b]) => {
                 let lanes_fit = if matches!(op, Icmp(_)) { has_int_lanes(a) } else { a.has_float_lanes() };
-                a == b && lanes_fit && (result == a.condition() || a.is_vector() && result == a.as_int())
+                a == b && lanes_fit && (result == a.condition() || self.is_mask(result) && result == a.as_int())
             }
             (Shl | ShrU | ShrS, &[value, count]) => {
                 value == result && has_int_lanes(value) && (count == value || is_scalar_int(count))
             }
             (Select | Icmp(_) | Fcmp(_) | Shl | ShrU | ShrS, _) => false,
-            (Neg | Abs | Clz | Ctz | Popcnt | CompressOrder, _) => takes(1) && has_int_lanes(result),
+            (CompressOrder, _) => takes(1) && result == I64,
+            (Neg | Abs | Clz | Ctz | Popcnt, _) => takes(1) && has_int_lanes(result),
             (Rcp | Rsqrt, _) => takes(1) && result.lane_type() == F32,
             (FNeg | FAbs | Sqrt | Floor | Ceil | Trunc | Nearest, _) => takes(1) && result.has_float_lanes(),
             (FAdd | FSub | FMul | FDiv | CopySign | FMin | FMax | MinFast | MaxFast, _) => {
@@ -126,6 +127,7 @@ impl Rules<'_> {
                     && u32::from(lane) < result.lane_count()
             }
             (Op::ExtractAt, &[vector, I32]) => same_lanes(vector) && !result.is_vector(),
+            (Op::Permute | Op::Shuffle(_) | Op::Part(_), _) if !result.is_vector() => false,
             (Op::Permute, &[table, lanes]) => same_lanes(table) && !table.is_mask() && lanes == result.with_lane(I32),
             (Op::Shuffle(pattern), &[a, b]) => {
                 let lanes = self.func.pattern(pattern);
@@ -134,7 +136,7 @@ impl Rules<'_> {
             }
             (Op::Concat, &[first, _, ..]) => {
                 args.iter().all(|&arg| arg == first)
-                    && first.lane_type() == result.lane_type()
+                    && same_lanes(first)
                     && first.lane_count() as usize * args.len() == result.lane_count() as usize
             }
             (Op::Part(index), &[vector]) => {

@@ -12,7 +12,7 @@
 
 use super::groups::{Field, span};
 use super::{Emitted, Tally};
-use crate::ir::{Builder, Machine, Mem, Op, Type, TypeExt, Value, int_type};
+use crate::ir::{Builder, MOST_LANES, Machine, Mem, Op, Type, TypeExt, Value, int_type};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_down};
 use crate::opt::lanes::gcd;
 use std::collections::BTreeMap;
@@ -66,6 +66,7 @@ impl Dense {
             .into_iter()
             .flatten()
             .map(|tiling| Self::new(machine, is_load, tiling, lanes, fields))
+            .filter(|dense| fields.iter().all(|field| field.ty.bytes() / dense.unit.bytes() <= MOST_LANES))
             .min_by_key(|dense| dense.cost)
     }
 

@@ -244,15 +244,7 @@ impl Splitter<'_> {
         let operands: SmallVec<[Values; 3]> = args.iter().map(|&arg| self.get(arg, bits)).collect();
         let piece = |index: usize| {
             let args: Values = operands.iter().map(|pieces| pieces[index % pieces.len()]).collect();
-            match op {
-                // With mask registers, even a comparison that gives lanes goes through one.
-                Op::Icmp(_) | Op::Fcmp(_) if self.machine.mask_registers && ty.is_vector() && !ty.is_mask() => {
-                    let mask = self.b.op(op, shape.register.condition(), &args);
-                    let [ones, zeros] = [u64::MAX, 0].map(|bits| self.b.constant(shape.register, bits));
-                    self.b.select(mask, ones, zeros)
-                }
-                _ => self.b.op(op.wrapping(), shape.register, &args),
-            }
+            self.b.op(op.wrapping(), shape.register, &args)
         };
         let pieces = (0..shape.count as usize).map(piece).collect();
         self.define(result, bits, pieces);
