@@ -23,6 +23,10 @@ pub(super) const RBP: PReg = general(5);
 /// Holds no argument in any convention, so a prologue may use it.
 pub(super) const R11: PReg = general(11);
 
+/// In a call's or a return's `imm`: the other side is C code, which is slow while the upper halves of vector
+/// registers are in use.
+pub(super) const CLEARS_UPPER_HALVES: i32 = 1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Convention {
     pub(super) windows: bool,
@@ -54,6 +58,14 @@ impl Places {
 
 /// The general registers that hold the first four arguments on Windows.
 pub(super) const WINDOWS_GENERALS: [u8; 4] = [1, 2, 8, 9];
+/// The room that a caller on Windows leaves for those four.
+pub(super) const SHADOW_BYTES: u32 = 32;
+/// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
+const SYSTEM_V_GENERALS: [u8; 6] = [7, 6, 2, 1, 8, 9];
+/// `rax` and `rdx` as in C, and then others that no convention preserves.
+const GENERAL_RESULTS: [u8; 6] = [0, 2, 1, 8, 9, 10];
+/// `rbx` and `r12` to `r15`, which hold values across a call in every convention.
+pub(super) const ALWAYS_PRESERVED: [u8; 5] = [3, 12, 13, 14, 15];
 
 fn nth(class: RegClass, numbers: impl IntoIterator<Item = u8>, index: usize) -> Option<PReg> {
     numbers.into_iter().nth(index).map(|number| PReg::new(number.into(), class))
@@ -66,7 +78,7 @@ impl Convention {
 
     /// Places arguments, given each one's class and bytes.
     pub(super) fn arguments(self, values: impl Iterator<Item = (RegClass, u8)>) -> Places {
-        let mut places = Places { each: SmallVec::new(), stack_bytes: if self.windows { 32 } else { 0 } };
+        let mut places = Places { each: SmallVec::new(), stack_bytes: if self.windows { SHADOW_BYTES } else { 0 } };
         let mut counts = [0; 3];
         for (class, bytes) in values {
             let own_vector = self.lanes && bytes >= 16;
@@ -75,7 +87,7 @@ impl Convention {
             let count = &mut counts[if positional { GENERAL } else { class } as usize];
             let register = match class {
                 GENERAL if self.windows => nth(class, WINDOWS_GENERALS, *count),
-                GENERAL => nth(class, [7, 6, 2, 1, 8, 9], *count),
+                GENERAL => nth(class, SYSTEM_V_GENERALS, *count),
                 VECTOR if self.windows => nth(class, if own_vector { 4..16 } else { 0..4 }, *count),
                 VECTOR => nth(class, if own_vector { 0..16 } else { 0..8 }, *count),
                 MASK => nth(class, 1..8, *count),
@@ -93,7 +105,7 @@ impl Convention {
         for (class, bytes) in values {
             let count = &mut counts[class as usize];
             let register = match class {
-                GENERAL => nth(class, [0, 2, 1, 8, 9, 10], *count),
+                GENERAL => nth(class, GENERAL_RESULTS, *count),
                 VECTOR => nth(class, if self.lanes { 0..16 } else { 0..4 }, *count),
                 MASK => nth(class, 1..8, *count),
             };

@@ -1,6 +1,10 @@
 //! A compiled function: bytes, and what a linker, an unwinder and a debugger need to know of them.
 
 use crate::ir::{SourceLoc, Symbol};
+use cranelift_entity::SecondaryMap;
+
+/// The code of each function of a module.
+pub(crate) type Codes = SecondaryMap<Symbol, Option<Code>>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Code {

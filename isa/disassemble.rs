@@ -2,7 +2,7 @@
 
 use super::features::Features;
 use super::{Code, Referent, Target};
-use crate::ir::Module;
+use crate::ir::{Module, lane_from_bytes};
 use iced_x86::{
     CpuidFeature, Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, SymbolResolver, SymbolResult,
 };
@@ -74,8 +74,7 @@ pub(crate) fn disassemble(code: &Code, module: &Module) -> String {
         text.push('\n');
     }
     for (offset, size) in constants {
-        let word =
-            |bytes: &[u8]| format!("{:#x}", bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+        let word = |bytes| format!("{:#x}", lane_from_bytes(bytes));
         let words: Vec<String> = code.constants[offset..offset + size].chunks(4).map(word).collect();
         let _ = writeln!(text, ".LC{offset}: .long {}", words.join(", "));
     }

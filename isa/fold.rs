@@ -14,6 +14,9 @@ use super::inst::{Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
 use regalloc2::OperandKind;
 use smallvec::SmallVec;
 
+/// The truth tables of `vpternlog`'s three inputs themselves.
+const TERNARY_INPUTS: [u8; 3] = [0xf0, 0xcc, 0xaa];
+
 /// Gives the number of uses of each register.
 pub(super) fn run(body: &mut Body, features: Features) -> Vec<u32> {
     let uses = delete_dead(body);
@@ -191,7 +194,7 @@ impl Folder {
                 _ => {
                     let index = inputs.iter().position(|&input| input == reg).unwrap_or(inputs.len());
                     inputs.extend((index == inputs.len()).then_some(reg));
-                    [0xf0, 0xcc, 0xaa].get(index).copied().unwrap_or(0)
+                    TERNARY_INPUTS.get(index).copied().unwrap_or(0)
                 }
             };
             let roles = [Role::Old, Role::A, Role::B];

@@ -1,4 +1,7 @@
 //! The x86-64 back end: targets, instruction selection, registers, calling conventions and encoding.
+//!
+//! [`compile`] takes one function through [`select`], [`fold`], [`schedule`], [`regalloc`] and [`assemble`].
+//! They share the instructions of [`inst`] and the table of [`encode`], and none imports another.
 
 mod abi;
 mod assemble;
@@ -9,6 +12,7 @@ mod features;
 mod fold;
 mod inst;
 mod legal;
+mod os;
 mod regalloc;
 mod schedule;
 mod select;
@@ -17,11 +21,13 @@ mod stubs;
 mod target;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
-pub(crate) use code::{Code, FrameStep, Referent, Relocation};
+pub(crate) use code::{Code, Codes, FrameStep, Referent, Relocation};
 pub(crate) use disassemble::disassemble;
+pub(crate) use os::Os;
 pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
-pub(crate) use target::{Os, Target};
+pub(crate) use target::Target;
 
 use crate::ir::{Fault, Func, Module};
 

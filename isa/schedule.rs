@@ -16,6 +16,9 @@ use std::ops::Range;
 const FEWEST: usize = 40;
 /// A longer one is scheduled in pieces.
 const MOST: usize = 400;
+/// By class, the registers that scheduling may fill. A few are left for constants and temporaries.
+const LIMITS: [i32; 3] = [12, 14, 6];
+const AVX512_LIMITS: [i32; 3] = [12, 29, 6];
 
 /// Cycles until an instruction's result is ready, on a typical processor.
 fn latency(inst: &Inst) -> u32 {
@@ -64,7 +67,6 @@ struct Scheduler {
     uses: Vec<u32>,
     /// The slots whose address is in some register, and so may be behind any pointer.
     exposed: FxHashSet<Anchor>,
-    /// By class, the registers that scheduling may fill.
     limits: [i32; 3],
 }
 
@@ -72,7 +74,7 @@ pub(super) fn run(body: &mut Body, features: Features, uses: Vec<u32>) {
     let used = body.regs.iter().zip(&uses).filter(|(_, uses)| **uses > 0);
     let exposed = used.filter_map(|(info, _)| info.constant.and_then(Constant::anchor)).collect();
     let mut scheduler =
-        Scheduler { uses, exposed, limits: [12, if features.has(Features::AVX512) { 29 } else { 14 }, 6] };
+        Scheduler { uses, exposed, limits: if features.has(Features::AVX512) { AVX512_LIMITS } else { LIMITS } };
     let computed = body.blocks.iter().flat_map(|block| &block.insts).filter(|inst| inst.opcode == Lea);
     scheduler.exposed.extend(computed.filter_map(|inst| Some(inst.memory?.anchor)));
     for number in 0..body.blocks.len() {
@@ -80,29 +82,36 @@ pub(super) fn run(body: &mut Body, features: Features, uses: Vec<u32>) {
             continue;
         }
         let mut insts = std::mem::take(&mut body.blocks[number].insts);
-        let is_fixed = |inst: &Inst| {
-            let is_plain_store = inst.opcode.row().form == Form::Out && !inst.has(Role::Dst) || inst.opcode == Mov_imm;
-            let is_blend = matches!(inst.opcode, Blendvps | Blendvpd | Pblendvb);
-            inst.is_barrier() && !is_plain_store || inst.pinned.is_some() && !is_blend
-        };
-        let mut start = 0;
-        for end in 0..insts.len() {
-            let next_is_tied = insts.get(end + 1).is_some_and(|next| next.opcode == Branch);
-            let stops = is_fixed(&insts[end]) || next_is_tied;
-            if stops || end - start >= MOST && !insts[end].opcode.row().reads_flags {
-                // What reads the flags of an instruction that stays, stays.
-                let first = (start..end).find(|&index| !insts[index].opcode.row().reads_flags).unwrap_or(end);
-                if end - first >= FEWEST {
-                    scheduler.schedule(body, &mut insts[first..end]);
-                }
-                start = end + usize::from(stops);
-            }
-        }
+        scheduler.block(body, &mut insts);
         body.blocks[number].insts = insts;
     }
 }
 
+/// Whether nothing may move past an instruction.
+fn is_fixed(inst: &Inst) -> bool {
+    let is_plain_store = inst.opcode.row().form == Form::Out && !inst.has(Role::Dst) || inst.opcode == Mov_imm;
+    let is_blend = matches!(inst.opcode, Blendvps | Blendvpd | Pblendvb);
+    inst.is_barrier() && !is_plain_store || inst.pinned.is_some() && !is_blend
+}
+
 impl Scheduler {
+    /// Schedules each run between the instructions that must stay.
+    fn block(&self, body: &Body, insts: &mut [Inst]) {
+        let mut start = 0;
+        for end in 0..insts.len() {
+            let decides_branch = insts.get(end + 1).is_some_and(|next| next.opcode == Branch);
+            let stops = is_fixed(&insts[end]) || decides_branch;
+            if stops || end - start >= MOST && !insts[end].opcode.row().reads_flags {
+                // What reads the flags of an instruction that stays, stays.
+                let first = (start..end).find(|&index| !insts[index].opcode.row().reads_flags).unwrap_or(end);
+                if end - first >= FEWEST {
+                    self.schedule(body, &mut insts[first..end]);
+                }
+                start = end + usize::from(stops);
+            }
+        }
+    }
+
     /// Accesses that may overlap are in one group. Constants are in none.
     fn memory_group(&self, inst: &Inst) -> Option<Anchor> {
         match inst.memory.filter(|_| inst.opcode != Lea)?.anchor {

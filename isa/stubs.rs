@@ -1,8 +1,7 @@
 //! Code that is not compiled from a function: import stubs, and the parts of a dispatcher.
 
-use super::assemble::put_jump;
 use super::encode::Opcode::*;
-use super::encode::{self, encode};
+use super::encode::{self, CALL, JUMP, Reach, encode};
 use super::features::{CPUID_BITS, Features, Word};
 use super::inst::{Address, Anchor, Condition, GENERAL, Inst, Reg};
 use super::{Code, FrameStep, Referent, Relocation, Target};
@@ -39,7 +38,7 @@ impl Code {
 
     /// Appends code that runs only if a condition does not hold.
     fn unless(&mut self, condition: Condition, body: impl FnOnce(&mut Self)) {
-        put_jump(&mut self.bytes, Some(condition), 0, true);
+        encode::jump(&mut self.bytes, Some(condition), 0, Reach::Long);
         let start = self.bytes.len();
         body(self);
         let distance = (self.bytes.len() - start) as i32;
@@ -65,8 +64,6 @@ fn variable(symbol: Symbol) -> Address {
     Address::at(Anchor::Symbol(symbol), 0)
 }
 
-const CALL: u8 = 0xe8;
-const JUMP: u8 = 0xe9;
 /// Set in the remembered features, so that they are never zero once they are known.
 const KNOWN: u32 = 1 << 30;
 
@@ -127,7 +124,7 @@ pub(crate) struct DispatchState {
     /// The [`feature_probe`].
     pub(crate) probe: Symbol,
     pub(crate) features: Symbol,
-    /// A 32-bit variable: the highest [`Isa::level`](super::Isa::level) that may be chosen.
+    /// A 32-bit variable: the highest [`Isa::level`](super::target::Isa::level) that may be chosen.
     pub(crate) cap: Symbol,
 }
 

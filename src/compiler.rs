@@ -1,12 +1,13 @@
 //! The compiler's options, and the ways to run it.
 
 use crate::driver;
-use crate::emit::Objects;
+
 use crate::input::Source;
 use crate::jit::{HostFunction, Module, Registered};
 use crate::lang::MathLibrary;
 use crate::lang::preprocess::Includes;
 use crate::legalize::cluster_args::Layout;
+use crate::objects::Objects;
 use crate::report::{Error, Report};
 use crate::target::Target;
 use crate::value::Value;

@@ -124,6 +124,14 @@ impl Type {
         }
     }
 
+    /// What an array or a varying value is made of, however deep. Any other type is its own.
+    pub(crate) fn element(&self) -> &Type {
+        match self {
+            Self::Array(inner, _) | Self::Varying(inner) => inner.element(),
+            _ => self,
+        }
+    }
+
     /// How C passes a scalar or a pointer. A narrow integer is extended, and a half is the low bits of a float.
     pub(crate) fn passed_as(&self) -> ir::Type {
         match self.scalar() {

@@ -25,6 +25,7 @@ pub mod kernel;
 mod lang;
 mod legalize;
 mod limits;
+mod objects;
 mod opt;
 mod pipeline;
 mod reflection;
@@ -41,7 +42,7 @@ mod value;
 pub use build_script::Build;
 pub use compiler::{Compiler, Optimization, Preprocessed};
 pub use diagnostic::Severity;
-pub use emit::{Object, Objects};
+
 pub use input::Source;
 #[doc(hidden)]
 pub use jit::tasks;
@@ -49,6 +50,7 @@ pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, 
 pub use lang::MathLibrary;
 pub use lang::preprocess::LANGUAGE_VERSION;
 pub use legalize::cluster_args::Layout;
+pub use objects::{Object, Objects};
 pub use reflection::{Argument, Kind, Pointee, Reflection};
 pub use report::{Diagnostic, Error, Location, Report};
 pub use target::Target;

@@ -89,10 +89,7 @@ impl Reflection {
     pub(crate) fn new(export: &Export, interface: &Interface) -> Self {
         let pointee = |ty: &Type| {
             let pointee = ty.pointee()?;
-            let mut element = &pointee.ty;
-            while let Type::Array(inner, _) | Type::Varying(inner) = element {
-                element = inner;
-            }
+            let element = pointee.ty.element();
             Some(Pointee {
                 kind: Kind::of(element)?,
                 size: interface.size_of(element) as usize,

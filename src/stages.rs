@@ -37,7 +37,7 @@ impl Stages {
     pub fn new(compiler: &Compiler, source: &Source) -> Result<Self, Error> {
         let target = driver::targets(compiler)[0];
         let (unit, _) = driver::read_for_object(compiler, source, target)?;
-        let settings = driver::settings(&compiler.clone().print_after("all"), false);
+        let settings = driver::settings(&compiler.clone().print_after("all"));
         let compiled =
             pipeline::run(unit.module.clone(), &target, &settings).map_err(|fault| unit.error(fault.into()))?;
         let modules = std::iter::once(("input", unit.module)).chain(compiled.snapshots).collect();
@@ -78,7 +78,7 @@ impl Stages {
             words.push(match operand {
                 Operand::Buffer(bytes) => evaluator.memory.add_buffer(bytes.clone()),
                 Operand::Scalar(bytes) => {
-                    let bits = crate::ir::lane_from_bytes(bytes);
+                    let bits = ir::lane_from_bytes(bytes);
                     let signed = param.ty.scalar().filter(|scalar| scalar.is_signed());
                     signed.map_or(bits, |scalar| scalar.uniform().signed(bits) as u64 & func.ty(value).lane_ones())
                 }

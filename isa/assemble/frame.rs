@@ -12,10 +12,10 @@
 
 use super::{Assembler, physical};
 use crate::ir::{Conv, Func, StackSlot};
-use crate::isa::abi::{Convention, R11, RAX, RBP, RBX, RSP};
-use crate::isa::encode::{self, Opcode::*};
-use crate::isa::inst::{Address, Anchor, Body, Condition, GENERAL, Inst, Memory, Reg, Role, VECTOR};
-use crate::isa::select::{CLEARS_UPPER_HALVES, load, store};
+use crate::isa::abi::{CLEARS_UPPER_HALVES, Convention, R11, RAX, RBP, RBX, RSP, SHADOW_BYTES};
+use crate::isa::encode::{self, Opcode::*, Reach};
+use crate::isa::inst::{Address, Anchor, Body, Condition, Constant, GENERAL, Inst, Memory, Reg, Role, VECTOR};
+use crate::isa::transfer::{load, store};
 use crate::isa::{FrameStep, Options, Os};
 use cranelift_entity::SecondaryMap;
 use regalloc2::{PReg, PRegSet};
@@ -43,57 +43,79 @@ pub(super) struct Frame {
     pub(super) wide: bool,
 }
 
+/// What a function's instructions ask of its frame.
+#[derive(Default)]
+struct Needs {
+    written: PRegSet,
+    /// Whether it calls, or addresses the frame.
+    frame: bool,
+    allocas: bool,
+    /// Whether a call may leave the upper halves of vector registers in use.
+    dirtying_calls: bool,
+    /// The bytes of its widest vector.
+    widest: u8,
+    /// The slots that it uses, at no place yet.
+    slots: SecondaryMap<StackSlot, Option<u32>>,
+}
+
+impl Needs {
+    fn of(body: &Body, os: Os) -> Self {
+        let mut needs = Self { widest: 16, ..Self::default() };
+        body.blocks.iter().flat_map(|block| &block.insts).for_each(|inst| needs.add(body, inst, os));
+        needs
+    }
+
+    fn add(&mut self, body: &Body, inst: &Inst, os: Os) {
+        for role in [Role::Dst, Role::C].into_iter().filter(|&role| inst.has(role) && inst.writes(role)) {
+            self.written.add(PReg::new(inst[role].vreg(), inst[role].class()));
+        }
+        if inst.is_call() {
+            let conv = if inst.imm == CLEARS_UPPER_HALVES { Conv::C } else { Conv::Lanes };
+            let callee = Convention::new(conv, os);
+            self.written.union_from(callee.clobbers().into_iter().filter(|&reg| !callee.preserves(reg)).collect());
+            self.dirtying_calls |= conv == Conv::Lanes;
+        }
+        // What a function of ours passes or returns may be wide, with no instruction here to show it.
+        let pinned = body.pinned_operands(inst).iter().map(|operand| body.info(operand.vreg()).bytes);
+        self.widest = pinned.fold(self.widest.max(inst.size), u8::max);
+        if inst.opcode == Alloca {
+            self.allocas = true;
+            self.written.add(RBX);
+        }
+        let anchor = match inst.opcode {
+            Materialize | Materialize_keeping_flags => body.regs[inst.imm as usize].constant.and_then(Constant::anchor),
+            _ => inst.memory.map(|memory| memory.anchor),
+        };
+        if let Some(Anchor::Slot(slot)) = anchor {
+            self.slots[slot] = Some(0);
+        }
+        self.frame |= inst.is_call() || anchor.is_some_and(Anchor::is_in_frame);
+    }
+}
+
 impl Frame {
     pub(super) fn new(func: &Func, body: &Body, os: Os, options: &Options) -> Result<Self, String> {
-        let mut written = PRegSet::empty();
-        let (mut exists, mut allocas, mut widest) = (options.frame_pointer, false, 16);
-        let mut slots = SecondaryMap::new();
-        for inst in body.blocks.iter().flat_map(|block| &block.insts) {
-            for role in [Role::Dst, Role::C].into_iter().filter(|&role| inst.has(role) && inst.writes(role)) {
-                written.add(PReg::new(inst[role].vreg(), inst[role].class()));
-            }
-            if inst.is_call() {
-                let callee = Convention::new(if inst.imm == CLEARS_UPPER_HALVES { Conv::C } else { Conv::Lanes }, os);
-                written.union_from(callee.clobbers().into_iter().filter(|&reg| !callee.preserves(reg)).collect());
-            }
-            // What a function of ours passes or returns may be wide, with no instruction here to show it.
-            let pinned = body.pinned_operands(inst).iter().map(|operand| body.info(operand.vreg()).bytes);
-            widest = pinned.fold(widest.max(inst.size), u8::max);
-            allocas |= inst.opcode == Alloca;
-            let anchor = match inst.opcode {
-                Materialize | Materialize_keeping_flags => {
-                    body.regs[inst.imm as usize].constant.and_then(|constant| constant.anchor())
-                }
-                _ => inst.memory.map(|memory| memory.anchor),
-            };
-            if let Some(Anchor::Slot(slot)) = anchor {
-                slots[slot] = Some(0);
-            }
-            exists |= inst.is_call() || anchor.is_some_and(Anchor::is_in_frame);
-        }
-        if allocas {
-            written.add(RBX);
-        }
+        let needs = Needs::of(body, os);
         let convention = Convention::new(func.conv(), os);
         let to_save = |class| {
             let kept =
                 move |reg: &PReg| reg.class() == class && convention.preserves(*reg) && ![RSP, RBP].contains(reg);
-            written.into_iter().filter(kept).map(|reg| reg.hw_enc() as u8)
+            needs.written.into_iter().filter(kept).map(|reg| reg.hw_enc() as u8)
         };
-        let calls_ours = |inst: &Inst| inst.is_call() && inst.imm != CLEARS_UPPER_HALVES;
+        let saves = to_save(GENERAL).chain(to_save(VECTOR)).next().is_some();
         let mut frame = Frame {
-            exists: exists || to_save(GENERAL).chain(to_save(VECTOR)).next().is_some(),
+            exists: options.frame_pointer || needs.frame || saves,
             windows: os == Os::Windows,
             saved: to_save(GENERAL).collect(),
             saved_vectors: to_save(VECTOR).collect(),
-            base: if allocas { RBX } else { RSP },
+            base: if needs.allocas { RBX } else { RSP },
             outgoing_bytes: body.outgoing_bytes.next_multiple_of(64),
             spills: 0,
             scratch: 0,
-            slots,
+            slots: needs.slots,
             bytes: 0,
-            align: if body.spill_bytes > 0 || body.outgoing_bytes > 32 { widest.into() } else { 16 },
-            wide: widest > 16 || body.blocks.iter().flat_map(|block| &block.insts).any(calls_ours),
+            align: if body.spill_bytes > 0 || body.outgoing_bytes > SHADOW_BYTES { needs.widest.into() } else { 16 },
+            wide: needs.widest > 16 || needs.dirtying_calls,
         };
         frame.lay_out(func, body)?;
         Ok(frame)
@@ -216,7 +238,7 @@ impl Assembler<'_> {
         self.update(Sub_imm, rsp, PAGE as i32);
         self.put(Inst::new(Cmp, 8).a(rsp).b(bottom));
         let distance = top as i32 - self.code.bytes.len() as i32 - 2;
-        super::layout::put_jump(&mut self.code.bytes, Some(Condition::ABOVE), distance, false);
+        encode::jump(&mut self.code.bytes, Some(Condition::ABOVE), distance, Reach::Short);
         self.put(touch.at(Address::based(bottom, 0)));
     }
 

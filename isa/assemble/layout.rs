@@ -1,7 +1,7 @@
 //! Joins encoded blocks with the fewest and shortest jumps, and aligns inner loops.
 
 use crate::isa::Code;
-use crate::isa::encode::{self, Opcode};
+use crate::isa::encode::{self, Opcode, Reach};
 use crate::isa::inst::{Body, Condition};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -13,15 +13,15 @@ struct Jump {
     condition: Option<Condition>,
     /// A block.
     to: usize,
-    long: bool,
+    reach: Reach,
 }
 
 impl Jump {
     fn bytes(&self) -> usize {
-        match (self.long, self.condition) {
-            (false, _) => 2,
-            (true, None) => 5,
-            (true, Some(_)) => 6,
+        match (self.reach, self.condition) {
+            (Reach::Short, _) => 2,
+            (Reach::Long, None) => 5,
+            (Reach::Long, Some(_)) => 6,
         }
     }
 }
@@ -31,17 +31,6 @@ struct Piece {
     bytes: Range<usize>,
     jumps: SmallVec<[Jump; 2]>,
     align: usize,
-}
-
-/// Appends a jump over `distance` bytes, counted from its own end.
-pub(in crate::isa) fn put_jump(out: &mut Vec<u8>, condition: Option<Condition>, distance: i32, long: bool) {
-    match (condition, long) {
-        (None, false) => out.push(0xeb),
-        (None, true) => out.push(0xe9),
-        (Some(condition), false) => out.push(0x70 + condition.0),
-        (Some(condition), true) => out.extend_from_slice(&[0x0f, 0x80 + condition.0]),
-    }
-    out.extend_from_slice(&distance.to_le_bytes()[..if long { 4 } else { 1 }]);
 }
 
 /// For each block, the first one from there that does more than jump.
@@ -67,7 +56,7 @@ fn pieces(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<Piece> {
     let kept: Vec<_> = encoded.iter().filter(|(block, _)| destinations[*block] == *block).collect();
     let piece = |(index, (block, bytes)): (usize, &&(usize, Range<usize>))| {
         let next = kept.get(index + 1).map(|(block, _)| *block);
-        let jump = |condition, to| Jump { condition, to, long: false };
+        let jump = |condition, to| Jump { condition, to, reach: Reach::Short };
         let mut jumps = SmallVec::new();
         let last = body.blocks[*block].insts.last().filter(|inst| inst.opcode == Opcode::Branch);
         match (last.map(|branch| Condition(branch.imm as u8)), &body.blocks[*block].successors[..]) {
@@ -85,9 +74,11 @@ fn pieces(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<Piece> {
         }
         Piece { block: *block, bytes: bytes.clone(), jumps, align: 1 }
     };
-    let mut pieces: Vec<Piece> = kept.iter().enumerate().map(piece).collect();
+    kept.iter().enumerate().map(piece).collect()
+}
 
-    // A loop is an inner one if no other has been closed since its header.
+/// A loop is an inner one if no other has been closed since its header.
+fn align_inner_loops(body: &Body, pieces: &mut [Piece]) {
     let mut positions = vec![usize::MAX; body.blocks.len()];
     let mut closed = 0;
     for index in 0..pieces.len() {
@@ -100,7 +91,6 @@ fn pieces(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<Piece> {
             closed = index + 1;
         }
     }
-    pieces
 }
 
 /// Gives each block's offset, after lengthening the jumps that do not reach.
@@ -117,9 +107,9 @@ fn relax(pieces: &mut [Piece], blocks: usize) -> Vec<usize> {
             let mut end = offsets[piece.block] + piece.bytes.len();
             for jump in &mut piece.jumps {
                 end += jump.bytes();
-                let too_far = !jump.long && i8::try_from(offsets[jump.to] as isize - end as isize).is_err();
-                jump.long |= too_far;
-                changed |= too_far;
+                if jump.reach == Reach::Short && i8::try_from(offsets[jump.to] as isize - end as isize).is_err() {
+                    (jump.reach, changed) = (Reach::Long, true);
+                }
             }
         }
         if !changed {
@@ -131,6 +121,7 @@ fn relax(pieces: &mut [Piece], blocks: usize) -> Vec<usize> {
 /// Lays out the blocks, which are given with their bytes in `code`, in order.
 pub(super) fn finish(body: &Body, mut code: Code, encoded: &[(usize, Range<usize>)]) -> Code {
     let mut pieces = pieces(body, encoded);
+    align_inner_loops(body, &mut pieces);
     let offsets = relax(&mut pieces, body.blocks.len());
     let mut bytes = Vec::with_capacity(code.bytes.len() + 8 * pieces.len());
     for piece in &pieces {
@@ -139,7 +130,7 @@ pub(super) fn finish(body: &Body, mut code: Code, encoded: &[(usize, Range<usize
         bytes.extend_from_slice(&code.bytes[piece.bytes.clone()]);
         for jump in &piece.jumps {
             let distance = offsets[jump.to] as isize - (bytes.len() + jump.bytes()) as isize;
-            put_jump(&mut bytes, jump.condition, distance as i32, jump.long);
+            encode::jump(&mut bytes, jump.condition, distance as i32, jump.reach);
         }
     }
     code.bytes = bytes;

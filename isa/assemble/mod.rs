@@ -6,14 +6,12 @@
 mod frame;
 mod layout;
 
-pub(super) use layout::put_jump;
-
+use super::abi::CLEARS_UPPER_HALVES;
 use super::encode::Opcode::*;
 use super::encode::{self, Form};
 use super::features::Features;
 use super::inst::{Address, Anchor, Body, Constant, Inst, MASK, NONE, Reg, Role, VECTOR};
-use super::regalloc::copy;
-use super::select::{CLEARS_UPPER_HALVES, load};
+use super::transfer::{copy, load};
 use super::{Code, Options, Referent, Relocation, Target};
 use crate::ir::{Func, SourceLoc};
 use frame::Frame;
@@ -27,9 +25,7 @@ fn physical(reg: PReg) -> Reg {
 struct Assembler<'a> {
     body: &'a Body,
     frame: Frame,
-    avx: bool,
-    avx2: bool,
-    avx512: bool,
+    features: Features,
     code: Code,
     /// Where each constant's bytes are in [`Code::constants`].
     placed: FxHashMap<&'a [u8], u32>,
@@ -39,9 +35,7 @@ pub(super) fn assemble(func: &Func, body: &Body, target: &Target, options: &Opti
     let mut assembler = Assembler {
         body,
         frame: Frame::new(func, body, target.os, options)?,
-        avx: target.features.has(Features::AVX),
-        avx2: target.features.has(Features::AVX2),
-        avx512: target.features.has(Features::AVX512),
+        features: target.features,
         code: Code::default(),
         placed: FxHashMap::default(),
     };
@@ -75,12 +69,16 @@ fn repeated(bytes: &[u8], lane: u8) -> Option<&[u8]> {
 }
 
 impl<'a> Assembler<'a> {
+    fn has(&self, feature: Features) -> bool {
+        self.features.has(feature)
+    }
+
     fn instruction(&mut self, inst: &Inst) {
         let dst = inst[Role::Dst];
         if matches!(inst.opcode, Return | Call | CallSymbol)
             && inst.imm == CLEARS_UPPER_HALVES
             && self.frame.wide
-            && self.avx
+            && self.has(Features::AVX)
         {
             self.put(Inst::new(Vzeroupper, 16));
         }
@@ -90,12 +88,10 @@ impl<'a> Assembler<'a> {
             Alloca => self.alloca(dst, inst[Role::B]),
             CallSymbol => {
                 let Some(Anchor::Symbol(callee)) = inst.memory.map(|memory| memory.anchor) else { return };
-                self.code.bytes.extend_from_slice(&[0xe8, 0, 0, 0, 0]);
+                self.code.bytes.extend_from_slice(&[encode::CALL, 0, 0, 0, 0]);
                 self.relocate(self.code.bytes.len() - 4, Referent::Callee(callee), 0);
             }
-            Materialize | Materialize_keeping_flags => {
-                self.materialize(dst, inst.imm as usize, inst.opcode != Materialize)
-            }
+            Materialize | Materialize_keeping_flags => self.materialize(inst),
             Lea => self.put(as_addition(inst).unwrap_or(*inst)),
             _ => match inst.opcode.row().form {
                 Form::Merge => self.put_merging(*inst),
@@ -118,7 +114,8 @@ impl<'a> Assembler<'a> {
             };
             inst = inst.at(self.frame.resolve(address));
         }
-        if let (Some(at), Some((to, addend))) = (encode::encode(&mut self.code.bytes, &inst, self.avx), referent) {
+        let avx = self.has(Features::AVX);
+        if let (Some(at), Some((to, addend))) = (encode::encode(&mut self.code.bytes, &inst, avx), referent) {
             self.relocate(at, to, addend);
         }
     }
@@ -134,7 +131,7 @@ impl<'a> Assembler<'a> {
         let row = inst.opcode.row();
         let entry = &self.body.pool[entry as usize][..];
         let whole = inst.access_bytes().filter(|_| inst.opcode != Lea).map_or(entry, |bytes| &entry[..bytes.into()]);
-        let lane = repeated(whole, row.broadcast_bytes()).filter(|_| self.avx512 && row.broadcasts);
+        let lane = repeated(whole, row.broadcast_bytes()).filter(|_| self.has(Features::AVX512) && row.broadcasts);
         inst.broadcast = lane.is_some();
         let bytes = lane.unwrap_or(whole);
         *self.placed.entry(bytes).or_insert_with(|| {
@@ -158,12 +155,14 @@ impl<'a> Assembler<'a> {
         self.put(inst.dst(reg).a(reg).b(reg));
     }
 
-    /// Puts the value of the virtual register with this number in `dst`.
-    fn materialize(&mut self, dst: Reg, number: usize, flags_live: bool) {
-        let info = self.body.regs[number];
+    /// Makes the constant of the virtual register whose number is the immediate.
+    fn materialize(&mut self, inst: &Inst) {
+        let (dst, info) = (inst[Role::Dst], self.body.regs[inst.imm as usize]);
         match info.constant {
             None | Some(Constant::Undefined) => {}
-            Some(Constant::Integer(0)) if !flags_live => self.put(Inst::new(Xor, 4).dst(dst).a(dst).b(dst)),
+            Some(Constant::Integer(0)) if inst.opcode == Materialize => {
+                self.put(Inst::new(Xor, 4).dst(dst).a(dst).b(dst))
+            }
             Some(Constant::Integer(value)) => encode::move_immediate(&mut self.code.bytes, dst, value),
             Some(Constant::AddressOf(anchor, offset)) => {
                 self.put(Inst::new(Lea, 8).dst(dst).at(Address::at(anchor, offset)))
@@ -175,7 +174,7 @@ impl<'a> Assembler<'a> {
                 let bytes = &self.body.pool[entry as usize];
                 let inst = match repeated(bytes, 1) {
                     Some([0]) => return self.clear(dst),
-                    Some([0xff]) if info.bytes != 32 || self.avx2 => return self.fill(dst, info.bytes),
+                    Some([0xff]) if info.bytes != 32 || self.has(Features::AVX2) => return self.fill(dst, info.bytes),
                     _ if bytes.len() > 16 && repeated(bytes, 4).is_some() => Inst::new(Vbroadcastss, info.bytes),
                     _ if bytes.len() > 16 && repeated(bytes, 8).is_some() => Inst::new(Vbroadcastsd, info.bytes),
                     _ => load(dst.class(), bytes.len() as u8),
@@ -188,7 +187,7 @@ impl<'a> Assembler<'a> {
     /// Keeps a one-lane instruction from waiting for the register whose other lanes it would merge in.
     fn put_merging(&mut self, inst: Inst) {
         let (dst, source) = (inst[Role::Dst], inst[Role::B]);
-        if source == dst || self.avx && source != NONE && source.class() == VECTOR {
+        if source == dst || self.has(Features::AVX) && source != NONE && source.class() == VECTOR {
             return self.put(inst.a(source));
         }
         self.clear(dst);

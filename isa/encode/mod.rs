@@ -8,7 +8,7 @@ mod tests;
 pub(super) use row::{Access, Form};
 pub(super) use table::Opcode;
 
-use super::inst::{Anchor, GENERAL, Inst, NONE, Reg, Role};
+use super::inst::{Anchor, Condition, GENERAL, Inst, NONE, Reg, Role, VECTOR};
 use row::{Immediate, Row};
 
 /// The numbers in an instruction's register fields.
@@ -123,12 +123,13 @@ fn vex_prefix(out: &mut Vec<u8>, inst: &Inst, row: &Row, fields: &Fields) {
 }
 
 fn evex_prefix(out: &mut Vec<u8>, inst: &Inst, row: &Row, fields: &Fields) {
+    use Opcode::{Pblendmb, Pblendmd, Pblendmq, Pblendmw};
     debug_assert!(row.evex, "{inst:?} has no EVEX encoding");
     let rxb = extensions(fields) | if inst.memory.is_none() { fields.rm >> 4 << 1 } else { 0 };
     let high_vvvv = if row.form == Form::Indexed { fields.index >> 4 } else { fields.vvvv >> 4 };
     // A masked instruction with no lanes to keep clears them. A blend takes them from `A`.
-    let keeps = inst.has(Role::Old) || matches!(row.opcode, 0x64 | 0x66) && row.map == 2;
-    let to_vector = inst.has(Role::Dst) && inst[Role::Dst].class() == super::inst::VECTOR && row.form != Form::Indexed;
+    let keeps = inst.has(Role::Old) || matches!(inst.opcode, Pblendmb | Pblendmw | Pblendmd | Pblendmq);
+    let to_vector = inst.has(Role::Dst) && inst[Role::Dst].class() == VECTOR && row.form != Form::Indexed;
     let zeroing = inst.has(Role::K) && to_vector && !keeps;
     out.extend_from_slice(&[
         0x62,
@@ -195,6 +196,28 @@ pub(super) fn move_immediate(out: &mut Vec<u8>, reg: Reg, value: u64) {
         out.extend_from_slice(&[0x48 | high, 0xb8 + low]);
         out.extend_from_slice(&value.to_le_bytes());
     }
+}
+
+/// The opcodes of a call and of a jump whose distance takes four bytes.
+pub(super) const CALL: u8 = 0xe8;
+pub(super) const JUMP: u8 = 0xe9;
+
+/// Whether a jump's distance takes one byte or four.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Short,
+    Long,
+}
+
+/// Appends a jump over `distance` bytes, counted from its own end.
+pub(super) fn jump(out: &mut Vec<u8>, condition: Option<Condition>, distance: i32, reach: Reach) {
+    match (condition, reach) {
+        (None, Reach::Short) => out.push(0xeb),
+        (None, Reach::Long) => out.push(JUMP),
+        (Some(condition), Reach::Short) => out.push(0x70 + condition.0),
+        (Some(condition), Reach::Long) => out.extend_from_slice(&[0x0f, 0x80 + condition.0]),
+    }
+    out.extend_from_slice(&distance.to_le_bytes()[..if reach == Reach::Long { 4 } else { 1 }]);
 }
 
 pub(super) fn push(out: &mut Vec<u8>, reg: u8) {

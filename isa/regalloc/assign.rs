@@ -1,7 +1,7 @@
 //! Gives units to one instruction's operands and results.
 
-use super::{Allocator, Move, Place, Unit, Units, each, units_of};
-use crate::isa::inst::{Constant, GENERAL, Inst, NONE, Pinned, Reg, Role};
+use super::{Allocator, Move, Place, Unit, Units, each, numbered, units_of};
+use crate::isa::inst::{Constant, GENERAL, Inst, NONE, Pinned, Reg, Role, VECTOR};
 use regalloc2::{OperandConstraint, OperandKind};
 use smallvec::SmallVec;
 
@@ -63,7 +63,7 @@ impl Allocator<'_> {
             return Some(wish);
         }
         // Without AVX, blends need the first vector register.
-        let dear = self.kept_by_calls | if self.avx { 0 } else { 1 << super::FIRST_UNITS[1] };
+        let dear = self.kept_by_calls | if self.avx { 0 } else { numbered(VECTOR, 0..1) };
         let mut in_order = each(suitable & !dear).chain(each(suitable & dear));
         let first = in_order.next()?;
         let is_spare = |unit: &Unit| self.promised_until[unit.index()] <= self.position;

@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
+/// A use within this many instructions of a join keeps a value in its unit there.
+const SOON: u32 = 8;
+
 fn held(holdings: &Holdings) -> impl Iterator<Item = (Unit, Reg)> {
     (0..UNITS as u8).map(Unit).zip(holdings.iter().copied()).filter(|&(_, value)| value != NONE)
 }
@@ -53,7 +56,8 @@ impl Allocator<'_> {
                 let exit = &self.exits[earlier];
                 self.body.blocks[earlier].cold || exit[unit.index()] == value || exit.contains(&value)
             };
-            if !predecessors.iter().all(has_it) && self.live.distance(value, self.block, self.position) >= length.min(8)
+            if !predecessors.iter().all(has_it)
+                && self.live.distance(value, self.block, self.position) >= length.min(SOON)
             {
                 self.evict(unit);
             }

@@ -17,13 +17,14 @@ mod liveness;
 mod moves;
 mod spills;
 
-use super::abi::{RBP, RBX, RSP};
+use super::abi::{ALWAYS_PRESERVED, RBP, RBX, RSP, general};
 use super::encode::Opcode;
 use super::features::Features;
 use super::inst::{Address, Anchor, Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
-use super::select::{load, store};
+use super::transfer::{copy, load, store};
 use liveness::Liveness;
 use regalloc2::{PReg, PRegSet, RegClass};
+use std::ops::Range;
 
 /// A physical register of any class: 16 general ones, then 32 vectors, then 8 masks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +62,11 @@ fn each(mut units: Units) -> impl Iterator<Item = Unit> {
         units &= units - 1;
         Some(first)
     })
+}
+
+/// The registers of a class that have these numbers.
+fn numbered(class: RegClass, numbers: Range<u8>) -> Units {
+    ((1 << numbers.end) - (1 << numbers.start)) << FIRST_UNITS[class as usize]
 }
 
 fn units_of(regs: PRegSet) -> Units {
@@ -127,12 +133,14 @@ pub(super) fn run(body: &mut Body, features: Features, check: bool) -> Result<()
     if live.has_alloca {
         reserved |= Unit::of(RBX).bit();
     }
-    let vectors: Units = if features.has(Features::AVX512) { 0xffff_ffff } else { 0xffff };
+    let vectors = if features.has(Features::AVX512) { 32 } else { 16 };
+    // `k0` cannot mask an instruction.
+    let allowed = [numbered(GENERAL, 0..16) & !reserved, numbered(VECTOR, 0..vectors), numbered(MASK, 1..8)];
     let mut allocator = Allocator {
         body,
         avx,
-        allowed: [0xffff & !reserved, vectors << FIRST_UNITS[1], 0xfe << FIRST_UNITS[2]],
-        kept_by_calls: 0xf008 & !reserved,
+        allowed,
+        kept_by_calls: units_of(ALWAYS_PRESERVED.into_iter().map(general).collect()) & !reserved,
         block: 0,
         position: 0,
         holdings: [NONE; UNITS],
@@ -215,14 +223,4 @@ impl Allocator<'_> {
         };
         self.live.block_starts.windows(2).map(block).collect()
     }
-}
-
-/// The instruction that copies one register to another of its class.
-pub(super) fn copy(to: Reg, from: Reg, bytes: u8) -> Inst {
-    let inst = match to.class() {
-        GENERAL => Inst::new(Opcode::Mov, 8),
-        VECTOR => Inst::new(Opcode::Movaps, bytes),
-        MASK => Inst::new(Opcode::Kmovq, 16),
-    };
-    inst.dst(to).b(from)
 }

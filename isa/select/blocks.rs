@@ -2,7 +2,6 @@
 
 use super::{Selector, class_of, size_of};
 use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Op, Value};
-
 use crate::isa::encode::Opcode;
 use crate::isa::inst::{Block, Inst, Reg};
 use cranelift_entity::SecondaryMap;

@@ -1,16 +1,13 @@
 //! Entering and leaving functions, calls, and the other operations that have effects.
 
-use super::memory::{load, store};
 use super::{Selector, class_of, size_of};
 use crate::ir::{self, Combine, Conv, Locality, Mem, Op, Type, Value};
-use crate::isa::abi::{Convention, Place, Places, RAX, RDX, WINDOWS_GENERALS, general};
+use crate::isa::abi::{CLEARS_UPPER_HALVES, Convention, Place, Places, RAX, RDX, WINDOWS_GENERALS, general};
 use crate::isa::encode::Opcode::*;
 use crate::isa::inst::{Address, Anchor, Condition, GENERAL, Inst, MASK, NONE, Pinned, Reg, VECTOR};
+use crate::isa::transfer::{load, store};
 use regalloc2::{Operand, RegClass};
 use smallvec::{SmallVec, smallvec};
-
-/// In a call's or a return's `imm`: the other side is C code, which is slow while vector registers' upper halves are in use.
-pub(in crate::isa) const CLEARS_UPPER_HALVES: i32 = 1;
 
 fn shape(ty: Type) -> (RegClass, u8) {
     (class_of(ty), if class_of(ty) == MASK { 8 } else { ty.bytes() as u8 })

@@ -6,6 +6,7 @@ use crate::ir::{Op, Type, TypeExt, Value, int_type};
 use crate::isa::encode::Opcode::{self, *};
 use crate::isa::features::Features;
 use crate::isa::inst::{Inst, Reg};
+use crate::isa::shuffle::Domain;
 
 /// The immediate of `vcvtps2ph` that rounds to the nearest half.
 const TO_NEAREST: i32 = 0;
@@ -53,7 +54,7 @@ impl Selector<'_> {
         let count = from.lane_count().min(to.lane_count());
         let size = (count * from.lane_bytes().max(to.lane_bytes())).max(16) as u8;
         let opcode = match op {
-            Op::ExtS | Op::ExtU => return Some(self.extend(op == Op::ExtS, from, to, size, reg)),
+            Op::ExtS | Op::ExtU => return Some(self.extend(op, from, to, size, reg)),
             Op::Narrow | Op::MaskNarrow => {
                 return Some(match args {
                     &[low, high] => self.narrow_pair(op, from, [self.reg(low), self.reg(high)]),
@@ -73,11 +74,12 @@ impl Selector<'_> {
         Some(self.unary(opcode, size, reg))
     }
 
-    fn extend(&mut self, signed: bool, from: Type, to: Type, size: u8, reg: Reg) -> Reg {
+    fn extend(&mut self, op: Op, from: Type, to: Type, size: u8, reg: Reg) -> Reg {
+        let signed = op == Op::ExtS;
         if size == 32 && !self.has(Features::AVX2) {
             let low = self.half(reg, 32, 0);
             let high = self.unary_imm(Psrldq, 16, low, (16 * from.lane_bytes() / to.lane_bytes()) as i32);
-            let [low, high] = [low, high].map(|half| self.extend(signed, from, to, 16, half));
+            let [low, high] = [low, high].map(|half| self.extend(op, from, to, 16, half));
             return self.join(low, high, 32);
         }
         if self.has(Features::SSE41) {
@@ -112,7 +114,7 @@ impl Selector<'_> {
         if op == Op::Narrow && self.has(Features::SSE41) {
             let step = (from.lane_bytes() / to.lane_bytes()) as u16;
             let lanes = (0..from.lane_count() as u16).map(|lane| lane * step);
-            return self.shuffle(to.lanes(from.bytes() / to.lane_bytes()), false, [reg, reg], lanes);
+            return self.shuffle(to.lanes(from.bytes() / to.lane_bytes()), Domain::Integer, [reg, reg], lanes);
         }
         let block = from.lanes(16 / from.lane_bytes());
         let pair = if size == 32 { [0, 1].map(|which| self.half(reg, 32, which)) } else { [reg, reg] };
@@ -126,7 +128,7 @@ impl Selector<'_> {
         let to = int_type(from.lane_bits() / 2).lanes(2 * from.lane_count());
         let sse41 = self.has(Features::SSE41);
         if from.lane_bytes() == 8 || self.has(Features::AVX512) && from.lane_bytes() == 4 {
-            return self.shuffle(to, false, pair, (0..to.lane_count() as u16).map(|lane| 2 * lane));
+            return self.shuffle(to, Domain::Integer, pair, (0..to.lane_count() as u16).map(|lane| 2 * lane));
         }
         if size == 32 && !self.has(Features::AVX2) {
             let [low, high] = pair.map(|reg| {
@@ -150,6 +152,6 @@ impl Selector<'_> {
         let packed = self.binary(opcode, size, a, b);
         let half = u16::from(size) / 8;
         let order = (0..2 * half).map(|lane| lane / half * 2 + lane % half / 2 * 4 + lane % 2);
-        self.shuffle(I32.lanes(u32::from(size) / 4), false, [packed, packed], order)
+        self.shuffle(I32.lanes(u32::from(size) / 4), Domain::Integer, [packed, packed], order)
     }
 }

@@ -6,7 +6,7 @@ use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value};
 use crate::isa::encode::Opcode::*;
 use crate::isa::features::Features;
 use crate::isa::inst::{GENERAL, Inst, Reg, Role, VECTOR};
-use crate::isa::shuffle::{self, Bytes, Plan, Planner};
+use crate::isa::shuffle::{self, Bytes, Domain, Plan, Planner};
 
 impl Selector<'_> {
     pub(super) fn cross_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
@@ -31,11 +31,12 @@ impl Selector<'_> {
             }
             Op::Concat => self.join(a, b, size),
             Op::Shuffle(pattern) => {
-                let float = self.is_from_float_unit(args[0]);
-                self.shuffle(ty, float, [a, b], self.func.pattern(pattern).iter().copied())
+                self.shuffle(ty, self.domain(args[0]), [a, b], self.func.pattern(pattern).iter().copied())
             }
             Op::Permute if size == 16 => self.binary(Vpermilps, size, a, b),
-            Op::Permute => self.binary(if self.is_from_float_unit(args[0]) { Vpermps } else { Vpermd }, size, b, a),
+            Op::Permute => {
+                self.binary(if self.domain(args[0]) == Domain::Float { Vpermps } else { Vpermd }, size, b, a)
+            }
             _ => return None,
         })
     }
@@ -55,7 +56,7 @@ impl Selector<'_> {
 
     /// The first lane of a vector register in every lane.
     pub(super) fn broadcast(&mut self, ty: Type, low: Reg) -> Reg {
-        self.shuffle(ty, ty.has_float_lanes(), [low, low], (0..ty.lane_count()).map(|_| 0))
+        self.shuffle(ty, Domain::of(ty), [low, low], (0..ty.lane_count()).map(|_| 0))
     }
 
     fn splat(&mut self, ty: Type, scalar: Value) -> Reg {
@@ -82,7 +83,7 @@ impl Selector<'_> {
             && self.ty(args[0]) == ty
         {
             let vector = self.reg(args[0]);
-            return self.shuffle(ty, ty.has_float_lanes(), [vector, vector], (0..ty.lane_count()).map(|_| lane.into()));
+            return self.shuffle(ty, Domain::of(ty), [vector, vector], (0..ty.lane_count()).map(|_| lane.into()));
         }
         let reg = self.reg(scalar);
         if reg.class() == GENERAL && self.has(Features::AVX512) {
@@ -114,7 +115,8 @@ impl Selector<'_> {
             }
             _ => {}
         }
-        let low = self.shuffle(ty.lanes(16 / ty.lane_bytes()), float, [block, block], [lane as u16].into_iter());
+        let low =
+            self.shuffle(ty.lanes(16 / ty.lane_bytes()), Domain::of(ty), [block, block], [lane as u16].into_iter());
         if float { low } else { self.out_of_vector(ty, low) }
     }
 
@@ -138,7 +140,7 @@ impl Selector<'_> {
             _ => {
                 let low = self.in_vector(ty, scalar);
                 let lanes = (0..count).map(|at| if at == lane { count } else { at } as u16);
-                self.shuffle(ty.lanes(count), ty.has_float_lanes(), [vector, low], lanes)
+                self.shuffle(ty.lanes(count), Domain::of(ty), [vector, low], lanes)
             }
         }
     }
@@ -147,7 +149,7 @@ impl Selector<'_> {
     pub(super) fn shuffle(
         &mut self,
         ty: Type,
-        float: bool,
+        domain: Domain,
         sources: [Reg; 2],
         lanes: impl Iterator<Item = u16>,
     ) -> Reg {
@@ -165,8 +167,8 @@ impl Selector<'_> {
             }));
         }
         pattern.resize(size_of(ty).into(), shuffle::ANY);
-        let planner = Planner { features: self.target.features, float };
-        let plan = self.plans.entry((pattern, float)).or_insert_with_key(|(pattern, _)| planner.plan(pattern)).clone();
+        let planner = Planner { features: self.target.features, domain };
+        let plan = self.plans.entry((pattern, domain)).or_insert_with_key(|(pattern, _)| planner.plan(pattern)).clone();
         self.follow(&plan, sources)
     }
 

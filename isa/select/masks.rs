@@ -7,6 +7,7 @@ use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value};
 use crate::isa::encode::Opcode::*;
 use crate::isa::features::Features;
 use crate::isa::inst::{Condition, Inst, MASK, Reg, Role, VECTOR};
+use crate::isa::shuffle::Domain;
 use smallvec::SmallVec;
 
 /// The immediate of `cmpps`. SSE has only those below 8.
@@ -190,7 +191,8 @@ impl Selector<'_> {
         }
         let low = self.unary(Movd, 16, self.reg(bits));
         let sources = each_byte(&|lane| lane as u8 / 8);
-        let spread = self.shuffle(I8.lanes(size.into()), false, [low, low], sources.into_iter().map(u16::from));
+        let spread =
+            self.shuffle(I8.lanes(size.into()), Domain::Integer, [low, low], sources.into_iter().map(u16::from));
         let places = self.pooled(VECTOR, &each_byte(&|lane| 1 << (lane % 8)));
         let tested = self.binary(Pand, size, spread, places);
         self.binary(Pcmpeqb, size, tested, places)
@@ -293,7 +295,7 @@ impl Selector<'_> {
             let lanes = bytes.iter().step_by(ty.lane_bytes() as usize).take(ty.lane_count() as usize).zip(0..);
             let lanes: Vec<u16> =
                 lanes.map(|(&byte, lane)| lane + u16::from(byte == 0) * ty.lane_count() as u16).collect();
-            return self.shuffle(ty, ty.has_float_lanes(), [then, otherwise], lanes.into_iter());
+            return self.shuffle(ty, Domain::of(ty), [then, otherwise], lanes.into_iter());
         }
         let logic = self.logic(size, &args[1..]);
         let float = logic.and == Andps;

@@ -6,44 +6,24 @@ use crate::ir::{Mem, Op, Type, TypeExt, Value};
 use crate::isa::encode::Opcode::{self, *};
 use crate::isa::features::Features;
 use crate::isa::inst::{Address, Anchor, Constant, GENERAL, Inst, MASK, Memory, NONE, Reg, Role, VECTOR};
+use crate::isa::transfer::{load, store};
 
 /// How many additions deep an address is taken apart.
 const MOST_DEPTH: u32 = 4;
+/// Displacements stay below this, so that adding the frame's size to one cannot overflow.
+const FAR: u32 = 1 << 30;
+/// Offsets from a symbol stay below this, so that the linker can still reach them.
+const FAR_FROM_SYMBOL: i64 = 1 << 23;
 
-/// The instruction that loads this many bytes into a register, and clears the rest.
-pub(in crate::isa) fn load(class: regalloc2::RegClass, bytes: u8) -> Inst {
-    match (class, bytes) {
-        (GENERAL, 1) => Inst::new(Movzx_8, 4),
-        (GENERAL, 2) => Inst::new(Movzx_16, 4),
-        (GENERAL, _) => Inst::new(Mov, bytes),
-        (MASK, _) => Inst::new(Kmovq, 16),
-        (_, 4) => Inst::new(Movss_load, 16),
-        (_, 8) => Inst::new(Movsd_load, 16),
-        _ => Inst::new(Movups, bytes),
-    }
-}
-
-/// The instruction that stores this many of a register's low bytes.
-pub(in crate::isa) fn store(reg: Reg, bytes: u8) -> Inst {
-    let inst = match (reg.class(), bytes) {
-        (GENERAL, _) => Inst::new(Mov_store, bytes),
-        (MASK, _) => Inst::new(Kmovq_store, 16),
-        (_, 4) => Inst::new(Movss_store, 16),
-        (_, 8) => Inst::new(Movsd_store, 16),
-        _ => Inst::new(Movups_store, bytes),
-    };
-    inst.a(reg)
+/// The address, so many bytes further on, if its displacement stays in range.
+fn displaced(address: Address, by: i32) -> Option<Address> {
+    let displacement = address.memory.displacement.checked_add(by).filter(|sum| sum.unsigned_abs() < FAR)?;
+    Some(Address { memory: Memory { displacement, ..address.memory }, ..address })
 }
 
 impl Selector<'_> {
     /// Adds a value to an address, taking it apart if its pieces fit. Fails if the address is full.
     fn plus(&self, address: Address, value: Value, depth: u32) -> Option<Address> {
-        let displaced = |address: Address, by: i32| {
-            // The frame's size is added later, and must not overflow.
-            let displacement =
-                address.memory.displacement.checked_add(by).filter(|sum| sum.unsigned_abs() < 1 << 30)?;
-            Some(Address { memory: Memory { displacement, ..address.memory }, ..address })
-        };
         let reg = self.reg(value);
         let has_base = address.base != NONE || address.memory.anchor != Anchor::Absolute;
         let taken_apart = match self.body.info(reg).constant {
@@ -59,39 +39,43 @@ impl Selector<'_> {
                 }
             }
             _ if depth == 0 => None,
-            _ => self.func.def(value).and_then(|inst| {
-                let near = self.func.block_of(inst) == Some(self.block);
-                let op = self.func.op(inst);
-                if !matches!(op, Op::Add | Op::Shl) {
-                    return None;
-                }
-                let (a, b) = (self.func.arg(inst, 0), self.func.arg(inst, 1));
-                match op {
-                    // A sum from another block stays whole, or two registers would be live in place of one.
-                    Op::Add if near || self.is_free_in_address(a) || self.is_free_in_address(b) => self
-                        .plus(self.plus(address, a, depth - 1)?, b, depth - 1)
-                        .or_else(|| self.plus(self.plus(address, a, 0)?, b, depth - 1)),
-                    Op::Shl if address.index == NONE => {
-                        let shift = self.func.constant_of(b).filter(|&shift| shift <= 3)? as u8;
-                        let mut scaled = Address { index: self.reg(a), ..address };
-                        scaled.memory.shift = shift;
-                        match self.nearby(a) {
-                            (Op::Add, terms) if let Some(by) = self.immediate(terms[1]) => {
-                                let inner = Address { index: self.reg(terms[0]), ..scaled };
-                                by.checked_mul(1 << shift).and_then(|by| displaced(inner, by)).or(Some(scaled))
-                            }
-                            _ => Some(scaled),
-                        }
-                    }
-                    _ => None,
-                }
-            }),
+            _ => self.plus_operands(address, value, depth - 1),
         };
         taken_apart.or(match (has_base, address.index) {
             (false, _) => Some(Address { base: reg, ..address }),
             (true, NONE) => Some(Address { index: reg, ..address }),
             _ => None,
         })
+    }
+
+    /// Adds a sum as its terms, or a shift as a scaled index.
+    fn plus_operands(&self, address: Address, value: Value, depth: u32) -> Option<Address> {
+        let inst = self.func.def(value)?;
+        let operands = || (self.func.arg(inst, 0), self.func.arg(inst, 1));
+        match self.func.op(inst) {
+            Op::Add => {
+                let (a, b) = operands();
+                // A sum from another block stays whole, or two registers would be live in place of one.
+                let near = self.func.block_of(inst) == Some(self.block);
+                (near || self.is_free_in_address(a) || self.is_free_in_address(b)).then_some(())?;
+                self.plus(self.plus(address, a, depth)?, b, depth)
+                    .or_else(|| self.plus(self.plus(address, a, 0)?, b, depth))
+            }
+            Op::Shl if address.index == NONE => {
+                let (index, count) = operands();
+                let shift = self.func.constant_of(count).filter(|&shift| shift <= 3)? as u8;
+                let mut scaled = Address { index: self.reg(index), ..address };
+                scaled.memory.shift = shift;
+                match self.nearby(index) {
+                    (Op::Add, terms) if let Some(by) = self.immediate(terms[1]) => {
+                        let inner = Address { index: self.reg(terms[0]), ..scaled };
+                        by.checked_mul(1 << shift).and_then(|by| displaced(inner, by)).or(Some(scaled))
+                    }
+                    _ => Some(scaled),
+                }
+            }
+            _ => None,
+        }
     }
 
     fn is_free_in_address(&self, value: Value) -> bool {
@@ -123,13 +107,13 @@ impl Selector<'_> {
         };
         let mut address = match self.body.info(self.reg(root)).constant {
             Some(Constant::AddressOf(anchor @ Anchor::Symbol(_), _))
-                if (by + i64::from(mem.offset)).abs() < 1 << 23 =>
+                if (by + i64::from(mem.offset)).abs() < FAR_FROM_SYMBOL =>
             {
                 Address::at(anchor, by as i32 + mem.offset)
             }
             _ => {
                 let start = Address::at(Anchor::Absolute, mem.offset);
-                let parts = self.plus(start, value, MOST_DEPTH).filter(|_| mem.offset.unsigned_abs() < 1 << 30);
+                let parts = self.plus(start, value, MOST_DEPTH).filter(|_| mem.offset.unsigned_abs() < FAR);
                 parts.unwrap_or(Address::based(self.reg(value), mem.offset))
             }
         };

@@ -14,13 +14,10 @@ mod memory;
 mod scalar;
 mod vector;
 
-pub(super) use calls::CLEARS_UPPER_HALVES;
-pub(super) use memory::{load, store};
-
 use super::encode::Opcode;
 use super::features::Features;
 use super::inst::{Anchor, Block, Body, Constant, GENERAL, Inst, MASK, NONE, Reg, VECTOR};
-use super::shuffle::{Bytes, Plan};
+use super::shuffle::{Bytes, Domain, Plan};
 use super::{Options, Os, Target};
 use crate::ir::{self, Definition, Fault, Func, Linkage, Module, Op, SourceLoc, Symbol, Type, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
@@ -52,7 +49,7 @@ struct Selector<'a> {
     significant: Vec<u8>,
     constants: FxHashMap<Constant, Reg>,
     pooled: FxHashMap<(RegClass, SmallVec<[u8; 32]>), Reg>,
-    plans: FxHashMap<(Bytes, bool), Plan>,
+    plans: FxHashMap<(Bytes, Domain), Plan>,
     /// Counts blocks and writes to memory. A load may be repeated while this has not changed.
     epoch: u32,
     load_epochs: SecondaryMap<Value, u32>,

@@ -6,6 +6,7 @@ use crate::ir::{Op, Type, TypeExt, Value};
 use crate::isa::encode::Opcode::{self, *};
 use crate::isa::features::Features;
 use crate::isa::inst::{Fused, Inst, Reg, Role};
+use crate::isa::shuffle::Domain;
 
 /// The instruction for a float operation that is nothing more.
 fn float_opcodes(op: Op) -> Option<[Opcode; 4]> {
@@ -45,7 +46,7 @@ pub(super) fn integer_opcode(op: Op, ty: Type) -> Option<Opcode> {
     integer_opcodes(op).get(ty.lane_bytes().ilog2() as usize).copied()
 }
 
-/// Bitwise instructions of one execution unit. A value that passes between units may wait a cycle.
+/// The bitwise instructions of one [`Domain`].
 #[derive(Clone, Copy)]
 pub(super) struct Logic {
     pub(super) and: Opcode,
@@ -59,12 +60,12 @@ const FLOAT_LOGIC: Logic = Logic { and: Andps, and_not: Andnps, or: Orps, xor: X
 const INTEGER_LOGIC: Logic = Logic { and: Pand, and_not: Pandn, or: Por, xor: Pxor };
 
 impl Selector<'_> {
-    /// Whether a value was probably computed by the floating-point unit, whatever its type says.
-    pub(super) fn is_from_float_unit(&self, mut value: Value) -> bool {
+    /// The unit that probably computed a value, whatever its type says.
+    pub(super) fn domain(&self, mut value: Value) -> Domain {
         for _ in 0..4 {
             let Some(inst) = self.func.def(value) else { break };
             value = match self.func.op(inst) {
-                Op::Fcmp(_) => return true,
+                Op::Fcmp(_) => return Domain::Float,
                 Op::Bitcast if !matches!(self.func.op_of(self.func.arg(inst, 0)), Op::Load(_)) => {
                     self.func.arg(inst, 0)
                 }
@@ -76,13 +77,17 @@ impl Selector<'_> {
                 _ => break,
             };
         }
-        self.ty(value).has_float_lanes()
+        Domain::of(self.ty(value))
     }
 
     /// The bitwise instructions that suit these operands.
     pub(super) fn logic(&self, size: u8, operands: &[Value]) -> Logic {
         let halves = size == 32 && !self.has(Features::AVX2);
-        if halves || operands.iter().any(|&value| self.is_from_float_unit(value)) { FLOAT_LOGIC } else { INTEGER_LOGIC }
+        if halves || operands.iter().any(|&value| self.domain(value) == Domain::Float) {
+            FLOAT_LOGIC
+        } else {
+            INTEGER_LOGIC
+        }
     }
 
     pub(super) fn complement(&mut self, logic: Logic, size: u8, reg: Reg) -> Reg {
@@ -106,8 +111,9 @@ impl Selector<'_> {
         Some(match op {
             Op::And | Op::Or | Op::Xor | Op::AndNot | Op::Not => self.bitwise(op, self.logic(size, args), size, a, b),
             Op::BitSelect => {
+                const IF_FIRST_THEN_SECOND_ELSE_THIRD: i32 = 0xca;
                 let inst = Inst::new(Pternlogd, size).with(Role::Old, a).a(self.reg(args[1])).b(b);
-                self.make(inst.imm(0xca))
+                self.make(inst.imm(IF_FIRST_THEN_SECOND_ELSE_THIRD))
             }
             Op::FNeg => self.with_splat(Xorps, ty, a, sign),
             Op::FAbs => self.with_splat(Andps, ty, a, !sign),
@@ -233,7 +239,7 @@ impl Selector<'_> {
         let count = ty.lane_count() as u16;
         self.shuffle(
             ty.with_lane(I32),
-            false,
+            Domain::Integer,
             [even, odd],
             (0..count).map(|lane| lane % 2 * count + lane / 2 * 2 + half),
         )

@@ -1,6 +1,12 @@
 //! The shuffles that one instruction does, from the cheapest to the dearest.
 
-use super::*;
+use super::pattern::{
+    ANY, BLOCK, ZERO, granularity, is_source, moves, offset_of, source_of, stays_in_blocks, uses_both,
+};
+use super::{Domain, Plan, Planner, Sources};
+use crate::isa::encode::Opcode::*;
+use crate::isa::features::Features;
+use crate::isa::inst::Role;
 
 /// What a pattern asks of an instruction's operand.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,7 +129,7 @@ impl Planner {
         if self.has(Features::AVX512) || !self.has(Features::SSE41) {
             return None;
         }
-        if unit >= 4 && (self.float || self.has(Features::AVX2) || size > BLOCK) {
+        if unit >= 4 && (self.domain == Domain::Float || self.has(Features::AVX2) || size > BLOCK) {
             return Some(Plan::binary(
                 self.choose(size, Blendps, Pblendd),
                 size,

@@ -5,129 +5,60 @@
 //! A *block* is 16 aligned bytes: most instructions cannot move data from one block to another.
 
 mod direct;
+mod pattern;
+mod plan;
+
+pub(super) use pattern::{ANY, Bytes, SECOND, ZERO};
+pub(super) use plan::Plan;
 
 use super::encode::Opcode::{self, *};
 use super::features::Features;
 use super::inst::Role;
+use crate::ir::{Type, TypeExt};
+use pattern::{
+    BLOCK, blocks_of, gather_units, granularity, is_source, mapped, moves, offset_of, source_of, stays_in_blocks,
+    uses_both,
+};
 use smallvec::{SmallVec, smallvec};
-use std::rc::Rc;
-
-/// For each byte of the result: a byte of the first source, [`SECOND`] plus one of the second, [`ZERO`] or [`ANY`].
-pub(super) type Bytes = SmallVec<[u8; 64]>;
-pub(super) const SECOND: u8 = 64;
-pub(super) const ZERO: u8 = 0xfe;
-pub(super) const ANY: u8 = 0xff;
-const BLOCK: usize = 16;
-
-#[derive(Clone, Debug)]
-pub(super) enum Plan {
-    Source(usize),
-    Undefined,
-    Vector(Rc<[u8]>),
-    Mask(u64),
-    Step(Rc<Step>),
-}
-
-#[derive(Debug)]
-pub(super) struct Step {
-    pub(super) opcode: Opcode,
-    pub(super) size: u8,
-    pub(super) imm: i32,
-    pub(super) operands: SmallVec<[(Role, Plan); 3]>,
-}
-
-impl Plan {
-    fn step<const N: usize>(opcode: Opcode, size: usize, imm: usize, operands: [(Role, &Plan); N]) -> Plan {
-        let operands = operands.into_iter().map(|(role, plan)| (role, plan.clone())).collect();
-        Plan::Step(Rc::new(Step { opcode, size: size as u8, imm: imm as i32, operands }))
-    }
-
-    fn unary(opcode: Opcode, size: usize, imm: usize, b: &Plan) -> Plan {
-        Plan::step(opcode, size, imm, [(Role::B, b)])
-    }
-
-    fn binary(opcode: Opcode, size: usize, imm: usize, a: &Plan, b: &Plan) -> Plan {
-        Plan::step(opcode, size, imm, [(Role::A, a), (Role::B, b)])
-    }
-
-    fn vector(bytes: impl IntoIterator<Item = u8>) -> Plan {
-        Plan::Vector(bytes.into_iter().collect())
-    }
-
-    /// Roughly, the sum of its instructions' reciprocal throughputs in quarters of a cycle.
-    fn cost(&self) -> u32 {
-        fn add(plan: &Plan, seen: &mut SmallVec<[*const Step; 16]>) -> u32 {
-            match plan {
-                Plan::Step(step) if !seen.contains(&Rc::as_ptr(step)) => {
-                    seen.push(Rc::as_ptr(step));
-                    let own = match step.opcode {
-                        Blendps | Pblendd | Andps | Pand | Por | Orps | Pandn | Andnps => 2,
-                        Vinsertf128 | Vextractf128 | Vperm2f128 | Pblendvb | Pblendvb_vex => 4,
-                        Vpermq | Vpermpd | Vpermd | Vpermps => 5,
-                        _ => 3,
-                    };
-                    own + step.operands.iter().map(|(_, operand)| add(operand, seen)).sum::<u32>()
-                }
-                Plan::Vector(_) | Plan::Mask(_) => 1,
-                _ => 0,
-            }
-        }
-        add(self, &mut SmallVec::new())
-    }
-}
 
 type Sources<'p> = [&'p Plan; 2];
-
-fn is_source(byte: u8) -> bool {
-    byte < ZERO
-}
-
-fn source_of(byte: u8) -> usize {
-    usize::from(byte / SECOND)
-}
-
-fn offset_of(byte: u8) -> usize {
-    usize::from(byte % SECOND)
-}
-
-/// Each byte that comes from a source, with its place in the result.
-fn moves(pattern: &[u8]) -> impl Iterator<Item = (usize, u8)> + Clone + '_ {
-    pattern.iter().copied().enumerate().filter(|&(_, byte)| is_source(byte))
-}
-
-fn uses_both(pattern: &[u8]) -> bool {
-    (0..2).all(|source| moves(pattern).any(|(_, byte)| source_of(byte) == source))
-}
-
-fn stays_in_blocks(pattern: &[u8]) -> bool {
-    moves(pattern).all(|(at, byte)| at / BLOCK == offset_of(byte) / BLOCK)
-}
-
-/// The widest aligned units, of up to a block, that the pattern moves whole.
-fn granularity(pattern: &[u8]) -> usize {
-    let whole = |unit: &[u8]| match moves(unit).next() {
-        None => true,
-        Some((at, first)) => {
-            let start = usize::from(first).wrapping_sub(at);
-            start % unit.len() == 0
-                && unit.iter().enumerate().all(|(at, &byte)| byte == ANY || usize::from(byte) == start + at)
-        }
-    };
-    [16, 8, 4, 2].into_iter().find(|&size| pattern.chunks(size).all(whole)).unwrap_or(1)
-}
-
-fn mapped(pattern: &[u8], change: impl Fn(usize, u8) -> u8) -> Bytes {
-    pattern.iter().enumerate().map(|(at, &byte)| if byte == ANY { ANY } else { change(at, byte) }).collect()
-}
 
 fn cheapest(plans: impl IntoIterator<Item = Option<Plan>>) -> Plan {
     plans.into_iter().flatten().min_by_key(Plan::cost).expect("some way of taking a shuffle apart always applies")
 }
 
+/// The execution unit that computes a vector. A value that passes from one to the other may wait a cycle.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Domain {
+    Integer,
+    Float,
+}
+
+impl Domain {
+    pub(super) fn of(ty: Type) -> Self {
+        if ty.has_float_lanes() { Self::Float } else { Self::Integer }
+    }
+}
+
+/// Where [`Planner::units_last`] first tries to make a unit.
+#[derive(Clone, Copy, PartialEq)]
+enum Landing {
+    /// Where its first byte is.
+    InPlace,
+    FirstFree,
+}
+
+/// Which of its two blocks the upper half of a result takes from the first operand of the last shuffle.
+#[derive(Clone, Copy, PartialEq)]
+enum Upper {
+    Straight,
+    Swapped,
+}
+
 pub(super) struct Planner {
     pub(super) features: Features,
-    /// Whether to prefer the floating-point unit's instructions.
-    pub(super) float: bool,
+    /// Whose instructions to prefer.
+    pub(super) domain: Domain,
 }
 
 impl Planner {
@@ -145,7 +76,7 @@ impl Planner {
     }
 
     fn choose(&self, size: usize, float: Opcode, integer: Opcode) -> Opcode {
-        if self.float || !self.has_integers(size) { float } else { integer }
+        if self.domain == Domain::Float || !self.has_integers(size) { float } else { integer }
     }
 
     fn any(&self, pattern: &[u8], sources: Sources) -> Plan {
@@ -190,12 +121,12 @@ impl Planner {
 
     fn across_blocks(&self, pattern: &[u8], sources: Sources) -> Plan {
         cheapest([
-            self.blocks_first(pattern, sources, false),
-            self.blocks_first(pattern, sources, true),
-            self.units_last(pattern, sources, 8, true),
-            self.units_last(pattern, sources, 8, false),
-            self.units_last(pattern, sources, 4, true),
-            self.units_last(pattern, sources, 4, false),
+            self.blocks_first(pattern, sources, Upper::Straight),
+            self.blocks_first(pattern, sources, Upper::Swapped),
+            self.units_last(pattern, sources, 8, Landing::InPlace),
+            self.units_last(pattern, sources, 8, Landing::FirstFree),
+            self.units_last(pattern, sources, 4, Landing::InPlace),
+            self.units_last(pattern, sources, 4, Landing::FirstFree),
             self.units_first(pattern, sources),
             self.permute_then_blend(pattern, sources),
             self.then_clear(pattern, sources),
@@ -346,7 +277,7 @@ impl Planner {
     }
 
     /// If each block of the result reads at most two blocks, moves those into line first.
-    fn blocks_first(&self, pattern: &[u8], sources: Sources, swap_upper: bool) -> Option<Plan> {
+    fn blocks_first(&self, pattern: &[u8], sources: Sources, upper: Upper) -> Option<Plan> {
         let mut lined_up: [Bytes; 2] = [smallvec![ANY; 32], smallvec![ANY; 32]];
         let mut rest = Bytes::from_slice(pattern);
         for (block, bytes) in pattern.chunks(BLOCK).enumerate() {
@@ -357,7 +288,7 @@ impl Planner {
                 return None;
             }
             for (at, byte) in moves(bytes) {
-                let side = usize::from(needed[0] != byte & !15) ^ usize::from(swap_upper && block == 1);
+                let side = usize::from(needed[0] != byte & !15) ^ usize::from(upper == Upper::Swapped && block == 1);
                 let place = block * BLOCK + offset_of(byte) % BLOCK;
                 lined_up[side][place] = byte;
                 rest[block * BLOCK + at] = side as u8 * SECOND + place as u8;
@@ -377,7 +308,7 @@ impl Planner {
     }
 
     /// Makes each unit of the result inside the block that its bytes are in, and then permutes the units.
-    fn units_last(&self, pattern: &[u8], sources: Sources, unit: usize, in_place: bool) -> Option<Plan> {
+    fn units_last(&self, pattern: &[u8], sources: Sources, unit: usize, landing: Landing) -> Option<Plan> {
         let mut made: Bytes = smallvec![ANY; 32];
         let mut order: Bytes = smallvec![ANY; 32];
         for (bytes, order) in pattern.chunks(unit).zip(order.chunks_mut(unit)) {
@@ -389,8 +320,10 @@ impl Planner {
             if moves(bytes).any(|(_, byte)| offset_of(byte) / BLOCK * BLOCK != block) {
                 return None;
             }
-            let mut places =
-                in_place.then_some(first / unit * unit).into_iter().chain((block..block + BLOCK).step_by(unit));
+            let mut places = (landing == Landing::InPlace)
+                .then_some(first / unit * unit)
+                .into_iter()
+                .chain((block..block + BLOCK).step_by(unit));
             let fits =
                 |&at: &usize| made[at..at + unit] == *bytes || made[at..at + unit].iter().all(|&byte| byte == ANY);
             let place = places.find(fits)?;
@@ -448,26 +381,4 @@ impl Planner {
         });
         self.any(&mapped(pattern, |at, byte| at as u8 % 2 * SECOND + (at as u8 & !1) + byte % 2), [&even, &odd])
     }
-}
-
-/// The first byte of each block that a pattern reads, in order.
-fn blocks_of(pattern: &[u8]) -> SmallVec<[u8; 4]> {
-    let mut starts: SmallVec<[u8; 16]> = moves(pattern).map(|(_, byte)| byte & !15).collect();
-    starts.sort_unstable();
-    starts.dedup();
-    starts.into_iter().collect()
-}
-
-/// Splits a pattern in two: one that brings units into the groups that read them, if they fit, and one within groups.
-fn gather_units(pattern: &[u8], unit: usize, group: usize) -> Option<(Bytes, Bytes)> {
-    let mut units: Bytes = smallvec![ANY; pattern.len()];
-    let mut order = Bytes::from_slice(pattern);
-    for (at, byte) in moves(pattern) {
-        let within = byte % unit as u8;
-        let start = at / group * group;
-        let place = (start..start + group).step_by(unit).find(|&place| [byte - within, ANY].contains(&units[place]))?;
-        (0..unit).for_each(|step| units[place + step] = byte - within + step as u8);
-        order[at] = place as u8 + within;
-    }
-    Some((units, order))
 }

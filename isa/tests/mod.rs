@@ -93,10 +93,6 @@ impl Loaded {
     }
 }
 
-fn read_lane(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
 /// Whether two lanes have the same bits, or are both NaN.
 fn agree(ty: Type, a: u64, b: u64) -> bool {
     a == b || ty.has_float_lanes() && [a, b].iter().all(|&bits| semantics::to_f64(ty.lane_type(), bits).is_nan())

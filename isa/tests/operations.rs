@@ -1,8 +1,8 @@
 //! Every lane-wise operation at every lane type, on all pairs of edge values.
 
-use super::{Loaded, agree, compile, edge_values, module, read_lane, settings, targets};
+use super::{Loaded, agree, compile, edge_values, module, settings, targets};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{FloatCC, IntCC, Mem, Op, Type, TypeExt, semantics};
+use crate::ir::{FloatCC, IntCC, Mem, Op, Type, TypeExt, lane_from_bytes, semantics};
 use crate::isa::Target;
 use crate::testing::{Random, seeds};
 
@@ -142,7 +142,9 @@ impl Case {
                 }
             }
             loaded.run(&mut memory);
-            for (&operands, found) in lanes.iter().zip(memory[3 * SLOT..].chunks(to.bytes() as usize).map(read_lane)) {
+            for (&operands, found) in
+                lanes.iter().zip(memory[3 * SLOT..].chunks(to.bytes() as usize).map(lane_from_bytes))
+            {
                 let expected = self.expected(operands);
                 if expected.is_some_and(|expected| !self.is_right(expected, found)) {
                     return Some(format!(

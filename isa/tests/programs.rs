@@ -2,11 +2,12 @@
 //! Each must do what the evaluator says it does: after every pass, and in machine code.
 
 use super::operations::signatures;
-use super::{Loaded, agree, compile, define, edge_values, read_lane, settings, targets};
+use super::{Loaded, agree, compile, define, edge_values, settings, targets};
 use crate::ir::eval::{Evaluator, Lanes};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{
-    Align, Block, Builder, Combine, Conv, IntCC, Mem, Module, Op, Symbol, Type, TypeExt, Value, mask_type,
+    Align, Block, Builder, Combine, Conv, IntCC, Mem, Module, Op, Symbol, Type, TypeExt, Value, lane_from_bytes,
+    mask_type,
 };
 use crate::pipeline::PASSES;
 use crate::testing::{Random, seeds};
@@ -318,7 +319,7 @@ fn difference(types: &[Type], expected: &[u8], found: &[u8]) -> Option<String> {
     let slots = types.iter().enumerate().map(|(index, &ty)| (ty, SHARED + index * SLOT, SLOT));
     [(I8, 0, SHARED)].into_iter().chain(slots).find_map(|(ty, start, bytes)| {
         (start..start + bytes).step_by(ty.lane_bytes() as usize).find_map(|at| {
-            let [a, b] = [expected, found].map(|memory| read_lane(&memory[at..at + ty.lane_bytes() as usize]));
+            let [a, b] = [expected, found].map(|memory| lane_from_bytes(&memory[at..at + ty.lane_bytes() as usize]));
             (!agree(ty, a, b)).then(|| format!("the {ty} at {start} has {b:#x} at {at}, not {a:#x}"))
         })
     })

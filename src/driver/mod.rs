@@ -8,14 +8,15 @@ pub(crate) use front::{Unit, read};
 
 use crate::compiler::{Compiler, Optimization, Preprocessed};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::emit::{self, Codes, Object, Objects};
+
 use crate::input::Source;
-use crate::isa::{self, Target};
+use crate::isa::{self, Codes, Target};
 use crate::legalize::cluster_args;
+use crate::objects::{Object, Objects};
 use crate::reflection::Reflection;
 use crate::report::{Error, Report};
 use crate::source::{SourceMap, Span};
-use crate::{ir, jit, lang, opt, pipeline};
+use crate::{emit, ir, jit, lang, opt, pipeline};
 use rayon::prelude::*;
 use std::sync::Arc;
 use std::time::Instant;
@@ -25,16 +26,18 @@ pub(crate) fn passes() -> impl Iterator<Item = (&'static str, bool)> {
 }
 
 fn check_pass_names(compiler: &Compiler) -> Result<(), Error> {
-    let lists = [(&compiler.disabled_passes, true), (&compiler.print_after, false)];
-    for (name, disabled) in lists.iter().flat_map(|&(names, disabled)| names.iter().map(move |name| (name, disabled))) {
-        let known: Vec<_> = passes().filter(|&(_, optional)| optional || !disabled).map(|(name, _)| name).collect();
-        if !known.contains(&name.as_str()) && (disabled || name != "all") {
-            let which = if disabled { " that can be turned off" } else { "" };
-            let error = Diagnostic::error(Span::NONE, format!("`{name}` is not a pass{which}"));
-            return Err(error.note(format!("they are {}", known.join(", "))).into());
-        }
+    let refuse = |message: String, known: Vec<&str>| {
+        Err(Diagnostic::error(Span::NONE, message).note(format!("they are {}", known.join(", "))).into())
+    };
+    let all = || passes().map(|(name, _)| name);
+    let optional = || passes().filter_map(|(name, optional)| optional.then_some(name));
+    if let Some(name) = compiler.disabled_passes.iter().find(|&name| optional().all(|known| known != name)) {
+        return refuse(format!("`{name}` is not a pass that can be turned off"), optional().collect());
     }
-    Ok(())
+    match compiler.print_after.iter().find(|&name| name != "all" && all().all(|known| known != name)) {
+        Some(name) => refuse(format!("`{name}` is not a pass"), all().collect()),
+        None => Ok(()),
+    }
 }
 
 /// The targets that were asked for, or else the host's.
@@ -46,7 +49,8 @@ pub(crate) fn targets(compiler: &Compiler) -> Vec<Target> {
     }
 }
 
-pub(crate) fn settings(compiler: &Compiler, jit: bool) -> pipeline::Settings {
+/// The pipeline's settings for an object.
+pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
     pipeline::Settings {
         policy: opt::Policy {
             optimize: compiler.optimization != Optimization::None,
@@ -58,8 +62,8 @@ pub(crate) fn settings(compiler: &Compiler, jit: bool) -> pipeline::Settings {
         },
         back_end: isa::Options {
             check: compiler.verify,
-            jit,
-            lines: compiler.debug_info && !jit,
+            jit: false,
+            lines: compiler.debug_info,
             frame_pointer: compiler.frame_pointer || compiler.perf_map,
         },
         verify: compiler.verify,
@@ -70,6 +74,11 @@ pub(crate) fn settings(compiler: &Compiler, jit: bool) -> pipeline::Settings {
             .map(String::from)
             .collect(),
     }
+}
+
+fn jit_settings(compiler: &Compiler) -> pipeline::Settings {
+    let settings = settings(compiler);
+    pipeline::Settings { back_end: isa::Options { jit: true, lines: false, ..settings.back_end }, ..settings }
 }
 
 impl Unit {
@@ -129,7 +138,7 @@ pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, E
         jit::Entry { reflection, symbol }
     });
     let entries = entries.collect();
-    let codes = unit.generate(&settings(compiler, true))?;
+    let codes = unit.generate(&jit_settings(compiler))?;
     jit::Module::load(compiler, unit, codes, entries)
 }
 
@@ -166,7 +175,7 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
     check_distinct(&targets)?;
     let one = |&target: &Target| {
         let (mut unit, reflection) = read_for_object(compiler, source, target)?;
-        let codes = unit.generate(&settings(compiler, false))?;
+        let codes = unit.generate(&settings(compiler))?;
         Ok((unit, reflection, codes))
     };
     let several = targets.len() > 1;

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Replaces the exports that would gain by their like from a second compilation, twice as wide.
 pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
-    let settings = settings(compiler, false);
+    let settings = settings(compiler);
     let exports = &unit.interface.exports;
     if !settings.policy.optimize || exports.iter().all(|export| export.sees_width) || passes_functions(&unit.module) {
         return;

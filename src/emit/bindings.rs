@@ -157,11 +157,7 @@ impl Speller<'_> {
         let mut checks =
             format!("    assert!(size_of::<{name}>() == {size});\n    assert!(align_of::<{name}>() == {align});\n");
         for field in fields {
-            let mut element = &field.ty;
-            while let Type::Array(inner, _) | Type::Varying(inner) = element {
-                element = inner;
-            }
-            if field.offset > end.next_multiple_of(self.interface.align_of(element)) {
+            if field.offset > end.next_multiple_of(self.interface.align_of(field.ty.element())) {
                 body += &format!("    pub _padding_{end}: [u8; {}],\n", field.offset - end);
             }
             let field_name = identifier(&field.name);

@@ -5,14 +5,12 @@
 //! One whose size depends on the gang cannot be shared, and each target keeps its own, with its suffix.
 
 use crate::ir::{Align, Data, DataPointer, Decl, Definition, Linkage, Module, Symbol};
-use crate::isa::{self, Code, DispatchState, Target};
+use crate::isa::{self, Codes, DispatchState, Target};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An `int32_t` that a program may set, to keep dispatchers from choosing a higher level of instruction set.
 pub(crate) const CAP: &str = "lanelift_max_isa";
-
-type Codes = SecondaryMap<Symbol, Option<Code>>;
 
 /// The dispatch module, with its symbols by name.
 #[derive(Default)]

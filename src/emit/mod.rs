@@ -3,10 +3,7 @@
 pub(crate) mod bindings;
 pub(crate) mod dispatch;
 pub(crate) mod header;
-mod lines;
+mod listing;
 pub(crate) mod object;
-mod objects;
-mod unwind;
 
-pub(crate) use objects::{Codes, disassemble};
-pub use objects::{Object, Objects};
+pub(crate) use listing::disassemble;

@@ -14,6 +14,15 @@ pub enum Emit {
     Preprocessed,
 }
 
+/// Whether `-E` prints the macros.
+#[derive(Clone, Copy, Default)]
+pub enum Macros {
+    #[default]
+    Hidden,
+    Alone,
+    AfterText,
+}
+
 /// What is printed in place of compiling.
 #[derive(Clone, Copy)]
 pub enum Query {
@@ -43,8 +52,7 @@ pub struct Command {
     pub rule_file: Option<PathBuf>,
     pub rule_target: Option<PathBuf>,
     pub include_list: Option<PathBuf>,
-    /// Whether `-E` prints the macros, and whether it leaves out the text.
-    pub macros: Option<bool>,
+    pub macros: Macros,
     pub no_warnings: bool,
     pub no_performance_warnings: bool,
     pub warnings_are_errors: bool,
@@ -74,6 +82,14 @@ use Action::{Compile, Ignore, Path, Refuse, Set, Text};
 /// Its spellings and its help, parted by `: `. After a spelling, `=X` or ` X` stands for a value.
 struct Flag(&'static str, Action);
 
+/// Where a flag's value is.
+enum ValueAt {
+    Nowhere,
+    NextArgument,
+    /// In the flag's own argument, from this byte on.
+    Offset(usize),
+}
+
 const LLVM: Action = Refuse("lanelift does not use LLVM; try `--emit-clif` or `--emit-asm`");
 const GPU: Action = Refuse("GPU targets are not supported");
 
@@ -95,8 +111,8 @@ const FLAGS: &[Flag] = &[
     Flag("-MMM FILE: Write the source and its includes, one to a line", Path(|c, path| c.include_list = Some(path))),
 
     Flag("-E: Only preprocess", Set(|c| c.emit = Emit::Preprocessed)),
-    Flag("-dM: With -E, print the macros in place of the text", Set(|c| c.macros = Some(true))),
-    Flag("-dD: With -E, print the macros after the text", Set(|c| c.macros = Some(false))),
+    Flag("-dM: With -E, print the macros in place of the text", Set(|c| c.macros = Macros::Alone)),
+    Flag("-dD: With -E, print the macros after the text", Set(|c| c.macros = Macros::AfterText)),
     Flag("-D NAME[=VALUE]: Define a macro", Text(define)),
     Flag("-U NAME: Undefine a macro", Text(|c, name| c.change(|compiler| compiler.undefine(name)))),
     Flag("-I FOLDER: Look there for included files", Path(|c, path| _ = c.change(|compiler| compiler.include_dir(path)))),
@@ -225,18 +241,18 @@ impl Flag {
         self.0.split(": ").next().unwrap_or("").split(", ")
     }
 
-    /// If an argument is this flag: whether it takes a value, and where in the argument that starts.
-    fn matches(&self, argument: &str) -> Option<(bool, Option<usize>)> {
+    /// Where the value is, if an argument is this flag.
+    fn matches(&self, argument: &str) -> Option<ValueAt> {
         self.spellings().find_map(|spelling| {
             let name = spelling.split([' ', '=']).next()?;
             let rest = argument.strip_prefix(name)?;
             match spelling.as_bytes().get(name.len()) {
-                _ if argument == spelling && !spelling.ends_with(char::is_uppercase) => Some((false, None)),
-                Some(b'=') if spelling.ends_with(char::is_lowercase) => None,
-                takes_value if rest.is_empty() => Some((takes_value.is_some(), None)),
-                Some(b'=') => rest.starts_with('=').then_some((true, Some(name.len() + 1))),
-                Some(_) => matches!(name, "-D" | "-U" | "-I").then_some((true, Some(name.len()))),
-                None => None,
+                None => rest.is_empty().then_some(ValueAt::Nowhere),
+                // A value in small letters stands for itself.
+                Some(_) if spelling.ends_with(char::is_lowercase) => (argument == spelling).then_some(ValueAt::Nowhere),
+                Some(_) if rest.is_empty() => Some(ValueAt::NextArgument),
+                Some(b'=') => rest.starts_with('=').then_some(ValueAt::Offset(name.len() + 1)),
+                Some(_) => matches!(name, "-D" | "-U" | "-I").then_some(ValueAt::Offset(name.len())),
             }
         })
     }
@@ -252,11 +268,11 @@ impl Command {
                 continue;
             }
             let found = FLAGS.iter().find_map(|flag| Some((flag, flag.matches(&text)?)));
-            let (Flag(_, action), (takes_value, start)) = found.ok_or_else(|| unknown(&text))?;
-            let value = match start {
-                Some(start) => text[start..].into(),
-                None if takes_value => arguments.next().ok_or_else(|| format!("`{text}` needs a value"))?,
-                None => OsString::new(),
+            let (Flag(_, action), place) = found.ok_or_else(|| unknown(&text))?;
+            let value = match place {
+                ValueAt::Offset(start) => text[start..].into(),
+                ValueAt::NextArgument => arguments.next().ok_or_else(|| format!("`{text}` needs a value"))?,
+                ValueAt::Nowhere => OsString::new(),
             };
             command.apply(action, &value).map_err(|reason| format!("cannot take `{text}`: {reason}"))?;
         }

@@ -7,7 +7,7 @@ mod npy;
 mod output;
 mod run;
 
-use flags::{Command, Emit, Query};
+use flags::{Command, Emit, Macros, Query};
 use lanelift::{Compiler, Diagnostic, LANGUAGE_VERSION, Object, Objects, Report, Severity, Source, Target};
 use output::Outputs;
 use std::ffi::OsStr;
@@ -78,9 +78,9 @@ fn compile(command: &Command, file: &OsStr) -> Result {
             let result = compiler.preprocess(source)?;
             command.report(&result.report)?;
             let text = match command.macros {
-                None => result.text,
-                Some(true) => result.macros,
-                Some(false) => result.text + &result.macros,
+                Macros::Hidden => result.text,
+                Macros::Alone => result.macros,
+                Macros::AfterText => result.text + &result.macros,
             };
             outputs.write(output, text)?;
             result.report.includes().to_vec()

@@ -1,44 +1,15 @@
 //! Unwind tables, so that debuggers, profilers and exceptions can pass through our frames:
 //! `.eh_frame` for ELF and Mach-O, and `.pdata` with `.xdata` for Windows.
 
-use super::object::{Placed, Written, relocation};
+use super::dwarf::Section;
+use super::{Placed, Written, label, relocation};
 use crate::isa::{Code, FrameStep};
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
-    RelocateWriter, Relocation, RelocationTarget,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
 };
-use gimli::{Encoding, Format, LittleEndian, X86_64};
+use gimli::{Encoding, Format, X86_64};
 use object::write::{Object, StandardSection};
 use object::{BinaryFormat, RelocationKind, SectionKind};
-
-/// A DWARF section, with the places in it that need relocating.
-#[derive(Clone)]
-pub(super) struct Section {
-    pub(super) bytes: EndianVec<LittleEndian>,
-    pub(super) relocations: Vec<Relocation>,
-}
-
-impl Section {
-    pub(super) fn new() -> Self {
-        Self { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() }
-    }
-}
-
-impl RelocateWriter for Section {
-    type Writer = EndianVec<LittleEndian>;
-
-    fn writer(&self) -> &Self::Writer {
-        &self.bytes
-    }
-
-    fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.bytes
-    }
-
-    fn relocate(&mut self, relocation: Relocation) {
-        self.relocations.push(relocation);
-    }
-}
 
 pub(super) fn add(object: &mut Object, functions: &[Placed]) -> Written<()> {
     match object.format() {
@@ -71,7 +42,7 @@ fn add_dwarf(object: &mut Object, functions: &[Placed]) -> Written<()> {
             // Outside code, Mach-O has a distance only as the difference of two symbols,
             // and its linkers allow a symbol here only at the start of an entry.
             const FIELD: u64 = 8;
-            let frames = super::object::label(object, format!("l_frame{index}"), section, at - FIELD);
+            let frames = label(object, format!("l_frame{index}"), section, at - FIELD);
             let distance = relocation(at, symbol, start as i64 - FIELD as i64, RelocationKind::Absolute, 32);
             object.add_relocation_with_subtractor(section, distance, Some(frames))?;
         } else {
@@ -132,23 +103,27 @@ fn add_windows(object: &mut Object, functions: &[Placed]) -> Written<()> {
 fn unwind_info(code: &Code) -> Vec<u8> {
     const VERSION: u8 = 1;
     const RBP: u8 = 5;
-    let mut info = vec![VERSION, 0, 0, 0];
+    const PUSH_NONVOL: u8 = 0;
+    const ALLOC_LARGE: u8 = 1;
+    const SET_FPREG: u8 = 3;
+    const SAVE_XMM128: u8 = 8;
+    let (mut codes, mut prologue_bytes, mut frame_register) = (Vec::new(), 0, 0);
     for &(at, step) in code.unwind.iter().rev() {
         let (operation, operand, extra) = match step {
-            FrameStep::Push(reg) => (0, reg, None),
-            FrameStep::Reserve(bytes) => (1, 0, Some(bytes / 8)),
+            FrameStep::Push(reg) => (PUSH_NONVOL, reg, None),
+            FrameStep::Reserve(bytes) => (ALLOC_LARGE, 0, Some(bytes / 8)),
             FrameStep::SetFramePointer => {
-                info[3] = RBP;
-                (3, 0, None)
+                frame_register = RBP;
+                (SET_FPREG, 0, None)
             }
-            FrameStep::SaveVector(reg, offset) => (8, reg, Some(offset / 16)),
+            FrameStep::SaveVector(reg, offset) => (SAVE_XMM128, reg, Some(offset / 16)),
             FrameStep::Leave | FrameStep::Return => continue,
         };
-        info[1] = info[1].max(at as u8);
-        info.extend([at as u8, operand << 4 | operation]);
-        info.extend(extra.iter().flat_map(|&extra| (extra as u16).to_le_bytes()));
+        prologue_bytes = prologue_bytes.max(at as u8);
+        codes.extend([at as u8, operand << 4 | operation]);
+        codes.extend(extra.iter().flat_map(|&extra| (extra as u16).to_le_bytes()));
     }
-    info[2] = (info.len() / 2 - 2) as u8;
-    info.resize(info.len().next_multiple_of(4), 0);
-    info
+    let header = [VERSION, prologue_bytes, (codes.len() / 2) as u8, frame_register];
+    codes.resize(codes.len().next_multiple_of(4), 0);
+    [&header[..], &codes].concat()
 }

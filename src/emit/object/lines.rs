@@ -1,7 +1,7 @@
 //! DWARF line tables, with an entry for each function, so that debuggers and profilers show source.
 
-use super::object::{Placed, Written, relocation};
-use super::unwind::Section;
+use super::dwarf::Section;
+use super::{Placed, Written, relocation};
 use crate::ir::SourceLoc;
 use gimli::write::{
     Address, AttributeValue, DwarfUnit, LineProgram, LineString, Range, RangeList, RelocationTarget, Sections,

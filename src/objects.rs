@@ -1,18 +1,16 @@
 //! The results of compiling ahead of time, as hosts see them.
 
-use super::{bindings, header};
+use crate::emit::{bindings, disassemble, header};
 use crate::interface::Interface;
-use crate::ir::{self, Module, Symbol};
-use crate::isa::{self, Code};
+use crate::ir::{self, Module};
+use crate::isa::Codes;
 use crate::reflection::{self, Reflection};
 use crate::report::Report;
-use cranelift_entity::SecondaryMap;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-
-pub(crate) type Codes = SecondaryMap<Symbol, Option<Code>>;
 
 /// The object files of one source. Link all of them.
 #[derive(Debug)]
@@ -106,11 +104,4 @@ impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Object").field("suffix", &self.suffix).field("size", &self.bytes.len()).finish_non_exhaustive()
     }
-}
-
-pub(crate) fn disassemble(module: &Module, codes: &Codes) -> String {
-    let functions = module.symbols.iter().filter_map(|(symbol, decl)| {
-        Some(format!("{}:\n{}", decl.name, isa::disassemble(codes[symbol].as_ref()?, module)))
-    });
-    functions.collect::<Vec<_>>().join("\n")
 }

@@ -1,10 +1,14 @@
 //! Writes a compiled module as an ELF, COFF or Mach-O object. The code is always position-independent.
 
-pub(crate) use super::lines::Lines;
+mod dwarf;
+mod lines;
+mod unwind;
 
-use super::{dispatch, lines, unwind};
+pub(crate) use lines::Lines;
+
+use super::dispatch;
 use crate::ir::{Data, Decl, Definition, Linkage, Module, Symbol};
-use crate::isa::{Code, Os, Referent, Target};
+use crate::isa::{Code, Codes, Os, Referent, Target};
 use cranelift_entity::SecondaryMap;
 use object::write::{self, CoffExportStyle, Object, SectionId, StandardSection, SymbolId, SymbolSection};
 use object::{
@@ -23,21 +27,16 @@ pub(crate) struct Options<'a> {
 }
 
 /// A function in the object.
-pub(super) struct Placed<'a> {
-    pub(super) name: &'a str,
-    pub(super) code: &'a Code,
+struct Placed<'a> {
+    name: &'a str,
+    code: &'a Code,
     /// A symbol that no other object can take over, and the function's distance from it.
-    pub(super) start: (SymbolId, u64),
+    start: (SymbolId, u64),
 }
 
-pub(super) type Written<T> = Result<T, Box<dyn std::error::Error>>;
+type Written<T> = Result<T, Box<dyn std::error::Error>>;
 
-pub(crate) fn write(
-    module: &Module,
-    codes: &SecondaryMap<Symbol, Option<Code>>,
-    target: &Target,
-    options: &Options,
-) -> Result<Vec<u8>, String> {
+pub(crate) fn write(module: &Module, codes: &Codes, target: &Target, options: &Options) -> Result<Vec<u8>, String> {
     let format = match target.os {
         Os::Windows => BinaryFormat::Coff,
         Os::Darwin => BinaryFormat::MachO,
@@ -49,19 +48,13 @@ pub(crate) fn write(
 }
 
 /// A relocation of `size` bits.
-pub(super) fn relocation(
-    offset: u64,
-    symbol: SymbolId,
-    addend: i64,
-    kind: RelocationKind,
-    size: u8,
-) -> write::Relocation {
+fn relocation(offset: u64, symbol: SymbolId, addend: i64, kind: RelocationKind, size: u8) -> write::Relocation {
     let flags = RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size };
     write::Relocation { offset, symbol, addend, flags }
 }
 
 /// A local symbol for a place, since Mach-O's linkers do not follow offsets from a section.
-pub(super) fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> SymbolId {
+fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> SymbolId {
     let id = object.add_symbol(write::Symbol {
         name: Vec::new(),
         value,
@@ -79,7 +72,7 @@ pub(super) fn label(object: &mut Object, name: String, section: SectionId, value
 struct Writer<'a, 'o> {
     object: Object<'a>,
     module: &'a Module,
-    codes: &'a SecondaryMap<Symbol, Option<Code>>,
+    codes: &'a Codes,
     options: &'a Options<'o>,
     symbols: SecondaryMap<Symbol, Option<SymbolId>>,
 }
@@ -210,25 +203,15 @@ impl Writer<'_, '_> {
             }
         });
         for relocation in &code.relocations {
-            let (kind, encoding, (symbol, start)) = match relocation.to {
-                Referent::Constants => (
-                    RelocationKind::Relative,
-                    RelocationEncoding::Generic,
-                    constants.ok_or("the code has no constants")?,
-                ),
-                Referent::Address(symbol) => {
-                    (RelocationKind::Relative, RelocationEncoding::Generic, (self.symbol(symbol, SymbolKind::Data), 0))
-                }
-                Referent::Callee(symbol) => (
-                    RelocationKind::Relative,
-                    RelocationEncoding::X86Branch,
-                    (self.symbol(symbol, SymbolKind::Text), 0),
-                ),
-                Referent::GotEntry(symbol) => (
-                    RelocationKind::GotRelative,
-                    RelocationEncoding::Generic,
-                    (self.symbol(symbol, SymbolKind::Data), 0),
-                ),
+            let (symbol, start) = match relocation.to {
+                Referent::Constants => constants.ok_or("the code has no constants")?,
+                Referent::Callee(symbol) => (self.symbol(symbol, SymbolKind::Text), 0),
+                Referent::Address(symbol) | Referent::GotEntry(symbol) => (self.symbol(symbol, SymbolKind::Data), 0),
+            };
+            let (kind, encoding) = match relocation.to {
+                Referent::Constants | Referent::Address(_) => (RelocationKind::Relative, RelocationEncoding::Generic),
+                Referent::Callee(_) => (RelocationKind::Relative, RelocationEncoding::X86Branch),
+                Referent::GotEntry(_) => (RelocationKind::GotRelative, RelocationEncoding::Generic),
             };
             let flags = RelocationFlags::Generic { kind, encoding, size: 32 };
             let (offset, addend) = (offset + u64::from(relocation.at), start + i64::from(relocation.addend));
