@@ -109,8 +109,11 @@ impl Kernel<'_> {
             return self.enter_with_mask(block);
         };
         // The default case is found by the values that lead elsewhere.
-        let listed = switch.cases.iter().filter(|case| (case.block == block) != is_default);
-        let values: Vec<u64> = listed.flat_map(|case| case.values.iter().copied()).collect();
+        let values: Vec<u64> = if is_default {
+            switch.cases.iter().filter(|case| !case.is_default).flat_map(|case| &case.values).copied().collect()
+        } else {
+            switch.cases[switch.begun - 1].values.clone()
+        };
         if is_nested {
             self.refuse(self.loc(), "a case of a varying `switch` cannot stand inside an `if` or a loop");
         }

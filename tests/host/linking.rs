@@ -38,6 +38,20 @@ fn structs_cross_by_value_as_in_c() -> Result {
     Ok(())
 }
 
+/// In a struct of 16 bytes whose second half is padding, that half takes no register, but takes its room on the stack.
+#[test]
+fn padding_crosses_as_in_c() -> Result {
+    let ispc = "#define U uniform
+        struct S { int<2> v; };
+        export U float early(U S s, U float x) { return s.v.y + x; }
+        export U int late(U int a, U int b, U int c, U int d, U int e, U int f, U S s, U int g) { return s.v.y + g; }";
+    let c = "#include \"k.h\"
+        int main(void) { struct S s = {{{1, 2}}}; return early(s, 3) != 5 || late(0, 0, 0, 0, 0, 0, s, 4) != 6; }";
+    let folder = Folder::new("padding", &[("k.ispc", ispc), ("main.c", c)])?;
+    folder.shell(&format!("{COMPILE} k.ispc -o k.o -h k.h && cc main.c k.o && ./a.out"))?;
+    Ok(())
+}
+
 #[test]
 fn files_share_functions_and_variables_only_if_they_agree() -> Result {
     let library = "struct Pair { float a, b; }; uniform int calls = 10;

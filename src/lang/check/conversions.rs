@@ -129,7 +129,7 @@ impl Checker<'_> {
         let (actual, expected) = (&self.types()[actual], &self.types()[expected]);
         let conventions = match (actual.convention, expected.convention) {
             (Convention::Unmasked, Convention::Masked) => true,
-            (Convention::C, Convention::Masked | Convention::Unmasked) => actual.is_scalar(),
+            (Convention::C, Convention::Masked | Convention::Unmasked) => actual.is_same_in_c(),
             (a, b) => a == b,
         };
         let same = |(&a, &b)| self.same_but_for_const(a, b);

@@ -157,7 +157,7 @@ impl Checker<'_> {
         let definition = &self.types().structs[id];
         if let Some(member) = definition.uniform_member.or(definition.varying_member) {
             let error = Diagnostic::error(span, format!("`{}` cannot be an `soa` type", self.spell(ty)));
-            return self.fail_with(error.label(member, "this member is declared `uniform` or `varying`")).ty;
+            return self.fail_with(error.label(member, "this member is declared `uniform`, `varying` or `soa`")).ty;
         }
         let variability = Variability::Soa(width as u16);
         self.program.types.lay_out(id, variability);

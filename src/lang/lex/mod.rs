@@ -127,18 +127,16 @@ fn number_length(bytes: &[u8]) -> usize {
         match bytes[at..] {
             [b'.', b'.', b'.', b'.', ..] => return at + 1,
             [b'.', b'.', b'.', ..] => return at,
-            [b'+' | b'-', b'0'..=b'9', ..] if exponents.contains(&bytes[at - 1]) && !has_exponent(&bytes[..at - 1]) => {
+            // Only the first exponent has a sign. A `d` after it is a suffix.
+            [b'+' | b'-', b'0'..=b'9', ..]
+                if bytes[..at].iter().position(|byte| exponents.contains(byte)) == Some(at - 1) =>
+            {
                 at += 1;
             }
             [byte, ..] if byte == b'.' || is_word_byte(byte) => at += 1,
             _ => return at,
         }
     }
-}
-
-fn has_exponent(number: &[u8]) -> bool {
-    let exponents: &[u8] = if matches!(number, [b'0', b'x' | b'X', ..]) { b"pP" } else { b"eE" };
-    number.iter().any(|byte| exponents.contains(byte))
 }
 
 /// The length up to the closing quote or, as an error, up to the end of the line.

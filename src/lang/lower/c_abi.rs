@@ -17,6 +17,8 @@ use smallvec::{SmallVec, smallvec};
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
+/// A parameter that only takes up a register, or a word of the stack.
+const PADDING: (Type, Option<usize>) = (I64, None);
 
 /// How one value crosses.
 #[derive(Clone)]
@@ -84,9 +86,11 @@ fn classify(types: &Types, ty: Ty, windows: bool) -> Passing {
         _ if types.has_varying_part(ty) || size > limits::C_ARGUMENT_BYTES => Passing::Address,
         1 | 2 | 4 | 8 if windows => Passing::Words(smallvec![I64]),
         _ if windows => Passing::Address,
-        ..=16 => {
-            let mut words: TypeList = smallvec![F64; size.div_ceil(8) as usize];
+        ..=16 if !types.has_soa_member(ty) => {
+            // A last word that is only padding takes no register.
+            let mut words = TypeList::new();
             types.each_scalar(ty, 0, &mut |part| {
+                words.resize(part.offset as usize / 8 + 1, F64);
                 if !part.ty.representation().is_float() {
                     words[part.offset as usize / 8] = I64;
                 }
@@ -107,9 +111,8 @@ fn system_v_order(types: &Types, passed: &[(Ty, Passing)]) -> Vec<(Type, Option<
         let fits =
             integers.len() + wanted <= INTEGER_REGISTERS && floats.len() + pieces.len() - wanted <= FLOAT_REGISTERS;
         let (in_registers, is_words) = (fits && pieces.len() <= 2, matches!(passing, Passing::Words(_)));
-        if !in_registers && is_words {
-            stack.resize(stack.len().next_multiple_of((types.align(*ty) as usize / 8).max(1)), (I64, None));
-        }
+        let stack_align = if !in_registers && is_words { (types.align(*ty) as usize / 8).max(1) } else { 1 };
+        stack.resize(stack.len().next_multiple_of(stack_align), PADDING);
         for piece in pieces {
             match in_registers {
                 true if is_integer(piece) => integers.push((piece, Some(position))),
@@ -118,9 +121,10 @@ fn system_v_order(types: &Types, passed: &[(Ty, Passing)]) -> Vec<(Type, Option<
             }
             position += 1;
         }
+        stack.resize(stack.len().next_multiple_of(stack_align), PADDING);
     }
     if !stack.is_empty() {
-        integers.resize(INTEGER_REGISTERS, (I64, None));
+        integers.resize(INTEGER_REGISTERS, PADDING);
     }
     [integers, floats, stack].concat()
 }

@@ -94,6 +94,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let own_result = result.map(|result| self.temporary(result.ty));
         own_result.into_iter().for_each(|own| args[0] = own.address);
         let (serial, address) = self.kernel.begin_each_value(addresses);
+        let params = args.iter_mut().skip(usize::from(result.is_some())).zip(&signature.params);
+        for (arg, &ty) in params.filter(|(_, ty)| ty.is_aggregate()) {
+            // A function may change its copy, and the next must not see that.
+            let copy = self.temporary(ty);
+            self.transfer(copy, Some(Memory::at(*arg, ty)), Write::Initialize);
+            *arg = copy.address;
+        }
         let values = self.call_target(Target::Address(address), signature, args);
         variable.into_iter().for_each(|variable| self.kernel.set(variable, values[0], Write::Assign));
         result.into_iter().for_each(|result| self.transfer(result, own_result, Write::Assign));

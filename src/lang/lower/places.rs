@@ -11,8 +11,6 @@ use crate::lang::limits;
 use crate::lang::typed::{Body, Expr, ExprKind, LocalId, Place, PlaceKind};
 use crate::lang::types::{Part, Ty, Types};
 
-/// An aggregate with more scalars than this is copied by loops.
-const SMALL_AGGREGATE: u64 = 64;
 const POSITION_BITS: u64 = 8;
 
 #[derive(Clone, Copy)]
@@ -40,10 +38,6 @@ impl Memory {
 }
 
 impl Types {
-    pub(in crate::lang) fn is_large(&self, ty: Ty) -> bool {
-        ty.is_aggregate() && ty.vector_length().is_none() && self.scalar_count(ty) > SMALL_AGGREGATE
-    }
-
     /// The `soa` type that a pointer leads to a slice of.
     pub(super) fn sliced_target(&self, ty: Ty) -> Option<Ty> {
         self.target(ty).filter(|target| ty.is_pointer() && target.soa_width().is_some() && !target.is_array())
@@ -138,8 +132,23 @@ impl<'c> Lowerer<'_, 'c, '_> {
                     self.element(first, scalar, index)
                 }
             }
-            PlaceKind::Temporary(value) => self.in_memory(value),
+            PlaceKind::Temporary(value) => self.materialized(value),
         }
+    }
+
+    /// Evaluates an expression into memory that is laid out as its type says: neither scattered nor a slice.
+    fn materialized(&mut self, expr: &'c Expr) -> Memory {
+        let held = self.in_memory(expr);
+        if self.is_contiguous(held) {
+            return held;
+        }
+        let copy = self.temporary(expr.ty);
+        self.transfer(copy, Some(held), Write::Initialize);
+        copy
+    }
+
+    fn is_contiguous(&self, memory: Memory) -> bool {
+        memory.position.is_none() && !self.kernel.is_varying(memory.address)
     }
 
     pub(super) fn part_of(&mut self, outer: Memory, part: Part) -> Memory {
@@ -300,7 +309,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 // The list for one member of an `soa` block is an array.
                 let target = if target.ty.is_aggregate() { target } else { Memory { ty: expr.ty, ..target } };
                 let count = self.types.part_count(target.ty);
-                let clears_all = parts.len() < count && self.types.is_large(target.ty);
+                let is_hollow = self.types.scalar_count(target.ty) == 0;
+                let clears_all = parts.len() < count && (self.types.is_large(target.ty) || is_hollow);
                 if clears_all {
                     self.transfer(target, None, write);
                 }
@@ -346,11 +356,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     /// Copies a value of any size, or writes zero.
     pub(super) fn transfer(&mut self, target: Memory, source: Option<Memory>, write: Write) {
-        let is_plain = |memory: Memory| {
-            memory.position.is_none()
-                && !self.kernel.is_varying(memory.address)
-                && !self.types.has_varying_part(memory.ty)
-        };
+        let is_plain = |memory: Memory| self.is_contiguous(memory) && !self.types.has_varying_part(memory.ty);
         if !self.types.is_large(target.ty) {
             let values =
                 source.map(|source| self.load(Location::Memory(source))).unwrap_or_else(|| self.zeros(target.ty));
@@ -364,24 +370,44 @@ impl<'c> Lowerer<'_, 'c, '_> {
             self.transfer_elements(target, source, write);
         } else if !self.is_too_large() {
             for position in 0..self.types.part_count(target.ty) {
-                let mut member = |outer: Memory| self.part_of(outer, self.types.part(outer.ty, position));
-                let (target, source) = (member(target), source.map(member));
-                self.transfer(target, source, write);
+                self.transfer_member(target, source, position, write);
             }
         }
     }
 
+    /// A member that is declared `soa` is copied one slice at a time.
+    fn transfer_member(&mut self, target: Memory, source: Option<Memory>, position: usize, write: Write) {
+        let is_in_slice = target.ty.soa_width().is_some();
+        let mut member = |outer: Memory| self.part_of(outer, self.types.part(outer.ty, position));
+        let (target, source) = (member(target), source.map(member));
+        match target.ty.soa_width().filter(|_| !is_in_slice) {
+            Some(width) => self.repeat(width.into(), |lowerer, index| {
+                let slice = |blocks: Memory| Memory { position: Some(index), ..blocks };
+                lowerer.transfer(slice(target), source.map(slice), write);
+            }),
+            None => self.transfer(target, source, write),
+        }
+    }
+
     fn transfer_elements(&mut self, target: Memory, source: Option<Memory>, write: Write) {
-        let [first, count] = [0, self.types.part_count(target.ty) as u64].map(|bits| self.kernel.constant(I32, bits));
+        self.repeat(self.types.part_count(target.ty) as u64, |lowerer, index| {
+            let mut element = |array: Memory| {
+                lowerer.element(Memory { ty: lowerer.types.part(array.ty, 0).ty, ..array }, Scalar::I32, index)
+            };
+            let (target, source) = (element(target), source.map(element));
+            lowerer.transfer(target, source, write);
+        });
+    }
+
+    /// Builds a loop whose body is given each uniform `int32` below `count`.
+    fn repeat(&mut self, count: u64, body: impl FnOnce(&mut Self, Value)) {
+        let [first, count] = [0, count].map(|bits| self.kernel.constant(I32, bits));
         let counter = self.kernel.variable_with(first);
         self.kernel.begin_loop(Unroll::ByCost);
         let index = self.kernel.get(counter);
         let more = self.kernel.compare(Comparison::Lt, Scalar::I32, index, count);
         self.kernel.loop_while(more);
-        let mut element =
-            |array: Memory| self.element(Memory { ty: self.types.part(array.ty, 0).ty, ..array }, Scalar::I32, index);
-        let (target, source) = (element(target), source.map(element));
-        self.transfer(target, source, write);
+        body(self, index);
         self.kernel.begin_step();
         let next = self.with_constant(BinaryOp::Add, Scalar::I32, index, 1);
         self.kernel.set(counter, next, Write::Assign);

@@ -131,10 +131,10 @@ impl Preprocessor<'_> {
         };
         match (self.text(word), quoted) {
             ("once", _) => self.include_only_once(),
-            ("push_macro", Some(name)) => self.saved_macros.push((name, self.macros[name].clone())),
+            ("push_macro", Some(name)) => self.saved_macros.entry(name).or_default().push(self.macros[name].clone()),
             ("pop_macro", Some(name)) => {
-                if let Some(index) = self.saved_macros.iter().rposition(|(saved, _)| *saved == name) {
-                    self.macros[name] = self.saved_macros.remove(index).1;
+                if let Some(saved) = self.saved_macros.get_mut(&name).and_then(Vec::pop) {
+                    self.macros[name] = saved;
                 }
             }
             ("message", Some(text)) => self.diagnostics.warning(span, &self.names[text]),

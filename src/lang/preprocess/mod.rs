@@ -23,6 +23,7 @@ use cranelift_entity::SecondaryMap;
 use directive::Conditional;
 use expand::{Macro, Pending, Piece};
 use include::{OpenFile, SeenFiles};
+use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -63,7 +64,7 @@ struct Preprocessor<'a> {
     macros: SecondaryMap<Name, Option<Rc<Macro>>>,
     hidden: SecondaryMap<Name, bool>,
     /// What `#pragma push_macro` has saved.
-    saved_macros: Vec<(Name, Option<Rc<Macro>>)>,
+    saved_macros: FxHashMap<Name, Vec<Option<Rc<Macro>>>>,
     pending: Vec<Pending>,
     /// Where the predefined macros end.
     predefined_end: u32,
@@ -88,7 +89,7 @@ pub(crate) fn preprocess(
         conditionals: Vec::new(),
         macros: SecondaryMap::new(),
         hidden: SecondaryMap::new(),
-        saved_macros: Vec::new(),
+        saved_macros: FxHashMap::default(),
         pending: Vec::new(),
         predefined_end: 0,
         argument_depth: 0,

@@ -5,6 +5,9 @@
 
 use super::{Shape, StructId, Ty, Types, Variability};
 
+/// An array or a struct with more scalars than this is large.
+const MOST_SCALARS: u64 = 64;
+
 pub(super) struct Layout {
     offsets: Vec<u64>,
     size: u64,
@@ -87,6 +90,11 @@ impl Types {
             Shape::Struct(id) => self.layout(id, Variability::Uniform).map_or(0, |layout| layout.scalars),
             _ => 1,
         }
+    }
+
+    /// Whether a value is copied from memory to memory, and is never a list of its scalars.
+    pub(in crate::lang) fn is_large(&self, ty: Ty) -> bool {
+        (ty.is_array() || ty.is_struct()) && (self.scalar_count(ty) > MOST_SCALARS || self.has_soa_member(ty))
     }
 
     /// How many members or elements an aggregate has.

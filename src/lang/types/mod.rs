@@ -195,9 +195,10 @@ pub(super) struct Signature {
 }
 
 impl Signature {
-    /// Whether it passes only values that fit one scalar register each.
-    pub(super) fn is_scalar(&self) -> bool {
-        self.params.iter().chain([&self.result]).all(|ty| !ty.is_varying() && !ty.is_aggregate())
+    /// Whether C passes its values as ISPC code does: each in one register, and of the same kind.
+    pub(super) fn is_same_in_c(&self) -> bool {
+        let is_same = |ty: &Ty| !ty.is_varying() && !ty.is_aggregate() && ty.representation() != Scalar::F16;
+        self.params.iter().chain([&self.result]).all(is_same)
     }
 }
 
@@ -213,10 +214,12 @@ pub(super) struct Struct {
     /// `None` until it is defined.
     members: Option<Vec<Member>>,
     positions: FxHashMap<Name, usize>,
-    /// The first member, at any depth, that is `const`, that is declared `uniform`, and that is declared `varying`.
+    /// The first member, at any depth, that is `const`.
     pub(super) const_member: Option<Span>,
+    /// The first that all lanes share, as it is declared `uniform` or `soa`.
     pub(super) uniform_member: Option<Span>,
     pub(super) varying_member: Option<Span>,
+    soa_member: Option<Span>,
     least_align: u32,
     layouts: Vec<(Variability, Layout)>,
     depth: u32,
@@ -314,8 +317,8 @@ impl Types {
         if let Some(&known) = self.signature_ids.get(&signature) {
             return known;
         }
-        let weight =
-            signature.params.iter().fold(self.weight(signature.result), |sum, &param| sum + self.weight(param));
+        let weights = signature.params.iter().map(|&param| self.weight(param));
+        let weight = weights.fold(self.weight(signature.result), u32::saturating_add);
         let shared = Rc::new(signature);
         let id = self.signatures.push((shared.clone(), weight));
         self.signature_ids.insert(shared, id);
@@ -365,6 +368,10 @@ impl Types {
         ty.is_varying() || self.innermost_struct(ty).is_some_and(|inner| inner.varying_member.is_some())
     }
 
+    pub(super) fn has_soa_member(&self, ty: Ty) -> bool {
+        self.innermost_struct(ty).is_some_and(|inner| inner.soa_member.is_some())
+    }
+
     pub(super) fn declare_struct(&mut self, name: Option<Name>, span: Span) -> StructId {
         self.structs.push(Struct {
             name,
@@ -374,6 +381,7 @@ impl Types {
             const_member: None,
             uniform_member: None,
             varying_member: None,
+            soa_member: None,
             least_align: 1,
             layouts: Vec::new(),
             depth: 0,
@@ -386,9 +394,11 @@ impl Types {
             let nested = |member: &Member| inside(self.innermost_struct(member.ty)?);
             members.iter().find_map(|member| if is(member.ty) { Some(member.span) } else { nested(member) })
         };
+        let is_shared = |ty: Ty| matches!(ty.variability, Variability::Uniform | Variability::Soa(_));
         self.structs[id] = Struct {
             const_member: first(|ty| ty.constant, |inner| inner.const_member),
-            uniform_member: first(|ty| ty.variability == Variability::Uniform, |inner| inner.uniform_member),
+            uniform_member: first(is_shared, |inner| inner.uniform_member),
+            soa_member: first(|ty| ty.soa_width().is_some(), |inner| inner.soa_member),
             varying_member: first(Ty::is_varying, |inner| inner.varying_member),
             depth: 1 + members.iter().map(|member| self.depth(member.ty)).max().unwrap_or(0),
             positions: members.iter().enumerate().map(|(position, member)| (member.name, position)).collect(),
