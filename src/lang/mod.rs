@@ -24,7 +24,8 @@ use crate::ir::Module;
 use crate::source::SourceMap;
 use check::Checker;
 use lex::{Names, Token};
-use parse::{Parser, TooDeep};
+use limits::Excess;
+use parse::Parser;
 
 /// Each stage recurses over its tree. One that is no deeper than this is safe on the caller's stack.
 const SHALLOW_NESTING: u32 = 64;
@@ -42,13 +43,10 @@ pub(crate) fn compile(
     let mut attempt = |nesting| compile_within(nesting, tokens, names, sources, diagnostics, options);
     let error = match attempt(SHALLOW_NESTING) {
         Ok(compiled) => return compiled,
-        Err(TooDeep(span)) => match on_deep_stack(|| attempt(limits::NESTING)) {
+        Err(excess @ Excess::Nodes(_)) => excess.into(),
+        Err(Excess::Nesting(span)) => match on_deep_stack(|| attempt(limits::NESTING)) {
             Ok(Ok(compiled)) => return compiled,
-            Ok(Err(TooDeep(span))) => Diagnostic::error(
-                span,
-                format!("this is nested more deeply than the limit of {} levels", limits::NESTING),
-            )
-            .note("each operator of a chain such as `a + b + c`, and each `else if`, is a level"),
+            Ok(Err(excess)) => excess.into(),
             Err(error) => {
                 Diagnostic::error(span, format!("cannot get the stack that nesting this deep needs: {error}"))
             }
@@ -65,7 +63,7 @@ fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T>
     })
 }
 
-/// Reports nothing if the source is nested more deeply than `nesting`.
+/// Reports nothing if the source is nested more deeply than `nesting`, or has too many nodes to parse.
 fn compile_within(
     nesting: u32,
     tokens: &[Token],
@@ -73,7 +71,7 @@ fn compile_within(
     sources: &mut SourceMap,
     diagnostics: &mut Diagnostics,
     options: &Options,
-) -> Result<Option<(Module, Interface)>, TooDeep> {
+) -> Result<Option<(Module, Interface)>, Excess> {
     let mut checker = Checker::new(names, sources, diagnostics, options);
     let (mut roles, mut found) = (checker.roles(), Diagnostics::default());
     let items = Parser::new(tokens, checker.names, &mut roles, &mut found, nesting).file()?;

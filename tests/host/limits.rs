@@ -65,23 +65,55 @@ fn nesting() -> Result {
     Compiler::new().compile(function(nested(1000, "(", "a[0]", ")") + " = 1;"))?;
     refused(&function(nested(100_000, "(", "1", ")") + ";"), &["limit of 4096"]);
     refused(&function(nested(5000, "", "1", " + 1") + ";"), &["limit of 4096"]);
-    refused(&function(nested(5, "foreach (i = 0 ... a[0]) unmasked {", "a[i] = 1;", "}")), &["limit of 4"]);
     Ok(())
 }
 
 #[test]
-fn function_size() {
-    refused(&format!("void f(double &x) {{\n{} }}", chain(5000, "x = pow(x, @);")), &["limit"]);
-    refused(&format!("void f() {{ foreach (\n{} i = 0 ... 1) {{}} }}", chain(64, "i@ = 0 ... 1,")), &["64"]);
+fn foreach_loops() -> Result {
+    let loops =
+        |depth| format!("void f(uniform int n) {{ {} }}", nested(depth, "foreach (i = 0 ... n) unmasked {", "", "}"));
+    Compiler::new().compile(loops(4))?;
+    refused(&loops(5), &["limit of 4"]);
+    refused(&format!("void f() {{ foreach (\n{} i = 0 ... 1) {{}} }}", chain(64, "i@ = 0 ... 1,")), &["64 dimensions"]);
+    Ok(())
+}
+
+#[test]
+fn statements_and_expressions() {
+    refused(&format!("void f() {{\n{} }}", chain(2001, &";".repeat(1000))), &["limit of 2000000 statements"]);
+}
+
+#[test]
+fn statements_and_expressions_of_instances() {
+    let template = format!("template <int N> void f() {{ {} }}", ";".repeat(2000));
+    refused(&format!("{template}\nvoid g() {{\n{} }}", chain(1000, "f<@>();")), &["limit of 2000000 statements"]);
+}
+
+/// A function with `count` statements of about 10,000 instructions each.
+fn negations(name: &str, count: usize) -> String {
+    format!("void {name}(uniform float x) {{ {} }}", "- - - - - - - - - -(uniform float<1024>)x;".repeat(count))
+}
+
+#[test]
+fn instructions_in_a_function() {
+    refused(&negations("f", 100), &["limit of 1000000 instructions"]);
+}
+
+#[test]
+fn instructions_in_a_file() {
+    refused(&chain(8, &negations("f@", 50)), &["limit of 4000000 instructions"]);
 }
 
 #[test]
 fn types() {
     refused(&format!("struct S0 {{ int x; }};\n{}", chain(100, "struct S@ { S~ inner; };")), &["64 levels"]);
     refused(&format!("typedef int T0;\n{}", chain(1000, "typedef T~ *T@;")), &["512 parts"]);
-    refused("uniform int8 a[65536][65536];", &["limit"]);
-    refused("struct S { int8 pad[300000000], last; }; uniform S s = { { 0 }, 1 };", &["limit"]);
-    refused("export void f() { uniform int8 a[200000000], b[200000000]; }", &["limit"]);
+    refused("uniform int8 a[65536][65536];", &["2147483647 bytes"]);
+    refused(
+        "struct S { int8 pad[300000000], last; }; uniform S s = { { 0 }, 1 };",
+        &["initialised variables", "268435456"],
+    );
+    refused("export void f() { uniform int8 a[200000000], b[200000000]; }", &["function's variables", "268435456"]);
     refused("struct S { int8 a[5000]; }; export void f(uniform S s) {}", &["4096"]);
     refused("uniform float<1025> v;", &["1024"]);
     refused("struct S { int x; }; soa<512> S s[2];", &["256"]);
@@ -89,10 +121,17 @@ fn types() {
 }
 
 #[test]
-fn templates() {
-    refused("template <typename T> void f(T x) { f<T *>(&x); }\nvoid g() { f<int>(1); }", &["limit"]);
+fn templates() -> Result {
+    let descent = |depth| {
+        format!(
+            "template <int N> void f() {{ f<N - 1>(); }}\ntemplate <> void f<0>() {{}}\nvoid g() {{ f<{depth}>(); }}"
+        )
+    };
+    Compiler::new().compile(descent(256))?;
+    refused(&descent(258), &["256 that each ask for the next"]);
     let pairs = chain(20, "template <typename T> void f@(T x) { f~<T * uniform>(NULL); f~<T * varying>(NULL); }");
     refused(&format!("template <typename T> void f0(T x) {{}}\n{pairs}void g() {{ f20<int>(1); }}"), &["20000 in all"]);
+    Ok(())
 }
 
 #[test]
@@ -114,4 +153,26 @@ fn clif() {
     refused("function %f() {\nblock0:\n v4000000000 = iconst.i32 0\n return\n}", "limit of 4194304");
     refused("function %f() {\n ss0 = explicit_slot 300000000\nblock0:\n v0 = stack_addr.i64 ss0\n return\n}", "limit");
     refused(";; data %d size=2000000000", "limit");
+}
+
+#[cfg(all(feature = "cli", unix))]
+#[test]
+fn files_of_arguments() -> Result {
+    let files = [("loop", "@loop"), ("long", &" ".repeat((16 << 20) + 1))];
+    let folder = crate::command::Folder::new("argument_limits", &files)?;
+    assert_error(folder.shell("lanelift @loop"), &["limit of 100"]);
+    assert_error(folder.shell("lanelift @long"), &["limit of 16 MiB"]);
+    Ok(())
+}
+
+/// Rust itself refuses a typed call with more parameters.
+#[test]
+fn parameters_of_calls() -> Result {
+    type I = i32;
+    let export = |count, ty| format!("export void f({}) {{}}", vec![ty; count].join(", "));
+    let module = Compiler::new().jit(export(16, "uniform int"))?;
+    module.kernel::<fn(I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I)>("f")?;
+    Compiler::new().jit(export(31, "uniform int * uniform"))?.dynamic_kernel("f")?;
+    assert_error(Compiler::new().jit(export(33, "uniform int * uniform"))?.dynamic_kernel("f"), &["too many pointers"]);
+    Ok(())
 }

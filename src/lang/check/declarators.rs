@@ -167,6 +167,9 @@ impl Checker<'_> {
     /// Applies a declarator's pointers, dimensions and parameters.
     pub(super) fn declared_type(&mut self, mut ty: Ty, specifiers: &Specifiers, declarator: &Declarator) -> Ty {
         let span = declarator.span;
+        if !self.admit_node(span) {
+            return Ty::ERROR;
+        }
         for derivation in &declarator.derivations {
             ty = match derivation {
                 _ if ty.is_error() => return ty,

@@ -5,7 +5,7 @@ use super::conversions::Purpose;
 use super::scopes::{Entity, Namespace};
 use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
-use crate::lang::limits;
+
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES};
 use crate::lang::types::{Ty, Variability};
@@ -32,9 +32,8 @@ impl Checker<'_> {
     /// Checks an expression, which may be an lvalue.
     pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Expr {
         let span = expr.span;
-        self.expression_count += 1;
-        if self.expression_count == limits::EXPRESSIONS {
-            self.error(span, format!("this file has more than the limit of {} expressions", limits::EXPRESSIONS));
+        if !self.admit_node(span) {
+            return Expr::error(span);
         }
         match &expr.kind {
             &Syntax::Literal(scalar, bits) => Expr::bits(Ty::uniform(scalar), bits, span),

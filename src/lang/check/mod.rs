@@ -25,11 +25,12 @@ pub(super) use width::functions_that_see_width;
 
 use super::Options;
 use super::lex::{Name, Names};
+use super::limits::{self, Excess};
 use super::parse::Roles;
 use super::syntax::Item;
 use super::typed::{Expr, FunctionId, GlobalId, Program, Visibility};
 use super::types::{Ty, Types, Variability};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::source::{SourceMap, Span};
 use cranelift_entity::PrimaryMap;
 use functions::FunctionState;
@@ -60,7 +61,8 @@ pub(super) struct Checker<'c> {
     muted: Option<u32>,
     /// Whether the parser skipped something, which may have declared a name.
     has_gaps: bool,
-    expression_count: usize,
+    /// How many statements, expressions and declarators have been checked.
+    nodes: usize,
     initialized_bytes: u64,
 }
 
@@ -89,7 +91,7 @@ impl<'c> Checker<'c> {
             referenced: VecDeque::new(),
             muted: None,
             has_gaps: false,
-            expression_count: 0,
+            nodes: 0,
             initialized_bytes: 0,
         };
         if options.stdlib {
@@ -127,7 +129,9 @@ impl<'c> Checker<'c> {
 
     /// Checks the bodies that were left until something needed them.
     pub(super) fn check_referenced(&mut self) {
-        while let Some(id) = self.referenced.pop_front() {
+        while self.nodes <= limits::NODES
+            && let Some(id) = self.referenced.pop_front()
+        {
             self.check_instance(id);
             self.check_library_body(id);
             let function = &self.program.functions[id];
@@ -139,9 +143,21 @@ impl<'c> Checker<'c> {
         }
     }
 
+    /// Counts a node, and says whether to check it. Past the limit, nothing more is checked or reported.
+    fn admit_node(&mut self, span: Span) -> bool {
+        if self.nodes == limits::NODES {
+            self.diagnostics.push(Excess::Nodes(span).into());
+        }
+        self.nodes += 1;
+        self.nodes <= limits::NODES
+    }
+
     fn report(&mut self, mut diagnostic: Diagnostic) {
+        if self.nodes > limits::NODES {
+            return;
+        }
         if let Some(count) = &mut self.muted {
-            *count += u32::from(diagnostic.severity == crate::diagnostic::Severity::Error);
+            *count += u32::from(diagnostic.severity == Severity::Error);
             return;
         }
         for (span, text) in self.instance_trail() {

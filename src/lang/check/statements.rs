@@ -42,6 +42,9 @@ pub(super) struct LabelUse {
 impl Checker<'_> {
     pub(super) fn statement(&mut self, statement: &syntax::Stmt, out: &mut Vec<Stmt>) {
         let span = statement.span;
+        if !self.admit_node(span) {
+            return;
+        }
         let kind = match &statement.kind {
             Syntax::Expr(expr) => StmtKind::Expr(self.value(expr)),
             Syntax::Declaration(declaration) => return self.declaration(declaration, out),

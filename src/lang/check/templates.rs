@@ -437,7 +437,7 @@ impl Checker<'_> {
             return;
         };
         let (most, deepest) = (limits::INSTANCES, limits::INSTANCE_DEPTH);
-        if depth > deepest || self.templates.instances.len() > most || self.expression_count > limits::EXPRESSIONS {
+        if depth > deepest || self.templates.instances.len() > most {
             let message = format!(
                 "too many template instances: the limits are {most} in all, and {deepest} that each ask for the next"
             );

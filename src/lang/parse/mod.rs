@@ -11,6 +11,7 @@ pub(super) use expression::infix_spelling;
 
 use super::Addressing;
 use super::lex::{Keyword, Name, Names, Punct, Token, TokenKind};
+use super::limits::{self, Excess};
 use super::syntax::{Ident, Item, Stmt};
 use super::types::builtin_type;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -33,13 +34,10 @@ pub(super) struct Roles {
     undo: Vec<(Name, Option<Role>)>,
 }
 
-/// An error has been reported, or the nesting is too deep.
+/// An error has been reported, or a limit has been passed.
 struct Failed;
 
 type Parsed<T> = Result<T, Failed>;
-
-/// The place at which a tree became deeper than was allowed.
-pub(super) struct TooDeep(pub(super) Span);
 
 pub(super) struct Parser<'p> {
     tokens: &'p [Token],
@@ -53,7 +51,9 @@ pub(super) struct Parser<'p> {
     /// The greatest depth of the expression being parsed, which grows as operators wrap it.
     deepest: u32,
     depth_limit: u32,
-    too_deep: Option<Span>,
+    nodes: usize,
+    /// The limit that has been passed, after which nothing more is read or reported.
+    excess: Option<Excess>,
     is_library: bool,
 }
 
@@ -66,18 +66,18 @@ impl<'p> Parser<'p> {
         diagnostics: &'p mut Diagnostics,
         depth_limit: u32,
     ) -> Self {
-        let (position, depth, deepest) = (0, 0, 0);
         Self {
             tokens,
-            position,
+            position: 0,
             half_shift: false,
             names,
             roles,
             diagnostics,
-            depth,
-            deepest,
+            depth: 0,
+            deepest: 0,
             depth_limit,
-            too_deep: None,
+            nodes: 0,
+            excess: None,
             is_library: false,
         }
     }
@@ -93,14 +93,14 @@ impl<'p> Parser<'p> {
     }
 
     /// file: item*
-    pub(super) fn file(mut self) -> Result<Vec<Item>, TooDeep> {
+    pub(super) fn file(mut self) -> Result<Vec<Item>, Excess> {
         let mut items = Vec::new();
         while self.peek() != TokenKind::Eof {
             if !self.eat(Punct::Semicolon) {
                 items.extend(self.recovering(Self::item));
             }
         }
-        self.too_deep.map_or(Ok(items), |span| Err(TooDeep(span)))
+        self.excess.map_or(Ok(items), Err)
     }
 
     /// A library function's declaration, with no `;` after it.
@@ -120,7 +120,7 @@ impl<'p> Parser<'p> {
     fn recovering<T>(&mut self, parse: fn(&mut Self) -> Parsed<T>) -> Option<T> {
         let start = self.position;
         let parsed = parse(self).ok();
-        if parsed.is_none() && self.too_deep.is_none() {
+        if parsed.is_none() && self.excess.is_none() {
             self.skip_from(start);
         }
         parsed
@@ -178,14 +178,17 @@ impl<'p> Parser<'p> {
         self.reach(self.deepest + 1)
     }
 
+    /// Counts a node at this depth against the limits.
     fn reach(&mut self, depth: u32) -> Parsed<()> {
         self.deepest = self.deepest.max(depth);
-        if depth > self.depth_limit {
-            self.too_deep.get_or_insert(self.span());
-            self.position = self.tokens.len() - 1;
-            return Err(Failed);
+        self.nodes += 1;
+        if depth <= self.depth_limit && self.nodes <= limits::NODES {
+            return Ok(());
         }
-        Ok(())
+        let excess = if depth > self.depth_limit { Excess::Nesting } else { Excess::Nodes };
+        self.excess.get_or_insert(excess(self.span()));
+        self.position = self.tokens.len() - 1;
+        Err(Failed)
     }
 
     fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
@@ -333,7 +336,7 @@ impl<'p> Parser<'p> {
     }
 
     fn fail_with<T>(&mut self, error: Diagnostic) -> Parsed<T> {
-        if self.too_deep.is_none() {
+        if self.excess.is_none() {
             self.diagnostics.push(error);
         }
         Err(Failed)
