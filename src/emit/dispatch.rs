@@ -1,16 +1,19 @@
 //! Joins one source's modules for several targets under a dispatcher.
 //!
 //! `export f` becomes `f_avx2` and so on, and the dispatch module's `f` jumps to the best that the
-//! processor runs. A global variable moves to the dispatch module, so that all targets share it.
-//! One whose size depends on the gang cannot be shared, and each target keeps its own, with its suffix.
+//! processor runs. A global variable moves to the dispatch module, with the static ones that it points to,
+//! so that all targets share them. One that depends on the target cannot be shared: each target keeps its own.
 
-use crate::ir::{Align, Data, DataPointer, Decl, Definition, Linkage, Module, Symbol};
+use crate::ir::{Align, Conv, Data, DataPointer, Definition, Linkage, Module, Symbol};
 use crate::isa::{self, Codes, DispatchState, Target};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An `int32_t` that a program may set, to keep dispatchers from choosing a higher level of instruction set.
 pub(crate) const CAP: &str = "lanelift_max_isa";
+
+/// Begins the names that the objects of one source share, and that no other program or library may see.
+pub(crate) const HIDDEN: &str = "lanelift.";
 
 /// The dispatch module, with its symbols by name.
 #[derive(Default)]
@@ -38,59 +41,101 @@ impl Shared {
     }
 
     /// Defines a target's variable here, unless another target's has been.
-    fn adopt(&mut self, module: &mut Module, variable: Symbol, mut data: Data, suffix: &str) {
+    fn adopt(&mut self, module: &Module, variable: Symbol, mut data: Data) {
         let symbol = self.symbol(&module.symbols[variable].name, Linkage::Global);
-        if matches!(self.module.symbols[symbol].definition, Definition::Data(_)) {
+        if let Definition::Data(known) = &mut self.module.symbols[symbol].definition {
+            known.align = known.align.max(data.align);
             return;
         }
         for DataPointer { symbol: pointee, .. } in &mut data.pointers {
-            // What only its own module could see needs a name that no other object has.
-            if module.symbols[*pointee].linkage == Linkage::Local {
-                let name = format!("{}.{}_{suffix}", module.symbols[variable].name, module.symbols[*pointee].name);
-                (module.symbols[*pointee].name, module.symbols[*pointee].linkage) = (name, Linkage::Global);
-            }
             *pointee = self.symbol(&module.symbols[*pointee].name, Linkage::Global);
         }
         self.module.define(symbol, Definition::Data(data));
     }
 }
 
-/// The names of the variables that are not of one size on all targets.
-fn uneven_variables(targets: &[(Target, Module, Codes)]) -> FxHashSet<String> {
-    let mut sizes = FxHashMap::default();
-    let decls = targets.iter().flat_map(|(_, module, _)| module.symbols.values());
-    let is_uneven = |decl: &&Decl| match &decl.definition {
-        Definition::Data(data) if decl.linkage != Linkage::Local => {
-            *sizes.entry(decl.name.clone()).or_insert(data.size) != data.size
+fn data_of(module: &Module, symbol: Symbol) -> Option<&Data> {
+    if let Definition::Data(data) = &module.symbols[symbol].definition { Some(data) } else { None }
+}
+
+fn global_variables(module: &Module) -> impl Iterator<Item = (Symbol, &Data)> {
+    let globals = module.symbols.keys().filter(|&symbol| module.symbols[symbol].linkage != Linkage::Local);
+    globals.filter_map(|symbol| Some((symbol, data_of(module, symbol)?)))
+}
+
+/// Makes the static variables that a global one leads to global too.
+/// They are named by the order in which it reaches them, which is the same on every target.
+fn expose_pointees(module: &mut Module) {
+    for root in global_variables(module).map(|(symbol, _)| symbol).collect::<Vec<_>>() {
+        let (mut pending, mut count) = (vec![root], 0);
+        while let Some(variable) = pending.pop() {
+            let pointers = data_of(module, variable).map_or(Vec::new(), |data| data.pointers.clone());
+            for DataPointer { symbol, .. } in pointers {
+                if module.symbols[symbol].linkage == Linkage::Local && data_of(module, symbol).is_some() {
+                    let name = format!("{HIDDEN}{}.{count}", module.symbols[root].name);
+                    (module.symbols[symbol].name, module.symbols[symbol].linkage) = (name, Linkage::Global);
+                    count += 1;
+                    pending.push(symbol);
+                }
+            }
         }
-        _ => false,
-    };
-    decls.filter(is_uneven).map(|decl| decl.name.clone()).collect()
+    }
+}
+
+/// The names of the global variables that depend on the target: by their size or their first value, or
+/// because they lead to such a variable or to a function that only one target can call.
+fn private_variables(targets: &[(Target, Module, Codes)]) -> FxHashSet<String> {
+    let mut first_values = FxHashMap::default();
+    let mut holders: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+    let mut pending = Vec::new();
+    for (_, module, _) in targets {
+        let name = |symbol: Symbol| module.symbols[symbol].name.as_str();
+        let is_bound = |pointer: &DataPointer| {
+            module.symbols[pointer.symbol].linkage == Linkage::Local
+                || module.function(pointer.symbol).is_some_and(|func| func.conv() == Conv::Lanes)
+        };
+        for (variable, data) in global_variables(module) {
+            let pointers = data.pointers.iter().map(|pointer| (pointer.at, name(pointer.symbol), pointer.addend));
+            let value = (data.size, &data.bytes, pointers.collect::<Vec<_>>());
+            let differs = *first_values.entry(name(variable)).or_insert_with(|| value.clone()) != value;
+            if differs || data.pointers.iter().any(is_bound) {
+                pending.push(name(variable));
+            }
+            for pointer in &data.pointers {
+                holders.entry(name(pointer.symbol)).or_default().push(name(variable));
+            }
+        }
+    }
+    let mut private = FxHashSet::default();
+    while let Some(name) = pending.pop() {
+        private.insert(name.to_owned());
+        pending.extend(holders.remove(name).unwrap_or_default());
+    }
+    private
 }
 
 /// Renames the exports and removes the global variables of each target's module, and gives the dispatch module.
 pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) {
-    let (mut shared, uneven) = (Shared::default(), uneven_variables(targets));
+    targets.iter_mut().for_each(|(_, module, _)| expose_pointees(module));
+    let (mut shared, private) = (Shared::default(), private_variables(targets));
     let mut oldest_first: Vec<_> = targets.iter_mut().collect();
     oldest_first.sort_by_key(|(target, ..)| target.isa().level);
     let mut choices: SecondaryMap<Symbol, Vec<(Target, Symbol)>> = SecondaryMap::new();
     for (target, module, codes) in oldest_first {
         let suffix = target.isa().suffix;
+        for symbol in global_variables(module).map(|(symbol, _)| symbol).collect::<Vec<_>>() {
+            let decl = &mut module.symbols[symbol];
+            if private.contains(&decl.name) {
+                (decl.name, decl.linkage) = (format!("{}_{suffix}", decl.name), Linkage::Local);
+            } else if let Definition::Data(data) = std::mem::replace(&mut decl.definition, Definition::Import) {
+                shared.adopt(module, symbol, data);
+            }
+        }
         for (symbol, decl) in module.symbols.iter_mut() {
             if decl.linkage == Linkage::Export && codes[symbol].is_some() {
                 let entry = shared.symbol(&decl.name, Linkage::Export);
                 decl.name = format!("{}_{suffix}", decl.name);
                 choices[entry].insert(0, (*target, shared.symbol(&decl.name, Linkage::Global)));
-            } else if uneven.contains(&decl.name) {
-                (decl.name, decl.linkage) = (format!("{}_{suffix}", decl.name), Linkage::Local);
-            }
-        }
-        let is_global = |symbol: &Symbol| module.symbols[*symbol].linkage != Linkage::Local;
-        for symbol in module.symbols.keys().filter(is_global).collect::<Vec<_>>() {
-            if let Definition::Data(data) = &mut module.symbols[symbol].definition {
-                let data = std::mem::take(data);
-                module.define(symbol, Definition::Import);
-                shared.adopt(module, symbol, data, suffix);
             }
         }
     }

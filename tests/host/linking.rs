@@ -94,6 +94,32 @@ fn print_marks_lanes_that_are_off_and_assert_ignores_them() -> Result {
     Ok(())
 }
 
+/// The program runs on the newer target, and the dispatch object is made from the older one's variables.
+#[test]
+fn globals_that_hold_addresses_or_the_width_suit_each_target() -> Result {
+    let source = "
+        float twice(float x) { return 2 * x; }
+        static float thrice(float x) { return 3 * x; }
+        typedef float (*Step)(float);
+        static uniform Step hidden = thrice;
+        uniform Step step = twice;
+        uniform Step * uniform other = &hidden;
+        static uniform int cells[4];
+        uniform int * uniform pointer = cells + 1;
+        uniform int width = programCount;
+        export uniform int run() {
+            cells[1] = 7;
+            return 100 * (*pointer == 7) + 10 * (width == programCount) + all(step((*other)(programIndex)) == 6 * programIndex);
+        }";
+    let main = r#"#include <stdio.h>
+        int run(void); extern int *pointer; int main(void) { int right = run(); printf("%d %d", right, *pointer); }"#;
+    let folder = Folder::new("addresses", &[("k.ispc", source), ("main.c", main)])?;
+    folder.shell("lanelift --woff --target=sse2-i32x4,sse4-i32x8 k.ispc -o k.o")?;
+    assert_eq!(folder.shell("cc main.c *.o && ./a.out")?, "111 7");
+    assert_eq!(folder.shell("cc -shared *.o -o k.so && cc main.c ./k.so && ./a.out")?, "111 7");
+    Ok(())
+}
+
 #[test]
 fn a_varying_global_serves_targets_of_different_widths() -> Result {
     let source = "const int channels = 4; export uniform int run() { return reduce_min(channels); }";

@@ -128,10 +128,10 @@ impl Writer<'_, '_> {
     /// The object's symbol for one of the module's, added when it is first needed.
     fn symbol(&mut self, symbol: Symbol, kind: SymbolKind) -> SymbolId {
         let decl = &self.module.symbols[symbol];
+        let is_defined = self.codes[symbol].is_some() || matches!(decl.definition, Definition::Data(_));
         let scope = match decl.linkage {
-            Linkage::Local if self.codes[symbol].is_some() || matches!(decl.definition, Definition::Data(_)) => {
-                SymbolScope::Compilation
-            }
+            Linkage::Local if is_defined => SymbolScope::Compilation,
+            _ if is_defined && decl.name.starts_with(dispatch::HIDDEN) => SymbolScope::Linkage,
             _ if kind == SymbolKind::Data && self.object.format() == BinaryFormat::Coff => SymbolScope::Linkage,
             _ => SymbolScope::Dynamic,
         };
