@@ -152,6 +152,11 @@ impl Type {
 }
 
 impl Export {
+    /// Whether it takes a struct or a short vector by value.
+    pub(crate) fn takes_aggregates(&self) -> bool {
+        self.params.iter().any(|param| param.ty.is_aggregate())
+    }
+
     /// The position of a parameter, or an error that lists them.
     pub(crate) fn find_param(&self, name: &str) -> Result<usize, String> {
         let names = self.params.iter().map(|param| param.name.as_str());

@@ -4,7 +4,7 @@ use super::Unit;
 use crate::emit::bindings::rust_type;
 use crate::interface::{Export, Interface, Param, Scalar, Type};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Op};
+use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Op, Symbol};
 use crate::value::Value;
 use cranelift_entity::EntitySet;
 
@@ -13,7 +13,7 @@ pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: 
     let index = unit.interface.find_export(kernel)?;
     let export = &unit.interface.exports[index];
     let position = export.find_param(parameter)?;
-    if export.result.is_aggregate() || export.params.iter().any(|param| param.ty.is_aggregate()) {
+    if export.result.is_aggregate() || export.takes_aggregates() {
         return Err(format!("`{kernel}` cannot be specialised, as it takes or returns a struct by value"));
     }
     let ty = &export.params[position].ty;
@@ -44,11 +44,11 @@ pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: 
     Ok(())
 }
 
-/// Makes each export treat denormals as zero, and restore its caller's mode when it returns.
-pub(super) fn flush_denormals(unit: &mut Unit) {
+/// Makes each of these functions treat denormals as zero, and restore its caller's mode when it returns.
+pub(super) fn flush_denormals(module: &mut Module, entries: impl Iterator<Item = Symbol>) {
     const FLUSH_INPUTS_AND_RESULTS: u64 = 0x8040;
-    for export in &unit.interface.exports {
-        let Definition::Function(func, _) = &mut unit.module.symbols[export.symbol].definition else { continue };
+    for entry in entries {
+        let Definition::Function(func, _) = &mut module.symbols[entry].definition else { continue };
         let flags = func.constant(I32, FLUSH_INPUTS_AND_RESULTS);
         let insts = func.all_insts();
         let start = insts.iter().position(|&inst| func.def(flags) == Some(inst)).map_or(0, |constant| constant + 1);

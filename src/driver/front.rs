@@ -84,9 +84,6 @@ pub(super) fn read_at(
     for (kernel, parameter, value) in &compiler.specializations {
         entry::specialize(&mut unit, kernel, parameter, value).map_err(Error::new)?;
     }
-    if compiler.flush_denormals {
-        entry::flush_denormals(&mut unit);
-    }
     Ok(unit)
 }
 

@@ -137,7 +137,17 @@ pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, E
         };
         jit::Entry { reflection, symbol }
     });
-    let entries = entries.collect();
+    let entries: Vec<_> = entries.collect();
+    if compiler.flush_denormals {
+        // An entry that takes a struct calls the kernel's body, and so passes its export by.
+        let exports = unit
+            .interface
+            .exports
+            .iter()
+            .zip(&entries)
+            .flat_map(|(export, entry)| [Some(export.symbol), entry.symbol.filter(|_| export.takes_aggregates())]);
+        entry::flush_denormals(&mut unit.module, exports.flatten());
+    }
     let codes = unit.generate(&jit_settings(compiler))?;
     jit::Module::load(compiler, unit, codes, entries)
 }
@@ -154,6 +164,9 @@ pub(crate) fn read_for_object(
         }
         None => unit.interface.exports.iter().map(|export| Reflection::new(export, &unit.interface)).collect(),
     };
+    if compiler.flush_denormals {
+        entry::flush_denormals(&mut unit.module, unit.interface.exports.iter().map(|export| export.symbol));
+    }
     Ok((unit, reflection))
 }
 

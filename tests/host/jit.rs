@@ -210,6 +210,17 @@ fn denormals_are_flushed_only_inside_the_kernel() -> Result {
 }
 
 #[test]
+fn denormals_are_flushed_in_a_kernel_that_takes_a_struct() -> Result {
+    let source = "struct Box { float x; }; export uniform float twice(uniform Box box) { return 2 * box.x; }";
+    let module = Compiler::new().flush_denormals(true).jit(source)?;
+    let tiny = Value::bytes((f32::MIN_POSITIVE / 64.0).to_le_bytes());
+    // SAFETY: the kernel takes no pointer.
+    let result = unsafe { module.dynamic_kernel("twice")?.call(&[tiny])? };
+    assert_eq!(result.and_then(|value| value.as_float()), Some(0.0));
+    Ok(())
+}
+
+#[test]
 fn eight_threads_compile_and_run_at_once() -> Result {
     fn shareable<T: Send + Sync>(value: T) -> T {
         value
