@@ -1,10 +1,10 @@
 //! Compiling from a `build.rs`.
 
-use crate::emit::bindings;
+use crate::emit::bindings::Bindings;
 use crate::isa::Os;
 use crate::{Compiler, Error, Severity, Source, Target};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
-use std::collections::BTreeMap;
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -67,15 +67,22 @@ impl Build {
         let compiler = self.compiler.targets(targets).remarks(false);
 
         self.files.iter().for_each(|path| watch(path));
-        let (mut members, mut items) = (Vec::new(), BTreeMap::new());
+        let (mut members, mut bindings) = (Vec::new(), Bindings::default());
         for source in self.files.iter().map(Source::file).chain(self.sources.into_iter().map(Ok)) {
-            let objects = compiler.compile(source?)?;
+            let source = source?;
+            let objects = compiler.compile(&source)?;
             objects.report().includes().iter().for_each(|path| watch(path));
             for warning in objects.report().warnings().iter().filter(|warning| warning.severity() == Severity::Warning)
             {
                 warning.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
             }
-            objects.add_bindings(&mut items);
+            objects.add_bindings(&mut bindings);
+            if let Some(item) = bindings.conflict() {
+                return Err(Error::new(format!(
+                    "`{item}` of `{}` is not that of an earlier file; rename one, or give each file a `Build` of its own",
+                    source.name.display()
+                )));
+            }
             for object in objects.files {
                 members.push(NewArchiveMember::new(
                     object.bytes,
@@ -95,7 +102,7 @@ impl Build {
             .and_then(|()| fs::write(&path, archive.get_ref()))
             .map_err(|error| Error::io("write", &path, &error))?;
         let path = folder.join(format!("{name}.rs"));
-        fs::write(&path, bindings::write(items)).map_err(|error| Error::io("write", &path, &error))?;
+        fs::write(&path, bindings.text()).map_err(|error| Error::io("write", &path, &error))?;
         println!("cargo::rustc-link-search=native={}\ncargo::rustc-link-lib=static={name}", folder.display());
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! The results of compiling ahead of time, as hosts see them.
 
-use crate::emit::{bindings, disassemble, header};
+use crate::emit::bindings::Bindings;
+use crate::emit::{disassemble, header};
 use crate::interface::Interface;
 use crate::ir::{self, Module};
 use crate::isa::Codes;
 use crate::reflection::{self, Reflection};
 use crate::report::Report;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -29,13 +29,13 @@ impl Objects {
 
     /// Rust declarations of the exports, and of their structs and enums.
     pub fn rust_bindings(&self) -> String {
-        let mut items = BTreeMap::new();
-        self.add_bindings(&mut items);
-        bindings::write(items)
+        let mut bindings = Bindings::default();
+        self.add_bindings(&mut bindings);
+        bindings.text()
     }
 
-    pub(crate) fn add_bindings(&self, items: &mut BTreeMap<String, String>) {
-        bindings::add_items(&self.files[0].interfaces(), items);
+    pub(crate) fn add_bindings(&self, bindings: &mut Bindings) {
+        bindings.add(&self.files[0].interfaces());
     }
 
     /// Where each export takes its arguments.
