@@ -1,6 +1,6 @@
 //! The operating systems that code can be for.
 
-use target_lexicon::{Architecture, OperatingSystem, Triple};
+use target_lexicon::{Architecture, Environment, OperatingSystem, Triple};
 
 /// An operating system, which fixes the object format and the C calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +42,14 @@ impl Os {
                 if !matches!(triple.architecture, Architecture::X86_64 | Architecture::X86_64h) {
                     return Err(format!("`{name}` is not an x86-64 system, and only x86-64 is supported"));
                 }
+                if triple.environment == Environment::Gnux32 {
+                    return Err(format!("`{name}` has 32-bit pointers, and only 64-bit ones are supported"));
+                }
                 match triple.operating_system {
                     OperatingSystem::Windows | OperatingSystem::Uefi => Os::Windows,
                     OperatingSystem::Freebsd => Os::FreeBsd,
                     system if system.is_like_darwin() => Os::Darwin,
+                    _ if triple.environment == Environment::Android => Os::Android,
                     _ => Os::Linux,
                 }
             }

@@ -41,7 +41,7 @@ impl Source {
     pub fn read(name: impl AsRef<Path>, reader: impl Read) -> Result<Self, Error> {
         let name = name.as_ref();
         let text = read_source(reader).map_err(|error| Error::io("read", name, &error))?;
-        let is_clif = name.extension().is_some_and(|extension| extension == "clif");
+        let is_clif = name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clif"));
         Ok(if is_clif { Self::clif(text) } else { Self::ispc(text) }.named(name))
     }
 

@@ -68,6 +68,11 @@ fn arguments_come_from_files_and_the_environment() -> Result {
             .ends_with("\n4\n")
     );
     assert!(folder.shell("lanelift - -E -dM --target-os=windows")?.contains("#define _WIN32 1\n"));
+    assert!(folder.shell("lanelift - -E -dM --target-os=x86_64-linux-android")?.contains("#define __ANDROID__ 1\n"));
+    assert_error(folder.shell("lanelift - --target-os=x86_64-unknown-linux-gnux32"), &["32-bit pointers"]);
+    assert!(
+        folder.shell("echo 'export void f() {}' | lanelift - --emit-clif -o K.CLIF && lanelift K.CLIF")?.is_empty()
+    );
     assert_error(folder.shell("lanelift @loop"), &["limit of 100"]);
     assert_error(folder.shell("lanelift - --arch=aarch64"), &["status: 1", "x86-64"]);
     assert_error(folder.shell("lanelift - --target=neon-i32x4"), &["neon-i32x4", "avx2"]);
@@ -104,7 +109,9 @@ fn a_failure_leaves_the_old_output_whole() -> Result {
         folder.shell("trap '' XFSZ; ulimit -f 0; lanelift k.ispc -o k.o"),
         &["status: 1", "cannot write `k.o`"],
     );
-    assert_error(folder.shell("lanelift k.ispc -o k.ispc"), &["is the input"]);
+    for flags in ["k.ispc -o k.ispc", "k.ispc -o k.o -M -MF ./k.ispc", "- -h k.ispc"] {
+        assert_error(folder.shell(&format!("echo '#include \"k.ispc\"' | lanelift {flags}")), &["is the input"]);
+    }
     assert_eq!(folder.shell("cat k.o; echo; ls -A")?, "old\nbad.ispc\nk.ispc\nk.o\nwarns.ispc\n");
 
     let (reader, writer) = std::io::pipe()?;

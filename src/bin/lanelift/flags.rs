@@ -270,6 +270,9 @@ impl Command {
             let found = FLAGS.iter().find_map(|flag| Some((flag, flag.matches(&text)?)));
             let (Flag(_, action), place) = found.ok_or_else(|| unknown(&text))?;
             let value = match place {
+                ValueAt::Offset(_) if argument.to_str().is_none() => {
+                    return Err(format!("`{text}` is not UTF-8; give its value as an argument of its own"));
+                }
                 ValueAt::Offset(start) => text[start..].into(),
                 ValueAt::NextArgument => arguments.next().ok_or_else(|| format!("`{text}` needs a value"))?,
                 ValueAt::Nowhere => OsString::new(),

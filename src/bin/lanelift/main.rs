@@ -67,39 +67,43 @@ fn read(file: &OsStr) -> Result<Source> {
 fn compile(command: &Command, file: &OsStr) -> Result {
     let compiler = command.compiler().targets(command.targets()?);
     let source = read(file)?;
-    let is_input = |path: &&PathBuf| file != "-" && path.as_os_str() == file;
-    if let Some(path) = [&command.output, &command.header].into_iter().flatten().find(is_input) {
-        return Err(format!("`{}` is the input, and would be overwritten", path.display()).into());
-    }
-    let mut outputs = Outputs::default();
-    let output = command.output.as_deref().unwrap_or(Path::new("-"));
-    let includes = match command.emit {
+    let (file, output) = (Path::new(file), command.output.as_deref().unwrap_or(Path::new("-")));
+    match command.emit {
         Emit::Preprocessed => {
             let result = compiler.preprocess(source)?;
-            command.report(&result.report)?;
             let text = match command.macros {
                 Macros::Hidden => result.text,
                 Macros::Alone => result.macros,
                 Macros::AfterText => result.text + &result.macros,
             };
-            outputs.write(output, text)?;
-            result.report.includes().to_vec()
+            finish(command, file, &result.report, |outputs| Ok(outputs.write(output, text)?))
         }
         Emit::Clif => {
             let (text, report) = compiler.clif(source)?;
-            command.report(&report)?;
-            outputs.write(output, text)?;
-            report.includes().to_vec()
+            finish(command, file, &report, |outputs| Ok(outputs.write(output, text)?))
         }
         Emit::Object | Emit::Assembly => {
-            let objects = compiler.compile(source)?;
-            command.report(objects.report())?;
-            write_objects(command, &objects, &mut outputs)?;
             // The process is about to end, so freeing would only take time.
-            std::mem::ManuallyDrop::new(objects).report().includes().to_vec()
+            let objects = std::mem::ManuallyDrop::new(compiler.compile(source)?);
+            finish(command, file, objects.report(), |outputs| write_objects(command, &objects, outputs))
         }
-    };
-    write_dependencies(command, Path::new(file), &includes, &mut outputs)?;
+    }
+}
+
+/// Shows the report, and then writes the outputs and the lists of dependencies: all of them, or none.
+fn finish(command: &Command, source: &Path, report: &Report, write: impl FnOnce(&mut Outputs) -> Result) -> Result {
+    command.report(report)?;
+    let includes = report.includes().iter().map(PathBuf::as_path);
+    let inputs: Vec<&Path> = std::iter::once(source).filter(|source| *source != "-").chain(includes).collect();
+    let mut outputs = Outputs::sparing(&inputs);
+    write(&mut outputs)?;
+    if command.make_rule {
+        let target = command.rule_target.clone().or(command.output.clone()).unwrap_or(source.with_extension("o"));
+        outputs.write(command.rule_file.as_deref().unwrap_or(Path::new("-")), depfile::make_rule(&target, &inputs))?;
+    }
+    if let Some(path) = &command.include_list {
+        outputs.write(path, depfile::list(&inputs))?;
+    }
     Ok(outputs.commit()?)
 }
 
@@ -136,19 +140,6 @@ fn write_objects(command: &Command, objects: &Objects, outputs: &mut Outputs) ->
     }
     if let Some(path) = &command.reflection {
         outputs.write(path, objects.reflection_json())?;
-    }
-    Ok(())
-}
-
-fn write_dependencies(command: &Command, source: &Path, includes: &[PathBuf], outputs: &mut Outputs) -> Result {
-    let files = std::iter::once(source).filter(|source| *source != "-").chain(includes.iter().map(PathBuf::as_path));
-    let files: Vec<&Path> = files.collect();
-    if command.make_rule {
-        let target = command.rule_target.clone().or(command.output.clone()).unwrap_or(source.with_extension("o"));
-        outputs.write(command.rule_file.as_deref().unwrap_or(Path::new("-")), depfile::make_rule(&target, &files))?;
-    }
-    if let Some(path) = &command.include_list {
-        outputs.write(path, depfile::list(&files))?;
     }
     Ok(())
 }

@@ -9,6 +9,8 @@ use std::{fs, process};
 pub struct Outputs {
     /// Each temporary file, with the path that it will take.
     staged: Vec<(PathBuf, PathBuf)>,
+    /// The files that were read, which no output may replace.
+    inputs: Vec<PathBuf>,
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> String {
@@ -22,10 +24,22 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), String> {
 }
 
 impl Outputs {
+    pub fn sparing(inputs: &[&Path]) -> Self {
+        Self { staged: Vec::new(), inputs: inputs.iter().map(PathBuf::from).collect() }
+    }
+
+    fn is_input(&self, path: &Path) -> bool {
+        let Ok(real) = path.canonicalize() else { return false };
+        real.is_file() && self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real))
+    }
+
     /// The path `-` is standard output.
     pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
         if path == Path::new("-") {
             return print(bytes);
+        }
+        if self.is_input(path) {
+            return Err(format!("`{}` is the input or a part of it, and would be overwritten", path.display()));
         }
         let mut destination = path.to_owned();
         if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
