@@ -4,7 +4,8 @@ use super::features::Features;
 use super::{Code, Referent, Target};
 use crate::ir::{Module, lane_from_bytes};
 use iced_x86::{
-    CpuidFeature, Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, SymbolResolver, SymbolResult,
+    CpuidFeature, Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, IntelFormatter, SymbolResolver,
+    SymbolResult,
 };
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -32,8 +33,31 @@ impl SymbolResolver for Names {
     }
 }
 
-/// A function's instructions in Intel's syntax, one a line, followed by its constants.
-pub(crate) fn disassemble(code: &Code, module: &Module) -> String {
+/// How instructions are written.
+#[derive(Clone, Copy)]
+pub(crate) enum Syntax {
+    Intel,
+    Att,
+}
+
+fn formatter(syntax: Syntax, names: Names) -> Box<dyn Formatter> {
+    let names: Option<Box<dyn SymbolResolver>> = Some(Box::new(names));
+    let mut formatter: Box<dyn Formatter> = match syntax {
+        Syntax::Intel => Box::new(IntelFormatter::with_options(names, None)),
+        Syntax::Att => Box::new(GasFormatter::with_options(names, None)),
+    };
+    let options = formatter.options_mut();
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_uppercase_hex(false);
+    options.set_space_after_operand_separator(true);
+    options.set_show_branch_size(false);
+    options.set_rip_relative_addresses(true);
+    formatter
+}
+
+/// A function's instructions, one a line, followed by its constants.
+pub(crate) fn disassemble(code: &Code, module: &Module, syntax: Syntax) -> String {
     let insts: Vec<Instruction> = decode(code).collect();
     let mut names = BTreeMap::new();
     let mut constants = BTreeMap::new();
@@ -58,14 +82,7 @@ pub(crate) fn disassemble(code: &Code, module: &Module) -> String {
     let label = |offset: u64| Some(format!(".L{}", labels.binary_search(&offset).ok()?));
     names.extend(jumps().filter_map(|jump| Some((jump.ip(), label(jump.near_branch_target())?))));
 
-    let mut formatter = IntelFormatter::with_options(Some(Box::new(Names(names))), None);
-    let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
-    options.set_uppercase_hex(false);
-    options.set_space_after_operand_separator(true);
-    options.set_show_branch_size(false);
-    options.set_rip_relative_addresses(true);
+    let mut formatter = formatter(syntax, Names(names));
     let mut text = String::new();
     for inst in &insts {
         text.extend(label(inst.ip()).map(|label| label + ":\n"));

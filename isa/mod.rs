@@ -24,7 +24,7 @@ mod tests;
 mod transfer;
 
 pub(crate) use code::{Code, Codes, FrameStep, Referent, Relocation};
-pub(crate) use disassemble::disassemble;
+pub(crate) use disassemble::{Syntax, disassemble};
 pub(crate) use os::Os;
 pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
 pub(crate) use target::Target;

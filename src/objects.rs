@@ -4,7 +4,7 @@ use crate::emit::bindings::Bindings;
 use crate::emit::{disassemble, header};
 use crate::interface::Interface;
 use crate::ir::{self, Module};
-use crate::isa::Codes;
+use crate::isa::{Codes, Syntax};
 use crate::reflection::{self, Reflection};
 use crate::report::Report;
 
@@ -91,7 +91,12 @@ impl Object {
 
     /// The machine code, in Intel syntax.
     pub fn disassembly(&self) -> String {
-        disassemble(&self.module, &self.codes)
+        disassemble(&self.module, &self.codes, Syntax::Intel)
+    }
+
+    /// The machine code, in AT&T syntax.
+    pub fn att_disassembly(&self) -> String {
+        disassemble(&self.module, &self.codes, Syntax::Att)
     }
 
     /// The wide CLIF that the last pass left.

@@ -7,7 +7,7 @@ mod operations;
 mod programs;
 mod shuffles;
 
-use super::{Options, Target};
+use super::{Options, Syntax, Target, disassemble};
 use crate::ir::types::I64;
 use crate::ir::{Builder, Conv, Definition, Func, Inline, Linkage, Module, Op, Type, TypeExt, Value, semantics};
 use crate::jit::link::{self, Image};
@@ -89,7 +89,12 @@ impl Loaded {
     }
 
     fn listing(&self) -> String {
-        self.compiled.code.values().flatten().map(|code| super::disassemble(code, &self.compiled.module)).collect()
+        self.compiled
+            .code
+            .values()
+            .flatten()
+            .map(|code| disassemble(code, &self.compiled.module, Syntax::Intel))
+            .collect()
     }
 }
 

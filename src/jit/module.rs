@@ -6,7 +6,7 @@ use crate::compiler::Compiler;
 use crate::driver::Unit;
 use crate::emit;
 use crate::ir::{self, Symbol};
-use crate::isa::Codes;
+use crate::isa::{Codes, Syntax};
 use crate::reflection::Reflection;
 use crate::report::{Error, Report};
 use crate::target::Target;
@@ -96,7 +96,7 @@ impl Module {
 
     /// The machine code, in Intel syntax.
     pub fn disassembly(&self) -> String {
-        emit::disassemble(&self.unit.module, &self.codes)
+        emit::disassemble(&self.unit.module, &self.codes, Syntax::Intel)
     }
 }
 

@@ -83,6 +83,14 @@ fn arguments_come_from_files_and_the_environment() -> Result {
 }
 
 #[test]
+fn assembly_comes_in_either_syntax() -> Result {
+    let folder = Folder::new("syntax", &[("k.ispc", "export uniform int f(uniform int a[]) { return a[2]; }")])?;
+    assert!(folder.shell("lanelift k.ispc --emit-asm --x86-asm-syntax=intel")?.contains("mov eax, [rdi+8]\n"));
+    assert!(folder.shell("lanelift k.ispc --emit-asm --x86-asm-syntax=att")?.contains("mov 8(%rdi), %eax\n"));
+    Ok(())
+}
+
+#[test]
 fn odd_paths_survive_in_depfiles_and_guards() -> Result {
     let folder = Folder::new("paths", &[("my $rc/#é.ispc", "#include \"b c.h\""), ("my $rc/b c.h", SCALE)])?;
     let rule = folder

@@ -43,6 +43,7 @@ pub struct Command {
     pub operands: Vec<OsString>,
     pub query: Option<Query>,
     pub emit: Emit,
+    pub att_syntax: bool,
     pub output: Option<PathBuf>,
     pub header: Option<PathBuf>,
     pub include_guard: bool,
@@ -100,6 +101,7 @@ const FLAGS: &[Flag] = &[
     Flag("--no-pragma-once: Give the header an include guard", Set(|c| c.include_guard = true)),
     Flag("--emit-obj: The output is an object file, as by default", Set(|c| c.emit = Emit::Object)),
     Flag("--emit-asm: The output is a disassembly", Set(|c| c.emit = Emit::Assembly)),
+    Flag("--x86-asm-syntax=SYNTAX: Its syntax: intel, as by default, or att", Text(syntax)),
     Flag("--emit-clif: The output is wide CLIF, before any pass", Set(|c| c.emit = Emit::Clif)),
     Flag("--emit-rust=FILE: Write Rust bindings", Path(|c, path| c.bindings = Some(path))),
     Flag("--emit-reflection: Print each kernel's arguments as JSON", Set(|c| c.reflection = Some("-".into()))),
@@ -165,7 +167,6 @@ const FLAGS: &[Flag] = &[
     Flag("--discard-value-names, --no-discard-value-names, --time-trace, --time-trace-granularity=N", Ignore),
     Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION, --stack-protector=none", Ignore),
     Flag("--mcmodel=MODEL", Text(|_, model| one_of(model, &["small", "large"]).map(drop))),
-    Flag("--x86-asm-syntax=SYNTAX", Text(|_, syntax| one_of(syntax, &["intel"]).map(drop))),
     Flag("--force-alignment=BYTES", Text(|_, bytes| one_of(bytes, &["1", "2", "4", "8", "16", "32", "64"]).map(drop))),
     Flag("--emit-llvm, --emit-llvm-text, --enable-llvm-intrinsics, --debug-phase=N, --off-phase=N", LLVM),
     Flag("--emit-spirv, --emit-zebin, --dev-stub=FILE, --host-stub=FILE", GPU),
@@ -189,6 +190,12 @@ fn one_of(value: &str, choices: &[&str]) -> Result<usize, String> {
 fn define(command: &mut Command, definition: &str) -> Outcome {
     let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
     command.change(|compiler| compiler.define(name, value))
+}
+
+fn syntax(command: &mut Command, name: &str) -> Outcome {
+    one_of(name, &["intel", "att"])?;
+    command.att_syntax = name == "att";
+    Ok(())
 }
 
 fn addressing(command: &mut Command, bits: &str) -> Outcome {

@@ -128,7 +128,8 @@ fn write_objects(command: &Command, objects: &Objects, outputs: &mut Outputs) ->
             (Some(path), Emit::Object) => outputs.write(&suffixed(path, object), object.bytes())?,
             (None, Emit::Object) => {}
             (path, _) => {
-                outputs.write(&suffixed(path.as_deref().unwrap_or(Path::new("-")), object), object.disassembly())?
+                let text = if command.att_syntax { object.att_disassembly() } else { object.disassembly() };
+                outputs.write(&suffixed(path.as_deref().unwrap_or(Path::new("-")), object), text)?
             }
         }
         if let Some(path) = command.header.as_deref().map(|path| suffixed(path, object)) {
