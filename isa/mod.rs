@@ -13,6 +13,7 @@ mod fold;
 mod inst;
 mod legal;
 mod os;
+mod protector;
 mod regalloc;
 mod schedule;
 mod select;
@@ -26,6 +27,8 @@ mod transfer;
 pub(crate) use code::{Code, Codes, FrameStep, Referent, Relocation};
 pub(crate) use disassemble::{Syntax, disassemble};
 pub(crate) use os::Os;
+pub(crate) use protector::Canaries;
+pub use protector::StackProtector;
 pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
 pub(crate) use target::Target;
 
@@ -42,6 +45,7 @@ pub(crate) struct Options {
     pub(crate) lines: bool,
     /// Set up `rbp` even in a function that needs no frame.
     pub(crate) frame_pointer: bool,
+    pub(crate) canaries: Option<Canaries>,
 }
 
 /// Compiles a function that has been through `legalize`.

@@ -3,6 +3,7 @@
 use crate::driver;
 
 use crate::input::Source;
+use crate::isa::StackProtector;
 use crate::jit::{HostFunction, Module, Registered};
 use crate::lang::MathLibrary;
 use crate::lang::preprocess::Includes;
@@ -76,6 +77,7 @@ pub struct Compiler {
     pub(crate) debug_info: bool,
     pub(crate) dwarf_version: u16,
     pub(crate) frame_pointer: bool,
+    pub(crate) stack_protector: StackProtector,
     pub(crate) function_sections: bool,
     pub(crate) dllexport: bool,
     pub(crate) disabled_passes: Vec<String>,
@@ -118,6 +120,7 @@ impl Compiler {
             debug_info: false,
             dwarf_version: 5,
             frame_pointer: false,
+            stack_protector: StackProtector::None,
             function_sections: false,
             dllexport: false,
             disabled_passes: Vec::new(),
@@ -286,6 +289,8 @@ impl Compiler {
         dwarf_version: u16;
         /// Gives every function a frame pointer. Off by default.
         frame_pointer: bool;
+        /// Gives functions of an object stack canaries. The JIT's have none.
+        stack_protector: StackProtector;
         /// Puts each function of an object in its own section. Off by default.
         function_sections: bool;
         /// On Windows, makes a DLL export the objects' functions. Off by default.

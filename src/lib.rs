@@ -44,6 +44,7 @@ pub use compiler::{Compiler, Optimization, Preprocessed};
 pub use diagnostic::Severity;
 
 pub use input::Source;
+pub use isa::StackProtector;
 #[doc(hidden)]
 pub use jit::tasks;
 pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, Signature};

@@ -50,14 +50,19 @@ impl System {
         self.output(command);
     }
 
-    /// Links `main.c` with these objects, and gives what the program prints.
-    fn run(&self, objects: &str) -> String {
+    /// Links `main.c` with these objects.
+    fn program(&self, objects: &str) -> Command {
         self.cc(&format!("main.c {objects} -o main.exe"));
         let program = self.folder.join("main.exe");
         let mut words = self.runner.split_whitespace().map(PathBuf::from).chain([program]);
         let mut command = Command::new(words.next().unwrap());
-        command.args(words);
-        self.output(command)
+        command.args(words).current_dir(&self.folder);
+        command
+    }
+
+    /// What that program prints.
+    fn run(&self, objects: &str) -> String {
+        self.output(self.program(objects))
     }
 }
 
@@ -242,6 +247,36 @@ fn the_dispatcher_takes_the_best_target_under_the_cap() {
     system.compile("other.ispc --target=sse2,avx -o other.o");
     let objects = "k.o k_sse2.o k_sse4.o k_avx.o k_avx2.o k_avx512skx.o other.o other_sse2.o other_avx.o";
     assert_eq!(system.run(objects), "0 42, 0 43, 0 44, 0 45, 0 46, 0 47, 0, 20 4");
+}
+
+/// `fill` writes one word past its array when it is asked for 17.
+#[test]
+fn a_canary_stops_a_function_that_overruns_its_array() {
+    let system = System::new("canary");
+    let kernel = "
+        extern \"C\" void fill(uniform int64 words[], uniform int n);
+        export uniform int64 last(uniform int n) { uniform int64 words[16]; fill(words, n); return words[15]; }
+        export uniform float half(uniform float x) { return x / 2; }";
+    let main = |n| {
+        format!(
+            r#"#include <stdio.h>
+            #ifdef __MINGW32__
+            long long __security_cookie = 12345;
+            #endif
+            long long last(int); float half(float);
+            void fill(long long *words, int n) {{ while (n--) words[n] = n; }}
+            int main() {{ printf("%d %g", (int)last({n}), half(3)); }}"#
+        )
+    };
+    system.write("k.ispc", kernel);
+    for flag in ["--stack-protector=all", "--stack-protector"] {
+        system.compile(&format!("k.ispc --target=sse2 {flag} -o k.o"));
+        system.write("main.c", &main(16));
+        assert_eq!(system.run("k.o"), "15 1.5");
+        system.write("main.c", &main(17));
+        let stopped = system.program("k.o").output().unwrap();
+        assert!(!stopped.status.success() && stopped.stdout.is_empty(), "{stopped:?}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@
 //! saved general registers
 //! saved vector registers           <- rbp on Windows, as its unwinder demands
 //! padding for alignment
-//! slots, spills, scratch
+//! canary, slots, scratch, spills
 //! outgoing arguments               <- rsp, and rbx if `alloca` moves rsp
 //! ```
 
@@ -16,7 +16,7 @@ use crate::isa::abi::{CLEARS_UPPER_HALVES, Convention, R11, RAX, RBP, RBX, RSP, 
 use crate::isa::encode::{self, Opcode::*, Reach};
 use crate::isa::inst::{Address, Anchor, Body, Condition, Constant, GENERAL, Inst, Memory, Reg, Role, VECTOR};
 use crate::isa::transfer::{load, store};
-use crate::isa::{FrameStep, Options, Os};
+use crate::isa::{Canaries, FrameStep, Options, Os, StackProtector};
 use cranelift_entity::SecondaryMap;
 use regalloc2::{PReg, PRegSet};
 use smallvec::SmallVec;
@@ -37,6 +37,8 @@ pub(super) struct Frame {
     spills: u32,
     scratch: u32,
     slots: SecondaryMap<StackSlot, Option<u32>>,
+    /// If the function has a canary: how to make it, and its offset.
+    canary: Option<(Canaries, u32)>,
     bytes: u32,
     align: u32,
     /// Whether the upper halves of vector registers may be in use.
@@ -103,8 +105,10 @@ impl Frame {
             needs.written.into_iter().filter(kept).map(|reg| reg.hw_enc() as u8)
         };
         let saves = to_save(GENERAL).chain(to_save(VECTOR)).next().is_some();
+        let has_variables = needs.allocas || needs.slots.values().any(Option::is_some);
+        let canaries = options.canaries.filter(|canaries| has_variables || canaries.level == StackProtector::All);
         let mut frame = Frame {
-            exists: options.frame_pointer || needs.frame || saves,
+            exists: options.frame_pointer || needs.frame || saves || canaries.is_some(),
             windows: os == Os::Windows,
             saved: to_save(GENERAL).collect(),
             saved_vectors: to_save(VECTOR).collect(),
@@ -113,6 +117,7 @@ impl Frame {
             spills: 0,
             scratch: 0,
             slots: needs.slots,
+            canary: canaries.map(|canaries| (canaries, 0)),
             bytes: 0,
             align: if body.spill_bytes > 0 || body.outgoing_bytes > SHADOW_BYTES { needs.widest.into() } else { 16 },
             wide: needs.widest > 16 || needs.dirtying_calls,
@@ -137,6 +142,10 @@ impl Frame {
             self.slots[slot] = Some(end as u32);
             end += u64::from(func.slot_size(slot));
         }
+        if let Some((_, offset)) = &mut self.canary {
+            end = end.next_multiple_of(8) + 8;
+            *offset = (end - 8) as u32;
+        }
         if end > MOST_BYTES {
             return Err(format!(
                 "this function's variables take {end} bytes of stack, and the limit is {MOST_BYTES}; allocate large arrays with `new`"
@@ -144,6 +153,10 @@ impl Frame {
         }
         self.bytes = (end as u32).next_multiple_of(16);
         Ok(())
+    }
+
+    pub(super) fn canary(&self) -> Option<(Canaries, Address)> {
+        self.canary.map(|(canaries, offset)| (canaries, Address::based(physical(self.base), offset as i32)))
     }
 
     /// On Windows, the room for vector registers, which also aligns `rbp`.

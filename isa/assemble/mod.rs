@@ -3,6 +3,7 @@
 //! Each block's instructions are encoded once, without its last jumps. [`layout`] then chooses those
 //! jumps and their sizes, and aligns loops.
 
+mod canary;
 mod frame;
 mod layout;
 
@@ -13,7 +14,7 @@ use super::features::Features;
 use super::inst::{Address, Anchor, Body, Constant, Inst, MASK, NONE, Reg, Role, VECTOR};
 use super::transfer::{copy, load};
 use super::{Code, Options, Referent, Relocation, Target};
-use crate::ir::{Func, SourceLoc};
+use crate::ir::{Func, SourceLoc, Symbol};
 use frame::Frame;
 use regalloc2::PReg;
 use rustc_hash::FxHashMap;
@@ -83,13 +84,18 @@ impl<'a> Assembler<'a> {
             self.put(Inst::new(Vzeroupper, 16));
         }
         match inst.opcode {
-            Entry => self.prologue(),
-            Return => self.epilogue(),
+            Entry => {
+                self.prologue();
+                self.set_canary();
+            }
+            Return => {
+                self.check_canary();
+                self.epilogue();
+            }
             Alloca => self.alloca(dst, inst[Role::B]),
             CallSymbol => {
                 let Some(Anchor::Symbol(callee)) = inst.memory.map(|memory| memory.anchor) else { return };
-                self.code.bytes.extend_from_slice(&[encode::CALL, 0, 0, 0, 0]);
-                self.relocate(self.code.bytes.len() - 4, Referent::Callee(callee), 0);
+                self.call_symbol(callee);
             }
             Materialize | Materialize_keeping_flags => self.materialize(inst),
             Lea => self.put(as_addition(inst).unwrap_or(*inst)),
@@ -99,6 +105,11 @@ impl<'a> Assembler<'a> {
                 _ => self.put(*inst),
             },
         }
+    }
+
+    fn call_symbol(&mut self, callee: Symbol) {
+        self.code.bytes.extend_from_slice(&[encode::CALL, 0, 0, 0, 0]);
+        self.relocate(self.code.bytes.len() - 4, Referent::Callee(callee), 0);
     }
 
     /// Encodes one instruction as it stands.

@@ -65,6 +65,7 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
             jit: false,
             lines: compiler.debug_info,
             frame_pointer: compiler.frame_pointer || compiler.perf_map,
+            canaries: None,
         },
         verify: compiler.verify,
         time_passes: compiler.time_passes,
@@ -188,7 +189,9 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
     check_distinct(&targets)?;
     let one = |&target: &Target| {
         let (mut unit, reflection) = read_for_object(compiler, source, target)?;
-        let codes = unit.generate(&settings(compiler))?;
+        let mut settings = settings(compiler);
+        settings.back_end.canaries = isa::Canaries::declare(compiler.stack_protector, target.os, &mut unit.module);
+        let codes = unit.generate(&settings)?;
         Ok((unit, reflection, codes))
     };
     let several = targets.len() > 1;

@@ -1,6 +1,6 @@
 //! The table of flags. ispc's spellings, such as `-MMM` and `-woff`, suit no general parser.
 
-use lanelift::{Compiler, Layout, MathLibrary, Optimization, Target};
+use lanelift::{Compiler, Layout, MathLibrary, Optimization, StackProtector, Target};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
@@ -130,6 +130,8 @@ const FLAGS: &[Flag] = &[
     Flag("-ffunction-sections: Give each function a section", Compile(|c| c.function_sections(true))),
     Flag("-fno-function-sections", Compile(|c| c.function_sections(false))),
     Flag("--no-omit-frame-pointer: Give every function a frame pointer", Compile(|c| c.frame_pointer(true))),
+    Flag("--stack-protector: Give a canary to each function with variables in memory", Compile(|c| c.stack_protector(StackProtector::Strong))),
+    Flag("--stack-protector=LEVEL: none, as by default; on and strong, as above; or all", Text(stack_protector)),
     Flag("--no-internal-export-functions: Do not let ISPC code call exports", Compile(|c| c.internal_exports(false))),
     Flag("--internal-export-functions", Compile(|c| c.internal_exports(true))),
     Flag("--vectorcall", Set(|c| c.vectorcall = true)),
@@ -165,12 +167,11 @@ const FLAGS: &[Flag] = &[
 
     Flag("--pic, --PIC, -fpic, -fPIC, --nowrap, --include-float16-conversions, --sample-profiling-debug-info", Ignore),
     Flag("--discard-value-names, --no-discard-value-names, --time-trace, --time-trace-granularity=N", Ignore),
-    Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION, --stack-protector=none", Ignore),
+    Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION", Ignore),
     Flag("--mcmodel=MODEL", Text(|_, model| one_of(model, &["small", "large"]).map(drop))),
     Flag("--force-alignment=BYTES", Text(|_, bytes| one_of(bytes, &["1", "2", "4", "8", "16", "32", "64"]).map(drop))),
     Flag("--emit-llvm, --emit-llvm-text, --enable-llvm-intrinsics, --debug-phase=N, --off-phase=N", LLVM),
     Flag("--emit-spirv, --emit-zebin, --dev-stub=FILE, --host-stub=FILE", GPU),
-    Flag("--stack-protector, --stack-protector=LEVEL", Refuse("stack canaries are not supported")),
     Flag("--instrument, --ast-dump, --ast-dump=WHAT, --nanobind-wrapper=FILE, --ignore-preprocessor-errors", Refuse("it is not supported")),
 ];
 
@@ -201,6 +202,12 @@ fn syntax(command: &mut Command, name: &str) -> Outcome {
 fn addressing(command: &mut Command, bits: &str) -> Outcome {
     one_of(bits, &["32", "64"])?;
     command.change(|compiler| compiler.wide_addresses(bits == "64"))
+}
+
+fn stack_protector(command: &mut Command, name: &str) -> Outcome {
+    let levels = [StackProtector::None, StackProtector::Strong, StackProtector::Strong, StackProtector::All];
+    let level = levels[one_of(name, &["none", "on", "strong", "all"])?];
+    command.change(|compiler| compiler.stack_protector(level))
 }
 
 fn dwarf_version(command: &mut Command, version: &str) -> Outcome {
@@ -255,8 +262,6 @@ impl Flag {
             let rest = argument.strip_prefix(name)?;
             match spelling.as_bytes().get(name.len()) {
                 None => rest.is_empty().then_some(ValueAt::Nowhere),
-                // A value in small letters stands for itself.
-                Some(_) if spelling.ends_with(char::is_lowercase) => (argument == spelling).then_some(ValueAt::Nowhere),
                 Some(_) if rest.is_empty() => Some(ValueAt::NextArgument),
                 Some(b'=') => rest.starts_with('=').then_some(ValueAt::Offset(name.len() + 1)),
                 Some(_) => matches!(name, "-D" | "-U" | "-I").then_some(ValueAt::Offset(name.len())),
