@@ -107,6 +107,8 @@ impl Frame {
         let saves = to_save(GENERAL).chain(to_save(VECTOR)).next().is_some();
         let has_variables = needs.allocas || needs.slots.values().any(Option::is_some);
         let canaries = options.canaries.filter(|canaries| has_variables || canaries.level == StackProtector::All);
+        // A C function counts on a vector that it is passed on the stack being aligned.
+        let may_pass_vectors = body.outgoing_bytes >= 32 + if os == Os::Windows { SHADOW_BYTES } else { 0 };
         let mut frame = Frame {
             exists: options.frame_pointer || needs.frame || saves || canaries.is_some(),
             windows: os == Os::Windows,
@@ -119,7 +121,7 @@ impl Frame {
             slots: needs.slots,
             canary: canaries.map(|canaries| (canaries, 0)),
             bytes: 0,
-            align: if body.spill_bytes > 0 || body.outgoing_bytes > SHADOW_BYTES { needs.widest.into() } else { 16 },
+            align: if body.spill_bytes > 0 || may_pass_vectors { needs.widest.into() } else { 16 },
             wide: needs.widest > 16 || needs.dirtying_calls,
         };
         frame.lay_out(func, body)?;
