@@ -44,7 +44,7 @@ fn cmake_gets_the_files_that_it_expects() -> Result {
     let main = "#include \"k.h\"\n#include <stdio.h>\nint main(void) { float a[] = {1, 2, 3}; scale(a, 3, 2); printf(\"%g\", a[2]); }";
     let folder =
         Folder::new("cmake", &[("k.ispc", "#include <body.isph>"), ("inc/body.isph", SCALE), ("main.c", main)])?;
-    folder.shell("lanelift -DX=1 -Imissing -Iinc -O2 -g --target=sse2,avx2-i32x16 --pic -M -MT k.ispc.o -MF k.d -o k.ispc.o --emit-obj k.ispc -h k.h")?;
+    folder.shell("lanelift -DX=1 -Imissing -Iother:inc --opt=disable-coalescing -O2 -g --target=sse2,avx2-i32x16 --pic -M -MT k.ispc.o -MF k.d -o k.ispc.o --emit-obj k.ispc -h k.h")?;
     assert_eq!(folder.shell("echo k[._]*")?, "k.d k.h k.ispc k.ispc.o k.ispc_avx2.o k.ispc_sse2.o k_avx2.h k_sse2.h\n");
     assert_eq!(folder.shell("cat k.d")?, "k.ispc.o: k.ispc \\\n inc/body.isph\n");
     assert_eq!(folder.shell("cc -Wall -Werror main.c *.o && cc -shared *.o -o k.so && ./a.out")?, "6");

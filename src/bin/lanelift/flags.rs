@@ -117,7 +117,7 @@ const FLAGS: &[Flag] = &[
     Flag("-dD: With -E, print the macros after the text", Set(|c| c.macros = Macros::AfterText)),
     Flag("-D NAME[=VALUE]: Define a macro", Text(define)),
     Flag("-U NAME: Undefine a macro", Text(|c, name| c.change(|compiler| compiler.undefine(name)))),
-    Flag("-I FOLDER: Look there for included files", Path(|c, path| _ = c.change(|compiler| compiler.include_dir(path)))),
+    Flag("-I FOLDERS: Look there for included files; several are parted as in PATH", Path(include)),
     Flag("--nocpp: Predefine no macros", Compile(|c| c.predefined_macros(false))),
     Flag("--nostdlib: Leave out the standard library", Compile(|c| c.standard_library(false))),
 
@@ -176,8 +176,10 @@ const FLAGS: &[Flag] = &[
 ];
 
 /// Choices of `--opt=` that only steer LLVM, or that allow what we do anyway.
-const IGNORED_OPTIONS: &[&str] =
-    &["disable-apx", "disable-gathers", "disable-scatters", "disable-zmm", "fast-masked-vload", "force-aligned-memory"];
+const IGNORED_OPTIONS: &str = "disable-apx disable-gathers disable-scatters disable-zmm fast-masked-vload \
+    force-aligned-memory disable-all-on-optimizations disable-blended-masked-stores disable-blending-removal \
+    disable-coalescing disable-coherent-control-flow disable-gather-scatter-flattening \
+    disable-gather-scatter-optimizations disable-uniform-control-flow disable-uniform-memory-optimizations";
 
 fn set(field: &mut Option<String>, value: &str) -> Outcome {
     *field = Some(value.into());
@@ -191,6 +193,10 @@ fn one_of(value: &str, choices: &[&str]) -> Result<usize, String> {
 fn define(command: &mut Command, definition: &str) -> Outcome {
     let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
     command.change(|compiler| compiler.define(name, value))
+}
+
+fn include(command: &mut Command, folders: PathBuf) {
+    _ = command.change(|compiler| std::env::split_paths(&folders).fold(compiler, Compiler::include_dir));
 }
 
 fn syntax(command: &mut Command, name: &str) -> Outcome {
@@ -233,7 +239,7 @@ fn option(command: &mut Command, name: &str) -> Outcome {
         "disable-assertions" => command.change(|compiler| compiler.assertions(false)),
         "disable-loop-unroll" => command.change(|compiler| compiler.unroll(false)),
         "reset-ftz-daz" => command.change(|compiler| compiler.flush_denormals(true)),
-        other if IGNORED_OPTIONS.contains(&other) => Ok(()),
+        other if IGNORED_OPTIONS.split(' ').any(|ignored| ignored == other) => Ok(()),
         _ => Err("there is no such option; see `--help`".into()),
     }
 }
