@@ -1,5 +1,6 @@
 //! What an address is derived from, and so which accesses cannot touch the same bytes.
 
+use super::settles;
 use crate::ir::types::I64;
 use crate::ir::{Cfg, Class, Definition, Func, Inst, Module, Op, StackSlot, Symbol, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -32,7 +33,11 @@ impl<'a> Aliases<'a> {
             let params = func.args(inst).into_iter().filter(|param| func.params(entry).contains(param));
             params.for_each(|param| this.roots[param] = Root::Param(param));
         }
-        while this.propagate(func, cfg) {}
+        if !settles(|| this.propagate(func, cfg)) {
+            let params = cfg.order()[1..].iter().flat_map(|&block| func.params(block));
+            params.for_each(|&param| this.roots[param] = Root::Unknown);
+            this.propagate(func, cfg);
+        }
         if !func.clif.sized_stack_slots.is_empty() {
             this.find_escapes(func, cfg);
         }

@@ -7,7 +7,7 @@
 //! Masks form a tree: each lies inside its *parent*, as `and(m, c)` does in `m`. A demand is a node of
 //! it that is defined before the value is, so it names the same lanes wherever the value is used.
 
-use super::{Context, lane_slots};
+use super::{Context, lane_slots, settles};
 use crate::ir::{Block, Cfg, Edge, Func, Inst, Loops, Mem, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -57,8 +57,9 @@ fn remove_blends(func: &mut Func, with_slots: Option<&Context>) -> bool {
         changed: false,
     };
     analysis.number();
-    while analysis.find_parents() {}
-    while analysis.find_demands() {}
+    if !settles(|| analysis.find_parents()) || !settles(|| analysis.find_demands()) {
+        return false;
+    }
     let rewrites: Vec<(Inst, Rewrite)> =
         blends.into_iter().filter_map(|inst| Some((inst, analysis.rewrite(inst)?))).collect();
     for &(inst, rewrite) in &rewrites {

@@ -32,6 +32,15 @@ pub(crate) mod width;
 use crate::ir::{Func, Machine, Module, SourceLoc};
 use cranelift_entity::SecondaryMap;
 
+/// A round of an analysis takes a fact once round each loop. Variables that each take the next one's
+/// value need a round apiece, so past this many an analysis gives up.
+const MOST_ANALYSIS_ROUNDS: usize = 64;
+
+/// Repeats a round for as long as it asks for another, and says whether that came to an end.
+fn settles(mut round: impl FnMut() -> bool) -> bool {
+    (0..MOST_ANALYSIS_ROUNDS).any(|_| !round())
+}
+
 /// What the user allows and asks for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {

@@ -7,7 +7,7 @@
 //! block1(v1: i32x8):  jump block1(v1 + splat(8))     =>     block1(v2: i32):  v1 = splat(v2) + [0, 1, ...]
 //! ```
 
-use super::Context;
+use super::{Context, settles};
 use crate::ir::{Cfg, Func, Inst, Op, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use std::rc::Rc;
@@ -31,7 +31,9 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     let cfg = Cfg::new(func);
     let mut forms: SecondaryMap<Value, Form> = SecondaryMap::new();
     func.params(func.entry()).iter().for_each(|&param| forms[param] = Form::Varying);
-    while propagate(func, &cfg, &mut forms) {}
+    if !settles(|| propagate(func, &cfg, &mut forms)) {
+        return false;
+    }
     let is_chosen = |func: &Func, param: Value| {
         func.ty(param).is_vector() && matches!(forms[param], Form::Uniform | Form::Stepped(_))
     };
