@@ -9,11 +9,12 @@ mod module;
 pub(crate) use module::Compiled;
 pub(crate) use module::{prefers_wider, run};
 
-use crate::ir::{self, Fault, Func, Symbol};
+use crate::ir::verify::{self, Form};
+use crate::ir::{Fault, Func, Symbol};
 use crate::isa;
 use crate::legalize::{canonical_types, coalesce, expand, pointer_casts, scalarize, split};
 use crate::opt::{self, Context, Policy, Stage};
-use std::ops::Range;
+
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,9 +32,30 @@ enum Fold {
     Later,
 }
 
+/// Which walk over the module a pass is part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Run by `module`, which has the callees.
+    Inline,
+    /// Before the function's callers inline it. These passes repeat while one asks for that.
+    Simplify(Repeat),
+    /// Once, when the function's calls and its arguments are final.
+    Finish,
+}
+
+/// When a change gives the passes before it more to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Repeat {
+    Never,
+    /// Plainer addresses may let a local leave memory.
+    ForSlots,
+    Always,
+}
+
 pub(crate) struct Pass {
     pub(crate) name: &'static str,
     need: Need,
+    phase: Phase,
     /// What rewrites may assume from this pass on.
     stage: Stage,
     fold: Fold,
@@ -42,42 +64,49 @@ pub(crate) struct Pass {
 }
 
 macro_rules! passes {
-    ($($name:literal $need:ident $stage:ident $fold:ident $run:expr;)*) => {
-        &[$(Pass { name: $name, need: Need::$need, stage: Stage::$stage, fold: Fold::$fold, run: $run }),*]
+    ($($name:literal $need:ident $phase:ident $(($repeat:ident))? $stage:ident $fold:ident $run:expr;)*) => {
+        &[$(Pass {
+            name: $name,
+            need: Need::$need,
+            phase: Phase::$phase $((Repeat::$repeat))?,
+            stage: Stage::$stage,
+            fold: Fold::$fold,
+            run: $run,
+        }),*]
     };
 }
 
-/// Every pass, in order. The first is run by `module`, which has the callees.
+/// Every pass, in order.
 pub(crate) const PASSES: &[Pass] = passes! {
-    "inline"          Required Wide      Now   |_, _| true;
-    "pointer_casts"   Optional Wide      Now   pointer_casts::run;
-    "addresses"       Optional Wide      Now   opt::addresses::run;
-    "if_convert"      Optional Wide      Later opt::if_convert::run;
-    "demanded_lanes"  Optional Wide      Later opt::demanded::run;
-    "uniform_params"  Optional Wide      Now   opt::uniform_params::run;
-    "unroll"          Optional Wide      Now   opt::unroll::run;
-    "demanded_slots"  Optional Wide      Later opt::demanded::run_with_slots;
-    "forward"         Optional Wide      Later opt::forward::run;
-    "rotate"          Optional Wide      Now   opt::rotate::run;
-    "hoist"           Optional Wide      Later opt::hoist::run;
-    "reassociate"     Optional Wide      Later opt::addresses::reassociate;
-    "coalesce"        Optional Addressed Later coalesce::run;
-    "scalarize"       Required Addressed Now   scalarize::run;
-    "narrow"          Optional Addressed Now   opt::narrow::run;
-    "canonical_types" Optional Addressed Later canonical_types::run;
-    "merge_loads"     Optional Addressed Later opt::forward::run;
-    "contract"        Optional Addressed Later opt::contract::run;
-    "expand"          Required Split     Later |func, cx| { expand::run(func, cx.machine); false };
-    "split"           Required Split     Now   split::run;
-    "hoist_again"     Optional Split     Later opt::hoist::run;
-    "induction"       Optional Split     Later opt::induction::run;
-    "order"           Required Split     Later opt::order::run;
+    "inline"          Required Inline             Wide      Now   |_, _| true;
+    "pointer_casts"   Optional Simplify(Never)    Wide      Now   pointer_casts::run;
+    "addresses"       Optional Simplify(ForSlots) Wide      Now   opt::addresses::run;
+    "if_convert"      Optional Simplify(Never)    Wide      Later opt::if_convert::run;
+    "demanded_lanes"  Optional Simplify(Never)    Wide      Later opt::demanded::run;
+    "uniform_params"  Optional Simplify(Always)   Wide      Now   opt::uniform_params::run;
+    "unroll"          Optional Simplify(Always)   Wide      Now   opt::unroll::run;
+    "demanded_slots"  Optional Finish             Wide      Later opt::demanded::run_with_slots;
+    "forward"         Optional Finish             Wide      Later opt::forward::run;
+    "rotate"          Optional Finish             Wide      Now   opt::rotate::run;
+    "hoist"           Optional Finish             Wide      Later opt::hoist::run;
+    "reassociate"     Optional Finish             Wide      Later opt::addresses::reassociate;
+    "coalesce"        Optional Finish             Addressed Later coalesce::run;
+    "scalarize"       Required Finish             Addressed Now   scalarize::run;
+    "narrow"          Optional Finish             Addressed Now   opt::narrow::run;
+    "canonical_types" Optional Finish             Addressed Later canonical_types::run;
+    "merge_loads"     Optional Finish             Addressed Later opt::forward::run;
+    "contract"        Optional Finish             Addressed Later opt::contract::run;
+    "expand"          Required Finish             Addressed Later expand::run;
+    "split"           Required Finish             Split     Now   split::run;
+    "hoist_again"     Optional Finish             Split     Later opt::hoist::run;
+    "induction"       Optional Finish             Split     Later opt::induction::run;
+    "order"           Required Finish             Split     Later opt::order::run;
 };
 
-/// The passes that simplify a function before its callers inline it. Each can give the earlier ones
-/// more to do, so they repeat while addresses become plainer, counters become scalars, or loops unroll.
-const SIMPLIFY: Range<usize> = 1..7;
+/// How many times the simplifying passes may run.
 const MOST_ROUNDS: usize = 4;
+/// The row of `inline`.
+const INLINE: usize = 0;
 /// Rows of the time table that are not passes.
 const FOLD: usize = PASSES.len();
 const BACK_END: usize = PASSES.len() + 1;
@@ -163,8 +192,8 @@ impl Runner<'_> {
         if !self.settings.verify {
             return Ok(());
         }
-        let is_split = pass.stage == Stage::Split && pass.name != "expand";
-        ir::verify::check(self.func, self.cx.module, is_split).map_err(|fault| {
+        let form = if pass.stage == Stage::Split { Form::Split } else { Form::Wide };
+        verify::check(self.func, self.cx.module, form).map_err(|fault| {
             let name = &self.cx.module.symbols[self.symbol].name;
             Fault {
                 message: format!("internal error in `{name}` after `{}`{step}: {}", pass.name, fault.message),
@@ -176,13 +205,11 @@ impl Runner<'_> {
     fn simplify(&mut self) -> Result<(), Fault> {
         for _ in 0..MOST_ROUNDS {
             let mut again = false;
-            for row in SIMPLIFY {
-                let changed = self.pass(row)?;
-                again |= changed
-                    && match PASSES[row].name {
-                        "addresses" => self.func.uses_slots(),
-                        name => matches!(name, "uniform_params" | "unroll"),
-                    };
+            for (row, pass) in PASSES.iter().enumerate() {
+                let Phase::Simplify(repeat) = pass.phase else { continue };
+                if self.pass(row)? {
+                    again |= repeat == Repeat::Always || repeat == Repeat::ForSlots && self.func.uses_slots();
+                }
             }
             if !again {
                 break;
@@ -192,7 +219,7 @@ impl Runner<'_> {
     }
 
     fn finish(&mut self, target: &isa::Target) -> Result<isa::Code, Fault> {
-        for row in SIMPLIFY.end..PASSES.len() {
+        for row in (0..PASSES.len()).filter(|&row| PASSES[row].phase == Phase::Finish) {
             self.pass(row)?;
         }
         let options = self.settings.back_end;

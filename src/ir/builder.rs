@@ -98,7 +98,7 @@ impl<'f> Builder<'f> {
 
     /// [`Self::binary`] with a constant on the right. A shift's count is a scalar.
     pub(crate) fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Value {
-        let ty = if matches!(op, Op::Shl | Op::ShrU | Op::ShrS) { I64 } else { self.ty(a) };
+        let ty = if op.is_shift() { I64 } else { self.ty(a) };
         let b = self.constant(ty, bits);
         self.binary(op, a, b)
     }

@@ -128,6 +128,11 @@ impl Cfg {
         self.positions[block] as usize
     }
 
+    /// Whether an edge leads to a block that is no later in [`Self::order`]. Every cycle has one.
+    pub(crate) fn goes_back(&self, func: &Func, edge: Edge) -> bool {
+        self.position(func.target(edge)) <= self.position(func.source(edge))
+    }
+
     pub(crate) fn preds(&self, block: Block) -> &[Edge] {
         &self.nodes[self.position(block)].preds
     }

@@ -69,13 +69,22 @@ impl Func {
         self.clif.layout.block_insts(block)
     }
 
-    /// Every instruction in layout order, as a list that outlives edits.
+    /// Every instruction in layout order.
+    pub(crate) fn each_inst(&self) -> impl Iterator<Item = Inst> + '_ {
+        self.blocks().flat_map(|block| self.insts(block))
+    }
+
+    /// [`Self::each_inst`], as a list that outlives edits.
     pub(crate) fn all_insts(&self) -> Vec<Inst> {
-        self.blocks().flat_map(|block| self.insts(block)).collect()
+        self.each_inst().collect()
     }
 
     pub(crate) fn params(&self, block: Block) -> &[Value] {
         self.clif.dfg.block_params(block)
+    }
+
+    pub(crate) fn first_inst(&self, block: Block) -> Inst {
+        self.clif.layout.first_inst(block).expect("a block ends in a terminator")
     }
 
     pub(crate) fn terminator(&self, block: Block) -> Inst {
@@ -85,6 +94,16 @@ impl Func {
     /// The block of an instruction, unless it has been removed.
     pub(crate) fn block_of(&self, inst: Inst) -> Option<Block> {
         self.clif.layout.inst_block(inst)
+    }
+
+    /// Whether a block rarely runs, as a `foreach`'s tail does.
+    pub(crate) fn is_cold(&self, block: Block) -> bool {
+        self.clif.layout.is_cold(block)
+    }
+
+    /// Whether an instruction is in a cold block.
+    pub(crate) fn runs_rarely(&self, inst: Inst) -> bool {
+        self.block_of(inst).is_some_and(|block| self.is_cold(block))
     }
 
     #[inline]
@@ -204,12 +223,7 @@ impl Func {
         let ty = self.ty(value);
         let count = ty.lane_count() as usize;
         match self.op_of(value) {
-            Op::Vconst(constant) => Some(
-                self.constant_bytes(constant)
-                    .chunks(ty.lane_bytes() as usize)
-                    .map(crate::ir::lane_from_bytes)
-                    .collect(),
-            ),
+            Op::Vconst(constant) => Some(ty.lanes_from_bytes(self.constant_bytes(constant)).collect()),
             Op::MaskFromBits => {
                 let bits = self.constant_of(self.arg(self.def(value)?, 0))?;
                 Some((0..count).map(|lane| (bits >> lane & 1) * ty.lane_ones()).collect())
@@ -311,13 +325,17 @@ impl Func {
         block
     }
 
+    pub(crate) fn set_cold(&mut self, block: Block) {
+        self.clif.layout.set_cold(block);
+    }
+
     /// Moves `inst` and all that follows it to a new block, and leaves the old one with no terminator.
     pub(crate) fn split_block(&mut self, inst: Inst) -> Block {
-        let cold = self.block_of(inst).is_some_and(|block| self.clif.layout.is_cold(block));
+        let cold = self.runs_rarely(inst);
         let rest = self.clif.dfg.make_block();
         self.clif.layout.split_block(rest, inst);
         if cold {
-            self.clif.layout.set_cold(rest);
+            self.set_cold(rest);
         }
         rest
     }
@@ -453,9 +471,13 @@ impl Func {
             let bits = self.constant(I64, lanes.iter().rev().fold(0, |bits, lane| bits << 1 | lane & 1));
             return self.intern_with(Op::MaskFromBits, ty, Some(bits));
         }
-        let size = ty.lane_bytes() as usize;
-        let bytes: Vec<u8> = lanes.iter().flat_map(|lane| lane.to_le_bytes().into_iter().take(size)).collect();
-        let constant = self.clif.dfg.constants.insert(bytes.into());
+        let constant = self.clif.dfg.constants.insert(ty.bytes_of_lanes(lanes).into());
         self.intern(Op::Vconst(constant), ty)
+    }
+
+    /// The constant that is these bytes in memory.
+    pub(crate) fn constant_from_bytes(&mut self, ty: Type, bytes: &[u8]) -> Value {
+        let lanes: Vec<u64> = ty.lanes_from_bytes(bytes).collect();
+        self.constant_vector(ty, &lanes)
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Machine {
 impl Machine {
     /// Shuffles are cheap inside blocks of this size, and dearer across them.
     pub(crate) const BLOCK_BYTES: u32 = 16;
+    /// If one byte of a page can be read, all can.
+    pub(crate) const PAGE_BYTES: u32 = 4096;
 
     pub(crate) fn has(&self, op: Op, result: Type, operand: Type) -> bool {
         (self.selects)(self, op, result, operand)

@@ -90,6 +90,11 @@ impl Module {
         }
     }
 
+    /// Whether a symbol is a variable that nothing may write.
+    pub(crate) fn is_constant(&self, symbol: Symbol) -> bool {
+        matches!(&self.symbols[symbol].definition, Definition::Data(data) if !data.writable)
+    }
+
     pub(crate) fn functions(&self) -> impl Iterator<Item = (Symbol, &Func)> {
         self.symbols.keys().filter_map(|symbol| Some((symbol, self.function(symbol)?)))
     }

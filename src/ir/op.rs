@@ -67,6 +67,11 @@ impl Mem {
         Self { offset, ..Self::default() }
     }
 
+    /// Without the promise about its mask: for an access that loses that, or gets another.
+    pub(crate) fn unmasked(self) -> Self {
+        Self { some_active: false, ..self }
+    }
+
     /// The same access, `bytes` further on.
     pub(crate) fn advanced(self, bytes: i32) -> Self {
         let align = self.align.min(Align::of(bytes.into()));
@@ -422,6 +427,23 @@ impl Op {
     /// Whether the result depends on the operands alone.
     pub(crate) fn is_pure(self) -> bool {
         self.is_lanewise() || matches!(self.class(), Class::Constant | Class::CrossLane)
+    }
+
+    pub(crate) fn is_read(self) -> bool {
+        self.class() == Class::Read
+    }
+
+    pub(crate) fn is_write(self) -> bool {
+        self.class() == Class::Write
+    }
+
+    /// Whether it is an access with an address for each lane.
+    pub(crate) fn is_indexed(self) -> bool {
+        matches!(self, Op::Gather(..) | Op::Scatter(..))
+    }
+
+    pub(crate) fn is_shift(self) -> bool {
+        matches!(self, Op::Shl | Op::ShrU | Op::ShrS)
     }
 
     pub(crate) fn is_division(self) -> bool {

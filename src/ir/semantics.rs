@@ -1,7 +1,7 @@
 //! What each lane-wise operation means on one lane. Constant folding and the evaluator share it.
 
 use super::types::F32;
-use super::{FloatCC, IntCC, Op, Type, TypeExt};
+use super::{Combine, FloatCC, IntCC, Op, Type, TypeExt};
 use std::cmp::Ordering;
 
 /// One lane of `op`'s result, from that lane of each operand, as zero-extended bits.
@@ -28,6 +28,17 @@ pub(crate) fn lane(op: Op, result: Type, operand: Type, args: &[u64]) -> Option<
         _ => integer(op, result, operand, a, b)?,
     };
     Some(bits & result.lane_ones())
+}
+
+/// What [`Op::Reduce`] gives for these lanes of the scalar type `ty`.
+pub(crate) fn reduce(combine: Combine, ty: Type, mut lanes: Vec<u64>) -> Option<u64> {
+    while lanes.len() > 1 {
+        let high = lanes.split_off(lanes.len() / 2);
+        for (low, high) in lanes.iter_mut().zip(high) {
+            *low = lane(combine.op(), ty, ty, &[*low, high])?;
+        }
+    }
+    lanes.pop()
 }
 
 fn integer(op: Op, result: Type, ty: Type, a: u64, b: u64) -> Option<u64> {

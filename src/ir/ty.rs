@@ -43,6 +43,9 @@ pub(crate) trait TypeExt: Copy {
     fn lane_ones(self) -> u64;
     /// A lane's bits as a signed number.
     fn signed(self, bits: u64) -> i64;
+    /// The bits of each lane, from the bytes in memory.
+    fn lanes_from_bytes(self, bytes: &[u8]) -> impl Iterator<Item = u64>;
+    fn bytes_of_lanes(self, lanes: &[u64]) -> Vec<u8>;
 }
 
 impl TypeExt for Type {
@@ -77,5 +80,13 @@ impl TypeExt for Type {
     fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.lane_bits().min(64);
         (bits << unused) as i64 >> unused
+    }
+
+    fn lanes_from_bytes(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        bytes.chunks(self.lane_bytes() as usize).map(lane_from_bytes)
+    }
+
+    fn bytes_of_lanes(self, lanes: &[u64]) -> Vec<u8> {
+        lanes.iter().flat_map(|lane| lane.to_le_bytes().into_iter().take(self.lane_bytes() as usize)).collect()
     }
 }

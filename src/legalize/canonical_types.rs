@@ -30,7 +30,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     }
     // Each value gets a twin of the canonical type, and becomes a bitcast of it. Folding cancels the casts.
     for block in func.blocks().skip(1).collect::<Vec<_>>() {
-        let first = func.clif.layout.first_inst(block).expect("a block ends in a terminator");
+        let first = func.first_inst(block);
         for param in func.detach_params(block) {
             let ty = func.ty(param);
             if moved.contains(param) {

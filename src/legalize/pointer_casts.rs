@@ -10,6 +10,7 @@
 //!
 //! A slot whose address goes anywhere else stays in memory.
 
+use super::shuffles::fit;
 use crate::ir::{ANY_LANE, Builder, Cfg, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use crate::opt::Context;
 use crate::opt::alias::{data, extent};
@@ -39,7 +40,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
         for (ty, accesses) in cells {
             for access in accesses {
                 let op = func.op(access.inst);
-                let writes = op.address_operand() == Some(1);
+                let writes = op.is_write();
                 let reads = !matches!(op, Op::Store(_)) || access.bytes.len() < ty.bytes() as usize;
                 touches[access.inst] = Some(Touch { variable: types.len(), reads, writes });
                 starts[access.inst] = access.bytes.start - accesses[0].bytes.start;
@@ -61,7 +62,7 @@ fn find_accesses(func: &Func) -> Vec<Vec<Access>> {
         return Vec::new();
     }
     let mut slots: Vec<Option<Vec<Access>>> = func.clif.sized_stack_slots.keys().map(|_| Some(Vec::new())).collect();
-    for inst in func.blocks().flat_map(|block| func.insts(block)) {
+    for inst in func.each_inst() {
         for (index, value) in func.uses(inst).enumerate() {
             let Op::StackAddr(slot) = func.op_of(value) else { continue };
             match (&mut slots[slot.as_u32() as usize], access(func, inst, index, slot)) {
@@ -170,7 +171,7 @@ fn write(b: &mut Builder, cell: Value, bytes: Range<u32>, value: Value) -> Value
     let (cell, value) = (as_lanes(b, cell, lane), as_lanes(b, value, lane));
     let (places, count) = (bytes.start / lane.bytes()..bytes.end / lane.bytes(), b.ty(cell).lane_count());
     let written = if b.ty(value).is_vector() {
-        let value = super::shuffles::fit(b, value, count);
+        let value = fit(b, value, count);
         let source = |at: u32| if places.contains(&at) { count + at - places.start } else { at } as u16;
         b.shuffle(cell, value, &(0..count).map(source).collect::<Vec<_>>())
     } else {

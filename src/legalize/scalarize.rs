@@ -4,15 +4,21 @@
 //! - Otherwise a test picks a plain access when that is safe: for a store, when all lanes are on; for a
 //!   load, also when it stays on the page of a lane that is on.
 //! - What is left becomes a loop over the lanes that are on.
+//!
+//! ```text
+//! masked_store.i8x8 v0, p, m     =>     brif all(m), block1, block2
+//!                                       block1:  store v0, p
+//!                                       block2:  a loop over the set bits of m
+//! ```
 
 use super::scratch::{Fork, LaneLoop, Scratch};
 use crate::ir::types::{I8, I64};
-use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Value};
+use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Machine, Mem, Op, TypeExt, Value};
 use crate::opt::alias::{Aliases, data};
 use crate::opt::lanes::LaneAnalysis;
 use crate::opt::{Context, bounds};
 
-const PAGE: u64 = 4096;
+const PAGE: u64 = Machine::PAGE_BYTES as u64;
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
 const MOST_SHARING: usize = 8;
 
@@ -46,7 +52,7 @@ fn is_legal(func: &Func, cx: &Context, inst: Inst) -> bool {
 }
 
 fn is_hot(func: &Func, cx: &Context, inst: Inst) -> bool {
-    cx.policy.optimize && func.block_of(inst).is_some_and(|block| !func.clif.layout.is_cold(block))
+    cx.policy.optimize && !func.runs_rarely(inst)
 }
 
 /// Drops the mask of an access whose whole vector is inside a slot or a variable.
@@ -58,7 +64,7 @@ fn unmask_inside_objects(func: &mut Func, cx: &Context, insts: &[Inst]) {
         let (op @ (Op::MaskedLoad(mem) | Op::MaskedStore(mem)), args) = (func.op(inst), func.args(inst)) else {
             continue;
         };
-        let (ty, is_load) = (func.ty(data(func, inst)), op == Op::MaskedLoad(mem));
+        let (ty, is_load) = (func.ty(data(func, inst)), op.is_read());
         let size = i64::from(ty.bytes());
         let address = analysis.address(func, inst);
         // A vector at a multiple of its size is inside the object if one of its lanes is.
@@ -69,7 +75,7 @@ fn unmask_inside_objects(func: &mut Func, cx: &Context, insts: &[Inst]) {
         if !is_inside || !is_load && (cx.machine.mask_registers || !aliases.is_private(aliases.root(func, inst))) {
             continue;
         }
-        let (mut b, mem) = (func.before(inst), Mem { some_active: false, ..mem });
+        let (mut b, mem) = (func.before(inst), mem.unmasked());
         let old = b.op(Op::Load(mem), ty, &[args[usize::from(!is_load)]]);
         let result = is_load.then(|| b.select(args[1], old, args[2]));
         if !is_load {
@@ -88,12 +94,12 @@ fn masked_stores(func: &mut Func, cx: &Context, scratch: &mut Scratch, stores: &
     if is_slow && is_hot(func, cx, last) {
         let mask = func.arg(last, 2);
         let all_on = func.before(last).op(Op::All, I8, &[mask]);
-        let fork = Fork::new(func, last, all_on, true);
+        let fork = Fork::likely(func, last, all_on);
         for &store in stores {
             let (mem, args) = (func.op(store).mem().unwrap_or_default(), func.args(store));
             let mut b = func.before(store);
             b.go_before(fork.ends[0]);
-            b.effect(Op::Store(Mem { some_active: false, ..mem }), &args[..2]);
+            b.effect(Op::Store(mem.unmasked()), &args[..2]);
             func.move_before(store, fork.ends[1]);
         }
     }
@@ -118,9 +124,9 @@ fn masked_load(func: &mut Func, cx: &Context, scratch: &mut Scratch, load: Inst,
     } else {
         b.op(Op::All, I8, &[args[1]])
     };
-    let fork = Fork::new(func, load, is_safe, true);
+    let fork = Fork::likely(func, load, is_safe);
     let mut b = func.before(fork.ends[0]);
-    let whole = b.op(Op::Load(Mem { some_active: false, ..mem }), ty, &[args[0]]);
+    let whole = b.op(Op::Load(mem.unmasked()), ty, &[args[0]]);
     let merged = b.select(args[1], whole, args[2]);
     let lanes = each_lane(func, scratch, load, fork.ends[1]);
     let joined = fork.join(func, [&[merged], lanes.as_slice()]);
@@ -143,7 +149,7 @@ fn each_lane(func: &mut Func, scratch: &mut Scratch, access: Inst, place: Inst) 
         _ => (args[0], None, ty.lane_bytes()),
     };
     let lanes = LaneLoop {
-        is_load: at == 0,
+        is_load: op.is_read(),
         base: args[at],
         index,
         scale,

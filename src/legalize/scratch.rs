@@ -1,7 +1,7 @@
 //! Code that handles lanes one at a time, through stack memory that a function's accesses share.
 
 use crate::ir::types::I64;
-use crate::ir::{Align, Block, Builder, Func, Inst, Mem, Op, StackSlot, Value, Values};
+use crate::ir::{Align, Block, Builder, Edge, Func, Inst, Mem, Op, StackSlot, Value, Values};
 
 /// The memory. Each use is over before the next begins.
 #[derive(Default)]
@@ -99,8 +99,8 @@ pub(super) fn indexed(b: &mut Builder, base: Value, index: Value, scale: u32) ->
 /// A new block after `block`, as cold as that is.
 fn block_like(func: &mut Func, block: Block) -> Block {
     let new = func.add_block_after(block);
-    if func.clif.layout.is_cold(block) {
-        func.clif.layout.set_cold(new);
+    if func.is_cold(block) {
+        func.set_cold(new);
     }
     new
 }
@@ -113,14 +113,19 @@ pub(super) struct Fork {
 }
 
 impl Fork {
-    /// Forks before `place`. The second way is taken to be rare if `rare`.
-    pub(super) fn new(func: &mut Func, place: Inst, condition: Value, rare: bool) -> Self {
+    /// Forks before `place`, with the second way cold.
+    pub(super) fn likely(func: &mut Func, place: Inst, condition: Value) -> Self {
+        let fork = Self::new(func, place, condition);
+        func.set_cold(func.block_of(fork.ends[1]).expect("each way is a block"));
+        fork
+    }
+
+    /// Forks before `place`.
+    pub(super) fn new(func: &mut Func, place: Inst, condition: Value) -> Self {
         let (before, loc) = (func.block_of(place).expect("the access is in a block"), func.loc(place));
         let join = func.split_block(place);
         let [second, first] = [(); 2].map(|()| block_like(func, before));
-        if rare {
-            func.clif.layout.set_cold(second);
-        }
+
         let mut b = func.at_end(before);
         b.loc = loc;
         b.brif(condition, (first, &[]), (second, &[]));
@@ -134,7 +139,7 @@ impl Fork {
     /// The values that each way made, as they are after the fork.
     pub(super) fn join(self, func: &mut Func, values: [&[Value]; 2]) -> Values {
         for (branch, values) in self.ends.into_iter().zip(values) {
-            func.set_edge(crate::ir::Edge { branch, index: 0 }, self.join, values);
+            func.set_edge(Edge { branch, index: 0 }, self.join, values);
         }
         values[0].iter().map(|&value| func.add_param(self.join, func.ty(value))).collect()
     }

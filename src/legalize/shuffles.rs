@@ -4,7 +4,7 @@
 //! of its lanes. Halves that draw on the same sources share an intermediate. That gives the known
 //! short sequences: 2 shuffles for stride 2, 5 or 6 for stride 3, and 8 for a 4 x 4 transpose.
 
-use crate::ir::{ANY_LANE, Builder, MOST_LANES, Machine, TypeExt, Value};
+use crate::ir::{ANY_LANE, Builder, MOST_LANES, Machine, TypeExt, Value, int_type};
 use smallvec::SmallVec;
 
 /// A lane of a register. Sources are numbered first, and then the results of a plan's steps.
@@ -191,7 +191,7 @@ pub(super) fn shift_down(b: &mut Builder, vector: Value, bytes: u32) -> Value {
     let ty = b.ty(vector);
     let unit = (1 << bytes.trailing_zeros().min(2)).max(ty.bytes() / MOST_LANES);
     let count = ty.bytes() / unit;
-    let units = b.bitcast(crate::ir::int_type(unit * 8).lanes(count), vector);
+    let units = b.bitcast(int_type(unit * 8).lanes(count), vector);
     let pattern: SmallVec<[u16; 16]> =
         (bytes / unit..).take(count as usize).map(|lane| if lane < count { lane as u16 } else { ANY_LANE }).collect();
     let shifted = b.shuffle(units, units, &pattern);

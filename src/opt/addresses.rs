@@ -18,7 +18,7 @@ const MOST_SELECTED: i64 = 6;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut accesses = func.all_insts();
-    accesses.retain(|&inst| matches!(func.op(inst), Op::Gather(..) | Op::Scatter(..)));
+    accesses.retain(|&inst| func.op(inst).is_indexed());
     if accesses.is_empty() {
         return false;
     }
@@ -53,11 +53,11 @@ pub(crate) fn simplify(func: &mut Func, analysis: &LaneAnalysis, inst: Inst, add
     let (mem, mask) = (op.mem().unwrap_or_default(), args[args.len() - 1]);
     let (is_load, is_uniform) = (matches!(op, Op::Gather(..)), address.lanes.is_empty());
     let mut b = func.before(inst);
-    let base = analysis.build(&mut b, address, ty.lane_count(), false).base;
+    let base = analysis.build_uniform(&mut b, address);
     let (base, offset) = near_offset(&mut b, base, address.offset);
     let mem = Mem { offset, align: Align::BYTE, ..mem };
     let results = if is_uniform {
-        let scalar = b.op(Op::Load(Mem { some_active: false, ..mem }), ty.lane_type(), &[base]);
+        let scalar = b.op(Op::Load(mem.unmasked()), ty.lane_type(), &[base]);
         Some(b.splat(ty, scalar))
     } else if is_load {
         let merge = b.undef(ty);
@@ -111,7 +111,7 @@ pub(crate) fn reassociate(func: &mut Func, cx: &mut Context) -> bool {
     let mut changed = false;
     for inst in func.all_insts() {
         let mut op = func.op(inst);
-        let Some(at) = op.address_operand().filter(|_| !matches!(op, Op::Gather(..) | Op::Scatter(..))) else {
+        let Some(at) = op.address_operand().filter(|_| !op.is_indexed()) else {
             continue;
         };
         let mut args = func.args(inst);
@@ -121,7 +121,7 @@ pub(crate) fn reassociate(func: &mut Func, cx: &mut Context) -> bool {
         let address = analysis.address(func, inst);
         let types: Vec<_> = func.results(inst).iter().map(|&result| func.ty(result)).collect();
         let mut b = func.before(inst);
-        let base = analysis.build(&mut b, &address, 1, false).base;
+        let base = analysis.build_uniform(&mut b, &address);
         let (base, offset) = near_offset(&mut b, base, address.offset);
         args[at] = base;
         op.mem_mut().into_iter().for_each(|mem| mem.offset = offset);

@@ -2,7 +2,7 @@
 
 use super::settles;
 use crate::ir::types::I64;
-use crate::ir::{Cfg, Class, Definition, Func, Inst, Module, Op, StackSlot, Symbol, Value};
+use crate::ir::{Cfg, Class, Func, Inst, Module, Op, StackSlot, Symbol, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,8 +57,9 @@ impl<'a> Aliases<'a> {
             for edge in func.edges(block) {
                 let target = func.target(edge);
                 for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(target)) {
-                    let is_back = cfg.position(target) <= cfg.position(block);
-                    changed |= func.ty(param).lane_type() == I64 && self.lower(param, self.roots[arg]) && is_back;
+                    changed |= func.ty(param).lane_type() == I64
+                        && self.lower(param, self.roots[arg])
+                        && cfg.goes_back(func, edge);
                 }
             }
         }
@@ -135,9 +136,8 @@ impl<'a> Aliases<'a> {
 
     /// Whether nothing may write what a read reads.
     pub(crate) fn is_constant(&self, func: &Func, read: Inst) -> bool {
-        let is_fixed = |symbol: Symbol| matches!(&self.module.symbols[symbol].definition, Definition::Data(data) if !data.writable);
         func.op(read).mem().is_some_and(|mem| mem.readonly)
-            || matches!(self.root(func, read), Root::Global(symbol) if is_fixed(symbol))
+            || matches!(self.root(func, read), Root::Global(symbol) if self.module.is_constant(symbol))
     }
 
     /// Whether accesses with these roots can meet. For two distinct parameters the answer is no, which
@@ -153,6 +153,7 @@ impl<'a> Aliases<'a> {
     }
 }
 
+/// Whether a value is plainly a number, and no address.
 fn is_offset(func: &Func, value: Value) -> bool {
     let value = func.matches(value, Op::Splat).map_or(value, |[scalar]| scalar);
     matches!(func.op_of(value).wrapping(), Op::Const(_) | Op::Vconst(_) | Op::Mul | Op::Shl | Op::ExtS | Op::ExtU)
@@ -177,5 +178,5 @@ pub(crate) fn extent(func: &Func, access: Inst) -> Option<(Value, std::ops::Rang
 
 /// The value that an access loads or stores.
 pub(crate) fn data(func: &Func, access: Inst) -> Value {
-    if func.op(access).class() == Class::Read { func.result(access) } else { func.arg(access, 0) }
+    if func.op(access).is_read() { func.result(access) } else { func.arg(access, 0) }
 }

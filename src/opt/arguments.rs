@@ -14,7 +14,7 @@ impl Arguments {
             op @ Op::SymbolAddr(_) => Some(op),
             _ => caller.constant_of(arg).map(Op::Const),
         };
-        for inst in caller.blocks().flat_map(|block| caller.insts(block)) {
+        for inst in caller.each_inst() {
             match caller.op(inst) {
                 Op::Call(callee, _) => {
                     let passed: Vec<Option<Op>> = caller.args(inst).into_iter().map(constant).collect();

@@ -1,9 +1,12 @@
-//! Tidies control flow: drops unreachable blocks and needless parameters, joins straight runs of
-//! blocks, and sends edges past blocks that only pass them on.
+//! Edits control flow for the passes: drops unreachable blocks and needless parameters, gives a loop a
+//! preheader, joins straight runs of blocks, and sends edges past blocks that only pass them on.
 
 use super::count_uses;
-use crate::ir::{Block, Cfg, Edge, Func, Op, Value, Values};
+use crate::ir::{Block, Cfg, Edge, Func, Loop, Loops, Op, Value, Values};
 use smallvec::SmallVec;
+
+/// Passing a block takes time in the square of its parameters.
+const MOST_THREADED_PARAMS: usize = 64;
 
 /// Removes the parameters that `keep` refuses, with their arguments. They are left detached.
 pub(crate) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
@@ -66,6 +69,34 @@ pub(crate) fn take_edge(func: &mut Func, edge: Edge) {
     func.remove(edge.branch);
 }
 
+/// A block that is the loop's only way in and does nothing else, made if need be.
+pub(super) fn preheader(func: &mut Func, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
+    let (header, (entries, _)) = (loops.all[this].header, loops.entries_and_latches(func, cfg, this));
+    if let [edge] = entries[..]
+        && func.op(edge.branch) == Op::Jump
+        && loops.innermost(func.source(edge)) == loops.all[this].parent
+    {
+        return func.source(edge);
+    }
+    let block = func.add_block_after(func.source(entries[0]));
+    if func.is_cold(header) {
+        func.set_cold(block);
+    }
+    let params: Values = Values::from_slice(func.params(header))
+        .into_iter()
+        .map(|param| func.add_param(block, func.ty(param)))
+        .collect();
+    func.at_end(block).jump(header, &params);
+    entries.into_iter().for_each(|edge| redirect(func, edge, block));
+    block
+}
+
+/// Sends an edge to another block, with the same arguments.
+pub(super) fn redirect(func: &mut Func, edge: Edge, target: Block) {
+    let args = func.edge_args(edge);
+    func.set_edge(edge, target, &args);
+}
+
 /// Appends each block with one predecessor to the block that jumps to it. Leaves `cfg` stale if it did.
 pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
     let mut changed = false;
@@ -78,7 +109,6 @@ pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
             func.alias(param, arg);
         }
         let earlier = func.source(edge);
-
         func.remove(edge.branch);
         while let Some(inst) = func.clif.layout.first_inst(block) {
             func.remove(inst);
@@ -103,14 +133,14 @@ pub(crate) fn thread(func: &mut Func, cfg: &Cfg) -> bool {
         }
         let params = Values::from_slice(func.params(block));
         let decider = (func.op(branch) == Op::Brif).then(|| func.arg(branch, 0));
-        let is_header = cfg.preds(block).iter().any(|&edge| cfg.position(func.source(edge)) >= cfg.position(block));
+        let is_header = cfg.preds(block).iter().any(|&edge| cfg.goes_back(func, edge));
         if is_header || decider.is_some_and(|value| !params.contains(&value)) {
             continue;
         }
         if !params.is_empty() {
             let uses = uses.get_or_insert_with(|| count_uses(func));
             let used_here = |param: Value| func.uses(branch).filter(|&value| value == param).count() as u32;
-            if params.len() > 64 || params.iter().any(|&param| uses[param] != used_here(param)) {
+            if params.len() > MOST_THREADED_PARAMS || params.iter().any(|&param| uses[param] != used_here(param)) {
                 continue;
             }
         }

@@ -27,15 +27,20 @@ impl Bounds {
     }
 }
 
-pub(crate) fn of(func: &Func, module: &Module, address: &Linear) -> Option<Bounds> {
-    let size_of = |value: Value| match func.op_of(value) {
+/// The bytes of the slot or the variable whose address this is.
+pub(super) fn object_size(func: &Func, module: &Module, address: Value) -> Option<i64> {
+    match func.op_of(address) {
         Op::StackAddr(slot) => Some(func.slot_size(slot).into()),
         Op::SymbolAddr(symbol) => match &module.symbols[symbol].definition {
             Definition::Data(data) => i64::try_from(data.size).ok(),
             _ => None,
         },
         _ => None,
-    };
+    }
+}
+
+pub(crate) fn of(func: &Func, module: &Module, address: &Linear) -> Option<Bounds> {
+    let size_of = |value: Value| object_size(func, module, value);
     let (object, size) =
         address.parts(func).find_map(|(value, factor, _)| Some((value, size_of(value).filter(|_| factor == 1)?)))?;
     let others = || address.parts(func).filter(|&(value, ..)| value != object);

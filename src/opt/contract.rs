@@ -1,4 +1,8 @@
 //! Fuses a multiplication into the addition or subtraction that is its only use.
+//!
+//! ```text
+//! v2 = fmul v0, v1;  v4 = fsub v2, v3     =>     v4 = fma v0, v1, (fneg v3)
+//! ```
 
 use super::{Context, count_uses};
 use crate::ir::{Func, Op, Value};

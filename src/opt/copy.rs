@@ -26,6 +26,7 @@ struct Original {
 }
 
 /// Some blocks, each after its dominators, ready to be copied any number of times.
+#[derive(Default)]
 pub(super) struct Region(Vec<Original>);
 
 /// What stands for each block of a region in one copy of it.
@@ -43,7 +44,7 @@ impl Region {
         };
         let original = |&block: &Block| Original {
             block,
-            is_cold: func.clif.layout.is_cold(block),
+            is_cold: func.is_cold(block),
             params: typed(func.params(block)),
             insts: func.insts(block).map(instruction).collect(),
             edges: func.edges(block).map(|edge| (func.target(edge), func.edge_args(edge))).collect(),
@@ -61,7 +62,7 @@ impl Region {
         for original in &self.0 {
             let block = blocks[&original.block];
             if original.is_cold {
-                func.clif.layout.set_cold(block);
+                func.set_cold(block);
             }
             values.extend(original.params.iter().map(|&(param, ty)| (param, func.add_param(block, ty))));
             for inst in &original.insts {

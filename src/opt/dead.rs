@@ -5,10 +5,10 @@ use crate::ir::{Block, Cfg, Class, Func, Value, Values};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-/// `cfg` must be current, and reach every block. Says whether any block lost a parameter.
-pub(crate) fn run(func: &mut Func, cfg: &Cfg) -> bool {
+/// `cfg` must be current, and reach every block.
+pub(crate) fn run(func: &mut Func, cfg: &Cfg) {
     let live = find_live(func, cfg);
-    let mut lost_params = false;
+
     for &block in cfg.order() {
         let mut next = func.clif.layout.first_inst(block);
         while let Some(inst) = next {
@@ -19,10 +19,8 @@ pub(crate) fn run(func: &mut Func, cfg: &Cfg) -> bool {
         }
         if block != func.entry() && !func.params(block).iter().all(|&param| live.contains(param)) {
             retain_params(func, cfg, block, |param| live.contains(param));
-            lost_params = true;
         }
     }
-    lost_params
 }
 
 fn is_optional(class: Class) -> bool {

@@ -6,9 +6,14 @@
 //!
 //! Masks form a tree: each lies inside its *parent*, as `and(m, c)` does in `m`. A demand is a node of
 //! it that is defined before the value is, so it names the same lanes wherever the value is used.
+//!
+//! ```text
+//! v2 = select m, (fadd v0, v1), v0      =>      v2 = fadd v0, v1
+//! masked_store v2, p, m                         masked_store v2, p, m
+//! ```
 
 use super::{Context, lane_slots, settles};
-use crate::ir::{Block, Cfg, Edge, Func, Inst, Loops, Mem, Op, StackSlot, TypeExt, Value};
+use crate::ir::{Block, Cfg, Edge, Func, Inst, Loops, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -65,7 +70,7 @@ fn remove_blends(func: &mut Func, with_slots: Option<&Context>) -> bool {
     for &(inst, rewrite) in &rewrites {
         if let Op::MaskedStore(mem) = func.op(inst) {
             let args = func.args(inst);
-            func.before(inst).effect(Op::Store(Mem { some_active: false, ..mem }), &args[..2]);
+            func.before(inst).effect(Op::Store(mem.unmasked()), &args[..2]);
             func.remove(inst);
             continue;
         }
@@ -88,11 +93,13 @@ enum Rewrite {
     Against(Value),
 }
 
+/// A value's block, and its number in reverse postorder. A block's parameters share one.
+type Place = (Option<Block>, u32);
+
 struct Analysis<'a> {
     func: &'a Func,
     cfg: &'a Cfg,
-    /// Each vector's block, and its number in reverse postorder. A block's parameters share one.
-    places: SecondaryMap<Value, (Option<Block>, u32)>,
+    places: SecondaryMap<Value, Place>,
     parents: SecondaryMap<Value, Lanes>,
     demands: SecondaryMap<Value, Lanes>,
     loops: Option<Loops>,
@@ -153,13 +160,17 @@ impl Analysis<'_> {
         Lanes::All
     }
 
-    /// The smallest node that holds `lanes` and is defined by the time that `value` is.
-    fn known_at(&self, lanes: Lanes, value: Value, or_with_it: bool) -> Lanes {
+    /// The smallest node that holds `lanes` and is defined before `value` is.
+    fn known_before(&self, lanes: Lanes, value: Value) -> Lanes {
         let (block, number) = self.places[value];
+        self.known_at(lanes, (block, number.saturating_sub(1)))
+    }
+
+    /// The smallest node that holds `lanes` and is defined at a place or before it.
+    fn known_at(&self, lanes: Lanes, (block, number): Place) -> Lanes {
         let is_earlier = |&mask: &Value| {
             let (own_block, own) = self.places[mask];
-            (own < number || own == number && or_with_it)
-                && own_block.zip(block).is_some_and(|(own, block)| self.cfg.dominates(own, block))
+            own <= number && own_block.zip(block).is_some_and(|(own, block)| self.cfg.dominates(own, block))
         };
         if lanes == Lanes::None { lanes } else { self.chain(lanes).find(is_earlier).map_or(Lanes::All, Lanes::Inside) }
     }
@@ -188,8 +199,8 @@ impl Analysis<'_> {
                     func.edge_args(edge).into_iter().zip(func.params(target)).filter(|&(arg, _)| func.ty(arg).is_mask())
                 {
                     let old = self.parents[param];
-                    self.parents[param] = self.union(old, self.known_at(self.lanes_of(arg), param, false));
-                    again |= self.parents[param] != old && self.cfg.position(target) <= self.cfg.position(block);
+                    self.parents[param] = self.union(old, self.known_before(self.lanes_of(arg), param));
+                    again |= self.parents[param] != old && self.cfg.goes_back(func, edge);
                 }
             }
         }
@@ -201,7 +212,7 @@ impl Analysis<'_> {
         if lanes == Lanes::None || old == Lanes::All || old == lanes || !self.func.ty(value).is_vector() {
             return;
         }
-        self.demands[value] = self.union(old, self.known_at(lanes, value, true));
+        self.demands[value] = self.union(old, self.known_at(lanes, self.places[value]));
         self.changed |= self.demands[value] != old;
     }
 
@@ -215,12 +226,7 @@ impl Analysis<'_> {
                 self.demand_operands(inst);
             }
             // Back edges were passed before their header's parameters were known.
-            for &edge in self
-                .cfg
-                .preds(block)
-                .iter()
-                .filter(|&&edge| self.cfg.position(self.func.source(edge)) >= self.cfg.position(block))
-            {
+            for &edge in self.cfg.preds(block).iter().filter(|&&edge| self.cfg.goes_back(self.func, edge)) {
                 self.changed = false;
                 self.demand_along(edge);
                 again |= self.changed;

@@ -2,6 +2,12 @@
 //!
 //! What is known of memory flows down the dominator tree. Entering a join, it loses whatever the
 //! blocks on the way there may write.
+//!
+//! ```text
+//! store v0, p
+//! v1 = load p              =>      store (iadd v0, v0), p
+//! store (iadd v1, v1), p
+//! ```
 
 use super::Context;
 use super::alias::{Aliases, Root, data, extent, writes};
@@ -13,6 +19,8 @@ use cranelift_entity::SecondaryMap;
 const MOST_KNOWN: usize = 48;
 const MOST_BLOCKS: usize = 32;
 const MOST_WRITES: usize = 32;
+/// How many of the masks around an access are searched for another's.
+const MOST_MASKS: usize = 8;
 
 /// An access, as far as this pass cares.
 #[derive(Clone)]
@@ -26,7 +34,7 @@ struct Access {
 
 impl Access {
     fn new(func: &Func, aliases: &Aliases, inst: Inst) -> Self {
-        let is_constant = func.op(inst).class() == Class::Read && aliases.is_constant(func, inst);
+        let is_constant = func.op(inst).is_read() && aliases.is_constant(func, inst);
         Self { inst, root: aliases.root(func, inst), is_constant, extent: extent(func, inst) }
     }
 
@@ -104,18 +112,18 @@ fn visit(
     while let Some(inst) = next {
         next = func.clif.layout.next_inst(inst);
         let op = func.op(inst);
-        if op.class() != Class::Read && !writes(op) {
+        if !op.is_read() && !writes(op) {
             continue;
         }
         let access = Access::new(func, aliases, inst);
-        if op.class() == Class::Read
+        if op.is_read()
             && let Some(value) = known.iter().rev().find_map(|earlier| reuse(func, analysis, earlier, &access))
         {
             func.replace(inst, &[value]);
             changed = true;
             continue;
         }
-        if op.class() == Class::Write {
+        if op.is_write() {
             let overwritten: Vec<Access> = unread
                 .extract_if(.., |earlier| earlier.extent == access.extent && covers(func, inst, earlier.inst))
                 .collect();
@@ -153,8 +161,9 @@ fn covers(func: &Func, outer: Inst, inner: Inst) -> bool {
         Some(func.view(mask)).filter(|(op, _)| matches!(op, Op::And | Op::AndNot)).map(|(_, args)| args[0])
     };
     !matches!(func.op(outer), Op::CompressStore(_))
-        && mask(func, outer)
-            .is_none_or(|outer| std::iter::successors(mask(func, inner), enclosing).take(8).any(|mask| mask == outer))
+        && mask(func, outer).is_none_or(|outer| {
+            std::iter::successors(mask(func, inner), enclosing).take(MOST_MASKS).any(|mask| mask == outer)
+        })
 }
 
 /// The value of a read, if an earlier access has it.

@@ -2,12 +2,17 @@
 //!
 //! A load moves only if nothing in the loop may write its bytes, and it cannot fault or would have
 //! run anyway. Little leaves a block that rarely runs, since it would only hold a register.
+//!
+//! ```text
+//! block1:  v1 = splat (load p)              v1 = splat (load p)
+//!          v2 = fmul v0, v1        =>       block1:  v2 = fmul v0, v1
+//!          brif v3, block1, block2                   brif v3, block1, block2
+//! ```
 
-use super::Context;
 use super::alias::{Aliases, Root, extent, writes};
-use super::blocks::retain_params;
-use super::unroll::preheader;
-use crate::ir::{Block, Cfg, Class, Definition, Edge, Func, Inst, Loop, Loops, Op, Value};
+use super::blocks::{preheader, retain_params};
+use super::{Context, bounds};
+use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Loop, Loops, Op, Value};
 
 /// In instructions, what is worth running before every loop in case the loop needs it.
 const SHORT_ARM: usize = 24;
@@ -66,7 +71,7 @@ impl Hoister<'_, '_> {
         };
         let ends: Vec<Block> = data.blocks.iter().copied().filter(ends).collect();
         for &block in data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(this)) {
-            if self.func.clif.layout.is_cold(block) && !self.is_short_fixed_arm(this, block) {
+            if self.func.is_cold(block) && !self.is_short_fixed_arm(this, block) {
                 continue;
             }
             self.hoist_choices(this, block, place);
@@ -129,7 +134,7 @@ impl Hoister<'_, '_> {
             }
             // A test is best beside its branch, which then needs no register for it.
             Op::Icmp(_) | Op::Fcmp(_) if !func.ty(func.result(inst)).is_vector() => false,
-            op if op.class() == Class::Read => {
+            op if op.is_read() => {
                 let root = self.aliases.root(func, inst);
                 let is_unchanged = self.aliases.is_constant(func, inst)
                     || !written.iter().any(|&other| self.aliases.may_meet(root, other));
@@ -144,14 +149,7 @@ impl Hoister<'_, '_> {
         else {
             return false;
         };
-        let size = match self.func.op_of(address) {
-            Op::StackAddr(slot) => self.func.slot_size(slot).into(),
-            Op::SymbolAddr(symbol) => match &self.cx.module.symbols[symbol].definition {
-                Definition::Data(data) => data.size,
-                _ => 0,
-            },
-            _ => 0,
-        };
-        bytes.start >= 0 && bytes.end as u64 <= size
+        bytes.start >= 0
+            && bounds::object_size(self.func, self.cx.module, address).is_some_and(|size| bytes.end <= size)
     }
 }

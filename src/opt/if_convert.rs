@@ -8,8 +8,9 @@
 //! When no lane is on, the arm's blends give the old values, so nothing more is needed. Any other
 //! value that the two ways disagree on takes a select on the branch's condition.
 
-use super::Context;
-use crate::ir::{Block, Cfg, Edge, FloatCC, Func, Inst, IntCC, Op, TypeExt, Value, Values};
+use super::alias::extent;
+use super::{Context, blocks};
+use crate::ir::{Block, Cfg, Edge, FloatCC, Func, Inst, IntCC, Op, Type, TypeExt, Value, Values};
 
 /// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
 /// which is cheaper and more predictable.
@@ -17,13 +18,15 @@ const VARYING_BUDGET: u32 = 14;
 const UNIFORM_BUDGET: u32 = 3;
 /// Arms nest, and an outer one is whole only once the inner one is gone.
 const MOST_ROUNDS: usize = 3;
+/// How many blends and masks back a value is followed.
+const MOST_DEPTH: u32 = 8;
 
 pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     let mut round = || {
         let cfg = Cfg::new(func);
         let converted = cfg.order().iter().rev().filter(|&&block| convert(func, &cfg, block).is_some()).count();
         if converted > 0 {
-            super::blocks::join(func, &Cfg::new(func));
+            blocks::join(func, &Cfg::new(func));
         }
         converted > 0
     };
@@ -49,7 +52,7 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
     let branch = Some(func.terminator(block)).filter(|&branch| func.op(branch) == Op::Brif)?;
     let [taken, other] = [0, 1].map(|index| way(func, cfg, Edge { branch, index }));
     let arms = || [taken.arm, other.arm].into_iter().flatten();
-    if taken.join != other.join || arms().any(|arm| func.clif.layout.is_cold(arm) && !func.clif.layout.is_cold(block)) {
+    if taken.join != other.join || arms().any(|arm| func.is_cold(arm) && !func.is_cold(block)) {
         return None;
     }
     let condition = func.arg(branch, 0);
@@ -57,7 +60,10 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
     let budget = if mask.is_some() { VARYING_BUDGET } else { UNIFORM_BUDGET };
     let body = arms().flat_map(|arm| func.insts(arm)).filter(|&inst| func.op(inst) != Op::Jump);
     let agree = |(&a, &b): (&Value, &Value)| {
-        a == b || mask.is_some_and(|mask| without_lanes(func, a, mask, 8) == without_lanes(func, b, mask, 8))
+        a == b
+            || mask.is_some_and(|mask| {
+                without_lanes(func, a, mask, MOST_DEPTH) == without_lanes(func, b, mask, MOST_DEPTH)
+            })
     };
     let mut total = 0;
     let mut insts = Vec::new();
@@ -68,22 +74,8 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
         (total <= budget).then_some(())?;
     }
     let agreed: Vec<bool> = taken.args.iter().zip(&other.args).map(agree).collect();
-    let select_cost = |value: &Value| {
-        if func.ty(*value).is_int() && !func.ty(*value).is_vector() {
-            1
-        } else if func.ty(*value).is_vector() {
-            8
-        } else {
-            4
-        }
-    };
-    total += taken
-        .args
-        .iter()
-        .zip(&agreed)
-        .filter(|&(_, &agreed)| !agreed)
-        .map(|(value, _)| select_cost(value))
-        .sum::<u32>();
+    let selected = taken.args.iter().zip(&agreed).filter(|&(_, &agreed)| !agreed);
+    total += selected.map(|(&value, _)| select_cost(func.ty(value))).sum::<u32>();
     (total <= budget).then_some(())?;
 
     for inst in insts {
@@ -100,10 +92,18 @@ fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
     Some(())
 }
 
+fn select_cost(ty: Type) -> u32 {
+    match ty {
+        _ if ty.is_vector() => 8,
+        _ if ty.is_int() => 1,
+        _ => 4,
+    }
+}
+
 /// `None` for what must not run unless the branch is taken.
 fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
     let op = func.op(inst);
-    let is_local = |address: usize| match (func.op_of(func.arg(inst, address)), super::alias::extent(func, inst)) {
+    let is_local = |address: usize| match (func.op_of(func.arg(inst, address)), extent(func, inst)) {
         (Op::StackAddr(slot), Some((_, bytes))) => bytes.start >= 0 && bytes.end <= func.slot_size(slot).into(),
         _ => false,
     };
@@ -114,7 +114,9 @@ fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
         Op::FDiv | Op::Sqrt | Op::Reduce(_) | Op::ExtractAt | Op::Permute => Some(6),
         Op::Bitcast | Op::Splat => Some(0),
         Op::Load(_) => is_local(0).then_some(1),
-        Op::MaskedStore(_) => (is_local(1) && without_lanes(func, func.arg(inst, 2), mask?, 8).is_none()).then_some(3),
+        Op::MaskedStore(_) => {
+            (is_local(1) && without_lanes(func, func.arg(inst, 2), mask?, MOST_DEPTH).is_none()).then_some(3)
+        }
         _ => op.is_pure().then_some(1),
     }
 }
@@ -123,7 +125,7 @@ fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
 fn forget_activity(func: &mut Func, inst: Inst) {
     if let Op::MaskedStore(mem) = func.op(inst) {
         let args = func.args(inst);
-        func.before(inst).effect(Op::MaskedStore(crate::ir::Mem { some_active: false, ..mem }), &args);
+        func.before(inst).effect(Op::MaskedStore(mem.unmasked()), &args);
         func.remove(inst);
     }
 }

@@ -11,7 +11,7 @@
 //! accesses memory with it, and no object has more than 2^31 elements: `Policy::narrow_addresses`.
 
 use super::Context;
-use super::unroll::preheader;
+use super::blocks::preheader;
 use crate::ir::types::{I32, I64};
 use crate::ir::{Builder, Cfg, Edge, Func, Inst, Loop, Loops, Op, Type, Value, Values, semantics};
 use smallvec::SmallVec;
@@ -34,7 +34,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         if let (entries, latches) = loops.entries_and_latches(func, &cfg, this)
             && let (&[entry], &[latch]) = (&entries[..], &latches[..])
             && is_inner
-            && !func.clif.layout.is_cold(data.header)
+            && !func.is_cold(data.header)
         {
             let inner = Inner { cfg: &cfg, loops: &loops, this, entry, latch };
             let parts = inner.moving_parts(func);
@@ -201,7 +201,7 @@ impl Inner<'_> {
             }
             let params = func.detach_params(header);
             params.into_iter().filter(|&param| param != narrow).for_each(|param| func.attach_param(header, param));
-            let top = func.insts(header).next().expect("a block ends in a terminator");
+            let top = func.first_inst(header);
             let low = func.before(top).op(Op::Narrow, I32, &[variable]);
             func.alias(narrow, low);
         }

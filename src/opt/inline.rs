@@ -1,8 +1,15 @@
 //! Replaces calls with the callee's body. Callees are optimised first, so their sizes are final,
 //! and a function that has grown by inlining is no longer small: no chain of calls can explode.
+//!
+//! ```text
+//! v1 = call %square(v0)     =>     jump block1(v0)
+//!                                  block1(v2):  jump block2(fmul v2, v2)
+//!                                  block2(v1):
+//! ```
 
 use super::copy::Region;
-use crate::ir::{Cfg, Class, Conv, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
+use super::{Policy, count_insts};
+use crate::ir::{Cfg, Conv, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
 
 /// In instructions. A callee this small costs no more than its call.
 const TINY: usize = 24;
@@ -28,15 +35,9 @@ pub(crate) struct Callee {
     limits: [usize; 2],
 }
 
-/// How many instructions a function has, without its constants.
-pub(crate) fn size(func: &Func) -> usize {
-    let insts = func.blocks().flat_map(|block| func.insts(block));
-    insts.filter(|&inst| !matches!(func.op(inst).class(), Class::Constant) && func.op(inst) != Op::Splat).count()
-}
-
 impl Callee {
     /// `references` counts the calls and the other uses of the function in its module.
-    pub(crate) fn new(func: &Func, asked: Inline, linkage: Linkage, references: u32, optimize: bool) -> Self {
+    pub(crate) fn new(func: &Func, asked: Inline, linkage: Linkage, references: u32, policy: Policy) -> Self {
         let insts = func.all_insts();
         let mask = func.params(func.entry()).last().copied().filter(|&param| func.ty(param).is_mask());
         let uses_mask =
@@ -44,8 +45,8 @@ impl Callee {
         let limits = match asked {
             _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => [0, 0],
             Inline::Never => [0, 0],
-            Inline::Always if !optimize => [SMALL, SMALL],
-            _ if !optimize => [0, 0],
+            Inline::Always if !policy.optimize => [SMALL, SMALL],
+            _ if !policy.optimize => [0, 0],
             _ if linkage == Linkage::Local && references == 1 => [ONLY_CALL, ONLY_CALL],
             // It is compiled on its own anyway, and a copy would learn nothing from its caller's mask.
             _ if linkage != Linkage::Local && func.conv() == Conv::Lanes && !uses_mask() && has_loop(func) => {
@@ -55,9 +56,8 @@ impl Callee {
             Inline::Always => [ASKED, SMALL],
             Inline::ByCost => [BY_COST, TINY],
         };
-        let size = size(func);
-        let region =
-            Region::new(func, if size <= limits[0] { Cfg::new(func).order().to_vec() } else { Vec::new() }.as_slice());
+        let size = count_insts(func);
+        let region = if size <= limits[0] { Region::new(func, Cfg::new(func).order()) } else { Region::default() };
         let slots = insts.iter().filter_map(|&inst| match func.op(inst) {
             Op::StackAddr(slot) => Some(u64::from(func.slot_size(slot))),
             _ => None,
@@ -68,38 +68,33 @@ impl Callee {
 
 fn has_loop(func: &Func) -> bool {
     let cfg = Cfg::new(func);
-    cfg.order()
-        .iter()
-        .any(|&block| func.edges(block).any(|edge| cfg.position(func.target(edge)) <= cfg.position(block)))
+    cfg.order().iter().any(|&block| func.edges(block).any(|edge| cfg.goes_back(func, edge)))
 }
 
 /// `find` gives the callees that are ready, with their bodies.
-pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) -> bool {
-    let mut total = size(func);
+pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) {
+    let mut total = count_insts(func);
     let (mut largest_stack, mut extra_stack) = (0, 0);
-    let mut changed = false;
+
     // From the back, so that splitting a block moves each instruction once.
     for call in func.all_insts().into_iter().rev() {
         let Op::Call(symbol, conv) = func.op(call) else { continue };
         let Some((body, callee)) = find(symbol).filter(|(body, _)| func.fits_call(call, 0, conv, body)) else {
             continue;
         };
-        let is_cold = func.block_of(call).is_some_and(|block| func.clif.layout.is_cold(block));
-        let limit = callee.limits[usize::from(is_cold)];
+        let limit = callee.limits[usize::from(func.runs_rarely(call))];
         let limit = if total > LARGEST_CALLER { limit.min(TINY) } else { limit };
         let extra = extra_stack + callee.stack.min(largest_stack);
         if callee.size <= limit && extra <= MOST_EXTRA_STACK {
-            inline(func, call, body, &callee.region, is_cold);
+            inline(func, call, body, &callee.region);
             total += callee.size;
             (largest_stack, extra_stack) = (callee.stack.max(largest_stack), extra);
-            changed = true;
         }
     }
-    changed
 }
 
-fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region, is_cold: bool) {
-    let (args, loc) = (func.args(call), func.loc(call));
+fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region) {
+    let (args, loc, is_cold) = (func.args(call), func.loc(call), func.runs_rarely(call));
     let before = func.block_of(call).expect("the call is in a block");
     let after = func.split_block(call);
     let results: Vec<_> = callee.result_types().into_iter().map(|ty| func.add_param(after, ty)).collect();
@@ -121,7 +116,7 @@ fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region, is_cold: 
             func.remove(last);
         }
         if is_cold {
-            func.clif.layout.set_cold(block);
+            func.set_cold(block);
         }
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn find(func: &Func, cx: &Context, cfg: &Cfg, loops: &Loops) -> FxHas
     let mut accesses = FxHashMap::default();
     // The lane size and count that all accesses of a slot have, or `None` once one breaks the pattern.
     let mut shapes: FxHashMap<StackSlot, Option<(u32, u32)>> = FxHashMap::default();
-    for inst in func.blocks().flat_map(|block| func.insts(block)) {
+    for inst in func.each_inst() {
         let root @ Root::Slot(slot) = aliases.root(func, inst) else { continue };
         let ty = func.ty(data(func, inst));
         let own = (ty.lane_bytes(), ty.lane_count());

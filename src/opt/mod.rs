@@ -29,7 +29,7 @@ pub(crate) mod uniform_params;
 pub(crate) mod unroll;
 pub(crate) mod width;
 
-use crate::ir::{Func, Machine, Module, SourceLoc};
+use crate::ir::{Class, Func, Machine, Module, Op, SourceLoc, Value};
 use cranelift_entity::SecondaryMap;
 
 /// A round of an analysis takes a fact once round each loop. Variables that each take the next one's
@@ -94,17 +94,23 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub(crate) fn remark(&mut self, loc: SourceLoc, missed: bool, message: impl FnOnce() -> String) {
+    /// Reports a success.
+    pub(crate) fn remark(&mut self, loc: SourceLoc, message: impl FnOnce() -> String) {
         if self.policy.remarks {
-            self.remarks.push(Remark { loc, message: message(), missed });
+            self.remarks.push(Remark { loc, message: message(), missed: false });
         }
     }
 }
 
+/// How many instructions a function has, without its constants.
+pub(crate) fn count_insts(func: &Func) -> usize {
+    func.each_inst().map(|inst| func.op(inst)).filter(|&op| op.class() != Class::Constant && op != Op::Splat).count()
+}
+
 /// How many times each value is used.
-pub(crate) fn count_uses(func: &Func) -> SecondaryMap<crate::ir::Value, u32> {
+pub(crate) fn count_uses(func: &Func) -> SecondaryMap<Value, u32> {
     let mut counts = SecondaryMap::with_capacity(func.clif.dfg.num_values());
-    for inst in func.blocks().flat_map(|block| func.insts(block)) {
+    for inst in func.each_inst() {
         func.uses(inst).for_each(|value| counts[value] += 1);
     }
     counts

@@ -2,11 +2,15 @@
 //!
 //! A sum of bytes that is stored as bytes needs no 32-bit lanes on the way, and takes half or a
 //! quarter of the registers without them. A 32-bit product that fits 16 bits is a 16-bit product.
+//!
+//! ```text
+//! v2 = ireduce.i8x8 (iadd (uextend.i32x8 v0), (uextend.i32x8 v1))     =>     v2 = iadd.i8x8 v0, v1
+//! ```
 
 use super::range::Range;
 use super::{Context, count_uses};
 use crate::ir::types::{I16, I32};
-use crate::ir::{Builder, Func, Op, Type, TypeExt, Value, Values, int_type};
+use crate::ir::{Builder, Func, MOST_LANES, Op, Type, TypeExt, Value, Values, int_type};
 use cranelift_entity::SecondaryMap;
 
 const MOST_DEPTH: u32 = 12;
@@ -22,7 +26,6 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     insts.sort_by_key(|&inst| func.op(inst) != Op::Narrow);
     for inst in insts {
         let op = func.op(inst);
-
         let (args, ty) = (func.args(inst), func.ty(func.result(inst)));
         let value = if op == Op::Narrow {
             let tree = Tree { func, cx, uses: uses.get_or_insert_with(|| count_uses(func)) };
@@ -35,7 +38,10 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             let mut b = func.before(inst);
             let value = rebuild(&mut b, args[0], narrow);
             b.resize(Op::ExtU, ty.lane_type(), value)
-        } else if ty.lane_type() == I32 && ty.lane_count() <= 128 && is_small_product(func, func.result(inst), &args) {
+        } else if ty.lane_type() == I32
+            && 2 * ty.lane_count() <= MOST_LANES
+            && is_small_product(func, func.result(inst), &args)
+        {
             let mut b = func.before(inst);
             let [x, y] = [0, 1].map(|index| b.bitcast(I16.lanes(ty.lane_count() * 2), args[index]));
             let product = b.binary(Op::Mul, x, y);
@@ -80,13 +86,7 @@ impl Tree<'_, '_> {
             Op::ExtS | Op::ExtU => self.func.ty(args[0]).lane_bits() <= narrow.lane_bits(),
             _ if depth == 0 || self.uses[value] > 1 || args.len() < 2 => false,
             Op::Select => all(&args[1..]),
-            _ if !op.is_lanewise()
-                || !self.cx.machine.has(
-                    op,
-                    narrow,
-                    if matches!(op, Op::Shl | Op::ShrU | Op::ShrS) { I32 } else { narrow },
-                ) =>
-            {
+            _ if !op.is_lanewise() || !self.cx.machine.has(op, narrow, if op.is_shift() { I32 } else { narrow }) => {
                 false
             }
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::AndNot => all(&args),

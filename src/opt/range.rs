@@ -3,7 +3,9 @@
 use crate::ir::types::I8;
 use crate::ir::{Func, IntCC, Op, Type, TypeExt, Value};
 
+/// How many operations back a range is followed, and a condition.
 const DEPTH: u32 = 6;
+const CONDITION_DEPTH: u32 = 4;
 
 /// Both ends are signed and included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +28,7 @@ pub(crate) fn is_condition(func: &Func, value: Value) -> bool {
             _ => false,
         }
     }
-    func.ty(value) == I8 && within(func, value, 4)
+    func.ty(value) == I8 && within(func, value, CONDITION_DEPTH)
 }
 
 impl Range {

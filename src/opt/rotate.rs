@@ -1,9 +1,15 @@
 //! Moves a loop's test from its top to its bottom, behind a copy that guards the way in. A trip then
 //! takes one branch, and the body is known to run, so its loads can leave the loop.
+//!
+//! ```text
+//!          jump block1(0)                           brif (0 < n), block2(0), block3
+//! block1(i):  brif (i < n), block2, block3    =>    block2(i):  ...
+//! block2:  ...;  jump block1(i + 1)                     brif (i + 1 < n), block2(i + 1), block3
+//! ```
 
 use super::Context;
+use super::blocks::redirect;
 use super::copy::{Escapes, Region};
-use super::unroll::redirect;
 use crate::ir::{Block, Cfg, Func, Loops, Op};
 use cranelift_entity::SecondaryMap;
 
@@ -21,7 +27,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
         let is_tested_last =
             latches.iter().all(|&latch| func.op(latch.branch) == Op::Brif && leaves(func.source(latch)));
         let is_small = func.insts(data.header).nth(LARGEST_HEADER).is_none();
-        if leaves(data.header) && is_small && !is_tested_last && !func.clif.layout.is_cold(data.header) {
+        if leaves(data.header) && is_small && !is_tested_last && !func.is_cold(data.header) {
             regions[data.header] = Some(this.as_u32());
             chosen.push((data.header, entries));
         }

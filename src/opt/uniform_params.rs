@@ -8,9 +8,12 @@
 //! ```
 
 use super::{Context, settles};
-use crate::ir::{Cfg, Func, Inst, Op, TypeExt, Value, Values};
+use crate::ir::{Block, Cfg, Func, Inst, Op, Type, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use std::rc::Rc;
+
+/// How many operations back lane 0 is computed in scalars, and not extracted.
+const MOST_DEPTH: u32 = 32;
 
 #[derive(Clone, Default, PartialEq)]
 enum Form {
@@ -50,15 +53,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
                 func.attach_param(block, param);
                 continue;
             }
-            let ty = func.ty(param);
-            let scalar = func.add_param(block, ty.lane_type());
-            let first = func.clif.layout.first_inst(block).expect("a block ends in a terminator");
-            let mut b = func.before(first);
-            let mut vector = b.splat(ty, scalar);
-            if let Form::Stepped(lanes) = &forms[param] {
-                let steps = b.func.constant_vector(ty, lanes);
-                vector = b.binary(Op::Add, vector, steps);
-            }
+            let (scalar, vector) = add_scalar_param(func, block, func.ty(param), &forms[param]);
             scalars[vector] = Some(scalar);
             vectors.push((param, vector));
         }
@@ -68,13 +63,27 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
         for &edge in cfg.preds(block) {
             let (args, params) = (func.edge_args(edge), Values::from_slice(func.params(block)));
             let arg = |(arg, param): (Value, Value)| {
-                if func.ty(arg) == func.ty(param) { arg } else { first_lane(func, &mut scalars, arg, edge.branch, 32) }
+                if func.ty(arg) == func.ty(param) {
+                    arg
+                } else {
+                    first_lane(func, &mut scalars, arg, edge.branch, MOST_DEPTH)
+                }
             };
             let args: Values = args.into_iter().zip(params).map(arg).collect();
             func.set_edge(edge, block, &args);
         }
     }
     !blocks.is_empty()
+}
+
+/// Gives a new parameter, and the vector of this form that it is lane 0 of.
+fn add_scalar_param(func: &mut Func, block: Block, ty: Type, form: &Form) -> (Value, Value) {
+    let scalar = func.add_param(block, ty.lane_type());
+    let mut b = func.before(func.first_inst(block));
+    let splat = b.splat(ty, scalar);
+    let Form::Stepped(lanes) = form else { return (scalar, splat) };
+    let steps = b.func.constant_vector(ty, lanes);
+    (scalar, b.binary(Op::Add, splat, steps))
 }
 
 /// Says whether a loop's parameter changed.
@@ -96,15 +105,10 @@ fn propagate(func: &Func, cfg: &Cfg, forms: &mut SecondaryMap<Value, Form>) -> b
                 let form = match (&forms[param], &forms[arg]) {
                     _ if func.ty(arg).is_mask() => Form::Varying,
                     (Form::Any, form) | (form, Form::Any) => form.clone(),
-                    (old, new) => {
-                        if old == new {
-                            old.clone()
-                        } else {
-                            Form::Varying
-                        }
-                    }
+                    (old, new) if old == new => old.clone(),
+                    _ => Form::Varying,
                 };
-                again |= form != forms[param] && cfg.position(target) <= cfg.position(block);
+                again |= form != forms[param] && cfg.goes_back(func, edge);
                 forms[param] = form;
             }
         }

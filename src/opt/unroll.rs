@@ -2,11 +2,17 @@
 //!
 //! The trip count comes from running the loop's scalar arithmetic. A loop whose counter indexes a
 //! small local array or a constant table may grow more, since that then needs no loads.
+//!
+//! ```text
+//!          jump block1(0)
+//! block1(i):  brif (i < 2), block2, block3          =>     store v0, p
+//! block2:  store v0, p + i * 4;  jump block1(i + 1)        store v0, p+4
+//! ```
 
-use super::Context;
-use super::blocks::take_edge;
+use super::blocks::{preheader, redirect, take_edge};
 use super::copy::{Escapes, Region};
-use crate::ir::{Block, Cfg, Definition, Edge, Func, Loop, Loops, Op, Value, Values, semantics};
+use super::{Context, count_insts};
+use crate::ir::{Block, Cfg, Edge, Func, Loop, Loops, Op, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -19,6 +25,11 @@ const MOST_TRIPS: usize = 1024;
 const ARRAY_REGISTERS: u32 = 32;
 /// Past this size a function grows only where a pragma asks.
 const LARGEST_FUNCTION: usize = 40_000;
+const LARGEST_ASKED_FUNCTION: usize = 4 * LARGEST_FUNCTION;
+/// The instructions of a trip that fold away: the counter, its test and the branches.
+const OVERHEAD: usize = 4;
+/// How many operations back a counter's test is followed.
+const MOST_DEPTH: u32 = 8;
 
 enum Plan {
     /// The loop leaves by `exit` after this many trips round it.
@@ -32,7 +43,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let loops = Loops::new(func, &cfg);
     let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
     let mut plans = Vec::new();
-    let mut total = if loops.all.is_empty() { 0 } else { super::inline::size(func) };
+    let mut total = if loops.all.is_empty() { 0 } else { count_insts(func) };
     for (this, data) in &loops.all {
         if data.blocks.iter().all(|&block| regions[block].is_none())
             && let Some(plan) = plan(func, cx, &cfg, &loops, this, &mut total)
@@ -58,33 +69,6 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     true
 }
 
-/// A block that is the loop's only way in and does nothing else, made if need be.
-pub(super) fn preheader(func: &mut Func, cfg: &Cfg, loops: &Loops, this: Loop) -> Block {
-    let (header, (entries, _)) = (loops.all[this].header, loops.entries_and_latches(func, cfg, this));
-    if let [edge] = entries[..]
-        && func.op(edge.branch) == Op::Jump
-        && loops.innermost(func.source(edge)) == loops.all[this].parent
-    {
-        return func.source(edge);
-    }
-    let block = func.add_block_after(func.source(entries[0]));
-    if func.clif.layout.is_cold(header) {
-        func.clif.layout.set_cold(block);
-    }
-    let params: Values = Values::from_slice(func.params(header))
-        .into_iter()
-        .map(|param| func.add_param(block, func.ty(param)))
-        .collect();
-    func.at_end(block).jump(header, &params);
-    entries.into_iter().for_each(|edge| redirect(func, edge, block));
-    block
-}
-
-pub(super) fn redirect(func: &mut Func, edge: Edge, target: Block) {
-    let args = func.edge_args(edge);
-    func.set_edge(edge, target, &args);
-}
-
 fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, total: &mut usize) -> Option<Plan> {
     let data = &loops.all[this];
     let own = || {
@@ -98,11 +82,11 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
         Some(_) => ASKED_BUDGET,
         None if !cx.policy.unroll || *total > LARGEST_FUNCTION => return None,
         None if indexes_small_array(func, cx, &data.blocks) => ARRAY_BUDGET,
-        None if func.clif.layout.is_cold(data.header) => size,
+        None if func.is_cold(data.header) => size,
         None => BUDGET,
     };
-    // The counter, its test and the branches fold away.
-    let most = (budget / size.saturating_sub(4).max(1)).clamp(1, MOST_TRIPS);
+
+    let most = (budget / size.saturating_sub(OVERHEAD).max(1)).clamp(1, MOST_TRIPS);
     let plan = match (count_trips(func, cfg, loops, this, most), asked) {
         (Some((trips, exit)), _) if asked.is_none_or(|(_, times)| times == 0 || times >= trips) => {
             Plan::Fully { trips, exit }
@@ -111,7 +95,7 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
         _ => return None,
     };
     let (Plan::Fully { trips: copies, .. } | Plan::Times(copies)) = plan;
-    if *total + copies * size > 4 * LARGEST_FUNCTION {
+    if *total + copies * size > LARGEST_ASKED_FUNCTION {
         return None;
     }
     *total += copies * size;
@@ -127,9 +111,7 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
 fn indexes_small_array(func: &Func, cx: &Context, blocks: &[Block]) -> bool {
     let is_small = |value: Value| match func.op_of(value) {
         Op::StackAddr(slot) => func.slot_size(slot) <= ARRAY_REGISTERS * cx.machine.vector_bytes,
-        Op::SymbolAddr(symbol) => {
-            matches!(&cx.module.symbols[symbol].definition, Definition::Data(data) if !data.writable)
-        }
+        Op::SymbolAddr(symbol) => cx.module.is_constant(symbol),
         _ => false,
     };
     blocks.iter().flat_map(|&block| func.insts(block)).any(|inst| {
@@ -162,8 +144,8 @@ fn count_trips(func: &Func, cfg: &Cfg, loops: &Loops, this: Loop, most: usize) -
     for trips in 0..=most {
         let args: Vec<Values> = incoming.iter().map(|&edge| func.edge_args(edge)).collect();
         let next = |(index, &param): (usize, &Value)| {
-            let first = known.value(args[0][index], 8);
-            (param, first.filter(|_| args[1..].iter().all(|args| known.value(args[index], 8) == first)))
+            let first = known.value(args[0][index], MOST_DEPTH);
+            (param, first.filter(|_| args[1..].iter().all(|args| known.value(args[index], MOST_DEPTH) == first)))
         };
         known.values = func
             .params(data.header)
@@ -177,7 +159,9 @@ fn count_trips(func: &Func, cfg: &Cfg, loops: &Loops, this: Loop, most: usize) -
         }
         let is_taken = |&exit: &Edge| {
             func.op(exit.branch) == Op::Brif
-                && known.value(func.arg(exit.branch, 0), 8).is_some_and(|bits| usize::from(bits == 0) == exit.index)
+                && known
+                    .value(func.arg(exit.branch, 0), MOST_DEPTH)
+                    .is_some_and(|bits| usize::from(bits == 0) == exit.index)
         };
         if let Some(exit) = exits.iter().copied().find(is_taken) {
             return Some((trips, exit));
@@ -206,7 +190,7 @@ impl Known<'_> {
             return None;
         }
         let mut operands: Vec<Option<u64>> = args.iter().map(|&arg| self.value(arg, depth - 1)).collect();
-        if matches!(op, Op::Shl | Op::ShrU | Op::ShrS) {
+        if op.is_shift() {
             operands[1] = operands[1].map(|count| count % u64::from(ty.lane_bits()));
         }
         let known = match operands.iter().copied().collect::<Option<Vec<u64>>>() {

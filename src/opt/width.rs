@@ -3,7 +3,7 @@
 //! A wider gang does two independent copies of each operation. That pays in a loop that waits on a
 //! chain of results, provided that both copies' values fit the registers.
 
-use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Loops, Machine, Op, TypeExt, Value};
+use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, LoopData, Loops, Machine, Op, TypeExt, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many instructions a processor looks ahead. It overlaps the trips of a shorter loop by itself.
@@ -15,17 +15,11 @@ const CHEAP_SPILLS: u32 = 8;
 pub(crate) fn gain(func: &Func, machine: &Machine) -> f64 {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
-    let outer: FxHashSet<_> = loops
-        .all
-        .values()
-        .filter(|data| !func.clif.layout.is_cold(data.header))
-        .filter_map(|data| data.parent)
-        .collect();
-    let innermost =
-        loops.all.iter().filter(|(this, data)| !outer.contains(this) && !func.clif.layout.is_cold(data.header));
-    let gain = |(this, data): (_, &crate::ir::LoopData)| {
-        let blocks: Vec<Block> =
-            data.blocks.iter().copied().filter(|&block| !func.clif.layout.is_cold(block)).collect();
+    let outer: FxHashSet<_> =
+        loops.all.values().filter(|data| !func.is_cold(data.header)).filter_map(|data| data.parent).collect();
+    let innermost = loops.all.iter().filter(|(this, data)| !outer.contains(this) && !func.is_cold(data.header));
+    let gain = |(this, data): (_, &LoopData)| {
+        let blocks: Vec<Block> = data.blocks.iter().copied().filter(|&block| !func.is_cold(block)).collect();
         let insts: Vec<Inst> = blocks.iter().flat_map(|&block| func.insts(block)).collect();
         let work: f64 =
             insts.iter().map(|&inst| timing(func, inst).0 * f64::from(registers_of(func, inst, machine))).sum();
@@ -51,7 +45,7 @@ pub(crate) fn has_recurrence(func: &Func) -> bool {
         let mut carried = func.params(header).iter().zip(args);
         func.uses_slots() || carried.any(|(&param, arg)| is_data(param) && arg != param)
     };
-    let hot = cfg.order().iter().filter(|&&block| !func.clif.layout.is_cold(block));
+    let hot = cfg.order().iter().filter(|&&block| !func.is_cold(block));
     hot.flat_map(|&block| func.edges(block))
         .any(|edge| cfg.dominates(func.target(edge), func.source(edge)) && changes_data(edge))
 }
@@ -59,7 +53,7 @@ pub(crate) fn has_recurrence(func: &Func) -> bool {
 /// Cuts off the blocks that rarely run. What is left computes the wrong thing, but is quicker to judge.
 pub(crate) fn keep_hot_blocks(func: &mut Func) {
     for block in func.blocks().collect::<Vec<_>>() {
-        let mut hot = func.edges(block).filter(|&edge| !func.clif.layout.is_cold(func.target(edge)));
+        let mut hot = func.edges(block).filter(|&edge| !func.is_cold(func.target(edge)));
         if let (Some(only), None, 2) = (hot.next(), hot.next(), func.edges(block).count()) {
             super::blocks::take_edge(func, only);
         }

@@ -14,13 +14,13 @@ pub(super) struct CallGraph {
     pub(super) recursive: Vec<Symbol>,
 }
 
+/// The symbol of each call and each address in a function.
 pub(super) fn referents(func: &Func) -> Vec<Symbol> {
-    let insts = func.blocks().flat_map(|block| func.insts(block));
-    insts
-        .filter_map(
-            |inst| if let Op::Call(symbol, _) | Op::SymbolAddr(symbol) = func.op(inst) { Some(symbol) } else { None },
-        )
-        .collect()
+    let referent = |inst| match func.op(inst) {
+        Op::Call(symbol, _) | Op::SymbolAddr(symbol) => Some(symbol),
+        _ => None,
+    };
+    func.each_inst().filter_map(referent).collect()
 }
 
 impl CallGraph {

@@ -2,12 +2,12 @@
 //! and then each function on its own. Large modules use every core, and give the same bytes.
 
 use super::call_graph::{CallGraph, referents};
-use super::{BACK_END, PASSES, Record, Runner, Settings};
+use super::{BACK_END, INLINE, PASSES, Pass, Record, Runner, Settings};
 use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Symbol};
 use crate::isa::{Code, Target};
 use crate::opt::arguments::Arguments;
 use crate::opt::inline::{self, Callee};
-use crate::opt::{Context, Remark, Stage, width};
+use crate::opt::{Context, Remark, Stage, count_insts, width};
 use cranelift_entity::SecondaryMap;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -133,12 +133,12 @@ impl Shared<'_> {
             let find = |symbol: Symbol| places[symbol].map(|place| (&done[place].0.func, &done[place].1));
             let simplified = in_parallel(ready, |mut job| {
                 self.with_runner(&mut job, |runner| {
-                    runner.timed(0, |func, _| inline::run(func, find));
-                    runner.pass(0)?;
+                    runner.timed(INLINE, |func, _| inline::run(func, find));
+                    runner.pass(INLINE)?;
                     runner.simplify()
                 })?;
                 let (linkage, references) = (self.module.symbols[job.symbol].linkage, graph.references[job.symbol]);
-                let callee = Callee::new(&job.func, job.inline, linkage, references, self.settings.policy.optimize);
+                let callee = Callee::new(&job.func, job.inline, linkage, references, self.settings.policy);
                 Ok((job, callee))
             })?;
             for (job, callee) in simplified {
@@ -188,7 +188,7 @@ fn in_parallel<T: Send>(jobs: Vec<Job>, work: impl Fn(Job) -> Result<T, Fault> +
     let threads =
         std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len()).min(total.div_ceil(largest));
     let mut queue: Vec<(usize, Job)> = jobs.into_iter().enumerate().collect();
-    queue.sort_by_cached_key(|(_, job)| inline::size(&job.func));
+    queue.sort_by_cached_key(|(_, job)| count_insts(&job.func));
     let queue = Mutex::new(queue);
     let take = || queue.lock().ok()?.pop();
     let drain = || std::iter::from_fn(take).map(|(place, job)| (place, work(job))).collect::<Vec<_>>();
@@ -230,7 +230,7 @@ fn snapshots<'a>(
     records: impl Iterator<Item = (Symbol, &'a Record)> + Clone,
 ) -> Vec<(&'static str, Module)> {
     let asked = PASSES.iter().enumerate().filter(|(_, pass)| settings.snapshots.iter().any(|name| name == pass.name));
-    let snapshot = |(row, pass): (usize, &super::Pass)| {
+    let snapshot = |(row, pass): (usize, &Pass)| {
         let mut module = module.clone();
         for (symbol, record) in records.clone() {
             let func = record.snapshots.iter().rfind(|&&(own, _)| own == row).map(|(_, func)| Box::new(func.clone()));

@@ -20,7 +20,7 @@ impl Operand<'_> {
     }
 
     pub(super) fn bytes(self) -> Vec<u8> {
-        self.lanes.iter().flat_map(|lane| lane.to_le_bytes().into_iter().take(self.ty.lane_bytes() as usize)).collect()
+        self.ty.bytes_of_lanes(self.lanes)
     }
 }
 
@@ -29,7 +29,7 @@ pub(super) fn undefined(ty: Type) -> u64 {
 }
 
 pub(super) fn from_bytes(ty: Type, bytes: &[u8]) -> Lanes {
-    bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect()
+    ty.lanes_from_bytes(bytes).collect()
 }
 
 /// The result of a lane-wise operation, unless it traps. `fused` says how `Fma` rounds.
@@ -83,15 +83,7 @@ pub(super) fn cross_lane(func: &Func, op: Op, ty: Type, args: &[Operand]) -> Lan
             let lane = |&lane: &u16| if lane == ANY_LANE { undefined(ty) } else { source[usize::from(lane)] };
             func.pattern(pattern).iter().map(lane).collect()
         }
-        Op::Reduce(combine) => {
-            let mut lanes: Lanes = all().collect();
-            while lanes.len() > 1 {
-                let (low, high) = lanes.split_at(lanes.len() / 2);
-                let join = |(&a, &b)| semantics::lane(combine.op(), ty, ty, &[a, b]).unwrap_or(undefined(ty));
-                lanes = low.iter().zip(high).map(join).collect();
-            }
-            lanes
-        }
+        Op::Reduce(combine) => every(semantics::reduce(combine, ty, all().collect()).unwrap_or(undefined(ty))),
         Op::Any => every(on().any(|on| on).into()),
         Op::All => every(on().all(|on| on).into()),
         Op::MaskBits => every(on().rev().fold(0, |bits, on| bits << 1 | u64::from(on))),

@@ -1,8 +1,9 @@
 //! The evaluator's address space: separate blocks, with a check on every access.
 
+use crate::ir::Machine;
 use std::collections::BTreeMap;
 
-const PAGE: u64 = 4096;
+const PAGE: u64 = Machine::PAGE_BYTES as u64;
 /// What undefined bytes hold. As a pointer it is wild, and as a float it is absurd.
 pub(super) const GARBAGE: u8 = 0xdb;
 

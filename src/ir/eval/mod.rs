@@ -8,7 +8,7 @@ mod memory;
 pub(crate) use lanes::Lanes;
 pub(crate) use memory::Memory;
 
-use super::{Class, Definition, Func, Inst, Module, Op, StackSlot, Symbol, Type, TypeExt, Value, semantics};
+use super::{Definition, Func, Inst, Module, Op, StackSlot, Symbol, Type, TypeExt, Value, semantics};
 use cranelift_entity::SecondaryMap;
 use lanes::{Operand, from_bytes, undefined};
 use memory::GARBAGE;
@@ -17,6 +17,8 @@ use rustc_hash::FxHashMap;
 const MOST_STEPS: u64 = 50_000_000;
 const MOST_DEPTH: u32 = 500;
 const MOST_BYTES: u64 = 1 << 28;
+/// The control word that a process starts with: round to nearest, and no exceptions.
+const DEFAULT_FLOAT_MODE: u64 = 0x1f80;
 
 /// Why a run ended without a result.
 #[derive(Debug)]
@@ -78,7 +80,7 @@ impl<'m> Evaluator<'m> {
                 memory.protect(address);
             }
         }
-        Ok(Self { module, memory, addresses, fused, steps: 0, depth: 0, float_mode: 0x1f80 })
+        Ok(Self { module, memory, addresses, fused, steps: 0, depth: 0, float_mode: DEFAULT_FLOAT_MODE })
     }
 
     pub(crate) fn call(&mut self, symbol: Symbol, args: Vec<Lanes>) -> Result<Vec<Lanes>, Halt> {
@@ -167,8 +169,8 @@ impl<'m> Evaluator<'m> {
             Op::SetFloatMode => scalar(std::mem::replace(&mut self.float_mode, args[0].lanes[0])),
             _ if op.is_lanewise() => lanes::lanewise(op, ty, &args, self.fused).ok_or_else(|| String::from("traps"))?,
             _ if op.is_pure() => lanes::cross_lane(func, op, ty, &args),
-            _ if op.class() == Class::Read => self.read(op, ty, &args)?,
-            _ if op.class() == Class::Write => self.write(op, &args).map(|()| Lanes::new())?,
+            _ if op.is_read() => self.read(op, ty, &args)?,
+            _ if op.is_write() => self.write(op, &args).map(|()| Lanes::new())?,
             _ => Lanes::new(),
         };
         Ok(vec![result])
@@ -253,9 +255,9 @@ fn pieces(op: Op, ty: Type, args: &[Operand]) -> Result<Vec<(u64, std::ops::Rang
         }
         _ => vec![(base, 0..ty.bytes() as usize)],
     };
-    let is_indexed = matches!(op, Op::Gather(..) | Op::Scatter(..));
+
     let aligned = |address: u64| address.is_multiple_of(mem.align.bytes().into());
-    if !pieces.iter().all(|piece| aligned(if is_indexed { piece.0 } else { base })) {
+    if !pieces.iter().all(|piece| aligned(if op.is_indexed() { piece.0 } else { base })) {
         return Err(format!("promises an alignment of {} that its address lacks", mem.align.bytes()));
     }
     if mem.some_active && pieces.is_empty() {

@@ -8,8 +8,11 @@ use crate::ir::types::{I8, I16, I32, I64};
 use crate::ir::{Align, Combine, IntCC, Mem, Op, Type, TypeExt, Value, int_type};
 use cranelift_codegen::ir::{AtomicRmwOp, GlobalValueData, InstructionData as Data, MemFlags, Opcode};
 
+/// What is said of an instruction that has no operation.
+pub(super) const UNSUPPORTED: &str = "is not supported: write it with other instructions, or call a pseudo-operation";
+
 fn unsupported<T>() -> Built<T> {
-    Err("is not supported".into())
+    Err(UNSUPPORTED.into())
 }
 
 impl Reader<'_> {
@@ -65,8 +68,7 @@ impl Reader<'_> {
                     return Err(format!("has a constant that is no {ty}"));
                 }
                 bytes.resize(ty.bytes() as usize, 0);
-                let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect();
-                return Ok(self.b.func.constant_vector(ty, &lanes));
+                return Ok(self.b.func.constant_from_bytes(ty, &bytes));
             }
             Data::StackAddr { stack_slot, offset, .. } => {
                 let address = self.slot_address(stack_slot)?;
@@ -205,7 +207,7 @@ impl Reader<'_> {
             }
             Data::CondTrap { opcode, .. } => {
                 let (rest, trap) = (self.new_block(), self.b.func.add_block());
-                self.b.func.clif.layout.set_cold(trap);
+                self.b.func.set_cold(trap);
                 let (taken, other) = if opcode == Opcode::Trapz { (rest, trap) } else { (trap, rest) };
                 self.b.brif(args[0], (taken, &[]), (other, &[]));
                 self.go_to(trap);

@@ -1,7 +1,9 @@
 //! Reads a module: Cranelift's reader parses it, and each function is built again out of our operations.
 
+use super::natural::UNSUPPORTED;
 use super::{attributes, names};
 use crate::ir::types::I64;
+use crate::ir::verify::Form;
 use crate::ir::{
     Align, Block, Builder, Conv, Definition, Fault, Func, Inline, Inst, Linkage, Mem, Module, Op, SourceLoc, StackSlot,
     Symbol, Type, TypeExt, Value, Values, verify,
@@ -62,7 +64,7 @@ pub(crate) fn parse(text: &str, base: u32) -> Result<Module, Fault> {
         let placed = |found: Fault| {
             if found.loc.is_default() { fault(details.location.line_number, found.message) } else { found }
         };
-        verify::check(func, &module, false).map_err(placed)?;
+        verify::check(func, &module, Form::Wide).map_err(placed)?;
     }
     Ok(module)
 }
@@ -140,7 +142,7 @@ fn rebuild(clif: &Function, symbols: &mut Symbols, place: &dyn Fn(AnyEntity) -> 
         let Some(new) = blocks.get_mut(&old) else { continue };
         *new = func.add_block();
         if clif.layout.is_cold(old) && old != entry {
-            func.clif.layout.set_cold(*new);
+            func.set_cold(*new);
         }
         for &param in clif.dfg.block_params(old) {
             let ty = clif.dfg.value_type(param);
@@ -205,7 +207,7 @@ impl Reader<'_> {
     /// Builds an operation once its types are known to be right.
     pub(super) fn build(&mut self, mut op: Op, results: &[Type], args: &[Value]) -> Built<Values> {
         let types: Vec<Type> = args.iter().map(|&arg| self.b.ty(arg)).collect();
-        verify::check_operation(self.b.func, op, results, &types, false)?;
+        verify::check_operation(self.b.func, op, results, &types, Form::Wide)?;
         let mut args = Values::from_slice(args);
         if let (Some(at), Some(mem)) = (op.address_operand(), op.mem_mut())
             && Mem::near(mem.offset.into()).is_none()
@@ -265,7 +267,7 @@ impl Reader<'_> {
             data => match *results {
                 [ty] => Ok(Values::from_slice(&[self.expression(data, ty, &args)?])),
                 [] => self.statement(data, &args).map(|()| Values::new()),
-                _ => Err("is not supported".into()),
+                _ => Err(UNSUPPORTED.into()),
             },
         }
     }

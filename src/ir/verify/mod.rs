@@ -4,11 +4,18 @@ mod typing;
 
 pub(crate) use typing::{check_operation, check_type};
 
-use super::{Block, Cfg, Definition, Fault, Func, Inst, Module, Op, SourceLoc, Type, Value};
+use super::{Block, Cfg, Class, Definition, Fault, Func, Inst, Module, Op, SourceLoc, Type, Value};
 use cranelift_entity::SecondaryMap;
 
-/// After `split`, masks may be integer vectors, and the two sides of a conversion may differ in lanes.
-pub(crate) fn check(func: &Func, module: &Module, after_split: bool) -> Result<(), Fault> {
+/// Which rules a function is held to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Wide,
+    /// After `split`, masks may be integer vectors, and the two sides of a conversion may differ in lanes.
+    Split,
+}
+
+pub(crate) fn check(func: &Func, module: &Module, form: Form) -> Result<(), Fault> {
     let at = |inst: Inst, problem: String| Fault {
         loc: func.loc(inst),
         message: format!("`{}` {problem}", func.op(inst).name()),
@@ -17,7 +24,7 @@ pub(crate) fn check(func: &Func, module: &Module, after_split: bool) -> Result<(
     for block in func.blocks() {
         check_edges(func, block).map_err(|problem| at(func.terminator(block), problem))?;
     }
-    let mut verifier = Verifier { func, module, after_split, cfg: Cfg::new(func), seen: SecondaryMap::new() };
+    let mut verifier = Verifier { func, module, form, cfg: Cfg::new(func), seen: SecondaryMap::new() };
     for block in func.blocks() {
         for inst in func.insts(block) {
             if verifier.cfg.reaches(block) {
@@ -47,7 +54,7 @@ fn check_blocks(func: &Func) -> Result<(), String> {
     let declared: Vec<Type> = func.clif.signature.params.iter().map(|param| param.value_type).collect();
     same("parameters", &types_of(func, func.params(entry)), &declared).map_err(|e| format!("the entry block {e}"))?;
     for block in func.blocks() {
-        let mut ends = func.insts(block).rev().map(|inst| func.op(inst).class() == super::Class::Terminator);
+        let mut ends = func.insts(block).rev().map(|inst| func.op(inst).class() == Class::Terminator);
         if ends.next() != Some(true) || ends.any(|ends| ends) {
             return Err(format!("{block} must have one terminator, at its end"));
         }
@@ -69,7 +76,7 @@ fn check_edges(func: &Func, block: Block) -> Result<(), String> {
 struct Verifier<'a> {
     func: &'a Func,
     module: &'a Module,
-    after_split: bool,
+    form: Form,
     cfg: Cfg,
     /// The instructions that come earlier in the layout.
     seen: SecondaryMap<Inst, bool>,
@@ -84,7 +91,7 @@ impl Verifier<'_> {
             same("the block arguments", &types_of(func, &func.edge_args(edge)), &wanted)?;
         }
         let (op, args, results) = (func.op(inst), types_of(func, &func.args(inst)), types_of(func, func.results(inst)));
-        check_operation(func, op, &results, &args, self.after_split)?;
+        check_operation(func, op, &results, &args, self.form)?;
         match op {
             Op::Return => same("the values", &args, &func.result_types()),
             Op::Call(symbol, _) | Op::SymbolAddr(symbol) => match (&self.module.symbols[symbol].definition, op) {
@@ -94,7 +101,7 @@ impl Verifier<'_> {
                     Err("uses another calling convention than its callee".into())
                 }
                 // `split` changes signatures one function at a time.
-                (Definition::Function(callee, _), Op::Call(..)) if !self.after_split => {
+                (Definition::Function(callee, _), Op::Call(..)) if self.form == Form::Wide => {
                     let params: Vec<Type> = callee.clif.signature.params.iter().map(|p| p.value_type).collect();
                     same("the arguments", &args, &params).and(same("the results", &results, &callee.result_types()))
                 }

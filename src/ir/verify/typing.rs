@@ -1,24 +1,22 @@
 //! The types that each operation takes and gives.
 
-use super::list;
+use super::{Form, list};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{ANY_LANE, Class, Combine, Func, Op, Type, TypeExt};
 
 pub(crate) fn check_type(ty: Type) -> Result<(), String> {
     let known = [I8, I16, I32, I64, F32, F64].contains(&ty.lane_type()) || ty.is_mask() && ty.is_vector();
-    if known && !ty.is_dynamic_vector() { Ok(()) } else { Err(format!("has the type {ty}, which is not supported")) }
+    if known && !ty.is_dynamic_vector() {
+        Ok(())
+    } else {
+        Err(format!("has the type {ty}, which is not supported: lanes are i8 to i64, f32 or f64"))
+    }
 }
 
 /// Checks an operation's types. It need not be in `func` yet.
-pub(crate) fn check_operation(
-    func: &Func,
-    op: Op,
-    results: &[Type],
-    args: &[Type],
-    after_split: bool,
-) -> Result<(), String> {
+pub(crate) fn check_operation(func: &Func, op: Op, results: &[Type], args: &[Type], form: Form) -> Result<(), String> {
     results.iter().chain(args).try_for_each(|&ty| check_type(ty))?;
-    let rules = Rules { func, after_split };
+    let rules = Rules { func, after_split: form == Form::Split };
     let holds = match (op.class(), results) {
         (Class::Lanewise | Class::Commutative, &[result]) => rules.lanewise(op, result, args),
         (Class::Convert, &[result]) => rules.convert(op, result, args),

@@ -10,15 +10,16 @@
 //!
 //! A load stays between the first and the last byte that is read. A store writes no other bytes.
 
+use super::Emitted;
 use super::groups::{Field, span};
-use super::{Emitted, Tally};
+use super::remarks::Tally;
 use crate::ir::{Builder, MOST_LANES, Machine, Mem, Op, Type, TypeExt, Value, int_type};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_down};
 use crate::opt::lanes::gcd;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-const PAGE: i64 = 4096;
+const PAGE: i64 = Machine::PAGE_BYTES as i64;
 const BLOCK: i64 = Machine::BLOCK_BYTES as i64;
 
 #[derive(Clone, Copy)]

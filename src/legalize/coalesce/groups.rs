@@ -3,10 +3,11 @@
 //! Members of a group have one mask and addresses a constant apart. Loads move up to the first of
 //! them and stores down to the last, so a group ends where that would pass an access that may alias.
 
-use crate::ir::{Block, Class, Func, Inst, Op, Type, TypeExt, Value};
+use crate::ir::{Block, Class, Func, Inst, Type, TypeExt, Value};
 use crate::opt::addresses;
 use crate::opt::alias::{Aliases, Root, data};
-use crate::opt::lanes::{LaneAnalysis, Linear};
+use crate::opt::lanes::{LaneAnalysis, Linear, gcd};
+use std::ops::Range;
 
 /// How many groups may be open, and how many writes a load may pass. These keep the search linear.
 const MOST_OPEN: usize = 16;
@@ -36,7 +37,7 @@ impl Field {
 }
 
 /// The bytes of one lane that some fields lie in.
-pub(super) fn span(fields: &[Field]) -> std::ops::Range<i64> {
+pub(super) fn span(fields: &[Field]) -> Range<i64> {
     fields.iter().map(|field| field.offset).min().unwrap_or(0)..fields.iter().map(Field::end).max().unwrap_or(0)
 }
 
@@ -55,12 +56,41 @@ pub(super) struct Group {
 }
 
 impl Group {
+    fn new(func: &Func, first: Inst, access: &Access, writes_before: usize) -> Self {
+        let op = func.op(first);
+        let mut group = Self {
+            is_load: op.is_read(),
+            address: access.address.clone(),
+            mask: mask_of(func, first),
+            some_active: op.mem().is_some_and(|mem| mem.some_active),
+            members: Vec::new(),
+            fields: Vec::new(),
+            root: access.root,
+            writes_before,
+        };
+        group.add(func, first, access);
+        group
+    }
+
+    fn add(&mut self, func: &Func, member: Inst, access: &Access) {
+        let (value, offset) = (data(func, member), access.address.offset.wrapping_sub(self.address.offset));
+        self.members.push(member);
+        self.fields.push(Field { offset, ty: func.ty(value), value });
+    }
+
     pub(super) fn lanes(&self) -> u32 {
         self.fields[0].ty.lane_count()
     }
 
     pub(super) fn lane_offsets(&self) -> Vec<i64> {
         (0..self.lanes()).map(|lane| self.address.lane(lane)).collect()
+    }
+
+    /// The bytes from the first that any lane accesses to the last, counted from the group's address.
+    pub(super) fn extent(&self) -> Range<i64> {
+        let (lanes, span) = (self.lane_offsets(), span(&self.fields));
+        let [first, last] = [lanes.iter().min(), lanes.iter().max()].map(|lane| lane.copied().unwrap_or(0));
+        first.saturating_add(span.start)..last.saturating_add(span.end)
     }
 
     /// Where the group's code goes.
@@ -89,6 +119,25 @@ struct Access {
 }
 
 impl Access {
+    /// `None` for what touches no memory.
+    fn of(func: &Func, inst: Inst, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Option<Self> {
+        let op = func.op(inst);
+        match op.class() {
+            Class::Barrier => Some(Self { root: Root::Unknown, address: Linear::default(), size: None }),
+            Class::Read | Class::Write => {
+                let ty = func.ty(data(func, inst));
+                let size = if op.is_indexed() { ty.lane_bytes() } else { ty.bytes() };
+                Some(Self {
+                    root: aliases.root(func, inst),
+                    address: analysis.address(func, inst),
+                    size: Some(size.into()),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it may touch `size` bytes from `start` on, at any lane of an address.
     fn may_touch(&self, func: &Func, aliases: &Aliases, root: Root, address: &Linear, start: i64, size: i64) -> bool {
         let Some(own_size) = self.size.filter(|_| self.address.terms == address.terms) else {
             return aliases.may_meet(self.root, root);
@@ -97,7 +146,7 @@ impl Access {
         let meet = |distance: i64| -size < distance && distance < own_size;
         match [&self.address, address].map(|address| address.varying_stride(func)) {
             [Some(a), Some(b)] => {
-                let stride = crate::opt::lanes::gcd(a, b).min(1 << 62) as i64;
+                let stride = gcd(a, b).min(1 << 62) as i64;
                 let rest = distance.rem_euclid(stride.max(1));
                 meet(rest) || meet(rest - stride)
             }
@@ -115,29 +164,17 @@ impl Access {
 /// Groups a block's gathers and scatters, after turning those that need no index into plain accesses.
 pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Vec<Group> {
     let insts: Vec<Inst> = func.insts(block).collect();
-    let is_indexed = |inst: Inst| matches!(func.op(inst), Op::Gather(..) | Op::Scatter(..));
-    let Some(last) = insts.iter().rposition(|&inst| is_indexed(inst)) else { return Vec::new() };
+
+    let Some(last) = insts.iter().rposition(|&inst| func.op(inst).is_indexed()) else { return Vec::new() };
     let (mut open, mut closed): (Vec<Group>, Vec<Group>) = (Vec::new(), Vec::new());
     let mut writes: Vec<Access> = Vec::new();
     let mut plain = Vec::new();
     for &inst in &insts[..=last] {
-        let op = func.op(inst);
-        let is_indexed = matches!(op, Op::Gather(..) | Op::Scatter(..));
-        let access = match op.class() {
-            _ if open.is_empty() && !is_indexed => continue,
-            Class::Barrier => Access { root: Root::Unknown, address: Linear::default(), size: None },
-            Class::Read | Class::Write => {
-                let ty = func.ty(data(func, inst));
-                let size = if is_indexed { ty.lane_bytes() } else { ty.bytes() };
-                Access {
-                    root: aliases.root(func, inst),
-                    address: analysis.address(func, inst),
-                    size: Some(size.into()),
-                }
-            }
-            _ => continue,
-        };
-        let is_load = op.class() == Class::Read;
+        let (is_load, is_indexed) = (func.op(inst).is_read(), func.op(inst).is_indexed());
+        if open.is_empty() && !is_indexed {
+            continue;
+        }
+        let Some(access) = Access::of(func, inst, analysis, aliases) else { continue };
         let is_member = is_indexed && !addresses::is_simple(func, inst, &access.address);
         let joined = open.iter().rposition(|group| {
             is_member && group.is_load == is_load && can_join(func, aliases, group, inst, &access, &writes)
@@ -151,33 +188,15 @@ pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, a
         let mut index = 0..;
         closed.extend(open.extract_if(.., |group| {
             let is_own = index.next() == joined;
+            if is_own {
+                group.add(func, inst, &access);
+            }
             let touches =
                 |field: &Field| access.may_touch(func, aliases, group.root, &group.address, field.offset, field.size());
-            if is_own {
-                group.members.push(inst);
-                let value = data(func, inst);
-                group.fields.push(Field {
-                    offset: access.address.offset.wrapping_sub(group.address.offset),
-                    ty: func.ty(value),
-                    value,
-                });
-            }
             !is_own && !group.is_load && group.fields.iter().any(touches)
         }));
         if is_member && joined.is_none() {
-            let (value, mask) = (data(func, inst), func.arg(inst, op.mask_operand().unwrap_or(0)));
-            let fields = vec![Field { offset: 0, ty: func.ty(value), value }];
-            let (address, root) = (access.address.clone(), access.root);
-            open.push(Group {
-                is_load,
-                address,
-                mask,
-                some_active: op.mem().is_some_and(|mem| mem.some_active),
-                members: vec![inst],
-                fields,
-                root,
-                writes_before: writes.len(),
-            });
+            open.push(Group::new(func, inst, &access, writes.len()));
             closed.extend(open.drain(..open.len().saturating_sub(MOST_OPEN)));
         } else if is_indexed && !is_member {
             plain.push((inst, access.address.clone()));
@@ -195,9 +214,13 @@ pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, a
     closed
 }
 
+fn mask_of(func: &Func, access: Inst) -> Value {
+    func.arg(access, func.op(access).mask_operand().expect("a gather or a scatter has a mask"))
+}
+
 fn can_join(func: &Func, aliases: &Aliases, group: &Group, inst: Inst, access: &Access, writes: &[Access]) -> bool {
     let (address, size) = (&access.address, access.size.unwrap_or(0));
-    let mask = func.arg(inst, func.op(inst).mask_operand().unwrap_or(0));
+    let mask = mask_of(func, inst);
     let reach = if func.constant_of(mask) == Some(1) { REACH } else { MASKED_REACH };
     let offset = address.offset.wrapping_sub(group.address.offset);
     let is_alike = mask == group.mask && address.terms == group.address.terms && address.lanes == group.address.lanes;

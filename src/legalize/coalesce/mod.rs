@@ -8,40 +8,38 @@
 //!
 //! `groups` finds accesses that can be made together. Each group then takes the cheapest plan by the
 //! machine's costs: `dense` for constant offsets, `runs` for an address a lane, a look-up in a small
-//! table, or the machine's own gather with a scalar base and a narrow index. Rarely run code takes
+//! `table`, or the machine's own gather with a scalar base and a narrow index. Rarely run code takes
 //! the smallest plan instead. No plan faults where the program would not, or writes other bytes.
 
 mod addresses;
 mod dense;
 mod groups;
+mod remarks;
 mod runs;
+mod table;
 #[cfg(test)]
 mod tests;
 mod words;
 
 use super::scratch::{Fork, LaneLoop, Scratch};
-use crate::ir::types::{I8, I32};
-use crate::ir::{Block, Cfg, Func, Inst, Loops, Mem, Op, TypeExt, Value, Values};
+use crate::ir::types::I8;
+use crate::ir::{Block, Builder, Cfg, Func, Inst, Loops, Machine, Mem, Op, Value, Values};
 use crate::opt::alias::Aliases;
 use crate::opt::lanes::{Address, LaneAnalysis, Terms, near_offset};
 use crate::opt::{Context, bounds};
 use addresses::{LaneAddresses, Scalars};
 use dense::Dense;
 use groups::{Field, Group, span};
+use remarks::Tally;
 use runs::Runs;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 use std::ops::Range;
+use words::Reach;
 
-/// How many accesses of each lane count a plan made.
-#[derive(Default)]
-struct Tally(BTreeMap<u32, u32>);
-
-impl Tally {
-    fn add(&mut self, lanes: u32) {
-        *self.0.entry(lanes).or_default() += 1;
-    }
-}
+/// How many `and`s of a mask are searched for what is usually on.
+const MOST_MASKS: u32 = 4;
+/// A lane this many bytes from the first needs an index, since an access's offset may not hold it.
+const FAR_LANE: u64 = 1 << 29;
 
 /// What a plan made.
 #[derive(Default)]
@@ -69,7 +67,7 @@ struct Candidate {
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = Cfg::new(func);
-    let is_indexed = |inst: Inst| matches!(func.op(inst), Op::Gather(..) | Op::Scatter(..));
+    let is_indexed = |inst: Inst| func.op(inst).is_indexed();
     if !cfg.order().iter().any(|&block| func.insts(block).any(is_indexed)) {
         return false;
     }
@@ -105,20 +103,13 @@ struct Coalescer<'a, 'cx> {
 }
 
 impl Coalescer<'_, '_> {
-    /// The bytes from the first that any lane accesses to the last, counted from the group's address.
-    fn extent(group: &Group) -> Range<i64> {
-        let (lanes, span) = (group.lane_offsets(), span(&group.fields));
-        lanes.iter().min().unwrap_or(&0).saturating_add(span.start)
-            ..lanes.iter().max().unwrap_or(&0).saturating_add(span.end)
-    }
-
     fn note_read(&mut self, block: Block, group: &Group) {
-        let extent = Self::extent(group);
+        let extent = group.extent();
         let is_constant = group.address.varying_stride(self.func).is_none();
         if group.is_load
             && is_constant
             && self.func.constant_of(group.mask) == Some(1)
-            && extent.end.abs_diff(extent.start) < 4096
+            && extent.end.abs_diff(extent.start) < Machine::PAGE_BYTES.into()
         {
             let from = |offset: i64| group.address.offset.wrapping_add(offset);
             self.read.insert(group.address.terms.clone(), (block, from(extent.start)..from(extent.end)));
@@ -144,29 +135,30 @@ impl Coalescer<'_, '_> {
     }
 
     fn rewrite(&mut self, block: Block, group: &Group) {
-        let (place, free) = (group.place(), self.free_lanes(block, group));
-        let is_cold = self.func.clif.layout.is_cold(block);
-        let values = if let Some(values) = self.look_up(group) {
-            values
-        } else {
-            let all_free = free.iter().all(|&free| free);
-            let usual = self.choose(group, &free, is_cold);
-            let all_on = (!all_free && !is_cold && self.is_usually_on(group.mask, 4))
-                .then(|| self.choose(group, &vec![true; free.len()], false));
-            match all_on.filter(|all_on| 3 * all_on.cost < 2 * usual.cost) {
-                Some(all_on) => {
-                    let condition = self.func.before(place).op(Op::All, I8, &[group.mask]);
-                    let fork = Fork::new(self.func, place, condition, false);
-                    let first = self.emit(group, fork.ends[0], all_on, &vec![true; free.len()], true);
-                    let second = self.emit(group, fork.ends[1], usual, &free, false);
-                    fork.join(self.func, [&first, &second])
-                }
-                None => self.emit(group, place, usual, &free, true),
-            }
-        };
+        let values = table::look_up(self.func, self.cx, group).unwrap_or_else(|| self.plan_and_emit(block, group));
         for (index, &member) in group.members.iter().enumerate() {
             self.func.replace(member, values.get(index..=index).unwrap_or_default());
         }
+    }
+
+    /// Where all lanes are usually on and that has a much better plan, a test picks it at run time.
+    fn plan_and_emit(&mut self, block: Block, group: &Group) -> Values {
+        let (place, is_cold) = (group.place(), self.func.is_cold(block));
+        let (free, all_free) = (self.free_lanes(block, group), vec![true; group.lanes() as usize]);
+        let usual = self.choose(group, &free, block);
+        let all_on = (free != all_free && !is_cold && self.is_usually_on(group.mask, MOST_MASKS))
+            .then(|| self.choose(group, &all_free, block));
+        let Some(all_on) = all_on.filter(|all_on| 3 * all_on.cost < 2 * usual.cost) else {
+            let (values, tally) = self.emit(group, place, usual, &free);
+            self.report(group, place, &tally, &free);
+            return values;
+        };
+        let condition = self.func.before(place).op(Op::All, I8, &[group.mask]);
+        let fork = Fork::new(self.func, place, condition);
+        let (first, tally) = self.emit(group, fork.ends[0], all_on, &all_free);
+        self.report(group, place, &tally, &all_free);
+        let (second, _) = self.emit(group, fork.ends[1], usual, &free);
+        fork.join(self.func, [&first, &second])
     }
 
     /// Whether a mask is a caller's or a loop's, or compares a counter: it is then all on, most of the time.
@@ -181,47 +173,13 @@ impl Coalescer<'_, '_> {
         }
     }
 
-    /// Loads from a table that fits two registers become permutes of it.
-    fn look_up(&mut self, group: &Group) -> Option<Values> {
-        let (machine, ty) = (self.cx.machine, group.fields[0].ty);
-        let bounds = bounds::of(self.func, self.cx.module, &group.address)
-            .filter(|_| group.is_load && group.address.lanes.is_empty())?;
-        let (index, factor) =
-            group.address.sole_index(self.func).filter(|&(index, _)| self.func.ty(index).lane_type() == I32)?;
-        let (size, unit) = (bounds.size, i64::from(ty.lane_bytes()));
-        let lanes = (size as u64 / unit as u64).next_power_of_two().max(u64::from(machine.vector_bytes) / unit as u64);
-        let fits = |field: &Field| field.size() == unit && (bounds.offset + field.offset) % unit == 0;
-        let is_small = lanes * unit as u64 <= 2 * u64::from(machine.vector_bytes) && size % unit == 0;
-        if !is_small
-            || factor % unit != 0
-            || !group.fields.iter().all(fits)
-            || !bounds.is_exact
-            || !machine.has(Op::Permute, ty, ty)
-        {
-            return None;
-        }
-        let mut b = self.func.before(group.place());
-        let table = b.op(Op::LoadPart(Mem::default(), size as u16), ty.lanes(lanes as u32), &[bounds.object]);
-        let scaled = b.with_constant(Op::Mul, index, (factor / unit) as u64);
-        let field = |field: &Field| {
-            let lanes = b.with_constant(Op::Add, scaled, ((bounds.offset + field.offset) / unit) as u64);
-            let value = b.op(Op::Permute, ty, &[table, lanes]);
-            b.bitcast(field.ty, value)
-        };
-        let values = group.fields.iter().map(field).collect();
-        self.cx.remark(b.loc, false, || {
-            format!("turned {} into a look-up in registers", count(group.members.len(), "gather"))
-        });
-        Some(values)
-    }
-
-    fn choose(&mut self, group: &Group, free: &[bool], is_cold: bool) -> Candidate {
+    fn choose(&mut self, group: &Group, free: &[bool], block: Block) -> Candidate {
         let (machine, lanes) = (self.cx.machine, group.lanes());
         let is_constant = group.address.varying_stride(self.func).is_none();
         let masked = free.iter().filter(|&&free| !free).count() as u32;
         let keep_apart = group.is_load || group.lanes_keep_apart(self.func);
         let fields = match (group.is_load, keep_apart) {
-            (true, _) => words::cover(&group.fields, false),
+            (true, _) => words::cover(&group.fields, Reach::Inside),
             (false, true) => words::pack(&mut self.func.before(group.place()), &group.fields),
             (false, false) => group.fields.clone(),
         };
@@ -233,7 +191,7 @@ impl Coalescer<'_, '_> {
             cost: fields.len() as u32 * lanes * per_lane,
             fields: fields.clone(),
         };
-        if masked > 0 && (is_cold || lanes > 64) {
+        if masked > 0 && (self.func.is_cold(block) || lanes > i64::BITS) {
             return if has_hardware { hardware } else { Candidate { choice: Choice::Loop, ..hardware } };
         }
         let mut candidates = Vec::new();
@@ -242,7 +200,7 @@ impl Coalescer<'_, '_> {
             let has_room =
                 offsets.windows(2).all(|pair| pair[0].abs_diff(pair[1]) >= 3) && lanes * 4 <= 2 * machine.vector_bytes;
             let fields = match (group.is_load, has_room) {
-                (true, true) => words::cover(&group.fields, true),
+                (true, true) => words::cover(&group.fields, Reach::Beyond),
                 (true, false) => words::distinct(&group.fields),
                 (false, _) => fields.clone(),
             };
@@ -260,25 +218,28 @@ impl Coalescer<'_, '_> {
     }
 
     /// Makes a group's accesses before `place`, and gives each member's loaded value.
-    fn emit(&mut self, group: &Group, place: Inst, candidate: Candidate, free: &[bool], report: bool) -> Values {
+    fn emit(&mut self, group: &Group, place: Inst, candidate: Candidate, free: &[bool]) -> (Values, Tally) {
         let Candidate { choice, fields, .. } = candidate;
         let offsets = group.lane_offsets();
-        let is_far = offsets.iter().any(|offset| offset.unsigned_abs() >= 1 << 29);
-        let needs_index = is_far || matches!(choice, Choice::Hardware | Choice::Loop);
+        let needs_index = matches!(choice, Choice::Hardware | Choice::Loop)
+            || group.address.varying_stride(self.func).is_some()
+            || offsets.iter().any(|offset| offset.unsigned_abs() >= FAR_LANE);
         let readonly = group.members.iter().all(|&member| self.func.op(member).mem().is_some_and(|mem| mem.readonly));
         let mut b = self.func.before(place);
-        let Address { base, index } = self.analysis.build(&mut b, &group.address, group.lanes(), needs_index);
+        let (base, index) = if needs_index {
+            let Address { base, index, scale } = self.analysis.build_indexed(&mut b, &group.address, group.lanes());
+            (base, Some((index, scale)))
+        } else {
+            (self.analysis.build_uniform(&mut b, &group.address), None)
+        };
         let (base, offset) = near_offset(&mut b, base, group.address.offset);
-        let mem = Mem { offset, readonly, ..Mem::default() };
-        let at = |field: &Field| mem.advanced(field.offset as i32);
+        let start = (base, Mem { offset, readonly, ..Mem::default() });
         let emitted = match (choice, index) {
-            (Choice::Dense(dense), _) if group.is_load => {
-                dense.load(&mut b, (base, mem), &offsets, &fields, Self::extent(group))
-            }
-            (Choice::Dense(dense), _) => dense.store(&mut b, (base, mem), &offsets, &fields),
+            (Choice::Dense(dense), _) if group.is_load => dense.load(&mut b, start, &offsets, &fields, group.extent()),
+            (Choice::Dense(dense), _) => dense.store(&mut b, start, &offsets, &fields),
             (Choice::Runs(runs), _) => {
                 let mut addresses =
-                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, (base, mem), index, free);
+                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, start, index, free);
                 let keep_apart = group.lanes_keep_apart(b.func);
                 if group.is_load {
                     runs.load(&mut b, &mut addresses, &fields)
@@ -286,76 +247,67 @@ impl Coalescer<'_, '_> {
                     runs.store(&mut b, &mut addresses, &fields, keep_apart)
                 }
             }
-            (Choice::Hardware, Some((index, scale))) => {
-                let mask = if free.iter().all(|&free| free) { b.constant(b.ty(group.mask), 1) } else { group.mask };
-                let mut values = Vec::new();
-                for field in &fields {
-                    match group.is_load {
-                        true => values.push(b.op(Op::Gather(at(field), scale), field.ty, &[base, index, mask])),
-                        false => _ = b.effect(Op::Scatter(at(field), scale), &[field.value, base, index, mask]),
-                    }
-                }
-                Emitted { values, ..Emitted::default() }
-            }
-            (_, index) => {
-                let accesses = fields
-                    .iter()
-                    .map(|field| (if group.is_load { b.undef(field.ty) } else { field.value }, at(field)))
-                    .collect();
-                let (index, scale) = (index.map(|(index, _)| index), index.map_or(1, |(_, scale)| scale.into()));
-                let lanes = LaneLoop { is_load: group.is_load, base, index, scale, mask: group.mask, accesses };
-                let values = if group.is_load || group.lanes_keep_apart(b.func) {
-                    self.scratch.each_lane(b.func, place, &lanes).into_vec()
-                } else {
-                    let one = |&access: &(Value, Mem)| LaneLoop { accesses: vec![access], ..lanes };
-                    lanes
-                        .accesses
-                        .iter()
-                        .flat_map(|access| self.scratch.each_lane(b.func, place, &one(access)))
-                        .collect()
-                };
-                Emitted { values, ..Emitted::default() }
-            }
+            (Choice::Hardware, Some(index)) => by_hardware(&mut b, group, start, index, &fields, free),
+            (Choice::Loop, Some(index)) => by_loop(b.func, &mut self.scratch, place, group, start, index, &fields),
+            (_, None) => unreachable!("these plans were given an index"),
         };
         let loaded = group.fields.iter().filter(|_| group.is_load);
         let values: Values = loaded.map(|field| words::extract(&mut b, &fields, &emitted.values, field)).collect();
         if !emitted.scalars.is_empty() && group.fields[0].size() == fields[0].size() {
             self.scalars.insert(values[0], emitted.scalars);
         }
-        if report {
-            self.report(group, place, &emitted.tally, free);
-        }
-        values
+        (values, emitted.tally)
     }
 
     fn report(&mut self, group: &Group, place: Inst, tally: &Tally, free: &[bool]) {
-        let is_cold = self.func.block_of(place).is_some_and(|block| self.func.clif.layout.is_cold(block));
-        if !self.cx.policy.remarks || is_cold {
-            return;
+        if self.cx.policy.remarks && !self.func.runs_rarely(place) {
+            self.cx.remarks.push(remarks::describe(self.func, group, tally, free));
         }
-        let (indexed, plain) = if group.is_load { ("gather", "load") } else { ("scatter", "store") };
-        let (members, total) = (count(group.members.len(), indexed), tally.0.values().sum::<u32>() as usize);
-        let is_wide = tally.0.keys().any(|&lanes| lanes > 1);
-        let message = if is_wide {
-            let sizes: Vec<String> =
-                tally.0.iter().rev().map(|(lanes, count)| format!("{count} x {lanes}-wide")).collect();
-            format!("coalesced {members} into {} ({})", count(total, plain), sizes.join(", "))
-        } else {
-            let reason = match group.address.varying_stride(self.func) {
-                Some(_) => {
-                    "the lanes' addresses are not a constant distance apart, and no neighbour is accessed with them"
-                }
-                None if free.iter().all(|&free| free) => "the lanes are too far apart to share a wide access",
-                None => "some lanes may be off, and their bytes must not be touched",
-            };
-            let how =
-                if total == 0 { String::new() } else { format!(" as {}", count(total, &format!("scalar {plain}"))) };
-            format!("kept {members}{how}: {reason}")
-        };
-        self.cx.remark(self.func.loc(group.members[0]), !is_wide, || message);
     }
 }
 
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// The machine's own gather or scatter, for each field.
+fn by_hardware(
+    b: &mut Builder,
+    group: &Group,
+    (base, mem): (Value, Mem),
+    (index, scale): (Value, u8),
+    fields: &[Field],
+    free: &[bool],
+) -> Emitted {
+    let mask = if free.iter().all(|&free| free) { b.constant(b.ty(group.mask), 1) } else { group.mask };
+    let mut values = Vec::new();
+    for field in fields {
+        let mem = mem.advanced(field.offset as i32);
+        match group.is_load {
+            true => values.push(b.op(Op::Gather(mem, scale), field.ty, &[base, index, mask])),
+            false => _ = b.effect(Op::Scatter(mem, scale), &[field.value, base, index, mask]),
+        }
+    }
+    Emitted { values, ..Emitted::default() }
+}
+
+/// A loop over the lanes that are on. Stores whose lanes may overlap take one for each field.
+fn by_loop(
+    func: &mut Func,
+    scratch: &mut Scratch,
+    place: Inst,
+    group: &Group,
+    (base, mem): (Value, Mem),
+    (index, scale): (Value, u8),
+    fields: &[Field],
+) -> Emitted {
+    let Group { is_load, mask, .. } = *group;
+    let access = |field: &Field| {
+        let value = if is_load { func.intern(Op::Undef, field.ty) } else { field.value };
+        (value, mem.advanced(field.offset as i32))
+    };
+    let accesses: Vec<(Value, Mem)> = fields.iter().map(access).collect();
+    let together = if is_load || group.lanes_keep_apart(func) { accesses.len() } else { 1 };
+    let each_lane = |accesses: &[(Value, Mem)]| {
+        let lanes =
+            LaneLoop { is_load, base, index: Some(index), scale: scale.into(), mask, accesses: accesses.to_vec() };
+        scratch.each_lane(func, place, &lanes)
+    };
+    Emitted { values: accesses.chunks(together).flat_map(each_lane).collect(), ..Emitted::default() }
 }

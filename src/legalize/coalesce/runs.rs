@@ -3,9 +3,10 @@
 //! Neighbouring fields form a *run* of up to 16 bytes. A register, or *row*, holds the runs of
 //! several lanes, placed so that the shuffles between rows and fields stay inside blocks.
 
+use super::Emitted;
 use super::addresses::LaneAddresses;
 use super::groups::Field;
-use super::{Emitted, Tally};
+use super::remarks::Tally;
 use crate::ir::{Builder, Machine, Op, Type, TypeExt, Value, types};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs};
 use smallvec::SmallVec;

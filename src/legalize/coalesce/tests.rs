@@ -148,7 +148,7 @@ fn generate(seed: u64, lanes: u32) -> (Module, Symbol, Vec<u8>) {
     };
     if program.random.chance(6) {
         let (cold, after) = (program.b.func.add_block(), program.b.func.add_block());
-        program.b.func.clif.layout.set_cold(cold);
+        program.b.func.set_cold(cold);
         program.b.brif(params[0], (cold, &[]), (after, &[]));
         program.b.go_to_end(after);
         program.b.effect(Op::Return, &[]);

@@ -11,9 +11,18 @@ fn word(offset: i64, size: i64, like: &Field) -> Field {
     Field { offset, ty: like.ty.with_lane(int_type(size as u32 * 8)), ..*like }
 }
 
+/// How far a word may reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// To the last byte that its lane reads.
+    Inside,
+    /// Past that, for a plan that keeps its own loads in bounds.
+    Beyond,
+}
+
 /// What loads must fetch to hold `fields`, in order of offset and without repeats.
-/// With `overshoot`, a word may reach past the last byte that is read.
-pub(super) fn cover(fields: &[Field], overshoot: bool) -> Vec<Field> {
+pub(super) fn cover(fields: &[Field], reach: Reach) -> Vec<Field> {
+    let overshoot = reach == Reach::Beyond;
     let mut sorted = fields.to_vec();
     sorted.sort_by_key(|field| (field.offset, -field.size()));
     let mut words: Vec<Field> = Vec::new();

@@ -48,25 +48,14 @@ impl Expander<'_> {
     pub(super) fn extract_at(&mut self, vector: Value, lane: Value) -> Value {
         let ty = self.ty(vector);
         let lane = self.with(Op::And, lane, u64::from(ty.lane_count()) - 1);
-        let vector = if ty.is_mask() { self.mask_as_bytes(vector) } else { vector };
-        let (ty, start) = (self.ty(vector), self.in_memory(vector));
+        let start = self.in_memory(vector);
         let address = self.advance(start, lane, ty.lane_bytes());
         self.builder.op(Op::Load(Mem::default()), ty.lane_type(), &[address])
-    }
-
-    fn mask_as_bytes(&mut self, mask: Value) -> Value {
-        let zero = self.constant(self.ty(mask).with_lane(I8), 0);
-        self.constant_if(mask, 1, zero)
     }
 
     pub(super) fn permute(&mut self, table: Value, lanes: Value) -> Value {
         let (from, count) = (self.ty(table), self.ty(lanes).lane_count());
         let to = from.lanes(count);
-        if from.is_mask() {
-            let bytes = self.mask_as_bytes(table);
-            let bytes = self.permute(bytes, lanes);
-            return self.icmp_with(IntCC::NotEqual, bytes, 0);
-        }
         let words = from.lane_count() * from.lane_bytes().max(4) / 4;
         let in_registers = words <= MOST_TABLE_REGISTERS * self.machine.vector_bytes / 4 && count <= 128;
         match from.lane_bytes() {

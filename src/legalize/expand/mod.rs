@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Every rewrite builds through [`Expander::op`], which expands in turn what it is given. Masked and
-//! indexed accesses are left to `coalesce`.
+//! indexed accesses are `scalarize`'s.
 
 mod convert;
 mod divide;
@@ -18,9 +18,11 @@ mod shift;
 
 use crate::ir::types::I64;
 use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Op, Type, TypeExt, Value, semantics};
+use crate::opt::Context;
 use smallvec::SmallVec;
 
-pub(crate) fn run(func: &mut Func, machine: &Machine) {
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let machine = cx.machine;
     for inst in func.all_insts() {
         let op = func.op(inst).wrapping();
         match op {
@@ -40,6 +42,7 @@ pub(crate) fn run(func: &mut Func, machine: &Machine) {
             _ => {}
         }
     }
+    true
 }
 
 fn needs_rewrite(func: &Func, machine: &Machine, op: Op, ty: Type, args: &[Value]) -> bool {
@@ -148,11 +151,10 @@ impl Expander<'_> {
 
     /// [`Self::binary`] with a constant on the right. A shift's count is a scalar.
     fn with(&mut self, op: Op, a: Value, bits: u64) -> Value {
-        let shifts = matches!(op, Op::Shl | Op::ShrU | Op::ShrS);
-        if shifts && bits == 0 {
+        if op.is_shift() && bits == 0 {
             return a;
         }
-        let b = self.constant(if shifts { I64 } else { self.ty(a) }, bits);
+        let b = self.constant(if op.is_shift() { I64 } else { self.ty(a) }, bits);
         self.binary(op, a, b)
     }
 

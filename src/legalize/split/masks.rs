@@ -24,7 +24,7 @@ impl MaskWidths {
         let is_mask = |&value: &Value| func.ty(value).is_mask() && func.constant_of(value).is_none();
         let mut votes: Vec<(Value, u32, u64)> = Vec::new();
         for &block in cfg.order() {
-            let weight = if func.clif.layout.is_cold(block) { 1 } else { 2 << (3 * loops.depth(block).min(12)) };
+            let weight = if func.is_cold(block) { 1 } else { 2 << (3 * loops.depth(block).min(12)) };
             for inst in func.insts(block) {
                 let values = || func.args(inst).into_iter().chain(func.results(inst).iter().copied());
                 let mut masks = values().filter(is_mask).peekable();

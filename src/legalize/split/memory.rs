@@ -6,6 +6,7 @@
 use super::Splitter;
 use crate::ir::{Align, Inst, Machine, Mem, Op, Type, TypeExt, Value, Values, int_type};
 use crate::legalize::shuffles::shift_down;
+use crate::opt::alias;
 use smallvec::smallvec;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
@@ -26,9 +27,10 @@ fn block_of(bytes: u32) -> Type {
 impl Splitter<'_> {
     pub(super) fn access(&mut self, inst: Inst, op: Op, args: &[Value]) {
         let (Some(mut mem), Some(at)) = (op.mem(), op.address_operand()) else { return };
-        let data = if at == 0 { self.old.result(inst) } else { args[0] };
+        let data = alias::data(self.old, inst);
         let (ty, address) = (self.old.ty(data), self.scalar(args[at]));
-        if let (Op::StackAddr(slot), false) = (self.old.op_of(args[at]), matches!(op, Op::Gather(..) | Op::Scatter(..)))
+        if let Op::StackAddr(slot) = self.old.op_of(args[at])
+            && !op.is_indexed()
         {
             mem.align = mem.align.max(self.old.slot_align(slot).min(Align::of(mem.offset.into())));
         }
@@ -37,7 +39,7 @@ impl Splitter<'_> {
         let bytes = if let Op::LoadPart(_, bytes) | Op::StorePart(_, bytes) = op { bytes.into() } else { ty.bytes() };
         // Each piece's access, and how many of its bytes are moved.
         let piece = |index: u32| {
-            let mem = Mem { some_active: false, ..mem }.advanced((index * size) as i32);
+            let mem = mem.unmasked().advanced((index * size) as i32);
             (mem, bytes.saturating_sub(index * size).min(size))
         };
         let masks = op.mask_operand().map(|mask| self.exact_mask(args[mask], ty.lane_bits())).unwrap_or_default();
@@ -156,7 +158,9 @@ impl Splitter<'_> {
         let ty = self.b.ty(value);
         let size = ty.bytes();
         if bytes == 0 {
-        } else if bytes == size {
+            return;
+        }
+        if bytes == size {
             self.b.effect(Op::Store(mem), &[value, address]);
         } else if size > BLOCK {
             let low_bytes = bytes.min(size / 2);

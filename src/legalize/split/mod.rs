@@ -1,6 +1,6 @@
 //! Cuts vectors that are wider than a register into pieces, and widens those narrower than any.
 //!
-//! Takes wide CLIF in which `expand` and `coalesce` have left only operations that the machine has.
+//! Takes wide CLIF in which `scalarize` and `expand` have left only operations that the machine has.
 //! Gives a function whose vectors each fill a register, and whose masks are the machine's own.
 //!
 //! ```text
@@ -43,8 +43,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut blocks = SecondaryMap::new();
     for &block in cfg.order() {
         let new = split.add_block();
-        if func.clif.layout.is_cold(block) {
-            split.clif.layout.set_cold(new);
+        if func.is_cold(block) {
+            split.set_cold(new);
         }
         blocks[block] = Some(new);
     }

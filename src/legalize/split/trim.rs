@@ -1,4 +1,8 @@
 //! Before splitting: narrows a load to the bytes that are used, and a store to the lanes that are defined.
+//!
+//! ```text
+//! v1 = load.f32x8 p;  v2 = extractlane v1, 3     =>     v2 = load.f32 p+12
+//! ```
 
 use crate::ir::{ANY_LANE, Func, Inst, Op, TypeExt, Value, Values};
 use crate::legalize::shuffles::shift_down;
@@ -88,7 +92,7 @@ fn narrow_load(func: &mut Func, cx: &mut Context, load: Inst, readers: &[Reader]
         func.replace(reader, &[value]);
     }
     let kept = size.div_ceil(ty.lane_bytes());
-    cx.remark(func.loc(load), false, || format!("narrowed a load to {kept} of {} lanes", ty.lane_count()));
+    cx.remark(func.loc(load), || format!("narrowed a load to {kept} of {} lanes", ty.lane_count()));
     Some(())
 }
 

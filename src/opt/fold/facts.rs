@@ -1,6 +1,7 @@
 //! What a branch proves about values in the blocks that only it leads to.
 
 use super::Folder;
+use crate::ir::types::I8;
 use crate::ir::{Block, Edge, Op, TypeExt, Value};
 use crate::opt::range::is_condition;
 use rustc_hash::FxHashMap;
@@ -13,12 +14,14 @@ pub(super) struct Facts {
 
 /// A long chain of branches on one value is searched only this far back.
 const MOST_RECENT: usize = 4;
+/// How far a condition is taken apart.
+const MOST_DEPTH: u32 = 4;
 
 impl Folder<'_, '_> {
     /// Records what holds in the current block, whose only way in is `edge`.
     pub(super) fn learn_from(&mut self, edge: Edge) {
         if self.func.op(edge.branch) == Op::Brif {
-            self.learn(self.func.arg(edge.branch, 0), edge.index == 0, 4);
+            self.learn(self.func.arg(edge.branch, 0), edge.index == 0, MOST_DEPTH);
         }
     }
 
@@ -48,7 +51,7 @@ impl Folder<'_, '_> {
     #[inline]
     pub(super) fn refine(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
-        if ty != crate::ir::types::I8 && !ty.is_mask() || self.facts.known.is_empty() {
+        if ty != I8 && !ty.is_mask() || self.facts.known.is_empty() {
             return value;
         }
         match self.known_lanes(value) {

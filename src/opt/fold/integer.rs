@@ -2,7 +2,7 @@
 
 use super::Folder;
 use crate::ir::types::{I8, I32, I64};
-use crate::ir::{CondCode, IntCC, Op, Type, TypeExt, Value};
+use crate::ir::{CondCode, IntCC, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Stage;
 use crate::opt::range::{Range, is_condition};
 
@@ -142,7 +142,7 @@ impl Folder<'_, '_> {
     pub(super) fn compare(&mut self, cc: IntCC, ty: Type, a: Value, b: Value) -> Option<Value> {
         let truth = if ty.is_vector() { u64::MAX } else { 1 };
         if a == b {
-            let holds = crate::ir::semantics::lane(Op::Icmp(cc), I8, I8, &[0, 0])?;
+            let holds = semantics::lane(Op::Icmp(cc), I8, I8, &[0, 0])?;
             return Some(self.func.constant(ty, holds * truth));
         }
         if !self.is_wide() {

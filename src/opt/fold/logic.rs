@@ -4,7 +4,7 @@
 
 use super::Folder;
 use crate::ir::types::I8;
-use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value};
+use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Stage;
 use crate::opt::range::{Range, is_condition};
 
@@ -65,7 +65,7 @@ impl Folder<'_, '_> {
             _ => {}
         }
         if let Some((x, first)) = self.constant_operand(a, op) {
-            let both = crate::ir::semantics::lane(op, ty, ty, &[first, bits])?;
+            let both = semantics::lane(op, ty, ty, &[first, bits])?;
             return Some(self.with_constant(op, x, both));
         }
         match (op, self.func.view(a)) {
@@ -201,14 +201,9 @@ impl Folder<'_, '_> {
         if !ty.is_vector() || !self.is_wide() || self.ty(bits).lane_count() != ty.lane_count() {
             return None;
         }
-        let mask = match self.func.view(bits) {
-            (op @ (Op::Icmp(_) | Op::Fcmp(_)), args) => self.build(op, ty.condition(), &args),
-            (Op::Select, args) if self.func.signed_constant_of(args[1])? == -1 && self.constant(args[2])? == 0 => {
-                args[0]
-            }
-            _ => return None,
-        };
-        Some(self.build(Op::Select, ty, &[mask, a, b]))
+        let [mask, on, off] = self.func.matches(bits, Op::Select)?;
+        let is_spread = self.func.signed_constant_of(on)? == -1 && self.constant(off)? == 0;
+        is_spread.then(|| self.build(Op::Select, ty, &[mask, a, b]))
     }
 
     /// `Any` and `All`.

@@ -6,6 +6,10 @@
 //!
 //! The rules are in the files beside this one. Each takes an operation that need not exist yet, and
 //! gives a simpler value for it, or `None`.
+//!
+//! ```text
+//! v2 = iadd (iadd v0, 1), 2;  v3 = select all_on, v2, v0     =>     v3 = iadd v0, 3
+//! ```
 
 mod facts;
 mod float;
@@ -15,12 +19,14 @@ mod memory;
 mod vector;
 
 use super::{Context, Stage, blocks, dead};
+use crate::ir::types::{I8, I64};
 use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Op, Type, TypeExt, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
 use facts::Facts;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::collections::hash_map::Entry;
 
 /// A walk that changes control flow can enable another. Later ones find little.
 const MOST_ROUNDS: usize = 4;
@@ -29,7 +35,7 @@ const MOST_NESTING: u32 = 24;
 /// A set of edges with both of a branch's in it.
 const BOTH: u8 = 0b11;
 
-pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+pub(crate) fn run(func: &mut Func, cx: &mut Context) {
     let mut cfg = Cfg::new(func);
     blocks::remove_unreachable(func, &cfg);
     for _ in 0..MOST_ROUNDS {
@@ -55,8 +61,6 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             cfg = Cfg::new(func);
         }
     }
-
-    true
 }
 
 fn remove_constant_params(func: &mut Func, cfg: &Cfg) -> bool {
@@ -102,7 +106,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         let mut taken: SecondaryMap<Block, u8> = SecondaryMap::new();
         let mut decided = Vec::new();
         for (position, &block) in self.cfg.order().iter().enumerate() {
-            let is_back = |edge: Edge| self.cfg.position(self.func.source(edge)) >= position;
+            let is_back = |edge: Edge| self.cfg.goes_back(self.func, edge);
             let may_take = |&edge: &Edge| is_back(edge) || taken[self.func.source(edge)] >> edge.index & 1 == 1;
             let edges: SmallVec<[Edge; 2]> = self.cfg.preds(block).iter().copied().filter(may_take).collect();
             if position > 0 && edges.iter().all(|&edge| self.cfg.dominates(block, self.func.source(edge))) {
@@ -177,9 +181,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         }
         let entry = self.numbered.entry(Expression(op, ty, operands));
         match (&entry, fresh) {
-            (std::collections::hash_map::Entry::Occupied(known), _)
-                if self.cfg.dominates(known.get().1, self.block) =>
-            {
+            (Entry::Occupied(known), _) if self.cfg.dominates(known.get().1, self.block) => {
                 return Some(known.get().0);
             }
             (_, Some(fresh)) => _ = entry.insert_entry((fresh, self.block)),
@@ -248,7 +250,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             return None;
         }
         let operand = self.ty(args[0]);
-        let scalar_count = matches!(op, Op::Shl | Op::ShrU | Op::ShrS) && !self.ty(args[1]).is_vector();
+        let scalar_count = op.is_shift() && !self.ty(args[1]).is_vector();
         let apply = |mut lane: SmallVec<[u64; 3]>| {
             if scalar_count {
                 lane[1] %= u64::from(ty.lane_bits());
@@ -292,7 +294,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         }
         let scalar = match op {
             Op::Not if ty.is_mask() => self.with_constant(Op::Xor, scalars[0], 1),
-            _ if ty.is_mask() => self.build(op, crate::ir::types::I8, &scalars),
+            _ if ty.is_mask() => self.build(op, I8, &scalars),
             _ => self.build(op, ty.lane_type(), &scalars),
         };
         Some(self.build(Op::Splat, ty, &[scalar]))
@@ -329,7 +331,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
 
     /// [`Self::binary`] with a constant on the right. A shift's count is a scalar.
     fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Value {
-        let ty = if matches!(op, Op::Shl | Op::ShrU | Op::ShrS) { crate::ir::types::I64 } else { self.ty(a) };
+        let ty = if op.is_shift() { I64 } else { self.ty(a) };
         let b = self.func.constant(ty, bits);
         self.binary(op, a, b)
     }

@@ -2,7 +2,7 @@
 
 use super::Folder;
 use crate::ir::types::I32;
-use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value, Values};
+use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value, Values, semantics};
 use smallvec::SmallVec;
 
 impl Folder<'_, '_> {
@@ -50,14 +50,8 @@ impl Folder<'_, '_> {
                 }
             },
             Op::Reduce(combine) => {
-                let mut lanes = self.func.constant_lanes(a)?;
-                while lanes.len() > 1 {
-                    let high = lanes.split_off(lanes.len() / 2);
-                    for (low, high) in lanes.iter_mut().zip(high) {
-                        *low = crate::ir::semantics::lane(combine.op(), ty, ty, &[*low, high])?;
-                    }
-                }
-                Some(self.func.constant(ty, lanes[0]))
+                let bits = semantics::reduce(combine, ty, self.func.constant_lanes(a)?)?;
+                Some(self.func.constant(ty, bits))
             }
             _ => None,
         }
@@ -69,10 +63,8 @@ impl Folder<'_, '_> {
             return Some(a);
         }
         if self.is_constant(a) {
-            let size = from.lane_bytes() as usize;
-            let lanes = self.func.constant_lanes(a)?;
-            let bytes: Vec<u8> = lanes.iter().flat_map(|lane| lane.to_le_bytes().into_iter().take(size)).collect();
-            return Some(self.constant_from_bytes(ty, &bytes));
+            let bytes = from.bytes_of_lanes(&self.func.constant_lanes(a)?);
+            return Some(self.func.constant_from_bytes(ty, &bytes));
         }
         match self.func.view(a) {
             (Op::Bitcast, args) => Some(self.build(Op::Bitcast, ty, &args)),
@@ -84,15 +76,9 @@ impl Folder<'_, '_> {
         }
     }
 
-    pub(super) fn constant_from_bytes(&mut self, ty: Type, bytes: &[u8]) -> Value {
-        let lanes: Vec<u64> = bytes.chunks(ty.lane_bytes() as usize).map(crate::ir::lane_from_bytes).collect();
-        self.func.constant_vector(ty, &lanes)
-    }
-
     fn extract(&mut self, ty: Type, vector: Value, lane: u32) -> Option<Value> {
         let (op, args) = self.func.view(vector);
         let (source, lane) = match op {
-            _ if self.ty(vector).is_mask() => return None,
             Op::Splat => return Some(args[0]),
             Op::Vconst(_) => {
                 let bits = self.func.constant_lanes(vector)?[lane as usize];
@@ -158,7 +144,7 @@ impl Folder<'_, '_> {
     }
 
     fn permute(&mut self, ty: Type, table: Value, lanes: Value) -> Option<Value> {
-        if !self.is_wide() || ty.is_mask() {
+        if !self.is_wide() {
             return None;
         }
         if let Some(lanes) = self.func.constant_lanes(lanes) {
