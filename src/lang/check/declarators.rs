@@ -1,4 +1,4 @@
-//! From specifiers and declarators to types, with the structs and enums that they define.
+//! From specifiers and declarators to types.
 
 use super::Checker;
 use super::scopes::{Entity, Namespace};
@@ -6,13 +6,9 @@ use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
-use crate::lang::syntax::{
-    Attribute, Base, Declaration, Declarator, Derivation, EnumSpecifier, Expr, ExprKind, Ident, Param, Qualifiers,
-    Specifiers, StructSpecifier, TypeName,
-};
-use crate::lang::types::{Convention, Enum, Member, Shape, Signature, StructId, Ty, Variability, builtin_type};
+use crate::lang::syntax::{Base, Declarator, Derivation, Expr, Ident, Param, Qualifiers, Specifiers, TypeName};
+use crate::lang::types::{Convention, Shape, Signature, Ty, Variability, builtin_type};
 use crate::source::Span;
-use rustc_hash::FxHashMap;
 
 const STORAGE_CLASSES: [Keyword; 3] = [Keyword::Static, Keyword::Extern, Keyword::Typedef];
 const FUNCTION_QUALIFIERS: [Keyword; 7] = {
@@ -40,7 +36,7 @@ impl Checker<'_> {
     }
 
     /// Refuses a storage class, and what only a function can be.
-    fn forbid_qualifiers(&mut self, specifiers: &Specifiers, ty: Ty, place: &str) {
+    pub(super) fn forbid_qualifiers(&mut self, specifiers: &Specifiers, ty: Ty, place: &str) {
         if let Some(keyword) = specifiers.qualifiers.first_of(&STORAGE_CLASSES) {
             self.error(specifiers.span, format!("`{}` is not allowed {place}", keyword.text()));
         }
@@ -122,7 +118,7 @@ impl Checker<'_> {
         count
     }
 
-    fn power_of_two(&mut self, expr: &Expr, most: u32, what: &str) -> Option<u32> {
+    pub(super) fn power_of_two(&mut self, expr: &Expr, most: u32, what: &str) -> Option<u32> {
         let count = self.bounded_count(expr, most, what)?;
         if !count.is_power_of_two() {
             self.error(expr.span, format!("{what} must be a power of two, but it is {count}"));
@@ -267,145 +263,5 @@ impl Checker<'_> {
             None => error,
         });
         false
-    }
-
-    /// Those that only inform an optimiser, or a GPU's, are checked and then have no effect.
-    fn check_attributes(&mut self, attributes: &[Attribute]) {
-        for Attribute { name, argument } in attributes {
-            match (&self.names[name.name], argument) {
-                ("address_space", Some(space)) => {
-                    if self.integer_constant(space, "an address space").is_some_and(|space| !(0..=4).contains(&space)) {
-                        self.error(space.span, "an address space is a number from 0 to 4");
-                    }
-                }
-                ("memory", Some(Expr { kind: ExprKind::Str(effect), span })) => {
-                    if !matches!(&effect[..], b"none" | b"read" | b"write") {
-                        self.error(*span, "the effect on memory is \"none\", \"read\" or \"write\"");
-                    }
-                }
-                ("noescape" | "aligned" | "deprecated" | "external_only" | "unmangled" | "cdecl", _) => {}
-                (unknown, _) => self.warning(name.span, format!("the unknown attribute `{unknown}` is ignored")),
-            }
-        }
-    }
-
-    pub(super) fn attribute<'a>(&self, attributes: &'a [Attribute], name: &str) -> Option<&'a Attribute> {
-        attributes.iter().find(|attribute| &self.names[attribute.name.name] == name)
-    }
-
-    /// The alignment that `__attribute__((aligned(N)))` asks for, or 1.
-    pub(super) fn requested_align(&mut self, attributes: &[Attribute]) -> u32 {
-        match self.attribute(attributes, "aligned") {
-            Some(Attribute { argument: Some(bytes), .. }) => {
-                self.power_of_two(bytes, limits::ALIGNMENT, "an alignment").unwrap_or(1)
-            }
-            Some(Attribute { name, .. }) => {
-                self.error(name.span, "`aligned` needs a number of bytes, as in `aligned(16)`");
-                1
-            }
-            None => 1,
-        }
-    }
-
-    /// The type that a tag names: in the innermost scope, if it is about to be defined.
-    fn tagged(&self, name: Ident, defining: bool) -> Option<Ty> {
-        let find = |namespace| {
-            if defining { self.scopes.find_here(namespace, name.name) } else { self.scopes.find(namespace, name.name) }
-        };
-        match find(Namespace::Tag).or_else(|| find(Namespace::Type).filter(|_| !defining))?.entity {
-            Entity::Type(ty) => Some(ty),
-            _ => None,
-        }
-    }
-
-    fn bind_tag(&mut self, name: Option<Ident>, ty: Ty) {
-        if let Some(name) = name {
-            self.scopes.bind(Namespace::Tag, name, Entity::Type(ty));
-            self.scopes.bind(Namespace::Type, name, Entity::Type(ty));
-        }
-    }
-
-    fn struct_type(&mut self, specifier: &StructSpecifier, span: Span) -> Ty {
-        let known = specifier.name.and_then(|name| Some((name, self.tagged(name, specifier.members.is_some())?)));
-        let id = match known {
-            Some((_, Ty { shape: Shape::Struct(id), .. })) => id,
-            Some((name, _)) => {
-                return self.fail_type(name.span, format!("`{}` is not a struct", &self.names[name.name]));
-            }
-            None => {
-                let span = specifier.name.map_or(span, |name| name.span);
-                let id = self.program.types.declare_struct(specifier.name.map(|name| name.name), span);
-                self.bind_tag(specifier.name, Ty::new(Shape::Struct(id), Variability::Unbound));
-                id
-            }
-        };
-        let ty = Ty::new(Shape::Struct(id), Variability::Unbound);
-        let Some(declarations) = &specifier.members else { return ty };
-        let (members, align) = (self.members(declarations), self.requested_align(&specifier.attributes));
-        self.define_struct(id, specifier.name, members, align);
-        self.within_limits(ty, span)
-    }
-
-    fn define_struct(&mut self, id: StructId, name: Option<Ident>, members: Vec<Member>, align: u32) {
-        let definition = &self.types().structs[id];
-        match name.filter(|_| definition.is_defined()) {
-            Some(name) => self.report_redefinition(name, definition.span),
-            None => self.program.types.define_struct(id, members, align),
-        }
-    }
-
-    fn members(&mut self, declarations: &[Declaration]) -> Vec<Member> {
-        let total: usize = declarations.iter().map(|declaration| declaration.declarators.len()).sum();
-        let (mut members, mut seen) = (Vec::with_capacity(total), FxHashMap::default());
-        for Declaration { specifiers, declarators } in declarations {
-            let base = self.specified_type(specifiers);
-            if let Some(attribute) = specifiers.attributes.first() {
-                self.error(attribute.name.span, "a member of a struct cannot have an attribute");
-            }
-            for (declarator, _) in declarators {
-                let Some(ident) = declarator.name else { continue };
-                let mut ty = self.declared_type(base, specifiers, declarator);
-                self.forbid_qualifiers(specifiers, ty, "on a member of a struct");
-                let is_flexible = ty.is_array() && total > 1 && members.len() + 1 == total;
-                let stored = if is_flexible { self.types().part(ty, 0).ty } else { ty };
-                if !self.require_complete(stored, ident.span, "a member") {
-                    ty = Ty::ERROR;
-                }
-                if let Some(earlier) = seen.insert(ident.name, ident.span) {
-                    self.report_redefinition(ident, earlier);
-                }
-                members.push(Member { name: ident.name, ty, span: ident.span });
-            }
-        }
-        members
-    }
-
-    fn enum_type(&mut self, specifier: &EnumSpecifier, span: Span) -> Ty {
-        let known = specifier.name.and_then(|name| self.tagged(name, specifier.enumerators.is_some()));
-        let Some(enumerators) = &specifier.enumerators else {
-            if let Some(ty @ Ty { shape: Shape::Enum(_), .. }) = known {
-                return ty;
-            }
-            specifier.name.into_iter().for_each(|name| self.report_unknown(Namespace::Tag, name));
-            return Ty::ERROR;
-        };
-        if known.is_some() {
-            self.error(span, "an enum or a struct with this name is already defined");
-        }
-        let id =
-            self.program.types.enums.push(Enum { name: specifier.name.map(|name| name.name), enumerators: Vec::new() });
-        let ty = Ty::new(Shape::Enum(id), Variability::Unbound);
-        self.bind_tag(specifier.name, ty);
-        let mut next = 0;
-        for (ident, value) in enumerators {
-            let value = value.as_ref().and_then(|value| self.integer_constant(value, "an enumerator")).unwrap_or(next);
-            if !(i32::MIN.into()..=u32::MAX.into()).contains(&value) {
-                self.error(ident.span, format!("the value of an enumerator must fit in 32 bits, but it is {value}"));
-            }
-            next = i128::from(value as i32) + 1;
-            self.program.types.enums[id].enumerators.push((ident.name, value as u32));
-            self.declare_value(*ident, Entity::Constant(ty.bound(Variability::Uniform), (value as u32).into()));
-        }
-        ty
     }
 }

@@ -4,19 +4,23 @@
 //! queue until the end of the file, so checking one body never begins inside another.
 //! An expression with an error has the type `Error`, about which nothing more is reported.
 
+mod attributes;
 mod calls;
 mod conversions;
 mod declarators;
+mod deduction;
 mod expressions;
 mod fold;
 mod functions;
 mod initializers;
 mod library;
 mod operators;
+mod origins;
 mod overloads;
 mod places;
 mod scopes;
 mod statements;
+mod tags;
 mod templates;
 mod variables;
 mod width;

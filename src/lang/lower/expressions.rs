@@ -201,6 +201,19 @@ impl<'c> Lowerer<'_, 'c, '_> {
         a.iter().zip(b).map(combine).collect()
     }
 
+    /// An operation on two values of which either may be varying.
+    pub(super) fn mixed(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
+        let varying = self.kernel.is_varying(a) || self.kernel.is_varying(b);
+        let [a, b] = [a, b].map(|value| if varying { self.kernel.broadcast(scalar, value) } else { value });
+        self.kernel.binary(op, scalar, a, b)
+    }
+
+    pub(super) fn with_constant(&mut self, op: BinaryOp, scalar: Scalar, a: Value, bits: u64) -> Value {
+        let ty = if matches!(op, BinaryOp::Shl | BinaryOp::Shr) { scalar.uniform() } else { self.kernel.ty(a) };
+        let b = self.kernel.constant(ty, bits);
+        self.kernel.binary(op, scalar, a, b)
+    }
+
     fn pointer_distance(&mut self, pointers: &'c [Expr; 2], ty: Ty) -> Values {
         let [to, from] = pointers.each_ref().map(|pointer| {
             let value = self.scalar(pointer);

@@ -6,10 +6,12 @@
 
 mod c_abi;
 mod calls;
+mod copies;
 mod expressions;
 mod functions;
 mod interface;
 mod places;
+mod pointers;
 mod runtime;
 mod statements;
 mod symbols;
@@ -25,7 +27,7 @@ use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
 use crate::source::Span;
 use cranelift_entity::SecondaryMap;
-use places::Location;
+use places::{Location, Memory};
 use smallvec::SmallVec;
 
 /// What all functions of a module share.
@@ -57,7 +59,7 @@ struct Activation<'c> {
     locals: SecondaryMap<LocalId, Option<Location>>,
     labels: SecondaryMap<LabelId, Option<Block>>,
     /// Where an aggregate result goes.
-    result: Option<places::Memory>,
+    result: Option<Memory>,
 }
 
 impl Options {

@@ -1,6 +1,6 @@
 //! The value of an `#if`.
 
-use super::expand::Macro;
+use super::define::Macro;
 use super::{Flow, Preprocessor, is};
 use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{self, Names, Number, Punct, Token, TokenKind};

@@ -1,12 +1,11 @@
-//! Defines macros, and replaces their uses.
+//! Replaces the uses of macros.
 
+use super::define::{Definition, Macro, Part};
 use super::{Flow, Preprocessor, is, predefined};
 use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::limits;
 use crate::source::Span;
-use rustc_hash::FxHashMap;
-use std::rc::Rc;
 
 /// A token on its way through expansion.
 #[derive(Clone, Copy)]
@@ -28,39 +27,6 @@ pub(super) enum Pending {
     EndOf(Name),
 }
 
-pub(super) enum Macro {
-    Text(Definition),
-    File,
-    Line,
-    Counter,
-    Date,
-    Time,
-    Pragma,
-    /// An operator of `#if`, which `#ifdef` can test for.
-    HasInclude,
-}
-
-pub(super) struct Definition {
-    name: Span,
-    /// From its name to the end of its body.
-    whole: Span,
-    /// How many parameters it has, if it is like a function.
-    arity: Option<usize>,
-    variadic: bool,
-    body: Vec<(Token, Part)>,
-}
-
-/// What a token of a macro's body stands for.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Itself,
-    Parameter(usize),
-    Stringize,
-    Paste,
-    /// `__VA_OPT__`, with the distance to its closing parenthesis.
-    Optional(usize),
-}
-
 /// One use of a macro.
 struct Call {
     arguments: Vec<Vec<Piece>>,
@@ -71,104 +37,6 @@ struct Call {
 }
 
 impl Preprocessor<'_> {
-    pub(super) fn define_dynamic_macros(&mut self) {
-        let dynamic = [
-            ("__FILE__", Macro::File),
-            ("__LINE__", Macro::Line),
-            ("__COUNTER__", Macro::Counter),
-            ("__DATE__", Macro::Date),
-            ("__TIME__", Macro::Time),
-            ("_Pragma", Macro::Pragma),
-            ("__has_include", Macro::HasInclude),
-        ];
-        for (name, meaning) in dynamic {
-            self.macros[self.names.intern(name)] = Some(Rc::new(meaning));
-        }
-    }
-
-    pub(super) fn define(&mut self, line: &[Token], span: Span) {
-        let Some(name) = self.macro_name(line, span) else { return };
-        let new = match self.definition(line) {
-            Ok(definition) => definition,
-            Err(error) => return self.diagnostics.push(error),
-        };
-        let meaning = |&(token, part): &(Token, Part)| (part, (part == Part::Itself).then_some(token.kind));
-        if let Some(Macro::Text(old)) = self.macros[name].as_deref()
-            && old.name.start > self.predefined_end
-            && (old.arity != new.arity || !old.body.iter().map(meaning).eq(new.body.iter().map(meaning)))
-        {
-            let warning = Diagnostic::warning(new.name, format!("the macro `{}` is redefined", &self.names[name]));
-            self.diagnostics.push(warning.label(old.name, "it was defined here"));
-        }
-        self.macros[name] = Some(Rc::new(Macro::Text(new)));
-    }
-
-    pub(super) fn definitions(&mut self) -> String {
-        let texts = self.macros.values().filter_map(|meaning| match meaning.as_deref()? {
-            Macro::Text(definition) => Some(self.sources.text(definition.whole).to_owned()),
-            _ => None,
-        });
-        let mut texts: Vec<String> = texts.collect();
-        texts.sort();
-        let line = |text: &String| {
-            let tokens = self.scan(text, Span::NONE);
-            format!("#define {}\n", self.spell(tokens))
-        };
-        texts.iter().map(line).collect()
-    }
-
-    /// `name body` or `name(parameters) body`.
-    fn definition(&mut self, line: &[Token]) -> Result<Definition, Diagnostic> {
-        let (name, mut body) = (line[0].span, &line[1..]);
-        let (mut parameters, mut variadic, mut arity) = (FxHashMap::default(), false, None);
-        if body.first().is_some_and(|&open| is(open, Punct::LParen) && !open.spaced) {
-            let close = body.iter().position(|&token| is(token, Punct::RParen));
-            let close = close.ok_or_else(|| Diagnostic::error(body[0].span, "the parameters have no closing `)`"))?;
-            for group in body[1..close].split(|&token| is(token, Punct::Comma)).filter(|_| close > 1) {
-                let place = group.first().map_or(body[close].span, |token| token.span);
-                let dots = group.last().is_some_and(|&token| is(token, Punct::Ellipsis));
-                let parameter = match group[..group.len() - usize::from(dots)] {
-                    _ if variadic => return Err(Diagnostic::error(place, "no parameter can follow `...`")),
-                    [] if dots => self.names.intern("__VA_ARGS__"),
-                    [Token { kind: TokenKind::Ident(name), .. }] => name,
-                    _ => return Err(Diagnostic::error(place, "expected the name of a parameter")),
-                };
-                if parameters.insert(parameter, parameters.len()).is_some() {
-                    return Err(Diagnostic::error(place, "two parameters have this name"));
-                }
-                variadic = dots;
-            }
-            (arity, body) = (Some(parameters.len()), &body[close + 1..]);
-        }
-        let mut parts = Vec::with_capacity(body.len());
-        let mut optional_end = 0;
-        for (index, &token) in body.iter().enumerate() {
-            let part = match token.kind {
-                TokenKind::Ident(name) if variadic && &self.names[name] == "__VA_OPT__" => {
-                    let length = closing(&body[index + 1..]).filter(|_| index >= optional_end);
-                    let malformed = || Diagnostic::error(token.span, "`__VA_OPT__` needs parentheses, and cannot nest");
-                    optional_end = index + 1 + length.ok_or_else(malformed)?;
-                    Part::Optional(optional_end - index)
-                }
-                TokenKind::Ident(name) => parameters.get(&name).map_or(Part::Itself, |&number| Part::Parameter(number)),
-                TokenKind::Punct(Punct::Hash) if arity.is_some() => Part::Stringize,
-                TokenKind::Punct(Punct::HashHash) => Part::Paste,
-                _ => Part::Itself,
-            };
-            parts.push((token, part));
-        }
-        for (index, &(token, part)) in parts.iter().enumerate() {
-            let problem = match (part, parts.get(index + 1).map(|next| next.1)) {
-                (Part::Stringize, Some(Part::Parameter(_) | Part::Optional(_))) => continue,
-                (Part::Stringize, _) => "`#` must be followed by a parameter",
-                (Part::Paste, next) if index == 0 || next.is_none() => "`##` needs a token on each side",
-                _ => continue,
-            };
-            return Err(Diagnostic::error(token.span, problem));
-        }
-        Ok(Definition { name, whole: name.to(line[line.len() - 1].span), arity, variadic, body: parts })
-    }
-
     /// The next token that is not the use of a macro.
     pub(super) fn next_expanded(&mut self) -> Flow<Piece> {
         loop {
@@ -415,16 +283,6 @@ impl Call {
     fn place(&self, token: Token) -> Token {
         Token { span: Span { start: token.span.start + self.shift, end: token.span.end + self.shift }, ..token }
     }
-}
-
-/// The index of the parenthesis that closes the one that `tokens` begin with.
-fn closing(tokens: &[Token]) -> Option<usize> {
-    let mut depth = 0;
-    let end = tokens.iter().position(|&token| {
-        depth += i32::from(is(token, Punct::LParen)) - i32::from(is(token, Punct::RParen));
-        depth <= 0
-    });
-    end.filter(|&end| end > 0)
 }
 
 pub(super) fn quote(text: &str) -> String {

@@ -5,6 +5,7 @@
 //! that is met while hidden stays so for good.
 
 mod condition;
+mod define;
 mod directive;
 mod expand;
 mod include;
@@ -20,8 +21,9 @@ use super::lex::{self, Name, Names, Punct, Token, TokenKind};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{SourceMap, Span};
 use cranelift_entity::SecondaryMap;
+use define::Macro;
 use directive::Conditional;
-use expand::{Macro, Pending, Piece};
+use expand::{Pending, Piece};
 use include::{OpenFile, SeenFiles};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};

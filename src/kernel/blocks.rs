@@ -1,0 +1,102 @@
+//! Blocks and jumps, and the mask that they carry. Code that follows a jump goes into a block that leads nowhere.
+
+use super::Kernel;
+use crate::ir::{Block, Value};
+use cranelift_codegen::ir::{InstBuilder, TrapCode};
+
+impl Kernel<'_> {
+    pub(super) fn block(&mut self) -> Block {
+        self.builder.create_block()
+    }
+
+    /// Goes on in a block that may gain more predecessors. The current block must have ended.
+    pub(super) fn enter_unsealed(&mut self, block: Block) {
+        self.builder.switch_to_block(block);
+        self.builder.ensure_inserted_block();
+        if self.cold {
+            self.builder.set_cold_block(block);
+        }
+        self.reachable = self.reached.contains(block);
+    }
+
+    /// Goes on in a block whose predecessors are all known.
+    pub(super) fn enter(&mut self, block: Block) {
+        self.builder.seal_block(block);
+        self.enter_unsealed(block);
+    }
+
+    /// Goes on in a block, with the mask that its predecessors carried to it.
+    pub(super) fn enter_with_mask(&mut self, block: Block) {
+        self.enter(block);
+        self.take_carried_mask();
+    }
+
+    pub(super) fn carry_mask(&mut self) {
+        self.builder.def_var(self.carried_mask, self.mask);
+    }
+
+    pub(super) fn take_carried_mask(&mut self) {
+        self.mask = if self.reachable { self.get(self.carried_mask) } else { self.all_off };
+    }
+
+    pub(super) fn enter_dead_end(&mut self) {
+        let block = self.block();
+        self.enter(block);
+    }
+
+    /// Ends the current block.
+    pub(super) fn jump(&mut self, target: Block) {
+        if self.reachable {
+            self.reached.insert(target);
+            self.builder.ins().jump(target, &[]);
+        } else {
+            self.end_with_trap();
+        }
+    }
+
+    pub(super) fn jump_with_mask(&mut self, target: Block) {
+        self.carry_mask();
+        self.jump(target);
+    }
+
+    /// Ends the current block.
+    pub(super) fn branch(&mut self, condition: Value, taken: Block, other: Block) {
+        match self.constant_bits(condition) {
+            Some(bits) => self.jump(if bits != 0 { taken } else { other }),
+            None if self.reachable => {
+                self.reached.insert(taken);
+                self.reached.insert(other);
+                self.builder.ins().brif(condition, taken, &[], other, &[]);
+            }
+            None => self.end_with_trap(),
+        }
+    }
+
+    /// Goes on in a new block if a uniform condition holds, and otherwise to `other`.
+    pub(super) fn proceed_if(&mut self, condition: Value, other: Block) {
+        let next = self.block();
+        self.branch(condition, next, other);
+        self.enter(next);
+    }
+
+    pub(super) fn end_with_trap(&mut self) {
+        self.builder.ins().trap(TrapCode::unwrap_user(1));
+    }
+
+    /// Says that control never gets here, as after a call to `abort`.
+    pub(crate) fn unreachable(&mut self) {
+        self.end_with_trap();
+        self.enter_dead_end();
+    }
+
+    /// Marks the blocks that follow as rarely run, if they are or already were. Gives the old setting.
+    pub(crate) fn set_cold(&mut self, cold: bool) -> bool {
+        let was_cold = self.cold;
+        self.cold |= cold;
+        was_cold
+    }
+
+    pub(crate) fn restore_cold(&mut self, was_cold: bool) {
+        self.cold = was_cold;
+    }
+}
