@@ -4,6 +4,8 @@ use super::{Kernel, Scalar};
 use crate::ir::types::{F32, I8, I16, I64};
 use crate::ir::{FloatCC, IntCC, Op, Type, TypeExt, Value};
 
+const HALF_SIGN: u64 = 0x8000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum UnaryOp {
     Neg,
@@ -23,6 +25,17 @@ pub(crate) enum BinaryOp {
     And,
     Or,
     Xor,
+}
+
+impl BinaryOp {
+    pub(crate) fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::Shr)
+    }
+
+    /// Whether it applies to `bool`s as they are.
+    pub(crate) fn is_bitwise(self) -> bool {
+        matches!(self, Self::And | Self::Or | Self::Xor)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +61,7 @@ impl Kernel<'_> {
     pub(crate) fn unary(&mut self, op: UnaryOp, scalar: Scalar, a: Value) -> Value {
         let ty = self.ty(a);
         match (op, scalar) {
-            (UnaryOp::Neg, Scalar::F16) => self.with_constant(Op::Xor, a, 0x8000),
+            (UnaryOp::Neg, Scalar::F16) => self.with_constant(Op::Xor, a, HALF_SIGN),
             (UnaryOp::Neg, _) => self.op(if scalar.is_float() { Op::FNeg } else { Op::Neg }, ty, &[a]),
             (UnaryOp::Not, Scalar::Bool) if ty == I8 => self.with_constant(Op::Xor, a, 1),
             (UnaryOp::Not, _) => self.op(Op::Not, ty, &[a]),

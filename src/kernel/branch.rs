@@ -20,20 +20,31 @@ pub(super) struct Branch {
 /// Code that runs under a mask of its own, while other lanes wait for its end.
 pub(super) struct Arm {
     pub(super) end: Block,
-    /// Whether this is one round of a `foreach`, which `continue` leaves.
-    pub(super) is_iteration: bool,
-    /// In a round of a `foreach`, the lanes that have continued.
-    pub(super) lanes: Variable,
     outer_mask: Value,
     own_mask: Value,
-    stage: Stage,
+    role: Role,
+}
+
+impl Arm {
+    /// The lanes that have continued, if this is one round of a `foreach`.
+    pub(super) fn continued(&self) -> Option<Variable> {
+        if let Role::Iteration { continued } = self.role { Some(continued) } else { None }
+    }
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
-    Alone,
-    Then { condition: Value },
-    Else { then: Outcome },
+enum Role {
+    Unmasked,
+    /// One round of a `foreach`, which `continue` leaves.
+    Iteration {
+        continued: Variable,
+    },
+    Then {
+        condition: Value,
+    },
+    Else {
+        then: Outcome,
+    },
 }
 
 /// What became of the lanes of an arm.
@@ -49,7 +60,7 @@ impl Kernel<'_> {
     pub(crate) fn begin_if(&mut self, condition: Value) {
         if self.is_varying(condition) {
             let mask = self.restrict(self.mask, condition);
-            self.begin_tested_arm(mask, Stage::Then { condition });
+            self.begin_tested_arm(mask, Role::Then { condition });
         } else {
             let (otherwise, end) = (self.block(), self.block());
             self.carry_mask();
@@ -64,9 +75,9 @@ impl Kernel<'_> {
             self.jump_with_mask(end);
             self.enter_with_mask(otherwise);
         } else {
-            let (Stage::Then { condition }, then) = self.end_arm() else { unreachable!("`else` follows an `if`") };
+            let (Role::Then { condition }, then) = self.end_arm() else { unreachable!("`else` follows an `if`") };
             let mask = self.apply(Op::AndNot, self.mask, condition);
-            self.begin_tested_arm(mask, Stage::Else { then });
+            self.begin_tested_arm(mask, Role::Else { then });
         }
     }
 
@@ -78,8 +89,8 @@ impl Kernel<'_> {
             return self.enter_with_mask(join);
         }
         let (then, otherwise) = match self.end_arm() {
-            (Stage::Else { then }, otherwise) if then.some_left || otherwise.some_left => (then, otherwise.through),
-            (Stage::Then { condition }, then) if then.some_left => {
+            (Role::Else { then }, otherwise) if then.some_left || otherwise.some_left => (then, otherwise.through),
+            (Role::Then { condition }, then) if then.some_left => {
                 (then, Some(self.apply(Op::AndNot, self.mask, condition)))
             }
             _ => return,
@@ -93,7 +104,7 @@ impl Kernel<'_> {
 
     /// Turns all lanes on, until [`Self::end_unmasked`].
     pub(crate) fn begin_unmasked(&mut self) {
-        self.begin_arm(self.all_on, false, Stage::Alone);
+        self.begin_arm(self.all_on, Role::Unmasked);
     }
 
     pub(crate) fn end_unmasked(&mut self) {
@@ -106,30 +117,31 @@ impl Kernel<'_> {
 
     /// Opens one round of a `foreach`, in which some lane is on.
     pub(super) fn begin_iteration(&mut self, mask: Value) {
-        self.begin_arm(mask, true, Stage::Alone);
+        let continued = self.variable_with(self.all_off);
+        self.begin_arm(mask, Role::Iteration { continued });
     }
 
     pub(super) fn end_iteration(&mut self) {
         self.end_arm();
     }
 
-    fn begin_arm(&mut self, own_mask: Value, is_iteration: bool, stage: Stage) -> Block {
+    fn begin_arm(&mut self, own_mask: Value, role: Role) -> Block {
         let end = self.block();
-        let lanes = if is_iteration { self.variable_with(self.all_off) } else { self.carried_mask };
+
         let outer_mask = std::mem::replace(&mut self.mask, own_mask);
-        self.open(Construct::Arm(Arm { end, is_iteration, lanes, outer_mask, own_mask, stage }));
+        self.open(Construct::Arm(Arm { end, outer_mask, own_mask, role }));
         end
     }
 
-    fn begin_tested_arm(&mut self, mask: Value, stage: Stage) {
-        let end = self.begin_arm(mask, false, stage);
+    fn begin_tested_arm(&mut self, mask: Value, role: Role) {
+        let end = self.begin_arm(mask, role);
         self.carry_mask();
         let any = self.any(mask);
         self.proceed_if(any, end);
     }
 
     /// Goes back to the mask from before the arm.
-    fn end_arm(&mut self) -> (Stage, Outcome) {
+    fn end_arm(&mut self) -> (Role, Outcome) {
         let Frame { construct: Construct::Arm(arm), taken, unstructured } = self.close() else {
             unreachable!("the innermost construct is an arm")
         };
@@ -137,9 +149,9 @@ impl Kernel<'_> {
         let falls_through = self.reachable;
         self.jump_with_mask(arm.end);
         self.enter(arm.end);
-        let some_left = taken.any() && !arm.is_iteration;
+        let some_left = taken.any() && arm.continued().is_none();
         let through = falls_through.then(|| if some_left { self.get(self.carried_mask) } else { arm.own_mask });
         self.mask = arm.outer_mask;
-        (arm.stage, Outcome { through, some_left })
+        (arm.role, Outcome { through, some_left })
     }
 }

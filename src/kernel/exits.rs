@@ -124,7 +124,7 @@ impl Kernel<'_> {
         let is_target = |frame: &Frame| match (&frame.construct, exit) {
             (Construct::Body(_), Exit::Return) | (Construct::Switch(_), Exit::Break) => true,
             (Construct::Loop(_), Exit::Break | Exit::Continue) => true,
-            (Construct::Arm(arm), Exit::Continue) => arm.is_iteration,
+            (Construct::Arm(arm), Exit::Continue) => arm.continued().is_some(),
             _ => false,
         };
         self.frames.iter().rposition(is_target).expect("an exit stands inside a construct that it can leave")
@@ -204,7 +204,7 @@ impl Kernel<'_> {
         match (&self.frames[self.target(exit)].construct, exit) {
             (Construct::Body(body), _) => Some(body.returned),
             (Construct::Loop(looping), Exit::Continue) => Some(looping.continued),
-            (Construct::Arm(arm), _) => Some(arm.lanes),
+            (Construct::Arm(arm), _) => arm.continued(),
             _ => None,
         }
     }

@@ -12,11 +12,23 @@ use crate::ir::types::I32;
 use crate::ir::{Block, Op, TypeExt, Value, Values};
 use smallvec::SmallVec;
 
+/// With fewer whole gangs than this, the tail is too much of the work to be cold.
+const SHORT_ROUNDS: u32 = 4;
+
 /// The uniform `int32` bounds of one dimension. The end is not included.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Range {
     pub(crate) start: Value,
     pub(crate) end: Value,
+}
+
+/// How a gang is spread over the dimensions of a `foreach`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spread {
+    /// Along the innermost alone.
+    Row,
+    /// Over all of them, as in `foreach_tiled`.
+    Tile,
 }
 
 /// A uniform loop that steps a counter.
@@ -49,15 +61,16 @@ pub(crate) struct Foreach {
 pub(crate) struct Serial {
     /// The bits of the lanes that have yet to run.
     remaining: Variable,
+    /// Those that will be left after this round.
     later: Value,
     header: Block,
 }
 
 /// How many neighbours along each dimension one gang covers.
-fn tile(dimensions: usize, lanes: u32, tiled: bool) -> SmallVec<[u32; 4]> {
+fn tile(dimensions: usize, lanes: u32, spread: Spread) -> SmallVec<[u32; 4]> {
     let mut spans = SmallVec::from_elem(1, dimensions);
     for doubling in 0..lanes.ilog2() as usize {
-        spans[dimensions - 1 - if tiled { doubling % dimensions } else { 0 }] *= 2;
+        spans[dimensions - 1 - if spread == Spread::Tile { doubling % dimensions } else { 0 }] *= 2;
     }
     spans
 }
@@ -65,8 +78,8 @@ fn tile(dimensions: usize, lanes: u32, tiled: bool) -> SmallVec<[u32; 4]> {
 impl Kernel<'_> {
     /// Opens a `foreach` over one or more ranges, the outermost first, and gives the varying indices.
     /// Build the body, then call [`Self::repeat_foreach`], and so on for as long as that gives indices.
-    pub(crate) fn begin_foreach(&mut self, ranges: &[Range], tiled: bool, unroll: Unroll) -> (Foreach, Values) {
-        let spans = tile(ranges.len(), self.lanes(), tiled);
+    pub(crate) fn begin_foreach(&mut self, ranges: &[Range], spread: Spread, unroll: Unroll) -> (Foreach, Values) {
+        let spans = tile(ranges.len(), self.lanes(), spread);
         let (&Range { start, end }, outer_ranges) = ranges.split_last().expect("a foreach has a dimension");
         let step = spans[ranges.len() - 1];
         let count = self.apply(Op::Sub, end, start);
@@ -100,7 +113,7 @@ impl Kernel<'_> {
         self.begin_iteration(self.all_on);
         let length =
             self.constant_bits(start).zip(self.constant_bits(end)).map(|(start, end)| end.wrapping_sub(start) as u32);
-        let is_short = length.is_some_and(|length| length < 4 * step);
+        let is_short = length.is_some_and(|length| length < SHORT_ROUNDS * step);
         (Foreach { outer, indices, inside, inner, end, offsets, tail: None, is_short }, all)
     }
 
@@ -129,7 +142,7 @@ impl Kernel<'_> {
         let Counted { counter, step, .. } = foreach.inner;
         foreach.tail = Some(self.set_cold(!foreach.is_short));
         if foreach.inside.is_some() {
-            foreach.inner = self.begin_counted(counter, foreach.end, step, Unroll::Times(1));
+            foreach.inner = self.begin_counted(counter, foreach.end, step, Unroll::NEVER);
         } else {
             foreach.inner.exit = self.proceed_below(counter, foreach.end);
         }
@@ -187,13 +200,13 @@ impl Kernel<'_> {
 
     /// Opens a loop that runs once for each lane that is on, with that lane alone. Gives its number, an `int32`.
     pub(crate) fn begin_each_lane(&mut self) -> (Serial, Value) {
-        let (remaining, header, bits, lane) = self.begin_serial();
-        let below = self.with_constant(Op::Sub, bits, 1);
-        let later = self.apply(Op::And, bits, below);
+        let (mut serial, lane) = self.begin_serial();
+        let below = self.with_constant(Op::Sub, serial.later, 1);
+        serial.later = self.apply(Op::And, serial.later, below);
         let (numbers, wanted) = (self.lane_numbers(I32, 1), self.broadcast(Scalar::I32, lane));
         let mask = self.compare(Comparison::Eq, Scalar::I32, numbers, wanted);
         self.begin_iteration(mask);
-        (Serial { remaining, later, header }, lane)
+        (serial, lane)
     }
 
     /// Opens a loop that runs once for each distinct value in the lanes that are on, with the lanes that have it.
@@ -202,25 +215,25 @@ impl Kernel<'_> {
         let data = self.mask_to_bytes(values);
         let ty = self.ty(data);
         let integers = self.reinterpret(ty.as_int(), data);
-        let (remaining, header, bits, lane) = self.begin_serial();
+        let (mut serial, lane) = self.begin_serial();
         let integer = self.lane_at(integers, lane);
         let wanted = self.splat(ty.as_int(), integer);
         let same = self.compare(Comparison::Eq, Scalar::U64, integers, wanted);
         let mask = self.restrict(self.mask, same);
         let done = self.mask_bits(mask);
-        let later = self.apply(Op::Xor, bits, done);
+        serial.later = self.apply(Op::Xor, serial.later, done);
         let value = self.reinterpret(ty.lane_type(), integer);
         self.begin_iteration(mask);
-        (Serial { remaining, later, header }, value)
+        (serial, value)
     }
 
-    /// Gives the variable and the value of the lanes that have yet to run, the header, and the first such lane.
-    fn begin_serial(&mut self) -> (Variable, Block, Value, Value) {
+    /// Also gives the first lane that has yet to run. The caller takes the lanes of this round out of `later`.
+    fn begin_serial(&mut self) -> (Serial, Value) {
         let all = self.mask_bits(self.mask);
         let remaining = self.variable_with(all);
-        let header = self.begin_header(Unroll::Times(1));
-        let bits = self.get(remaining);
-        (remaining, header, bits, self.first_lane(bits))
+        let header = self.begin_header(Unroll::NEVER);
+        let later = self.get(remaining);
+        (Serial { remaining, later, header }, self.first_lane(later))
     }
 
     pub(crate) fn end_serial(&mut self, serial: Serial) {

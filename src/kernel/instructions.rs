@@ -3,7 +3,6 @@
 use super::{Kernel, Scalar};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Conv, Op, Symbol, Type, TypeExt, Value, Values};
-use cranelift_codegen::ir::InstBuilder;
 use smallvec::SmallVec;
 
 impl Kernel<'_> {

@@ -22,8 +22,11 @@ pub(crate) enum Unroll {
     #[default]
     ByCost,
     Fully,
-    /// Once is never.
     Times(u16),
+}
+
+impl Unroll {
+    pub(crate) const NEVER: Self = Self::Times(1);
 }
 
 pub(super) struct Loop {

@@ -17,6 +17,14 @@ pub(crate) enum Write {
     Assign,
 }
 
+/// What lies at an address: one value, or one for each lane side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stored {
+    Uniform,
+    Varying,
+}
+
+/// No statement runs with all lanes off, so each access can promise that some lane is on.
 fn active() -> Mem {
     Mem { some_active: true, ..Mem::default() }
 }
@@ -52,31 +60,32 @@ impl Kernel<'_> {
         self.apply(Op::Add, addresses, offsets)
     }
 
-    /// Reads a value that is `varying` in memory or not. The result is also varying if the address is.
-    pub(crate) fn load(&mut self, scalar: Scalar, varying: bool, mut address: Value) -> Value {
+    /// The result is varying if the stored value or the address is.
+    pub(crate) fn load(&mut self, scalar: Scalar, stored: Stored, mut address: Value) -> Value {
         let wide = scalar.uniform().lanes(self.lanes());
         let data = if self.is_varying(address) {
-            if varying {
+            if stored == Stored::Varying {
                 address = self.own_elements(address, scalar);
             }
             let base = self.constant(I64, 0);
             self.op(Op::Gather(active(), 1), wide, &[base, address, self.mask])
         } else {
-            self.op(Op::Load(Mem::default()), if varying { wide } else { scalar.uniform() }, &[address])
+            let ty = if stored == Stored::Varying { wide } else { scalar.uniform() };
+            self.op(Op::Load(Mem::default()), ty, &[address])
         };
         if scalar == Scalar::Bool { self.nonzero(data) } else { data }
     }
 
-    /// Writes a value that is `varying` in memory or not. It must be varying itself if either that or the address is.
-    pub(crate) fn store(&mut self, scalar: Scalar, varying: bool, mut address: Value, value: Value, write: Write) {
+    /// The value must be varying if the stored value or the address is.
+    pub(crate) fn store(&mut self, scalar: Scalar, stored: Stored, mut address: Value, value: Value, write: Write) {
         let data = self.mask_to_bytes(value);
         if self.is_varying(address) {
-            if varying {
+            if stored == Stored::Varying {
                 address = self.own_elements(address, scalar);
             }
             let base = self.constant(I64, 0);
             self.effect(Op::Scatter(active(), 1), &[data, base, address, self.mask]);
-        } else if varying && write == Write::Assign && self.mask != self.all_on {
+        } else if stored == Stored::Varying && write == Write::Assign && self.mask != self.all_on {
             self.effect(Op::MaskedStore(active()), &[data, address, self.mask]);
         } else {
             self.effect(Op::Store(Mem::default()), &[data, address]);

@@ -44,16 +44,16 @@ mod variables;
 pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
 pub(crate) use cranelift_frontend::{FunctionBuilderContext as Scratch, Variable};
 pub(crate) use exits::Exit;
-pub(crate) use foreach::Range;
+pub(crate) use foreach::{Range, Spread};
 pub use host::{
     Bitwise, Builder, Element, Fits, Float, Integer, Number, Operand, Parameter, PerGang, PerLane, Pointer, Program,
     Signed, Uniform, Val, Var, Variability, Varying,
 };
 pub(crate) use loops::Unroll;
-pub(crate) use memory::Write;
+pub(crate) use memory::{Stored, Write};
 pub(crate) use scalar::Scalar;
 
-use crate::ir::{Block, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Type, TypeExt, Value, Values, mask_type};
+use crate::ir::{Block, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Type, Value, Values, mask_type};
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_entity::{EntitySet, SecondaryMap};

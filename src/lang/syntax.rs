@@ -1,9 +1,12 @@
 //! The syntax tree: what was written, with no name or type resolved.
 
 use super::lex::{Keyword, Name};
-use crate::kernel::{BinaryOp, Comparison, Exit, Scalar, Unroll};
+use crate::kernel::{BinaryOp, Comparison, Exit, Scalar, Spread, Unroll};
 use crate::source::Span;
 use std::rc::Rc;
+
+/// How many counts a `launch` can have.
+pub(super) const LAUNCH_DIMENSIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ident {
@@ -156,7 +159,7 @@ pub(super) enum StmtKind {
     Loop(Box<Loop>),
     Foreach {
         dimensions: Vec<Dimension>,
-        tiled: bool,
+        spread: Spread,
         unroll: Unroll,
         body: Box<Stmt>,
     },
@@ -221,7 +224,7 @@ pub(super) enum ExprKind {
     /// `++` or `--`, as `Add` or `Sub`.
     Step {
         op: BinaryOp,
-        postfix: bool,
+        gives: Yield,
         operand: Box<Expr>,
     },
     Infix(Infix, Box<[Expr; 2]>),
@@ -260,6 +263,13 @@ pub(super) struct New {
     pub(super) ty: TypeName,
     pub(super) count: Option<Expr>,
     pub(super) initializer: Option<Expr>,
+}
+
+/// Which value of a place an update gives: `x++` the old one, and `++x` or `x += 1` the new.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Yield {
+    Old,
+    New,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

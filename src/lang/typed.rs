@@ -4,10 +4,10 @@
 //! decayed, and a reference is the uniform pointer that it holds.
 
 use super::lex::Name;
-use super::syntax::Logical;
+use super::syntax::{Logical, Yield};
 use super::types::{SignatureId, Ty, Types, handles};
 use crate::ir::{Inline, Op};
-use crate::kernel::{BinaryOp, Comparison, Exit, UnaryOp, Unroll};
+use crate::kernel::{BinaryOp, Comparison, Exit, Spread, UnaryOp, Unroll};
 use crate::source::Span;
 use cranelift_entity::PrimaryMap;
 use std::rc::Rc;
@@ -150,7 +150,7 @@ pub(super) enum StmtKind {
     Loop(Box<Loop>),
     Foreach {
         dimensions: Vec<Dimension>,
-        tiled: bool,
+        spread: Spread,
         unroll: Unroll,
         body: Vec<Stmt>,
     },
@@ -239,7 +239,7 @@ pub(super) enum ExprKind {
         place: Box<Place>,
         op: BinaryOp,
         operand: Box<Expr>,
-        gives_old: bool,
+        gives: Yield,
     },
     Swizzle(Box<Expr>, Vec<u8>),
     /// The first parts of an aggregate, whose others are zero; or the uniform value of each lane of a varying scalar.

@@ -101,7 +101,7 @@ fn instructions_in_a_function() {
 
 #[test]
 fn instructions_in_a_file() {
-    refused(&chain(8, &negations("f@", 50)), &["limit of 4000000 instructions"]);
+    refused(&chain(4, &negations("f@", 50)), &["limit of 2000000 instructions"]);
 }
 
 #[test]

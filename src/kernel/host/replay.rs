@@ -5,7 +5,9 @@ use crate::interface::{Export, Interface, Type};
 use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Value};
 use crate::kernel::foreach::Foreach;
-use crate::kernel::{Kernel, Library, Range, Scalar, Scratch, Settings, Typed, Unroll, Variable, Write};
+use crate::kernel::{
+    Kernel, Library, Range, Scalar, Scratch, Settings, Spread, Stored, Typed, Unroll, Variable, Write,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How C passes a scalar.
@@ -104,7 +106,7 @@ impl Player<'_> {
             Step::LaneCount => kernel.constant(I32, kernel.lanes().into()),
             Step::Get => kernel.get(self.variables[&args[0]]),
             Step::Address(element) => kernel.index(value(0), type_of(1), value(1), element.bytes().into()),
-            Step::Load => kernel.load(scalar, false, value(0)),
+            Step::Load => kernel.load(scalar, Stored::Uniform, value(0)),
             Step::Library(name) => {
                 let args: Vec<_> = (0..args.len())
                     .map(|position| Typed { value: value(position), scalar: type_of(position) })
@@ -114,7 +116,7 @@ impl Player<'_> {
             }
             Step::Foreach => {
                 let range = Range { start: value(0), end: value(1) };
-                let (foreach, indices) = kernel.begin_foreach(&[range], false, Unroll::ByCost);
+                let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost);
                 self.foreach = Some((foreach, id));
                 indices[0]
             }
@@ -141,7 +143,7 @@ impl Player<'_> {
         match *step {
             Step::Declare => _ = self.variables.insert(id, kernel.variable_with(value(0))),
             Step::Set => kernel.set(self.variables[&args[0]], value(1), Write::Assign),
-            Step::Store => kernel.store(type_of(1), false, value(0), value(1), Write::Assign),
+            Step::Store => kernel.store(type_of(1), Stored::Uniform, value(0), value(1), Write::Assign),
             Step::If => kernel.begin_if(value(0)),
             Step::Else => kernel.begin_else(),
             Step::EndIf => kernel.end_if(),

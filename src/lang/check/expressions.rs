@@ -75,7 +75,7 @@ impl Checker<'_> {
     fn with_one_operand(&mut self, expr: &syntax::Expr, operand: Expr) -> Expr {
         match expr.kind {
             Syntax::Prefix(op, _) => self.prefix(op, operand, expr.span),
-            Syntax::Step { op, postfix, .. } => self.step(op, postfix, operand, expr.span),
+            Syntax::Step { op, gives, .. } => self.step(op, gives, operand, expr.span),
             Syntax::Member { member, arrow, .. } => self.member(operand, member, arrow, expr.span),
             _ => unreachable!("no other expression has one operand"),
         }

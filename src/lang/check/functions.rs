@@ -10,7 +10,7 @@ use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
 use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers};
 use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
-use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty, Variability};
+use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
 
@@ -25,6 +25,21 @@ pub(super) struct FunctionState {
     pub(super) marks: u32,
     /// How many constructs that lanes may leave at different times are open.
     pub(super) divergence: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Passed {
+    In,
+    Out,
+}
+
+impl Passed {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::In => "a parameter",
+            Self::Out => "a function's result",
+        }
+    }
 }
 
 /// Whether a parameter is `const` inside its function. What an array parameter points to does not count.
@@ -125,7 +140,7 @@ impl Checker<'_> {
             self.error(specifiers.span, *message);
         }
         match () {
-            () if self.scopes.in_library => Visibility::Library,
+            () if self.scopes.in_library() => Visibility::Library,
             () if has(Keyword::Export) => {
                 Visibility::Export { external_only: external_only || !self.options.internal_exports }
             }
@@ -162,7 +177,7 @@ impl Checker<'_> {
             self.error(ident.span, "a function with template arguments needs `template` or `template <>` before it");
         }
         let mut function = self.new_function(specifiers, declarator, ident, signature);
-        if self.scopes.in_library {
+        if self.scopes.in_library() {
             return Some(self.program.functions.push(function));
         }
         if let Some(variable) = self.scopes.find_here(Namespace::Value, ident.name) {
@@ -228,24 +243,25 @@ impl Checker<'_> {
     fn check_signature(&mut self, function: &Function, params: &[Param]) {
         let signature = self.types()[function.signature].clone();
         let spans = params.iter().map(|param| param.ty.declarator.span).chain(std::iter::repeat(function.span));
-        let parts = signature.params.iter().zip(spans).map(|(&ty, span)| (ty, span, "a parameter"));
-        for (ty, span, what) in parts.chain([(signature.result, function.span, "a function's result")]) {
+        let parts = signature.params.iter().zip(spans).map(|(&ty, span)| (ty, span, Passed::In));
+        for (ty, span, passed) in parts.chain([(signature.result, function.span, Passed::Out)]) {
             if !ty.is_void()
-                && self.require_complete(ty, span, what)
+                && self.require_complete(ty, span, passed.noun())
                 && matches!(function.visibility, Visibility::Export { .. })
             {
-                self.check_exported(ty, span, what);
+                self.check_exported(ty, span, passed);
             }
         }
     }
 
     /// Reports an error unless C can pass a value of this type.
-    fn check_exported(&mut self, ty: Ty, span: Span, what: &str) {
+    fn check_exported(&mut self, ty: Ty, span: Span, passed: Passed) {
+        let what = passed.noun();
         let error = Diagnostic::error(span, format!("in an exported function, {what} cannot be `{}`", self.spell(ty)));
         if self.types().has_varying_part(ty) {
             let advice = if ty.is_pointer() { "write `uniform` after the `*`" } else { "declare it `uniform`" };
             self.report(error.note("C passes one value, not one for each program instance").help(advice));
-        } else if ty.vector_length().is_some() && what == "a parameter" {
+        } else if ty.vector_length().is_some() && passed == Passed::In {
             self.report(error.help("pass a pointer or a reference to the short vector"));
         } else if std::iter::successors(Some(ty), |&ty| self.types().target(ty).filter(|_| ty.is_pointer()))
             .any(|ty| ty.soa_width().is_some())
@@ -281,7 +297,7 @@ impl Checker<'_> {
             self.declare_local(declarator.name, ty.with_const(is_const_param(param)), declarator.span);
         }
         if signature.convention == Convention::Task {
-            let ty = Ty::new(Shape::Scalar(Scalar::U32), Variability::Uniform).with_const(true);
+            let ty = Ty::uniform(Scalar::U32).with_const(true);
             for name in TASK_VARIABLES {
                 let name = self.names.get(name).filter(|&name| self.scopes.find_here(Namespace::Value, name).is_none());
                 self.declare_local(name.map(|name| Ident { name, span }), ty, span);

@@ -4,6 +4,7 @@
 
 use super::Checker;
 use super::overloads::Overload;
+use super::scopes::Author;
 use crate::ir::{Class, Combine, Locality, Mem, Op};
 use crate::kernel::Scalar;
 use crate::lang::lex::{self, Name, Token};
@@ -57,7 +58,7 @@ impl Checker<'_> {
     pub(super) fn declare_prelude(&mut self) {
         let tokens = self.library_tokens(stdlib::PRELUDE);
         let items = self.library_parser(&tokens).file().unwrap_or_default();
-        self.outermost(true, |checker| items.iter().for_each(|item| checker.item(item)));
+        self.outermost(Author::Library, |checker| items.iter().for_each(|item| checker.item(item)));
     }
 
     pub(super) fn library_overloads(&mut self, name: Name) -> &[Overload] {
@@ -66,7 +67,7 @@ impl Checker<'_> {
                 if self.options.stdlib { stdlib::overloads(&self.names[name], self.options.math_library) } else { &[] };
             let declare_all =
                 |checker: &mut Self| texts.iter().filter_map(|text| checker.declare_library_function(text)).collect();
-            let overloads = self.outermost(true, declare_all);
+            let overloads = self.outermost(Author::Library, declare_all);
             self.library.overloads.insert(name, overloads);
         }
         &self.library.overloads[&name]
@@ -99,7 +100,7 @@ impl Checker<'_> {
     pub(super) fn check_library_body(&mut self, id: FunctionId) {
         if let Some((head, text)) = self.library.unchecked.remove(&id) {
             let statements = self.parse_library_body(text, std::iter::empty());
-            self.outermost(true, |checker| {
+            self.outermost(Author::Library, |checker| {
                 checker.check_body(id, head.declarator.params().unwrap_or_default(), &statements)
             });
         }
@@ -130,7 +131,7 @@ impl Checker<'_> {
 
     /// `__builtin(type, name, arguments...)`
     pub(super) fn builtin(&mut self, ty: &TypeName, name: Name, args: &[syntax::Expr], span: Span) -> Expr {
-        if !self.scopes.in_library {
+        if !self.scopes.in_library() {
             return self.fail(span, "only the standard library can use `__builtin`");
         }
         let ty = self.type_name(ty).bound(Variability::Varying);

@@ -175,7 +175,7 @@ impl<'c> Checker<'c> {
     }
 
     fn warning(&mut self, span: Span, message: impl Into<String>) {
-        if !self.scopes.in_library {
+        if !self.scopes.in_library() {
             self.report(Diagnostic::warning(span, message));
         }
     }

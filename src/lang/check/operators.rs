@@ -5,19 +5,16 @@
 
 use super::Checker;
 use super::conversions::Purpose;
+use crate::diagnostic::Diagnostic;
 use crate::kernel::{BinaryOp, Comparison, Scalar, UnaryOp};
 use crate::lang::parse::infix_spelling;
-use crate::lang::syntax::{Infix, Logical, Prefix};
+use crate::lang::syntax::{Infix, Logical, Prefix, Yield};
 use crate::lang::typed::{Expr, ExprKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
 
 fn needs_integers(op: BinaryOp) -> bool {
     !matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div)
-}
-
-fn is_shift(op: BinaryOp) -> bool {
-    matches!(op, BinaryOp::Shl | BinaryOp::Shr)
 }
 
 /// Arithmetic on `bool`s, unlike logic, is done on integers.
@@ -87,7 +84,7 @@ impl Checker<'_> {
 
     fn bad_operands(&mut self, symbol: &str, (a, b): (Ty, Ty), span: Span) -> Expr {
         let message = format!("`{symbol}` does not apply to `{}` and `{}`", self.spell(a), self.spell(b));
-        let mut error = crate::diagnostic::Diagnostic::error(span, message);
+        let mut error = Diagnostic::error(span, message);
         if [a, b].iter().any(|ty| ty.arithmetic().is_some_and(Scalar::is_float)) && symbol.starts_with('%') {
             error = error.help("`fmod` gives the remainder of floating-point numbers");
         }
@@ -103,10 +100,10 @@ impl Checker<'_> {
         if needs_integers(op) && [a.ty, b.ty].iter().any(|ty| ty.representation().is_float()) {
             return None;
         }
-        if is_shift(op) {
+        if op.is_shift() {
             ty = ty.with_element(a.ty.representation());
         }
-        if !matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) {
+        if !op.is_bitwise() {
             ty = without_bool(ty);
         }
         let (a, b) = (self.convert(a, ty, Purpose::Operand), self.right_operand(op, ty, b));
@@ -115,7 +112,7 @@ impl Checker<'_> {
 
     /// Converts the right operand of an operation on `ty`. A shift's count stays uniform if it is.
     fn right_operand(&mut self, op: BinaryOp, ty: Ty, operand: Expr) -> Expr {
-        let stays_uniform = is_shift(op) && !operand.ty.is_varying();
+        let stays_uniform = op.is_shift() && !operand.ty.is_varying();
         let operand = self.convert(
             operand,
             if stays_uniform { ty.with_variability(Variability::Uniform) } else { ty },
@@ -234,7 +231,7 @@ impl Checker<'_> {
             let value = self.rvalue(value);
             let types = (target.ty, value.ty);
             return self
-                .update(op, target, value, false, span)
+                .update(op, target, value, Yield::New, span)
                 .unwrap_or_else(|| self.bad_operands(&symbol(), types, span));
         }
         let ty = target.ty;
@@ -244,20 +241,20 @@ impl Checker<'_> {
     }
 
     /// `++` and `--`
-    pub(super) fn step(&mut self, op: BinaryOp, postfix: bool, target: Expr, span: Span) -> Expr {
+    pub(super) fn step(&mut self, op: BinaryOp, gives: Yield, target: Expr, span: Span) -> Expr {
         let symbol = if op == BinaryOp::Add { "++" } else { "--" };
         let one = Expr::bits(Ty::uniform(Scalar::I32), 1, span);
         let ty = target.ty;
         if ty.is_struct() {
-            let marker = postfix.then(|| Expr::bits(one.ty, 0, span));
+            let marker = (gives == Yield::Old).then(|| Expr::bits(one.ty, 0, span));
             return self.call_operator(symbol, std::iter::once(target).chain(marker).collect(), span);
         }
-        let stepped = self.update(op, target, one, postfix, span);
+        let stepped = self.update(op, target, one, gives, span);
         stepped.unwrap_or_else(|| self.fail(span, format!("`{symbol}` does not apply to `{}`", self.spell(ty))))
     }
 
     /// Gives nothing if the operator does not apply to these types.
-    fn update(&mut self, op: BinaryOp, target: Expr, operand: Expr, gives_old: bool, span: Span) -> Option<Expr> {
+    fn update(&mut self, op: BinaryOp, target: Expr, operand: Expr, gives: Yield, span: Span) -> Option<Expr> {
         let ty = target.ty;
         let Some(place) = self.assignable(target).filter(|_| !operand.ty.is_error()) else {
             return Some(Expr::error(span));
@@ -273,10 +270,6 @@ impl Checker<'_> {
             let computed = ty.with_element(ty.arithmetic()?);
             self.right_operand(op, computed, operand)
         };
-        Some(Expr::new(
-            ExprKind::Update { place: Box::new(place), op, operand: Box::new(operand), gives_old },
-            ty,
-            span,
-        ))
+        Some(Expr::new(ExprKind::Update { place: Box::new(place), op, operand: Box::new(operand), gives }, ty, span))
     }
 }

@@ -69,12 +69,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn names_functions(&mut self, name: Name) -> bool {
-        !self.scopes.in_library && self.overloads.contains_key(&name) || !self.library_overloads(name).is_empty()
+        !self.scopes.in_library() && self.overloads.contains_key(&name) || !self.library_overloads(name).is_empty()
     }
 
     /// The file's functions of this name, and then the library's.
     pub(super) fn overloads_of(&mut self, name: Name) -> SmallVec<[Overload; 32]> {
-        let declared = self.overloads.get(&name).filter(|_| !self.scopes.in_library);
+        let declared = self.overloads.get(&name).filter(|_| !self.scopes.in_library());
         let mut all: SmallVec<_> = declared.into_iter().flatten().copied().collect();
         all.extend_from_slice(self.library_overloads(name));
         all

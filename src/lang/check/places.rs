@@ -7,6 +7,7 @@ use super::conversions::Purpose;
 use super::scopes::suggest;
 use crate::diagnostic::Diagnostic;
 use crate::kernel::{BinaryOp, Scalar};
+use crate::lang::limits;
 use crate::lang::syntax::Ident;
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind};
 use crate::lang::types::{Shape, Ty, Variability};
@@ -275,7 +276,7 @@ impl Checker<'_> {
         let word = &self.names[letters.name];
         let chosen: Option<Vec<u8>> =
             word.chars().map(|letter| component(letter).filter(|&at| u32::from(at) < length)).collect();
-        match chosen.filter(|chosen| chosen.len() <= crate::lang::limits::VECTOR_LENGTH as usize) {
+        match chosen.filter(|chosen| chosen.len() <= limits::VECTOR_LENGTH as usize) {
             None => {
                 let error =
                     Diagnostic::error(letters.span, format!("`{}` has no element `{word}`", self.spell(vector.ty)));

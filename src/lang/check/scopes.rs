@@ -27,6 +27,15 @@ pub(super) enum Entity {
     Type(Ty),
 }
 
+/// Whose code is being checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Author {
+    #[default]
+    File,
+    /// The library cannot see the file's names.
+    Library,
+}
+
 type Key = (Namespace, Name);
 
 #[derive(Clone, Copy)]
@@ -51,24 +60,27 @@ pub(super) struct Scopes {
     blocks: Blocks,
     file: FxHashMap<Key, Binding>,
     library: FxHashMap<Key, Binding>,
-    /// Whether the code is the library's, which cannot see the file's names.
-    pub(super) in_library: bool,
+    author: Author,
 }
 
 impl Scopes {
+    pub(super) fn in_library(&self) -> bool {
+        self.author == Author::Library
+    }
+
     pub(super) fn is_outermost(&self) -> bool {
         self.blocks.starts.is_empty()
     }
 
     pub(super) fn find(&self, namespace: Namespace, name: Name) -> Option<Binding> {
         let key = (namespace, name);
-        let in_file = || self.file.get(&key).filter(|_| !self.in_library);
+        let in_file = || self.file.get(&key).filter(|_| !self.in_library());
         self.blocks.bindings.get(&key).or_else(in_file).or_else(|| self.library.get(&key)).copied()
     }
 
     /// Looks in the innermost scope alone.
     pub(super) fn find_here(&self, namespace: Namespace, name: Name) -> Option<Binding> {
-        let bindings = match (self.is_outermost(), self.in_library) {
+        let bindings = match (self.is_outermost(), self.in_library()) {
             (false, _) => &self.blocks.bindings,
             (true, false) => &self.file,
             (true, true) => &self.library,
@@ -80,7 +92,7 @@ impl Scopes {
         let (key, binding) =
             ((namespace, ident.name), Binding { entity, span: ident.span, depth: self.blocks.starts.len() });
         if self.is_outermost() {
-            if self.in_library { &mut self.library } else { &mut self.file }.insert(key, binding);
+            if self.in_library() { &mut self.library } else { &mut self.file }.insert(key, binding);
         } else {
             let hidden = self.blocks.bindings.insert(key, binding);
             self.blocks.undo.push((key, hidden));
@@ -164,11 +176,11 @@ impl Checker<'_> {
     }
 
     /// Checks something that stands outside every function, in the file or in the library.
-    pub(super) fn outermost<T>(&mut self, in_library: bool, check: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn outermost<T>(&mut self, author: Author, check: impl FnOnce(&mut Self) -> T) -> T {
         let blocks = std::mem::take(&mut self.scopes.blocks);
-        let was_in_library = std::mem::replace(&mut self.scopes.in_library, in_library);
+        let outer = std::mem::replace(&mut self.scopes.author, author);
         let checked = check(self);
-        (self.scopes.blocks, self.scopes.in_library) = (blocks, was_in_library);
+        (self.scopes.blocks, self.scopes.author) = (blocks, outer);
         checked
     }
 

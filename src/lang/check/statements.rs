@@ -4,13 +4,16 @@ use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::suggest;
 use crate::diagnostic::Diagnostic;
-use crate::kernel::{Exit, Scalar, Unroll};
+use crate::kernel::{Exit, Scalar, Spread, Unroll};
 use crate::lang::syntax::{self, Ident, StmtKind as Syntax};
 use crate::lang::typed::{Cases, Dimension, Expr, LabelId, Loop, Stmt, StmtKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::lang::{constant, limits};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
+
+/// Each costs a search for a near name.
+const MISSING_LABELS_SHOWN: usize = 10;
 
 /// A construct around the statement that is being checked.
 pub(super) enum Enclosing {
@@ -59,8 +62,8 @@ impl Checker<'_> {
                 self.function.body.sees_width = true;
                 StmtKind::Unmasked(self.inside(Enclosing::Unmasked, statements).0)
             }
-            Syntax::Foreach { dimensions, tiled, unroll, body } => {
-                self.scoped(|checker| checker.foreach(dimensions, *tiled, *unroll, body, span))
+            Syntax::Foreach { dimensions, spread, unroll, body } => {
+                self.scoped(|checker| checker.foreach(dimensions, *spread, *unroll, body, span))
             }
             Syntax::ForeachActive { lane, body } => self.scoped(|checker| checker.foreach_active(*lane, body)),
             Syntax::ForeachUnique { name, values, body } => {
@@ -121,7 +124,7 @@ impl Checker<'_> {
         let condition = self.condition(condition);
         let (known, marks) = (condition.constant_bits().map(|bits| bits != 0), self.function.marks);
         let mut arm = |statement: Option<&syntax::Stmt>, taken_when: bool| match statement {
-            Some(_) if self.scopes.in_library && known == Some(!taken_when) => Vec::new(),
+            Some(_) if self.scopes.in_library() && known == Some(!taken_when) => Vec::new(),
             Some(statement) if condition.ty.is_varying() => {
                 self.body_of(Enclosing::VaryingIf(condition.span), statement)
             }
@@ -149,7 +152,7 @@ impl Checker<'_> {
     fn foreach(
         &mut self,
         dimensions: &[syntax::Dimension],
-        tiled: bool,
+        spread: Spread,
         unroll: Unroll,
         body: &syntax::Stmt,
         span: Span,
@@ -183,7 +186,7 @@ impl Checker<'_> {
             end,
         };
         let dimensions = dimensions.iter().zip(bounds).map(dimension).collect();
-        StmtKind::Foreach { dimensions, tiled, unroll, body: self.body_of(Enclosing::Foreach(span), body) }
+        StmtKind::Foreach { dimensions, spread, unroll, body: self.body_of(Enclosing::Foreach(span), body) }
     }
 
     fn foreach_active(&mut self, name: Ident, body: &syntax::Stmt) -> StmtKind {
@@ -201,7 +204,7 @@ impl Checker<'_> {
             values = self.fail(values.span, message);
         }
         let ty = values.ty.with_variability(Variability::Uniform);
-        let values = self.convert(values, ty.varying_if(true), Purpose::Operand);
+        let values = self.convert(values, ty.with_variability(Variability::Varying), Purpose::Operand);
         let value = self.declare_local(Some(name), ty.with_const(true), name.span);
         StmtKind::ForeachUnique { value, values, body: self.body_of(Enclosing::Serial("foreach_unique"), body) }
     }
@@ -287,7 +290,7 @@ impl Checker<'_> {
     pub(super) fn check_labels(&mut self) {
         let mut labels: Vec<_> = self.function.labels.drain().collect();
         labels.sort_by_key(|(_, label)| label.first);
-        for (name, label) in labels.iter().filter(|(_, label)| label.definition.is_none()).take(10) {
+        for (name, label) in labels.iter().filter(|(_, label)| label.definition.is_none()).take(MISSING_LABELS_SHOWN) {
             let word = &self.names[*name];
             let error = Diagnostic::error(label.first, format!("this function has no label `{word}`"));
             let defined =

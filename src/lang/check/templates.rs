@@ -4,7 +4,7 @@
 
 use super::Checker;
 use super::overloads::Overload;
-use super::scopes::{Entity, Namespace};
+use super::scopes::{Author, Entity, Namespace};
 use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
@@ -112,11 +112,14 @@ impl Checker<'_> {
 
     /// A template's signatures for two arbitrary sets of values. They tell whether two declarations mean one template.
     fn probe_signatures(&mut self, id: TemplateId) -> [Option<SignatureId>; 2] {
+        const UNUSUAL_NUMBER: usize = 37;
         const UNUSUAL: [Scalar; 4] = [Scalar::U16, Scalar::I8, Scalar::U64, Scalar::I16];
         let syntax = self.template_syntax(id).clone();
         [(Variability::Uniform, 0), (Variability::Varying, 1)].map(|(variability, shift)| {
             let value = |(position, param): (usize, &syntax::TemplateParam)| match param.ty {
-                Some(_) => TemplateValue::Constant(Ty::uniform(Scalar::I32), (37 + position + shift) as u64),
+                Some(_) => {
+                    TemplateValue::Constant(Ty::uniform(Scalar::I32), (UNUSUAL_NUMBER + position + shift) as u64)
+                }
                 None => TemplateValue::Type(Ty::new(
                     Shape::Scalar(UNUSUAL[(position + shift) % UNUSUAL.len()]),
                     variability,
@@ -166,11 +169,13 @@ impl Checker<'_> {
             }
             Some(check(checker))
         };
-        self.outermost(library_body.is_some(), |checker| checker.scoped(bind_all))
+        let author = if library_body.is_some() { Author::Library } else { Author::File };
+        self.outermost(author, |checker| checker.scoped(bind_all))
     }
 
     /// The function that a template gives for these values, if its signature is valid.
     pub(super) fn instance(&mut self, template: TemplateId, mut values: Vec<TemplateValue>) -> Option<FunctionId> {
+        /// A signature can ask for another through `sizeof`, and so without end.
         const OPEN_SIGNATURES: u32 = 8;
         let syntax = self.template_syntax(template).clone();
         if values.len() != syntax.params.len() || self.templates.open_signatures == OPEN_SIGNATURES {

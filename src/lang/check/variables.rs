@@ -134,8 +134,8 @@ impl Checker<'_> {
     fn linked_global(&mut self, variable: &Variable, is_static: bool, is_import: bool) {
         let ident = variable.ident;
         let known = self.linked_globals.get(&ident.name).copied();
-        let id = known.unwrap_or_else(|| self.add_global(variable, is_static || self.scopes.in_library));
-        if !self.scopes.in_library {
+        let id = known.unwrap_or_else(|| self.add_global(variable, is_static || self.scopes.in_library()));
+        if !self.scopes.in_library() {
             self.linked_globals.insert(ident.name, id);
         }
         let Global { ty: earlier, span, ref contents, .. } = self.program.globals[id];

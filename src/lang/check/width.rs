@@ -4,6 +4,7 @@
 //! lanes that run together depends on the width.
 
 use super::Checker;
+use crate::kernel::Scalar;
 use crate::lang::typed::{Call, Callee, FunctionId, Place, PlaceKind, Program, Visibility};
 use crate::lang::types::Ty;
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -16,7 +17,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn note_write(&mut self, place: &Place) {
-        if place.scattered || place.ty.is_varying() || self.scopes.in_library {
+        if place.scattered || place.ty.is_varying() || self.scopes.in_library() {
             return;
         }
         self.function.body.sees_width |= match place.root() {
@@ -39,8 +40,8 @@ impl Checker<'_> {
     pub(super) fn note_call(&mut self, call: &Call) {
         let signature = self.types()[call.signature].clone();
         match call.callee {
-            Callee::Direct(id) if self.is_library(id) && self.scopes.in_library => {
-                if signature.result == Ty::uniform(crate::kernel::Scalar::Bool) {
+            Callee::Direct(id) if self.is_library(id) && self.scopes.in_library() => {
+                if signature.result == Ty::uniform(Scalar::Bool) {
                     self.function.body.callees.pop();
                 }
             }

@@ -5,11 +5,10 @@
 
 use super::calls::Target;
 use super::functions::TypeList;
-use super::places::Memory;
 use super::{Context, Lowerer};
 use crate::ir::types::{F32, F64, I32, I64};
-use crate::ir::{Conv, Definition, Fault, Inline, Type, Value, Values};
-use crate::kernel::{Scalar, Scratch, Write};
+use crate::ir::{Conv, Definition, Fault, Inline, Symbol, Type, Value, Values};
+use crate::kernel::{Scalar, Scratch, Stored, Write};
 use crate::lang::limits;
 use crate::lang::typed::FunctionId;
 use crate::lang::types::{Convention, Signature, Ty, Types};
@@ -17,6 +16,8 @@ use smallvec::{SmallVec, smallvec};
 
 const INTEGER_REGISTERS: usize = 6;
 const FLOAT_REGISTERS: usize = 8;
+/// The most words of one aggregate that System V passes in registers.
+const REGISTER_WORDS: usize = 2;
 /// A parameter that only takes up a register, or a word of the stack.
 const PADDING: (Type, Option<usize>) = (I64, None);
 
@@ -51,7 +52,7 @@ struct Plan {
 impl Plan {
     fn new(types: &Types, signature: &Signature, windows: bool) -> Self {
         let result = match classify(types, signature.result, windows) {
-            Passing::Words(words) if words.len() > 2 => Passing::Address,
+            Passing::Words(words) if words.len() > REGISTER_WORDS => Passing::Address,
             result => result,
         };
         let hidden = matches!(result, Passing::Address).then_some((Ty::uniform(Scalar::U64), Passing::Address));
@@ -110,7 +111,7 @@ fn system_v_order(types: &Types, passed: &[(Ty, Passing)]) -> Vec<(Type, Option<
         let wanted = pieces.iter().filter(|&&piece| is_integer(piece)).count();
         let fits =
             integers.len() + wanted <= INTEGER_REGISTERS && floats.len() + pieces.len() - wanted <= FLOAT_REGISTERS;
-        let (in_registers, is_words) = (fits && pieces.len() <= 2, matches!(passing, Passing::Words(_)));
+        let (in_registers, is_words) = (fits && pieces.len() <= REGISTER_WORDS, matches!(passing, Passing::Words(_)));
         let stack_align = if !in_registers && is_words { (types.align(*ty) as usize / 8).max(1) } else { 1 };
         stack.resize(stack.len().next_multiple_of(stack_align), PADDING);
         for piece in pieces {
@@ -136,38 +137,40 @@ impl Context<'_> {
         let signature = &types[function.signature];
         let plan = Plan::new(types, signature, self.options.windows);
         let body = self.function_symbol(id);
-        let func =
-            self.build(function, (Conv::C, &plan.param_types(), &plan.result.types()), scratch, |lowerer, params| {
-                lowerer.check_c_arguments(signature);
-                let mut ordered: SmallVec<[_; 8]> =
-                    plan.params.iter().zip(params).filter_map(|(&(_, at), &param)| Some((at?, param))).collect();
-                ordered.sort_unstable();
-                let mut pieces = ordered.into_iter().map(|(_, param)| param);
-                let result = match plan.result {
-                    Passing::Direct(_) => None,
-                    Passing::Words(_) => Some(lowerer.temporary(signature.result).address),
-                    Passing::Address => pieces.next(),
-                };
-                let received = signature
-                    .params
-                    .iter()
-                    .zip(&plan.args)
-                    .map(|(&ty, passing)| lowerer.receive(ty, passing, &mut pieces, None));
-                let mut args: Values = result.into_iter().chain(received.flatten()).collect();
-                args.extend((signature.convention == Convention::Masked).then(|| lowerer.kernel.mask()));
-                if plan.args.iter().chain([&plan.result]).all(|passing| matches!(passing, Passing::Direct(_))) {
-                    lowerer.promise_distinct(signature, &args);
-                }
-                let results = lowerer.kernel.call(body, Conv::Lanes, &types.result_types(signature), &args);
-                result
-                    .or(results.first().copied())
-                    .map_or_else(Values::new, |value| lowerer.send(signature.result, &plan.result, value))
-            })?;
+        let (params, results) = (plan.param_types(), plan.result.types());
+        let func = self.build(function, (Conv::C, &params, &results), scratch, |lowerer, params| {
+            lowerer.enter_from_c(body, signature, &plan, params)
+        })?;
         Ok(Definition::Function(func, Inline::ByCost))
     }
 }
 
 impl Lowerer<'_, '_, '_> {
+    /// Calls `body` with the arguments that C has passed in `params`, and gives the pieces of its result.
+    fn enter_from_c(&mut self, body: Symbol, signature: &Signature, plan: &Plan, params: &[Value]) -> Values {
+        self.check_c_arguments(signature);
+        let mut ordered: SmallVec<[_; 8]> =
+            plan.params.iter().zip(params).filter_map(|(&(_, at), &param)| Some((at?, param))).collect();
+        ordered.sort_unstable();
+        let mut pieces = ordered.into_iter().map(|(_, param)| param);
+        let result = match plan.result {
+            Passing::Direct(_) => None,
+            Passing::Words(_) => Some(self.temporary(signature.result).address),
+            Passing::Address => pieces.next(),
+        };
+        let mut args: Values = result.into_iter().collect();
+        for (&ty, passing) in signature.params.iter().zip(&plan.args) {
+            args.extend(self.receive(ty, passing, &mut pieces, None));
+        }
+        args.extend((signature.convention == Convention::Masked).then(|| self.kernel.mask()));
+        if plan.args.iter().chain([&plan.result]).all(|passing| matches!(passing, Passing::Direct(_))) {
+            self.promise_distinct(signature, &args);
+        }
+        let results = self.kernel.call(body, Conv::Lanes, &self.types.result_types(signature), &args);
+        let result = result.or(results.first().copied());
+        result.map_or_else(Values::new, |value| self.send(signature.result, &plan.result, value))
+    }
+
     fn check_c_arguments(&mut self, signature: &Signature) {
         if signature.params.iter().any(|&ty| self.types.size(ty) > limits::C_ARGUMENT_BYTES) {
             let message = format!(
@@ -190,7 +193,7 @@ impl Lowerer<'_, '_, '_> {
             Passing::Words(words) => {
                 let word = |(position, &word): (u64, &Type)| {
                     let address = self.kernel.offset(value, 8 * position);
-                    let bits = self.kernel.load(Scalar::U64, false, address);
+                    let bits = self.kernel.load(Scalar::U64, Stored::Uniform, address);
                     self.kernel.reinterpret(word, bits)
                 };
                 (0..).zip(words).map(word).collect()
@@ -217,12 +220,11 @@ impl Lowerer<'_, '_, '_> {
             }
             Passing::Direct(_) | Passing::Address => pieces.next(),
             Passing::Words(words) => {
-                let Memory { address: start, .. } =
-                    destination.map_or_else(|| self.temporary(ty), |address| Memory::at(address, ty));
+                let start = destination.unwrap_or_else(|| self.temporary(ty).address);
                 for (position, piece) in (0..words.len() as u64).zip(pieces) {
                     let (address, bits) =
                         (self.kernel.offset(start, 8 * position), self.kernel.reinterpret(I64, piece));
-                    self.kernel.store(Scalar::U64, false, address, bits, Write::Initialize);
+                    self.kernel.store(Scalar::U64, Stored::Uniform, address, bits, Write::Initialize);
                 }
                 Some(start)
             }

@@ -4,7 +4,7 @@ use super::Lowerer;
 use super::places::Memory;
 use crate::ir::{Value, Values};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
-use crate::lang::syntax::Logical;
+use crate::lang::syntax::{Logical, Yield};
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind};
 use crate::lang::types::Ty;
 use smallvec::{SmallVec, smallvec};
@@ -109,7 +109,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 self.values(&operands[1])
             }
             ExprKind::Assign(place, value) => self.assign(place, value),
-            ExprKind::Update { place, op, operand, gives_old } => self.update(place, *op, operand, *gives_old, ty),
+            ExprKind::Update { place, op, operand, gives } => self.update(place, *op, operand, *gives, ty),
             ExprKind::Swizzle(vector, chosen) => {
                 let elements = self.values(vector);
                 chosen.iter().map(|&position| elements[usize::from(position)]).collect()
@@ -191,8 +191,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
         let scalar = ty.representation();
         // Only a compound assignment does arithmetic on a `bool`.
-        let is_logic = matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor);
-        let computed = if scalar == Scalar::Bool && !is_logic { Scalar::I32 } else { scalar };
+
+        let computed = if scalar == Scalar::Bool && !op.is_bitwise() { Scalar::I32 } else { scalar };
         let combine = |(&a, &b)| {
             let [a, b] = [a, b].map(|value| self.kernel.convert(scalar, computed, value));
             let result = self.kernel.binary(op, computed, a, b);
@@ -209,7 +209,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     }
 
     pub(super) fn with_constant(&mut self, op: BinaryOp, scalar: Scalar, a: Value, bits: u64) -> Value {
-        let ty = if matches!(op, BinaryOp::Shl | BinaryOp::Shr) { scalar.uniform() } else { self.kernel.ty(a) };
+        let ty = if op.is_shift() { scalar.uniform() } else { self.kernel.ty(a) };
         let b = self.kernel.constant(ty, bits);
         self.kernel.binary(op, scalar, a, b)
     }
@@ -279,13 +279,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
         values
     }
 
-    fn update(&mut self, place: &'c Place, op: BinaryOp, operand: &'c Expr, gives_old: bool, ty: Ty) -> Values {
+    fn update(&mut self, place: &'c Place, op: BinaryOp, operand: &'c Expr, gives: Yield, ty: Ty) -> Values {
         let right = self.values(operand);
         let location = self.location(place);
         let old = self.load(location);
         let new = self.binary(op, (ty, &old), (operand.ty, &right));
         self.store(location, &new, Write::Assign);
-        if gives_old { old } else { new }
+        if gives == Yield::Old { old } else { new }
     }
 
     fn list(&mut self, parts: &'c [Expr], ty: Ty) -> Values {

@@ -6,13 +6,18 @@
 use super::places::{Location, Memory};
 use super::{Activation, Context, Lowerer};
 use crate::ir::types::{I32, I64};
-use crate::ir::{Conv, Definition, Fault, Func, Inline, Type, Value, Values};
-use crate::kernel::{FloatRules, Kernel, Scratch};
-use crate::lang::typed::{Body, Function, FunctionId, Stmt, StmtKind, TASK_VARIABLES};
-use crate::lang::types::{Convention, Signature, Types};
+use crate::ir::{Conv, Definition, Fault, Func, Inline, Type, Value, Values, mask_type};
+use crate::kernel::{FloatRules, Kernel, Scratch, Write};
+use crate::lang::typed::{Body, Function, FunctionId, Stmt, StmtKind, TASK_VARIABLES, Visibility};
+use crate::lang::types::{Convention, Signature, Ty, Types};
 use smallvec::SmallVec;
 
 pub(super) type TypeList = SmallVec<[Type; 8]>;
+
+/// What a caller passes, apart from the mask: an aggregate result's place, and then the parameters.
+fn passed(signature: &Signature) -> impl Iterator<Item = &Ty> {
+    Some(&signature.result).filter(|ty| ty.is_aggregate()).into_iter().chain(&signature.params)
+}
 
 impl Types {
     /// The IR's types for a function's result, unless that is in memory.
@@ -22,9 +27,8 @@ impl Types {
     }
 
     fn param_types(&self, signature: &Signature) -> TypeList {
-        let passed = Some(&signature.result).filter(|ty| ty.is_aggregate()).into_iter().chain(&signature.params);
-        let types = passed.map(|&ty| if ty.is_aggregate() { I64 } else { self.register_type(ty) });
-        types.chain((signature.convention == Convention::Masked).then(|| crate::ir::mask_type(self.lanes))).collect()
+        let types = passed(signature).map(|&ty| if ty.is_aggregate() { I64 } else { self.register_type(ty) });
+        types.chain((signature.convention == Convention::Masked).then(|| mask_type(self.lanes))).collect()
     }
 }
 
@@ -42,6 +46,7 @@ impl<'c> Context<'c> {
         let params = kernel.params();
         kernel.locate(function.span.loc());
         let results = lower(&mut Lowerer::new(self, &mut kernel), &params);
+        self.symbols.instructions += kernel.size();
         kernel.finish(&results)?;
         Ok(func)
     }
@@ -78,18 +83,18 @@ impl<'c> Context<'c> {
 impl<'c> Lowerer<'_, 'c, '_> {
     /// ISPC says that no two pointer or reference parameters lead to the same memory.
     pub(super) fn promise_distinct(&mut self, signature: &Signature, args: &[Value]) {
-        let passed = Some(&signature.result).filter(|ty| ty.is_aggregate()).into_iter().chain(&signature.params);
-        let is_address = |&ty: &crate::lang::types::Ty| {
+        let is_address = |&ty: &Ty| {
             let target = self.types.target(ty).filter(|target| !ty.is_varying() && target.soa_width().is_none());
             ty.is_aggregate() || target.is_some() && self.types.pointed_signature(ty).is_none()
         };
-        let pointers: Values = passed.zip(args).filter(|(ty, _)| is_address(ty)).map(|(_, &arg)| arg).collect();
+        let pointers: Values =
+            passed(signature).zip(args).filter(|(ty, _)| is_address(ty)).map(|(_, &arg)| arg).collect();
         self.kernel.distinct(&pointers);
     }
 
     /// The body of the function that is being built, which waits for its tasks before it returns.
     fn whole_function(&mut self, function: &'c Function, args: &[Value]) -> Values {
-        if function.visibility == crate::lang::typed::Visibility::Library {
+        if function.visibility == Visibility::Library {
             return self.library_body(function, args);
         }
         if function.body.as_ref().is_some_and(|body| body.launches) {
@@ -148,7 +153,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             {
                 self.statements(earlier);
                 self.locate(*span);
-                self.result(value.as_ref(), crate::kernel::Write::Initialize)
+                self.result(value.as_ref(), Write::Initialize)
             }
             _ if body.returns == 0 && body.labels.is_empty() => {
                 self.statements(&body.statements);

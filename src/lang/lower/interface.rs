@@ -5,7 +5,7 @@ use crate::interface::{Enum, Export, Field, Interface, Param, Qualified, Scalar,
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{FunctionId, Visibility};
-use crate::lang::types::{Convention, EnumId, Shape, Ty, Types, Variability};
+use crate::lang::types::{Convention, EnumId, Member, Shape, Ty, Types, Variability};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Describer<'d> {
@@ -158,7 +158,7 @@ impl Describer<'_> {
         let Some(definition) = self.types.innermost_struct(ty).filter(|definition| definition.is_defined()) else {
             return;
         };
-        let field = |(position, member): (usize, &crate::lang::types::Member)| {
+        let field = |(position, member): (usize, &Member)| {
             let part = self.types.part(ty, position);
             Field { name: self.names[member.name].into(), ty: self.describe(part.ty), offset: part.offset }
         };

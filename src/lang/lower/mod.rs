@@ -99,16 +99,12 @@ pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Resu
 impl Context<'_> {
     /// Defines every symbol that has been asked for, and those that they ask for.
     pub(super) fn define_pending(&mut self) -> Result<(), Vec<Fault>> {
-        let (mut scratch, mut faults, mut size) = (Scratch::new(), Vec::new(), 0);
+        let (mut scratch, mut faults) = (Scratch::new(), Vec::new());
         while let Some((pending, symbol)) = self.symbols.next_pending() {
-            match self.define(pending, symbol, &mut scratch) {
-                Ok(instructions) => size += instructions,
-                Err(fault) => faults.push(fault),
-            }
-            if size + faults.len() * limits::FUNCTION_SIZE > limits::MODULE_SIZE {
+            faults.extend(self.define(pending, symbol, &mut scratch).err());
+            if self.symbols.instructions > limits::MODULE_SIZE {
                 let message = format!("this file gives more than the limit of {} instructions", limits::MODULE_SIZE);
-                let last = self.program.functions.values().last().map_or(Span::NONE, |function| function.span);
-                faults.extend((size > limits::MODULE_SIZE).then(|| Fault { loc: last.loc(), message }));
+                faults.push(Fault { loc: self.span(pending).loc(), message });
                 break;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use crate::ir::{TypeExt, Value, Values};
-use crate::kernel::{Scalar, Variable, Write};
+use crate::kernel::{Scalar, Stored, Variable, Write};
 use crate::lang::limits;
 use crate::lang::typed::{Body, LocalId, Place, PlaceKind};
 use crate::lang::types::{Part, Ty};
@@ -29,6 +29,10 @@ impl Memory {
     pub(super) fn at(address: Value, ty: Ty) -> Self {
         Self { address, position: None, ty }
     }
+}
+
+fn stored(ty: Ty) -> Stored {
+    if ty.is_varying() { Stored::Varying } else { Stored::Uniform }
 }
 
 impl<'c> Lowerer<'_, 'c, '_> {
@@ -79,7 +83,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
                     let scalar = part.ty.representation();
                     let undefined = self.kernel.undefined(scalar.uniform().lanes(self.kernel.lanes()));
                     let address = self.kernel.offset(memory.address, part.offset);
-                    self.kernel.store(scalar, true, address, undefined, Write::Initialize);
+                    self.kernel.store(scalar, Stored::Varying, address, undefined, Write::Initialize);
                 }
             });
         }
@@ -141,7 +145,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             Location::Register(variable) => values.push(self.kernel.get(variable)),
             Location::Memory(memory) => self.types.each_scalar(memory.ty, 0, &mut |part| {
                 let address = self.scalar_address(memory, part);
-                values.push(self.kernel.load(part.ty.representation(), part.ty.is_varying(), address));
+                values.push(self.kernel.load(part.ty.representation(), stored(part.ty), address));
             }),
         }
         values
@@ -161,7 +165,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             if part.ty.is_varying() || self.kernel.is_varying(address) {
                 value = self.kernel.broadcast(scalar, value);
             }
-            self.kernel.store(scalar, part.ty.is_varying(), address, value, write);
+            self.kernel.store(scalar, stored(part.ty), address, value, write);
         });
     }
 }

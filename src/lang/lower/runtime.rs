@@ -5,17 +5,20 @@ use super::places::{Location, Memory};
 use crate::ir::types::{I32, I64};
 use crate::ir::{Conv, Type, Value, Values};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
+use crate::lang::syntax::LAUNCH_DIMENSIONS;
 use crate::lang::typed::{Call, Callee, Expr, ExprKind, Function};
 use crate::lang::types::{Part, Signature, Ty, Types};
 use smallvec::smallvec;
 
 /// What `new` aligns to at least: the widest register.
 const HEAP_ALIGN: u32 = 64;
+/// A task's block begins with the bits of its mask.
+const MASK_BYTES: u32 = 8;
 const ADDRESS: Ty = Ty::uniform(Scalar::U64);
 
-/// Where a task's arguments lie in the block that it is given, after the bits of the mask. With the size and alignment.
+/// Where a task's arguments lie in the block that it is given, with the block's size and alignment.
 fn task_block(types: &Types, signature: &Signature) -> (Vec<Part>, u64, u32) {
-    let (mut size, mut align) = (8u64, 8);
+    let (mut size, mut align) = (u64::from(MASK_BYTES), MASK_BYTES);
     let place = |&ty: &Ty| {
         let offset = size.next_multiple_of(types.align(ty).into());
         (size, align) = (offset + types.size(ty), align.max(types.align(ty)));
@@ -187,7 +190,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return self.kernel.refuse(self.kernel.loc(), "`launch` can only stand in the body of a function");
         };
         let mut counts: Values = counts.iter().map(|count| self.scalar(count)).collect();
-        counts.resize(3, self.kernel.constant(I32, 1));
+        counts.resize(LAUNCH_DIMENSIONS, self.kernel.constant(I32, 1));
         let task = match &call.callee {
             Callee::Direct(id) => {
                 let symbol = self.cx.function_symbol(*id);

@@ -1,9 +1,9 @@
-//! Statements.
+//! Statements. Each opens and closes a construct of the builder, which alone knows what that does to the mask.
 
 use super::Lowerer;
 use super::places::Location;
 use crate::ir::{Block, Values};
-use crate::kernel::{Range, Scalar, Unroll, Write};
+use crate::kernel::{Range, Scalar, Spread, Unroll, Write};
 use crate::lang::typed::{Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
 use smallvec::SmallVec;
 
@@ -24,7 +24,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             StmtKind::Declare(id, initializer) => self.declare(*id, initializer.as_ref()),
             StmtKind::If { condition, then, otherwise } => self.conditional(condition, then, otherwise),
             StmtKind::Loop(looping) => self.iteration(looping),
-            StmtKind::Foreach { dimensions, tiled, unroll, body } => self.foreach(dimensions, *tiled, *unroll, body),
+            StmtKind::Foreach { dimensions, spread, unroll, body } => self.foreach(dimensions, *spread, *unroll, body),
             StmtKind::ForeachActive { lane, body } => {
                 let (serial, number) = self.kernel.begin_each_lane();
                 let number = self.kernel.convert(Scalar::I32, Scalar::I64, number);
@@ -133,12 +133,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
         self.kernel.end_loop();
     }
 
-    fn foreach(&mut self, dimensions: &'c [Dimension], tiled: bool, unroll: Unroll, body: &'c [Stmt]) {
+    fn foreach(&mut self, dimensions: &'c [Dimension], spread: Spread, unroll: Unroll, body: &'c [Stmt]) {
         let loc = self.kernel.loc();
         let range =
             |dimension: &'c Dimension| Range { start: self.scalar(&dimension.start), end: self.scalar(&dimension.end) };
         let ranges: SmallVec<[Range; 3]> = dimensions.iter().map(range).collect();
-        let (mut foreach, first) = self.kernel.begin_foreach(&ranges, tiled, unroll);
+        let (mut foreach, first) = self.kernel.begin_foreach(&ranges, spread, unroll);
         let mut round = Some(first);
         while let Some(indices) = round {
             dimensions.iter().zip(indices).for_each(|(dimension, index)| self.define_local(dimension.index, index));

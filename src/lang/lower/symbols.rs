@@ -9,6 +9,7 @@ use crate::kernel::Scratch;
 use crate::lang::Unit;
 use crate::lang::typed::{Constant, Datum, Function, FunctionId, GlobalId, TemplateValue, Visibility};
 use crate::lang::types::{Convention, Shape, Ty};
+use crate::source::Span;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -31,6 +32,8 @@ pub(in crate::lang) struct Symbols {
     linked: FxHashMap<String, Symbol>,
     texts: FxHashMap<Vec<u8>, Symbol>,
     pending: VecDeque<(Entity, Symbol)>,
+    /// How many have been built, in all functions.
+    pub(super) instructions: usize,
 }
 
 impl Symbols {
@@ -172,21 +175,25 @@ impl Context<'_> {
         symbol
     }
 
-    /// Gives the number of instructions that were built.
-    pub(super) fn define(&mut self, entity: Entity, symbol: Symbol, scratch: &mut Scratch) -> Result<usize, Fault> {
-        let (definition, span) = match entity {
-            Entity::Function(id) => (self.function(id, scratch)?, self.program.functions[id].span),
-            Entity::Entry(id) => (self.c_entry(id, scratch)?, self.program.functions[id].span),
-            Entity::Global(id) => (Definition::Data(self.data(id)), self.program.globals[id].span),
+    pub(super) fn span(&self, entity: Entity) -> Span {
+        match entity {
+            Entity::Function(id) | Entity::Entry(id) => self.program.functions[id].span,
+            Entity::Global(id) => self.program.globals[id].span,
+        }
+    }
+
+    pub(super) fn define(&mut self, entity: Entity, symbol: Symbol, scratch: &mut Scratch) -> Result<(), Fault> {
+        let definition = match entity {
+            Entity::Function(id) => self.function(id, scratch)?,
+            Entity::Entry(id) => self.c_entry(id, scratch)?,
+            Entity::Global(id) => Definition::Data(self.data(id)),
         };
         let declared = &mut self.module.symbols[symbol];
         if !matches!(std::mem::replace(&mut declared.definition, definition), Definition::Import) {
-            return Err(Fault {
-                loc: span.loc(),
-                message: format!("two definitions have the symbol `{}`", declared.name),
-            });
+            let message = format!("two definitions have the symbol `{}`", declared.name);
+            return Err(Fault { loc: self.span(entity).loc(), message });
         }
-        Ok(self.module.function(symbol).map_or(0, |func| func.clif.dfg.num_insts()))
+        Ok(())
     }
 
     fn data(&mut self, id: GlobalId) -> Data {

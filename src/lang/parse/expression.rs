@@ -1,12 +1,15 @@
-//! Expressions.
+//! Expressions. Infix operators are parsed by climbing a table of precedences.
 
 use super::{Parsed, Parser, Role};
 use crate::kernel::{BinaryOp, Comparison, Scalar};
 use crate::lang::constant::float_bits;
 use crate::lang::lex::{self, FloatWidth, Keyword, Name, Number, Punct, TokenKind};
-use crate::lang::syntax::{Declarator, Expr, ExprKind, Infix, Logical, New, Prefix, TypeName};
+use crate::lang::syntax::{
+    Declarator, Expr, ExprKind, Infix, LAUNCH_DIMENSIONS, Logical, New, Prefix, TypeName, Yield,
+};
 use crate::source::Span;
 
+/// The precedence of `+` and `-`.
 const ADDITIVE: u8 = 9;
 
 /// Each infix operator with its precedence.
@@ -160,7 +163,7 @@ impl Parser<'_> {
             TokenKind::Punct(Punct::And) => ExprKind::Prefix(Prefix::AddressOf, self.operand()?),
             TokenKind::Punct(punct @ (Punct::PlusPlus | Punct::MinusMinus)) => {
                 let op = if punct == Punct::PlusPlus { BinaryOp::Add } else { BinaryOp::Sub };
-                ExprKind::Step { op, postfix: false, operand: self.operand()? }
+                ExprKind::Step { op, gives: Yield::New, operand: self.operand()? }
             }
             TokenKind::Punct(Punct::LParen) if self.begins_type(1) => {
                 ExprKind::Cast(self.parenthesized_type()?, self.operand()?)
@@ -223,11 +226,11 @@ impl Parser<'_> {
         let start = self.span();
         self.advance();
         let mut counts = Vec::new();
-        while counts.len() <= 3 && self.eat(Punct::LBracket) {
+        while counts.len() <= LAUNCH_DIMENSIONS && self.eat(Punct::LBracket) {
             counts.splice(0..0, self.separated(Self::assignment)?);
             self.expect(Punct::RBracket)?;
         }
-        if counts.len() > 3 {
+        if counts.len() > LAUNCH_DIMENSIONS {
             return self.fail(self.since(start), "`launch` takes at most three dimensions");
         }
         match self.nested(|parser| parser.chain(Self::postfix))? {
@@ -260,7 +263,7 @@ impl Parser<'_> {
                 }
                 _ => {
                     let op = if punct == PlusPlus { BinaryOp::Add } else { BinaryOp::Sub };
-                    ExprKind::Step { op, postfix: true, operand: Box::new(left) }
+                    ExprKind::Step { op, gives: Yield::Old, operand: Box::new(left) }
                 }
             };
             left = self.node(start, kind);

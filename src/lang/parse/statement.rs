@@ -1,7 +1,7 @@
-//! Statements.
+//! Statements, with the labels, cases and pragmas that stand before them.
 
 use super::{Parsed, Parser, Role};
-use crate::kernel::{Exit, Unroll};
+use crate::kernel::{Exit, Spread, Unroll};
 use crate::lang::lex::{self, Keyword, Name, Number, Punct, TokenKind};
 use crate::lang::syntax::{Dimension, Expr, Ident, Loop, Stmt, StmtKind};
 
@@ -129,7 +129,7 @@ impl Parser<'_> {
         let span = self.span();
         let count = self.names[text].strip_prefix("unroll").map(|count| count.trim_matches([' ', '(', ')']));
         let unroll = match count.map(|count| (count, lex::number(count))) {
-            None => Unroll::Times(1),
+            None => Unroll::NEVER,
             Some(("", _)) => Unroll::Fully,
             Some((_, Ok(Number::Int { value: value @ 1.., .. }))) => {
                 Unroll::Times(value.try_into().unwrap_or(u16::MAX))
@@ -150,8 +150,8 @@ impl Parser<'_> {
             Keyword::For | Keyword::Cfor => Self::for_loop,
             Keyword::While | Keyword::Cwhile => Self::while_loop,
             Keyword::Do | Keyword::Cdo => Self::do_loop,
-            Keyword::Foreach => |parser: &mut Self, unroll| parser.foreach(false, unroll),
-            Keyword::ForeachTiled => |parser: &mut Self, unroll| parser.foreach(true, unroll),
+            Keyword::Foreach => |parser: &mut Self, unroll| parser.foreach(Spread::Row, unroll),
+            Keyword::ForeachTiled => |parser: &mut Self, unroll| parser.foreach(Spread::Tile, unroll),
             Keyword::ForeachActive => |parser: &mut Self, _| parser.foreach_active(),
             Keyword::ForeachUnique => |parser: &mut Self, _| parser.foreach_unique(),
             _ => return Ok(None),
@@ -203,7 +203,7 @@ impl Parser<'_> {
     }
 
     /// `foreach` `(` (name `=` assignment `...` assignment),+ `)` statement
-    fn foreach(&mut self, tiled: bool, unroll: Unroll) -> Parsed<StmtKind> {
+    fn foreach(&mut self, spread: Spread, unroll: Unroll) -> Parsed<StmtKind> {
         self.expect(Punct::LParen)?;
         let dimensions = self.separated(|parser| {
             let name = parser.loop_variable()?;
@@ -213,7 +213,7 @@ impl Parser<'_> {
             Ok(Dimension { name, start, end: parser.assignment()? })
         })?;
         self.expect(Punct::RParen)?;
-        Ok(StmtKind::Foreach { dimensions, tiled, unroll, body: self.body()? })
+        Ok(StmtKind::Foreach { dimensions, spread, unroll, body: self.body()? })
     }
 
     /// `foreach_active` `(` name `)` statement

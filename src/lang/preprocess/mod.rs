@@ -55,6 +55,13 @@ struct Stop;
 
 type Flow<T = ()> = Result<T, Stop>;
 
+/// Which warnings `#pragma ignore warning` keeps from the next line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ignored {
+    All,
+    Performance,
+}
+
 struct Preprocessor<'a> {
     names: &'a mut Names,
     sources: &'a mut SourceMap,
@@ -129,8 +136,8 @@ impl Preprocessor<'_> {
         let mut ignoring = None;
         loop {
             let mut token = self.next_expanded()?.token;
-            if let Some(only_performance) = ignoring.take_if(|_| !matches!(token.kind, TokenKind::Pragma(_))) {
-                self.ignore_warnings(token.span, only_performance);
+            if let Some(ignored) = ignoring.take_if(|_| !matches!(token.kind, TokenKind::Pragma(_))) {
+                self.ignore_warnings(token.span, ignored);
             }
             match token.kind {
                 TokenKind::Ident(name) => token.kind = self.names.word(name),
@@ -155,23 +162,23 @@ impl Preprocessor<'_> {
     }
 
     /// Acts on a pragma, unless it is about a loop.
-    fn is_for_parser(&mut self, text: Name, span: Span, ignoring: &mut Option<bool>) -> bool {
+    fn is_for_parser(&mut self, text: Name, span: Span, ignoring: &mut Option<Ignored>) -> bool {
         let text = &self.names[text];
         match text.replace(' ', "").as_str() {
-            "ignorewarning" | "ignorewarning(all)" => *ignoring = Some(false),
-            "ignorewarning(perf)" => *ignoring = Some(true),
+            "ignorewarning" | "ignorewarning(all)" => *ignoring = Some(Ignored::All),
+            "ignorewarning(perf)" => *ignoring = Some(Ignored::Performance),
             _ if matches!(text.split([' ', '(']).next(), Some("unroll" | "nounroll")) => return true,
             _ => self.diagnostics.warning(span, format!("unknown pragma `{text}` is ignored")),
         }
         false
     }
 
-    fn ignore_warnings(&mut self, first: Span, only_performance: bool) {
+    fn ignore_warnings(&mut self, first: Span, ignored: Ignored) {
         let start = self.sources.outermost(first).start;
         if let Some(excerpt) = self.sources.excerpt(Span { start, end: start }) {
             let end = excerpt.file.line_start(excerpt.file.line_of(excerpt.range.start) + 1);
             let line = Span { start, end: start + (end - excerpt.range.start) as u32 };
-            self.diagnostics.ignore_warnings(line, only_performance);
+            self.diagnostics.ignore_warnings(line, ignored == Ignored::Performance);
         }
     }
 
