@@ -5,7 +5,7 @@ use crate::interface::{Enum, Export, Field, Interface, Param, Qualified, Scalar,
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{FunctionId, Visibility};
-use crate::lang::types::{Convention, EnumId, Member, Shape, Ty, Types, Variability};
+use crate::lang::types::{Convention, EnumId, Member, Shape, StructId, Ty, Types, Variability};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Describer<'d> {
@@ -14,6 +14,8 @@ struct Describer<'d> {
     interface: Interface,
     structs: FxHashMap<Ty, usize>,
     struct_names: FxHashSet<(String, bool)>,
+    /// For a struct with no name, that of the struct and the member that first hold it. So headers of two files agree.
+    held_names: FxHashMap<StructId, String>,
     enums: FxHashMap<EnumId, usize>,
     /// The structs whose fields are still to be described.
     unfilled: Vec<Ty>,
@@ -28,6 +30,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         interface: Interface { lanes: cx.options.lanes, ..Interface::default() },
         structs: FxHashMap::default(),
         struct_names: FxHashSet::default(),
+        held_names: FxHashMap::default(),
         enums: FxHashMap::default(),
         unfilled: Vec::new(),
     };
@@ -131,6 +134,11 @@ impl Describer<'_> {
         if let Some(&known) = self.structs.get(&ty) {
             return known;
         }
+        let name =
+            types.structs[id].name.map(|name| self.names[name].into()).or_else(|| self.held_names.get(&id).cloned());
+        if let Some(holder) = &name {
+            self.name_held_structs(holder, id);
+        }
         for position in 0..types.part_count(ty) {
             let innermost = std::iter::successors(Some(types.part(ty, position).ty), |&ty| types.element(ty)).last();
             if let Some(inner) = innermost.filter(|inner| inner.is_struct() && inner.soa_width().is_none()) {
@@ -138,7 +146,7 @@ impl Describer<'_> {
             }
         }
         let (index, varying) = (self.interface.structs.len(), ty.variability == Variability::Varying);
-        let mut name = types.structs[id].name.map_or(format!("anonymous{index}"), |name| self.names[name].into());
+        let mut name = name.unwrap_or_else(|| format!("anonymous{index}"));
         while !self.struct_names.insert((name.clone(), varying)) {
             name = format!("{name}_{index}");
         }
@@ -152,6 +160,19 @@ impl Describer<'_> {
         self.structs.insert(ty, index);
         self.unfilled.push(ty);
         index
+    }
+
+    fn name_held_structs(&mut self, holder: &str, id: StructId) {
+        let types = self.types;
+        for member in types.structs[id].members() {
+            let innermost =
+                std::iter::successors(Some(member.ty), |&ty| types.target(ty).or_else(|| types.element(ty))).last();
+            if let Some(Ty { shape: Shape::Struct(held), .. }) = innermost
+                && types.structs[held].name.is_none()
+            {
+                self.held_names.entry(held).or_insert_with(|| format!("{holder}_{}", &self.names[member.name]));
+            }
+        }
     }
 
     fn fill(&mut self, ty: Ty) {
