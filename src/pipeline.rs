@@ -14,7 +14,6 @@ use crate::ir::{Fault, Func, Symbol};
 use crate::isa;
 use crate::legalize::{canonical_types, coalesce, expand, pointer_casts, scalarize, split};
 use crate::opt::{self, Context, Policy, Stage};
-
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

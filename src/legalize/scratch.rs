@@ -125,7 +125,6 @@ impl Fork {
         let (before, loc) = (func.block_of(place).expect("the access is in a block"), func.loc(place));
         let join = func.split_block(place);
         let [second, first] = [(); 2].map(|()| block_like(func, before));
-
         let mut b = func.at_end(before);
         b.loc = loc;
         b.brif(condition, (first, &[]), (second, &[]));

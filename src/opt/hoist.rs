@@ -4,8 +4,8 @@
 //! run anyway. Little leaves a block that rarely runs, since it would only hold a register.
 //!
 //! ```text
-//! block1:  v1 = splat (load p)              v1 = splat (load p)
-//!          v2 = fmul v0, v1        =>       block1:  v2 = fmul v0, v1
+//! block1:  v1 = splat (load p)              block0:  v1 = splat (load p)
+//!          v2 = fmul v0, v1          =>     block1:  v2 = fmul v0, v1
 //!          brif v3, block1, block2                   brif v3, block1, block2
 //! ```
 

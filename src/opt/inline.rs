@@ -75,7 +75,6 @@ fn has_loop(func: &Func) -> bool {
 pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) {
     let mut total = count_insts(func);
     let (mut largest_stack, mut extra_stack) = (0, 0);
-
     // From the back, so that splitting a block moves each instruction once.
     for call in func.all_insts().into_iter().rev() {
         let Op::Call(symbol, conv) = func.op(call) else { continue };

@@ -139,7 +139,6 @@ impl<'a> LaneAnalysis<'a> {
         if !is_wide_sum || terms.len() <= 1 && !is_far {
             return parts;
         }
-
         let subtracts = is_far && parts.offset < 0 || terms.iter().any(|term| term.factor < 0 && !term.wraps());
         if terms.iter().any(Term::wraps) && (subtracts || parts.varying_stride(func).is_some()) {
             return Linear::term(value, Reading::Signed);

@@ -2,9 +2,9 @@
 //! takes one branch, and the body is known to run, so its loads can leave the loop.
 //!
 //! ```text
-//!          jump block1(0)                           brif (0 < n), block2(0), block3
-//! block1(i):  brif (i < n), block2, block3    =>    block2(i):  ...
-//! block2:  ...;  jump block1(i + 1)                     brif (i + 1 < n), block2(i + 1), block3
+//! block0:     jump block1(0)                      block0:     brif (0 < n), block2(0), block3
+//! block1(i):  brif (i < n), block2, block3   =>   block2(i):  ...
+//! block2:     ...;  jump block1(i + 1)                        brif (i + 1 < n), block2(i + 1), block3
 //! ```
 
 use super::Context;

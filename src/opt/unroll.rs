@@ -4,9 +4,9 @@
 //! small local array or a constant table may grow more, since that then needs no loads.
 //!
 //! ```text
-//!          jump block1(0)
-//! block1(i):  brif (i < 2), block2, block3          =>     store v0, p
-//! block2:  store v0, p + i * 4;  jump block1(i + 1)        store v0, p+4
+//! block0:     jump block1(0)
+//! block1(i):  brif (i < 2), block2, block3                  =>   store v0, p
+//! block2:     store v0, p + i * 4;  jump block1(i + 1)           store v0, p+4
 //! ```
 
 use super::blocks::{preheader, redirect, take_edge};
@@ -85,7 +85,6 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
         None if func.is_cold(data.header) => size,
         None => BUDGET,
     };
-
     let most = (budget / size.saturating_sub(OVERHEAD).max(1)).clamp(1, MOST_TRIPS);
     let plan = match (count_trips(func, cfg, loops, this, most), asked) {
         (Some((trips, exit)), _) if asked.is_none_or(|(_, times)| times == 0 || times >= trips) => {

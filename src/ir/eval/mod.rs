@@ -255,7 +255,6 @@ fn pieces(op: Op, ty: Type, args: &[Operand]) -> Result<Vec<(u64, std::ops::Rang
         }
         _ => vec![(base, 0..ty.bytes() as usize)],
     };
-
     let aligned = |address: u64| address.is_multiple_of(mem.align.bytes().into());
     if !pieces.iter().all(|piece| aligned(if op.is_indexed() { piece.0 } else { base })) {
         return Err(format!("promises an alignment of {} that its address lacks", mem.align.bytes()));

@@ -164,7 +164,6 @@ impl Access {
 /// Groups a block's gathers and scatters, after turning those that need no index into plain accesses.
 pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Vec<Group> {
     let insts: Vec<Inst> = func.insts(block).collect();
-
     let Some(last) = insts.iter().rposition(|&inst| func.op(inst).is_indexed()) else { return Vec::new() };
     let (mut open, mut closed): (Vec<Group>, Vec<Group>) = (Vec::new(), Vec::new());
     let mut writes: Vec<Access> = Vec::new();

@@ -32,7 +32,6 @@ impl Folder<'_, '_> {
     fn access(&mut self, mut op: Op, args: &[Value]) -> Option<()> {
         let (mem, at) = (op.mem()?, op.address_operand()?);
         let mask = op.mask_operand().and_then(|index| self.constant(args[index]));
-
         match (op, mask) {
             _ if op.is_write() && (mask == Some(0) || self.func.op_of(args[0]) == Op::Undef) => {
                 self.func.remove(self.inst)
