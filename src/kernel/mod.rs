@@ -162,6 +162,7 @@ impl<'f> Kernel<'f> {
     pub(crate) fn finish(mut self, results: &[Value]) -> Result<(), Fault> {
         self.builder.ins().return_(results);
         self.builder.seal_all_blocks();
+        self.detach_unset_vectors();
         let pointer_width = target_lexicon::PointerWidth::U64;
         let config =
             TargetFrontendConfig { default_call_conv: CallConv::Fast, pointer_width, page_size_align_log2: 12 };

@@ -6,6 +6,7 @@
 use super::{Kernel, Variable, Write};
 use crate::ir::types::I8;
 use crate::ir::{Mem, Op, Type, TypeExt, Value};
+use cranelift_codegen::ir::{InstructionData, Opcode};
 
 /// How many variables go through Cranelift. Masks lose more in memory, so more of them do.
 const MOST_DIRECT: u32 = 96;
@@ -48,6 +49,19 @@ impl Kernel<'_> {
         let Some((home, _)) = self.homes[variable] else { return self.builder.def_var(variable, value) };
         let data = self.mask_to_bytes(value);
         self.effect(Op::Store(Mem::default()), &[data, home]);
+    }
+
+    /// Where control has jumped past a declaration, Cranelift opens the entry block with a zero for the variable.
+    /// The IR reads that as `undef`, which has no operands. So a zero that is a `splat` becomes a `vconst`.
+    pub(super) fn detach_unset_vectors(&mut self) {
+        let func = &mut self.builder.func.stencil;
+        for inst in func.layout.block_insts(self.entry).take_while(|&inst| self.table.op(inst) == Op::Param) {
+            if func.dfg.insts[inst].opcode() == Opcode::Splat {
+                let bytes = func.dfg.value_type(func.dfg.first_result(inst)).bytes();
+                let constant_handle = func.dfg.constants.insert(vec![0; bytes as usize].into());
+                func.dfg.insts[inst] = InstructionData::UnaryConst { opcode: Opcode::Vconst, constant_handle };
+            }
+        }
     }
 }
 
