@@ -67,6 +67,14 @@ fn misuse_is_an_error() {
     assert_error(compiled(|k| k.break_loop()), &["`f`", "`break_loop`", "builder.rs"]);
     assert_error(compiled(|k| k.while_loop(|| true, || k.foreach(0, 8, |_| k.break_loop()))), &["`break_loop`"]);
     assert_error(compiled(|k| k.continue_loop()), &["outside any loop"]);
+    let restarting = |k: Builder| {
+        let condition = || {
+            k.continue_loop();
+            true
+        };
+        k.while_loop(condition, || ());
+    };
+    assert_error(compiled(restarting), &["condition"]);
     assert_error(compiled(|k| k.foreach(0, 8, |_| k.foreach(0, 8, |_| ()))), &["inside another"]);
     assert_error(compiled(|k| k.if_then(true, || k.returns(1))), &["`returns`"]);
     assert_error(compiled(|k| _ = [k.param::<i32>("n"), k.param::<i32>("n")]), &["one name"]);

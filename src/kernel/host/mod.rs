@@ -111,6 +111,16 @@ impl State {
         self.open.iter().rev().map(|&id| &self.function.records[id].step)
     }
 
+    /// Whether the innermost loop is a `while_loop` whose body has not begun.
+    fn is_in_condition(&self) -> bool {
+        let records = &self.function.records;
+        let innermost = self.open.iter().rfind(|&&id| matches!(records[id].step, Step::Loop | Step::Foreach));
+        innermost.is_some_and(|&id| {
+            let ends_condition = |record: &Record| matches!(record.step, Step::While) && record.scope == Some(id);
+            matches!(records[id].step, Step::Loop) && !records[id..].iter().any(ends_condition)
+        })
+    }
+
     fn is_in_foreach(&self) -> bool {
         self.enclosing().any(|step| matches!(step, Step::Foreach))
     }
@@ -305,6 +315,7 @@ impl<'k> Builder<'k> {
     pub fn continue_loop(self) {
         let in_loop = |state: &State| state.enclosing().any(|step| matches!(step, Step::Loop | Step::Foreach));
         self.refuse_if(|state| !in_loop(state), "`continue_loop` is outside any loop");
+        self.refuse_if(State::is_in_condition, "`continue_loop` cannot be in its loop's condition");
         self.effect(Step::Leave(Exit::Continue), &[]);
     }
 
