@@ -31,6 +31,7 @@ pub(super) const CLEARS_UPPER_HALVES: i32 = 1;
 pub(super) struct Convention {
     pub(super) windows: bool,
     lanes: bool,
+    vectorcall: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +74,8 @@ fn nth(class: RegClass, numbers: impl IntoIterator<Item = u8>, index: usize) -> 
 
 impl Convention {
     pub(super) fn new(conv: Conv, os: Os) -> Self {
-        Self { windows: os == Os::Windows, lanes: conv == Conv::Lanes }
+        let windows = os == Os::Windows;
+        Self { windows, lanes: conv == Conv::Lanes, vectorcall: windows && conv == Conv::Vectorcall }
     }
 
     /// Places arguments, given each one's class and bytes.
@@ -83,11 +85,12 @@ impl Convention {
         for (class, bytes) in values {
             let own_vector = self.lanes && bytes >= 16;
             // On Windows an argument uses up both a general and a vector register.
-            let positional = self.windows && class != MASK && !own_vector;
+            let positional = self.windows && !self.vectorcall && class != MASK && !own_vector;
             let count = &mut counts[if positional { GENERAL } else { class } as usize];
             let register = match class {
                 GENERAL if self.windows => nth(class, WINDOWS_GENERALS, *count),
                 GENERAL => nth(class, SYSTEM_V_GENERALS, *count),
+                VECTOR if self.vectorcall => nth(class, 0..6, *count),
                 VECTOR if self.windows => nth(class, if own_vector { 4..16 } else { 0..4 }, *count),
                 VECTOR => nth(class, if own_vector { 0..16 } else { 0..8 }, *count),
                 MASK => nth(class, 1..8, *count),

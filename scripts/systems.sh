@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Runs tests/objects.rs for Windows under Wine and on old processors under qemu, and links for macOS.
 #
-# On Debian: apt install gcc-mingw-w64-x86-64 wine qemu-user lld-16
+# On Debian: apt install gcc-mingw-w64-x86-64 wine qemu-user lld-16 clang-16
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 echo "== Windows"
-WINEDEBUG=-all LANELIFT_OS=windows LANELIFT_CC=x86_64-w64-mingw32-gcc LANELIFT_RUNNER=wine cargo test --quiet --test objects
+WINEDEBUG=-all LANELIFT_OS=windows LANELIFT_CC=x86_64-w64-mingw32-gcc LANELIFT_CLANG=clang-16 LANELIFT_RUNNER=wine \
+    cargo test --quiet --test objects
 
 # The last has AVX2, but a system that does not save its registers.
 for cpu in core2duo Penryn Nehalem SandyBridge Haswell Haswell,-xsave; do

@@ -80,6 +80,7 @@ pub struct Compiler {
     pub(crate) stack_protector: StackProtector,
     pub(crate) function_sections: bool,
     pub(crate) dllexport: bool,
+    pub(crate) vectorcall: bool,
     pub(crate) disabled_passes: Vec<String>,
     pub(crate) print_after: Vec<String>,
     pub(crate) time_passes: bool,
@@ -123,6 +124,7 @@ impl Compiler {
             stack_protector: StackProtector::None,
             function_sections: false,
             dllexport: false,
+            vectorcall: false,
             disabled_passes: Vec::new(),
             print_after: Vec::new(),
             time_passes: false,
@@ -295,6 +297,8 @@ impl Compiler {
         function_sections: bool;
         /// On Windows, makes a DLL export the objects' functions. Off by default.
         dllexport: bool;
+        /// On Windows, gives the objects' exports the `__vectorcall` convention. Off by default.
+        vectorcall: bool;
         /// Times each pass, for [`Report::pass_times`]. Otherwise that has only the stages around them. Off by default.
         time_passes: bool;
         /// Checks the IR after each pass, and proves the register allocation. Off by default, as it is slow.

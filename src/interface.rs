@@ -80,6 +80,8 @@ pub(crate) struct Export {
     pub(crate) name: String,
     /// Follows the platform's C convention, also for structs that are passed by value.
     pub(crate) symbol: Symbol,
+    /// If `symbol` is `__vectorcall`, the bytes of its arguments, which [end its name](decorated).
+    pub(crate) vectorcall_bytes: Option<u64>,
     /// The function that `symbol` calls. It takes the address for a struct result, then one argument for each
     /// parameter (a struct as the address of a copy that it may change), then the mask if it is `masked`.
     pub(crate) body: Symbol,
@@ -162,6 +164,11 @@ impl Export {
         let names = self.params.iter().map(|param| param.name.as_str());
         find(names, name).map_err(|known| format!("`{}` has no parameter `{name}`; it has {known}", self.name))
     }
+}
+
+/// The symbol of a C function. That of a `__vectorcall` one ends in the bytes of its arguments, as in `scale@@16`.
+pub(crate) fn decorated(name: &str, vectorcall_bytes: Option<u64>) -> String {
+    vectorcall_bytes.map_or_else(|| name.into(), |bytes| format!("{name}@@{bytes}"))
 }
 
 fn find<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Result<usize, String> {

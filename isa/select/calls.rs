@@ -57,7 +57,7 @@ impl Selector<'_> {
 
     fn crossing(&self, conv: Conv, sent: &[Value]) -> i32 {
         let sends_wide = sent.iter().any(|&value| shape(self.ty(value)).1 > 16);
-        if conv == Conv::C && !sends_wide { CLEARS_UPPER_HALVES } else { 0 }
+        if conv != Conv::Lanes && !sends_wide { CLEARS_UPPER_HALVES } else { 0 }
     }
 
     pub(super) fn entry(&mut self) {
@@ -88,7 +88,7 @@ impl Selector<'_> {
                     operands.push(Operand::reg_fixed_use(bits, general(number)));
                 }
             }
-        } else if conv == Conv::C {
+        } else if conv != Conv::Lanes && !convention.windows {
             let count = self.integer_constant(arguments.each.iter().filter(|place| in_vectors(place)).count() as u64);
             operands.push(Operand::reg_fixed_use(count, RAX));
         }

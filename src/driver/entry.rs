@@ -16,6 +16,9 @@ pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: 
     if export.result.is_aggregate() || export.takes_aggregates() {
         return Err(format!("`{kernel}` cannot be specialised, as it takes or returns a struct by value"));
     }
+    if export.vectorcall_bytes.is_some() {
+        return Err(format!("`{kernel}` cannot be specialised, as it is `__vectorcall`"));
+    }
     let ty = &export.params[position].ty;
     let bits = value.bits(ty, &unit.interface).ok_or_else(|| {
         format!("`{parameter}` of `{kernel}` is {}, and cannot be bound to {value}", rust_type(ty, &unit.interface))
@@ -92,7 +95,17 @@ pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
             _ => return None,
         };
         let (name, params) = (decl.name.clone(), params.collect::<Option<_>>()?);
-        Some(Export { name, symbol, body: symbol, masked: false, params, result, in_header: true, sees_width: true })
+        Some(Export {
+            name,
+            symbol,
+            vectorcall_bytes: None,
+            body: symbol,
+            masked: false,
+            params,
+            result,
+            in_header: true,
+            sees_width: true,
+        })
     });
     Interface { lanes, exports: exports.collect(), ..Interface::default() }
 }

@@ -62,6 +62,9 @@ pub(super) fn read_at(
     let mut session = Session::default();
     let mut start = Instant::now();
     let options = options(compiler, &target.with_lanes(lanes), kind);
+    if options.vectorcall && !matches!(source.content, Content::Ispc(_)) {
+        return Err(Error::new("only the exports of ISPC source can be made `__vectorcall`"));
+    }
     let built = match &source.content {
         Content::Ispc(text) => {
             let tokens = session.preprocess(compiler, source, text, &target, false).tokens;
@@ -102,6 +105,8 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         isa: target.isa().suffix,
         mask_bits: target.mask_bits(),
         windows: target.os == Os::Windows,
+        vectorcall: compiler.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
+        vector_bytes: target.machine().vector_bytes,
         has_fma: target.has_fma(),
         has_rdrand: target.has_rdrand(),
         bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),

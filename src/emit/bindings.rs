@@ -176,7 +176,11 @@ impl Speller<'_> {
         let params: Vec<_> =
             export.params.iter().map(|param| format!("{}: {}", name(&param.name), self.passed(&param.ty))).collect();
         let signature = format!("{}({}){}", identifier(&export.name), params.join(", "), self.result(&export.result));
-        format!("{LINTS}\nunsafe extern \"C\" {{\n    #[link_name = {:?}]\n    pub fn {signature};\n}}\n", export.name)
+        let abi = if export.vectorcall_bytes.is_some() { "vectorcall" } else { "C" };
+        format!(
+            "{LINTS}\nunsafe extern {abi:?} {{\n    #[link_name = {:?}]\n    pub fn {signature};\n}}\n",
+            export.name
+        )
     }
 
     fn structure(&self, definition: &Struct) -> String {

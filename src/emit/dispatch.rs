@@ -134,7 +134,8 @@ pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) 
         for (symbol, decl) in module.symbols.iter_mut() {
             if decl.linkage == Linkage::Export && codes[symbol].is_some() {
                 let entry = shared.symbol(&decl.name, Linkage::Export);
-                decl.name = format!("{}_{suffix}", decl.name);
+                // The decoration of `__vectorcall` stays last.
+                decl.name.insert_str(decl.name.find("@@").unwrap_or(decl.name.len()), &format!("_{suffix}"));
                 choices[entry].insert(0, (*target, shared.symbol(&decl.name, Linkage::Global)));
             }
         }

@@ -1,6 +1,6 @@
 //! The C and C++ header of a module, with the names and guards that ispc's has, so that the two can meet.
 
-use crate::interface::{Export, Interface, Scalar, Struct, Type};
+use crate::interface::{Export, Interface, Scalar, Struct, Type, decorated};
 use rustc_hash::FxHashSet;
 use std::path::Path;
 
@@ -179,16 +179,25 @@ impl Speller<'_> {
     fn prototype(&self, export: &Export) -> String {
         let params = self.parameters(export.params.iter().map(|param| (&param.ty, param.name.as_str())));
         let name = identifier(&export.name);
-        let declaration = self.passed(&export.result, format!("{name}({params})"));
+        let (prelude, declaration) = match export.vectorcall_bytes {
+            None => (String::new(), self.passed(&export.result, format!("{name}({params})"))),
+            // Within the declarator of a pointer to a function, the keyword would be taken for that function's.
+            Some(_) if self.passed(&export.result, String::new()).contains('(') => {
+                let result = format!("__ispc_result_of_{name}");
+                let typedef = format!("typedef {};\n", self.passed(&export.result, result.clone()));
+                (typedef, format!("{result} __vectorcall {name}({params})"))
+            }
+            Some(_) => (String::new(), self.passed(&export.result, format!("__vectorcall {name}({params})"))),
+        };
         if name == export.name {
-            return format!("extern {declaration};\n");
+            return format!("{prelude}extern {declaration};\n");
         }
         // The symbol keeps the name that C cannot spell.
+        let [spelled, symbol] = [&name, &export.name].map(|name| decorated(name, export.vectorcall_bytes));
         format!(
-            "#ifdef __APPLE__\nextern {declaration} __asm__(\"_{0}\");\n#elif defined(_MSC_VER)\n\
-             #pragma comment(linker, \"/alternatename:{name}={0}\")\nextern {declaration};\n\
-             #else\nextern {declaration} __asm__(\"{0}\");\n#endif\n",
-            export.name
+            "{prelude}#ifdef __APPLE__\nextern {declaration} __asm__(\"_{symbol}\");\n#elif defined(_MSC_VER)\n\
+             #pragma comment(linker, \"/alternatename:{spelled}={symbol}\")\nextern {declaration};\n\
+             #else\nextern {declaration} __asm__(\"{symbol}\");\n#endif\n"
         )
     }
 

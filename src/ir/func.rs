@@ -43,7 +43,11 @@ impl Func {
     }
 
     pub(crate) fn conv(&self) -> Conv {
-        if self.clif.signature.call_conv == CallConv::Fast { Conv::Lanes } else { Conv::C }
+        match self.clif.signature.call_conv {
+            CallConv::Fast => Conv::Lanes,
+            CallConv::Winch => Conv::Vectorcall,
+            _ => Conv::C,
+        }
     }
 
     pub(crate) fn result_types(&self) -> SmallVec<[Type; 4]> {

@@ -84,6 +84,9 @@ impl Mem {
 pub(crate) enum Conv {
     /// The platform's C convention. A call is also valid when the callee is variadic.
     C,
+    /// The registers of `__vectorcall` on Windows, and `C` elsewhere. The first four integers and the first six
+    /// floats or vectors are in registers, whatever their positions, so the front end pads the list.
+    Vectorcall,
     /// Ours: vectors in registers, and several results.
     Lanes,
 }

@@ -44,7 +44,12 @@ impl Default for OpTable {
 
 pub(crate) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signature {
     let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
-    let call_conv = if conv == Conv::C { CallConv::SystemV } else { CallConv::Fast };
+    let call_conv = match conv {
+        Conv::C => CallConv::SystemV,
+        // Cranelift has no name for it, so it borrows one.
+        Conv::Vectorcall => CallConv::Winch,
+        Conv::Lanes => CallConv::Fast,
+    };
     Signature { params: abi(params), returns: abi(results), call_conv }
 }
 

@@ -54,6 +54,10 @@ pub(crate) struct Options {
     pub(crate) mask_bits: u32,
     /// Whether to follow the C convention and the C library of Windows.
     pub(crate) windows: bool,
+    /// Whether exports are `__vectorcall`.
+    pub(crate) vectorcall: bool,
+    /// The size of the widest vector register.
+    pub(crate) vector_bytes: u32,
     /// Whether the C library is that of macOS or FreeBSD.
     pub(crate) bsd: bool,
     pub(crate) has_fma: bool,

@@ -11,7 +11,7 @@
 //! The entry reads only the block's words that hold an argument, and never writes to it.
 //! A kernel that takes only pointers is left alone.
 
-use crate::interface::{Export, Field, Interface, Param, Scalar, Struct, Type};
+use crate::interface::{Export, Field, Interface, Param, Scalar, Struct, Type, decorated};
 use crate::ir::types::{I32, I64};
 use crate::ir::{
     self, Align, Builder, Conv, Definition, Func, Inline, Linkage, Mem, Module, Op, Symbol, Value, int_type,
@@ -83,8 +83,11 @@ pub(crate) fn replace_entries(
         if export.result.is_aggregate() {
             return Err(format!("the arguments of `{}` cannot be clustered, as it returns a struct", export.name));
         }
+        // With only pointers for arguments, `__vectorcall` differs from the plain convention in nothing but its name.
+        let pointers = plan.arguments.iter().filter(|argument| argument.offset.is_none()).count() as u64 + 1;
+        let vectorcall_bytes = export.vectorcall_bytes.map(|_| 8 * pointers);
         let old = &mut module.symbols[export.symbol];
-        let name = old.name.clone();
+        let name = decorated(&export.name, vectorcall_bytes);
         old.name += ".body";
         let linkage = std::mem::replace(&mut old.linkage, Linkage::Local);
         let symbol = module.declare(name, linkage);
@@ -100,6 +103,7 @@ pub(crate) fn replace_entries(
         let name = unused_name("args", |name| export.params.iter().any(|param| param.name == name));
         export.params.push(Param { name, ty: Type::pointer_to(Type::Struct(block), true) });
         (export.symbol, export.body, export.masked) = (symbol, symbol, false);
+        export.vectorcall_bytes = vectorcall_bytes;
     }
     Ok(plans)
 }
@@ -160,11 +164,11 @@ fn define_entry(
     layout: Layout,
     inline: Inline,
 ) {
-    // The body takes a struct by its address, which is simpler than what C does.
-    let has_aggregates = export.params.iter().any(|param| param.ty.is_aggregate());
-    let callee = if has_aggregates { export.body } else { export.symbol };
+    // The body takes a struct by its address, and has no padding among its arguments, which is simpler than C.
+    let calls_body = export.takes_aggregates() || export.vectorcall_bytes.is_some();
+    let callee = if calls_body { export.body } else { export.symbol };
     let Definition::Function(kernel, kernel_inline) = &mut module.symbols[callee].definition else { return };
-    if !has_aggregates || inline == Inline::Always {
+    if !calls_body || inline == Inline::Always {
         *kernel_inline = inline;
     }
     let wanted: Vec<ir::Type> = kernel.params(kernel.entry()).iter().map(|&param| kernel.ty(param)).collect();

@@ -39,7 +39,6 @@ pub struct Command {
     targets: Option<String>,
     cpu: Option<String>,
     os: Option<String>,
-    vectorcall: bool,
     pub operands: Vec<OsString>,
     pub query: Option<Query>,
     pub emit: Emit,
@@ -134,8 +133,8 @@ const FLAGS: &[Flag] = &[
     Flag("--stack-protector=LEVEL: none, as by default; on and strong, as above; or all", Text(stack_protector)),
     Flag("--no-internal-export-functions: Do not let ISPC code call exports", Compile(|c| c.internal_exports(false))),
     Flag("--internal-export-functions", Compile(|c| c.internal_exports(true))),
-    Flag("--vectorcall", Set(|c| c.vectorcall = true)),
-    Flag("--no-vectorcall", Set(|c| c.vectorcall = false)),
+    Flag("--vectorcall: On Windows, give exports the __vectorcall convention", Compile(|c| c.vectorcall(true))),
+    Flag("--no-vectorcall", Compile(|c| c.vectorcall(false))),
     Flag("-g: Write line tables", Compile(|c| c.debug_info(true))),
     Flag("--dwarf-version=N: Their version, from 2 to 5; implies -g", Text(dwarf_version)),
 
@@ -326,9 +325,6 @@ impl Command {
         for target in &mut targets {
             *target = self.cpu.as_ref().map_or(Ok(*target), |cpu| target.tuned_for(cpu))?;
             *target = self.os.as_ref().map_or(Ok(*target), |os| target.with_os(os))?;
-        }
-        if self.vectorcall && self.os.as_ref().map_or(cfg!(windows), |os| os.contains("windows")) {
-            return Err("`--vectorcall` is not supported; without it, exports use the x64 convention".into());
         }
         Ok(targets)
     }

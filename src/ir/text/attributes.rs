@@ -16,7 +16,7 @@ const MOST_BYTES: u64 = 1 << 30;
 
 /// The linkage of a function that has no `;;` line.
 pub(super) fn default_linkage(conv: Conv) -> Linkage {
-    if conv == Conv::C { Linkage::Export } else { Linkage::Global }
+    if conv == Conv::Lanes { Linkage::Global } else { Linkage::Export }
 }
 
 fn word_for<T: PartialEq>(table: &[(T, &'static str)], value: T) -> Option<String> {

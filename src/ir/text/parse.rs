@@ -107,6 +107,7 @@ fn convention(signature: &Signature) -> Conv {
     let has_vectors = signature.params.iter().chain(&signature.returns).any(|param| param.value_type.is_vector());
     match signature.call_conv {
         CallConv::SystemV | CallConv::WindowsFastcall => Conv::C,
+        CallConv::Winch => Conv::Vectorcall,
         UNSTATED if !has_vectors && signature.returns.len() <= 1 => Conv::C,
         _ => Conv::Lanes,
     }

@@ -29,6 +29,7 @@ impl Program {
             module.define(symbol, Definition::Function(Box::new(func), Inline::ByCost));
             let result = result.map_or(Type::Void, Type::Scalar);
             exports.push(Export {
+                vectorcall_bytes: None,
                 name,
                 symbol,
                 body: symbol,

@@ -5,9 +5,9 @@ use super::scopes::{Entity, Namespace};
 use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
 use crate::lang::lex::Keyword;
-use crate::lang::limits;
 use crate::lang::syntax::{Base, Declarator, Derivation, Expr, Ident, Param, Qualifiers, Specifiers, TypeName};
 use crate::lang::types::{Convention, Shape, Signature, Ty, Variability, builtin_type};
+use crate::lang::{Unit, limits};
 use crate::source::Span;
 
 const STORAGE_CLASSES: [Keyword; 3] = [Keyword::Static, Keyword::Extern, Keyword::Typedef];
@@ -214,8 +214,10 @@ impl Checker<'_> {
         if result.is_array() || matches!(result.shape, Shape::Function(_)) {
             return self.fail_type(specifiers.span, format!("a function cannot return `{}`", self.spell(result)));
         }
+        let is_vectorcall = specifiers.qualifiers.has(Keyword::Vectorcall) && self.admit_vectorcall(specifiers);
         let convention = match specifiers.qualifiers.first_of(&[Keyword::Task, Keyword::Unmasked]) {
             Some(Keyword::Task) => Convention::Task,
+            _ if specifiers.extern_c && is_vectorcall => Convention::Vectorcall,
             _ if specifiers.extern_c => Convention::C,
             Some(_) => Convention::Unmasked,
             None => Convention::Masked,
@@ -228,6 +230,20 @@ impl Checker<'_> {
             Shape::Function(self.program.types.signature(Signature { params, result, convention })),
             Variability::Uniform,
         )
+    }
+
+    /// Reports an error unless a function with these specifiers can be `__vectorcall`.
+    fn admit_vectorcall(&mut self, specifiers: &Specifiers) -> bool {
+        let message = match () {
+            () if !specifiers.extern_c || specifiers.qualifiers.has(Keyword::Task) => {
+                "only an `extern \"C\"` function can be `__vectorcall`; for exports, use the flag `--vectorcall`"
+            }
+            () if !self.options.windows => "`__vectorcall` is only for Windows",
+            () if self.options.unit == Unit::Closed => "`__vectorcall` is only for object files, not for the JIT",
+            () => return true,
+        };
+        self.error(specifiers.span, message);
+        false
     }
 
     /// An array parameter is a uniform pointer to its elements, which are varying by default.

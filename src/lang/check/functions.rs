@@ -134,7 +134,6 @@ impl Checker<'_> {
             (has(Keyword::Static) && has(Keyword::Extern), "a function cannot be both `static` and `extern`"),
             (unmangled && (has(Keyword::Export) || specifiers.extern_c), "this function's name is already not mangled"),
             (has(Keyword::Regcall), "lanelift does not support the `__regcall` convention"),
-            (has(Keyword::Vectorcall), "lanelift does not support the `__vectorcall` convention"),
         ];
         if let Some((_, message)) = conflicts.iter().find(|(holds, _)| *holds) {
             self.error(specifiers.span, *message);
@@ -212,8 +211,7 @@ impl Checker<'_> {
     fn redeclare(&mut self, id: FunctionId, later: Function) -> Option<FunctionId> {
         let earlier = &self.program.functions[id];
         let (old, new) = (&self.types()[earlier.signature], &self.types()[later.signature]);
-        let inherits =
-            matches!((old.convention, new.convention), (Convention::C | Convention::Unmasked, Convention::Masked));
+        let inherits = new.convention == Convention::Masked && old.convention != Convention::Task;
         if old.result != new.result || old.convention != new.convention && !inherits {
             let message =
                 format!("`{}` was declared with the same parameters and a different type", &self.names[later.name]);

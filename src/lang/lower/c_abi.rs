@@ -5,7 +5,8 @@
 
 use super::calls::Target;
 use super::functions::TypeList;
-use super::{Context, Lowerer};
+use super::places::{Location, Memory};
+use super::{Context, Lowerer, vectorcall};
 use crate::ir::types::{F32, F64, I32, I64};
 use crate::ir::{Conv, Definition, Fault, Inline, Symbol, Type, Value, Values};
 use crate::kernel::{Scalar, Scratch, Stored, Write};
@@ -19,34 +20,39 @@ const FLOAT_REGISTERS: usize = 8;
 /// The most words of one aggregate that System V passes in registers.
 const REGISTER_WORDS: usize = 2;
 /// A parameter that only takes up a register, or a word of the stack.
-const PADDING: (Type, Option<usize>) = (I64, None);
+pub(super) const PADDING: (Type, Option<usize>) = (I64, None);
 
 /// How one value crosses.
 #[derive(Clone)]
-enum Passing {
+pub(super) enum Passing {
     /// Nothing for `void`, or one scalar or vector.
     Direct(Option<Type>),
     /// An aggregate's words, each an `i64` or an `f64`.
     Words(TypeList),
+    /// A homogeneous struct's scalars, each in a vector register.
+    Members(TypeList),
     /// The address of an aggregate.
     Address,
+    /// The address of a copy of a vector.
+    Copy,
 }
 
 impl Passing {
-    fn types(&self) -> TypeList {
+    pub(super) fn types(&self) -> TypeList {
         match self {
             Self::Direct(ty) => ty.iter().copied().collect(),
-            Self::Words(words) => words.clone(),
-            Self::Address => smallvec![I64],
+            Self::Words(pieces) | Self::Members(pieces) => pieces.clone(),
+            Self::Address | Self::Copy => smallvec![I64],
         }
     }
 }
 
-struct Plan {
-    result: Passing,
-    args: Vec<Passing>,
+pub(super) struct Plan {
+    pub(super) conv: Conv,
+    pub(super) result: Passing,
+    pub(super) args: Vec<Passing>,
     /// The IR's parameters. Each has its position among the pieces of the arguments, unless it is padding.
-    params: Vec<(Type, Option<usize>)>,
+    pub(super) params: Vec<(Type, Option<usize>)>,
 }
 
 impl Plan {
@@ -64,7 +70,7 @@ impl Plan {
             system_v_order(types, &passed)
         };
         let args = passed[passed.len() - signature.params.len()..].iter().map(|(_, passing)| passing.clone()).collect();
-        Self { result, args, params }
+        Self { conv: Conv::C, result, args, params }
     }
 
     fn param_types(&self) -> TypeList {
@@ -78,7 +84,7 @@ fn carrier(ty: Ty) -> Option<Type> {
     Some(if scalar == Scalar::F16 { F32 } else { I32 })
 }
 
-fn classify(types: &Types, ty: Ty, windows: bool) -> Passing {
+pub(super) fn classify(types: &Types, ty: Ty, windows: bool) -> Passing {
     let size = types.size(ty);
     match size {
         _ if !ty.is_aggregate() => {
@@ -131,14 +137,23 @@ fn system_v_order(types: &Types, passed: &[(Ty, Passing)]) -> Vec<(Type, Option<
 }
 
 impl Context<'_> {
+    fn plan(&self, signature: &Signature, is_vectorcall: bool) -> Result<Plan, &'static str> {
+        if is_vectorcall {
+            return vectorcall::plan(&self.program.types, signature, self.options.vector_bytes);
+        }
+        Ok(Plan::new(&self.program.types, signature, self.options.windows))
+    }
+
     /// The function that C calls, which calls the body with all lanes on.
     pub(super) fn c_entry(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
         let (function, types) = (&self.program.functions[id], &self.program.types);
         let signature = &types[function.signature];
-        let plan = Plan::new(types, signature, self.options.windows);
+        let plan = self
+            .plan(signature, self.has_vectorcall_entry(function))
+            .map_err(|message| Fault { loc: function.span.loc(), message: message.into() })?;
         let body = self.function_symbol(id);
         let (params, results) = (plan.param_types(), plan.result.types());
-        let func = self.build(function, (Conv::C, &params, &results), scratch, |lowerer, params| {
+        let func = self.build(function, (plan.conv, &params, &results), scratch, |lowerer, params| {
             lowerer.enter_from_c(body, signature, &plan, params)
         })?;
         Ok(Definition::Function(func, Inline::ByCost))
@@ -155,8 +170,8 @@ impl Lowerer<'_, '_, '_> {
         let mut pieces = ordered.into_iter().map(|(_, param)| param);
         let result = match plan.result {
             Passing::Direct(_) => None,
-            Passing::Words(_) => Some(self.temporary(signature.result).address),
-            Passing::Address => pieces.next(),
+            Passing::Words(_) | Passing::Members(_) => Some(self.temporary(signature.result).address),
+            Passing::Address | Passing::Copy => pieces.next(),
         };
         let mut args: Values = result.into_iter().collect();
         for (&ty, passing) in signature.params.iter().zip(&plan.args) {
@@ -190,6 +205,12 @@ impl Lowerer<'_, '_, '_> {
                 smallvec![self.kernel.reinterpret(*carried, extended)]
             }
             Passing::Direct(_) | Passing::Address => smallvec![value],
+            Passing::Members(_) => self.load(Location::Memory(Memory::at(value, ty))),
+            Passing::Copy => {
+                let copy = self.temporary(ty);
+                self.store(Location::Memory(copy), &[value], Write::Initialize);
+                smallvec![copy.address]
+            }
             Passing::Words(words) => {
                 let word = |(position, &word): (u64, &Type)| {
                     let address = self.kernel.offset(value, 8 * position);
@@ -219,6 +240,13 @@ impl Lowerer<'_, '_, '_> {
                 ))
             }
             Passing::Direct(_) | Passing::Address => pieces.next(),
+            Passing::Members(members) => {
+                let start = destination.unwrap_or_else(|| self.temporary(ty).address);
+                let members: Values = pieces.take(members.len()).collect();
+                self.store(Location::Memory(Memory::at(start, ty)), &members, Write::Initialize);
+                Some(start)
+            }
+            Passing::Copy => self.load(Location::Memory(Memory::at(pieces.next()?, ty))).pop(),
             Passing::Words(words) => {
                 let start = destination.unwrap_or_else(|| self.temporary(ty).address);
                 for (position, piece) in (0..words.len() as u64).zip(pieces) {
@@ -234,7 +262,10 @@ impl Lowerer<'_, '_, '_> {
     /// `args` are as an ISPC function would take them, with no mask.
     pub(super) fn call_by_c_convention(&mut self, target: Target, signature: &Signature, args: &[Value]) -> Values {
         self.check_c_arguments(signature);
-        let plan = Plan::new(self.types, signature, self.cx.options.windows);
+        let plan = self.cx.plan(signature, signature.convention == Convention::Vectorcall).unwrap_or_else(|message| {
+            self.kernel.refuse(self.kernel.loc(), message);
+            Plan::new(self.types, signature, true)
+        });
         let (result, args) = args.split_at(usize::from(signature.result.is_aggregate()));
         let mut pieces: Values = result.iter().copied().filter(|_| matches!(plan.result, Passing::Address)).collect();
         for ((&ty, passing), &arg) in signature.params.iter().zip(&plan.args).zip(args) {
@@ -245,7 +276,7 @@ impl Lowerer<'_, '_, '_> {
             None => self.kernel.constant(ty, 0),
         };
         let operands: Values = plan.params.iter().map(operand).collect();
-        let mut results = self.emit_call(target, Conv::C, &plan.result.types(), &operands).into_iter();
+        let mut results = self.emit_call(target, plan.conv, &plan.result.types(), &operands).into_iter();
         let value = self.receive(signature.result, &plan.result, &mut results, result.first().copied());
         value.filter(|_| result.is_empty()).into_iter().collect()
     }

@@ -68,7 +68,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     pub(super) fn call_target(&mut self, target: Target, signature: &Signature, mut args: Values) -> Values {
         match signature.convention {
-            Convention::C => return self.call_by_c_convention(target, signature, &args),
+            Convention::C | Convention::Vectorcall => return self.call_by_c_convention(target, signature, &args),
             Convention::Masked => args.push(self.kernel.mask()),
             Convention::Unmasked | Convention::Task => {}
         }

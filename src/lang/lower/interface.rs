@@ -45,6 +45,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         let export = Export {
             name: names[function.name].into(),
             symbol: cx.entry_symbol(id),
+            vectorcall_bytes: cx.vectorcall_bytes(function),
             body: cx.function_symbol(id),
             masked: signature.convention == Convention::Masked,
             params: signature.params.iter().zip(&function.param_names).map(param).collect(),

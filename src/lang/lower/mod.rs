@@ -15,6 +15,7 @@ mod pointers;
 mod runtime;
 mod statements;
 mod symbols;
+mod vectorcall;
 
 pub(super) use symbols::Symbols;
 

@@ -3,7 +3,8 @@
 //! A mangled name has the function's whole type and the target. It is unlike any of ispc's, so a call
 //! between objects that do not agree on how to make it is an error when they are linked.
 
-use super::Context;
+use super::{Context, vectorcall};
+use crate::interface::decorated;
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Inline, Linkage, Symbol};
 use crate::kernel::Scratch;
 use crate::lang::Unit;
@@ -48,9 +49,19 @@ impl Context<'_> {
     }
 
     pub(super) fn has_c_entry(&self, function: &Function) -> bool {
-        let is_seen_by_c =
-            matches!(function.visibility, Visibility::Export { .. }) || self.convention(function) == Convention::C;
+        let is_seen_by_c = matches!(function.visibility, Visibility::Export { .. }) || self.convention(function).is_c();
         is_seen_by_c && function.body.is_some()
+    }
+
+    pub(super) fn has_vectorcall_entry(&self, function: &Function) -> bool {
+        self.convention(function) == Convention::Vectorcall
+            || self.options.vectorcall && matches!(function.visibility, Visibility::Export { .. })
+    }
+
+    /// The number that ends the symbol of a `__vectorcall` entry.
+    pub(super) fn vectorcall_bytes(&self, function: &Function) -> Option<u64> {
+        let types = &self.program.types;
+        self.has_vectorcall_entry(function).then(|| vectorcall::argument_bytes(types, &types[function.signature]))
     }
 
     /// Whether other ISPC files can call a function that is defined here.
@@ -58,7 +69,7 @@ impl Context<'_> {
         let is_visible = match function.visibility {
             Visibility::Library | Visibility::Private => false,
             Visibility::Mangled => function.inline != Inline::Always,
-            Visibility::Plain => self.convention(function) != Convention::C,
+            Visibility::Plain => !self.convention(function).is_c(),
             Visibility::Export { external_only } => !external_only,
         };
         is_visible && self.options.unit != Unit::Closed
@@ -135,7 +146,8 @@ impl Context<'_> {
     pub(super) fn entry_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbol(Entity::Entry(id), |cx| {
             let function = &cx.program.functions[id];
-            let (symbol, is_here) = (cx.linked_symbol(&cx.names[function.name]), function.body.is_some());
+            let name = decorated(&cx.names[function.name], cx.vectorcall_bytes(function));
+            let (symbol, is_here) = (cx.linked_symbol(&name), function.body.is_some());
             if is_here {
                 cx.module.symbols[symbol].linkage = Linkage::Export;
             }
@@ -145,7 +157,7 @@ impl Context<'_> {
 
     /// What a call of a function, or a pointer to it, leads to.
     pub(super) fn callee_symbol(&mut self, id: FunctionId) -> Symbol {
-        if self.convention(&self.program.functions[id]) == Convention::C {
+        if self.convention(&self.program.functions[id]).is_c() {
             self.entry_symbol(id)
         } else {
             self.function_symbol(id)

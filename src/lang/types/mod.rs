@@ -184,6 +184,14 @@ pub(super) enum Convention {
     Unmasked,
     C,
     Task,
+    /// `extern "C" __vectorcall`.
+    Vectorcall,
+}
+
+impl Convention {
+    pub(super) fn is_c(self) -> bool {
+        matches!(self, Self::C | Self::Vectorcall)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -56,6 +56,7 @@ impl Types {
                     Convention::Unmasked => "unmasked ",
                     Convention::C => "extern \"C\" ",
                     Convention::Task => "task ",
+                    Convention::Vectorcall => "extern \"C\" __vectorcall ",
                 };
                 let call = format!("{}({})", grouped(), params.join(", "));
                 return format!("{prefix}{}", self.spell_around(*result, call, names));
@@ -94,7 +95,7 @@ impl Types {
             }
             Shape::Function(id) => {
                 let Signature { params, result, convention } = &*self[id];
-                out.push(b"MUXJ"[*convention as usize].into());
+                out.push(b"MUXJW"[*convention as usize].into());
                 std::iter::once(result).chain(params).for_each(|&part| self.mangle(part, names, out));
                 out.push('e');
             }

@@ -1,0 +1,7 @@
+// A target's suffix comes before the decoration.
+// flags: --vectorcall --target-os=windows
+// asm: sse4,avx2
+// check: half@@8:
+// check: half_avx2@@8
+// check: half_sse4@@8
+export uniform float half(uniform float x) { return x / 2; }
