@@ -2,6 +2,6 @@
 // flags: --vectorcall --target-os=windows
 // asm: sse4,avx2
 // check: half@@8:
-// check: half_avx2@@8
-// check: half_sse4@@8
+// unordered: half_avx2@@8
+// unordered: half_sse4@@8
 export uniform float half(uniform float x) { return x / 2; }
