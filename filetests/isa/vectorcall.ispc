@@ -5,6 +5,7 @@
 // check: typedef void (*__ispc_result_of_handler)(float);
 // nextln: extern __ispc_result_of_handler __vectorcall handler(void);
 // check: /alternatename:short_@@8=short@@8
+// check: __asm__("short")
 // bindings:
 // check: extern "vectorcall"
 // asm:

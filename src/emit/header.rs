@@ -192,12 +192,13 @@ impl Speller<'_> {
         if name == export.name {
             return format!("{prelude}extern {declaration};\n");
         }
-        // The symbol keeps the name that C cannot spell.
+        // The symbol keeps the name that C cannot spell. Clang decorates an `__asm__` name by itself.
         let [spelled, symbol] = [&name, &export.name].map(|name| decorated(name, export.vectorcall_bytes));
         format!(
-            "{prelude}#ifdef __APPLE__\nextern {declaration} __asm__(\"_{symbol}\");\n#elif defined(_MSC_VER)\n\
+            "{prelude}#ifdef __APPLE__\nextern {declaration} __asm__(\"_{0}\");\n#elif defined(_MSC_VER)\n\
              #pragma comment(linker, \"/alternatename:{spelled}={symbol}\")\nextern {declaration};\n\
-             #else\nextern {declaration} __asm__(\"{symbol}\");\n#endif\n"
+             #else\nextern {declaration} __asm__(\"{0}\");\n#endif\n",
+            export.name
         )
     }
 
