@@ -30,6 +30,7 @@ mod opt;
 mod pipeline;
 mod reflection;
 mod report;
+mod rust_type;
 mod source;
 #[doc(hidden)]
 pub mod stages;
@@ -42,7 +43,6 @@ mod value;
 pub use build_script::Build;
 pub use compiler::{Compiler, Optimization, Preprocessed};
 pub use diagnostic::Severity;
-
 pub use input::Source;
 pub use isa::StackProtector;
 #[doc(hidden)]

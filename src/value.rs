@@ -2,7 +2,7 @@
 
 use crate::interface::{Interface, Scalar, Type};
 use crate::ir::semantics::{from_half, to_half};
-use crate::jit::RustType;
+use crate::rust_type::RustType;
 use std::fmt;
 use std::marker::PhantomData;
 

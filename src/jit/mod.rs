@@ -13,5 +13,5 @@ pub use dynamic::DynamicKernel;
 pub(crate) use module::Entry;
 pub use module::Module;
 pub use signature::{HostFunction, Parameter, Returned, Signature};
-pub(crate) use signature::{Registered, RustType, check_host_functions};
+pub(crate) use signature::{Registered, check_host_functions};
 pub use typed::Kernel;

@@ -1,105 +1,7 @@
-//! Rust's types as the JIT sees them, to check them against a kernel's.
+//! The Rust function types that can stand for a kernel's, and the functions that a host lends to its kernels.
 
-use crate::interface::{Interface, Scalar, Type};
-use crate::ir::{self, Fault, Op, types};
-use std::any::{TypeId, type_name};
-use std::ffi::c_void;
-use std::fmt;
-
-/// A Rust type.
-#[derive(Clone, Debug)]
-pub struct RustType {
-    name: &'static str,
-    size: u64,
-    align: u64,
-    shape: Shape,
-}
-
-#[derive(Clone, Debug)]
-enum Shape {
-    Void,
-    Scalar(Scalar),
-    Pointer(Box<RustType>),
-    Other,
-}
-
-macro_rules! scalars {
-    ($($type:ty: $scalar:ident),*) => {
-        fn scalar_of(id: TypeId) -> Option<Scalar> {
-            [$((TypeId::of::<$type>(), Scalar::$scalar)),*].into_iter().find(|row| row.0 == id).map(|row| row.1)
-        }
-
-        $(impl Parameter for $type {}
-        impl sealed::Described for $type {
-            fn describe() -> RustType {
-                RustType::of::<Self>()
-            }
-        })*
-    };
-}
-
-scalars!(bool: Bool, i8: I8, u8: U8, i16: I16, u16: U16, i32: I32, u32: U32, i64: I64, u64: U64, isize: I64, usize: U64, f32: F32, f64: F64);
-
-impl RustType {
-    pub(crate) fn of<T: 'static>() -> Self {
-        let id = TypeId::of::<T>();
-        let is_void = id == TypeId::of::<()>() || id == TypeId::of::<c_void>();
-        let shape = if is_void { Shape::Void } else { scalar_of(id).map_or(Shape::Other, Shape::Scalar) };
-        Self { name: type_name::<T>(), size: size_of::<T>() as u64, align: align_of::<T>() as u64, shape }
-    }
-
-    fn pointer<P: 'static, T: 'static>() -> Self {
-        Self { shape: Shape::Pointer(Box::new(Self::of::<T>())), ..Self::of::<P>() }
-    }
-
-    /// Whether a value of this type can stand for one of the kernel's.
-    pub(super) fn suits(&self, ty: &Type, interface: &Interface) -> bool {
-        match (&self.shape, ty) {
-            (Shape::Void, Type::Void) | (Shape::Scalar(Scalar::U32), Type::Enum(_)) => true,
-            (Shape::Scalar(scalar), _) => ty.scalar() == Some(*scalar),
-            (Shape::Pointer(pointee), _) => pointee.is_pointee_of(ty, interface),
-            _ => false,
-        }
-    }
-
-    /// Whether a pointer to this type can stand for the kernel's `pointer`.
-    pub(crate) fn is_pointee_of(&self, pointer: &Type, interface: &Interface) -> bool {
-        let Some(pointee) = pointer.pointee() else { return false };
-        let mut element = &pointee.ty;
-        while let Type::Array(inner, _) | Type::Varying(inner) = element {
-            element = inner;
-        }
-        let size = interface.size_of(element);
-        match self.shape {
-            _ if size == 0 => true,
-            Shape::Void => true,
-            Shape::Other if element.is_aggregate() => self.size == size || self.size == interface.size_of(&pointee.ty),
-            // An array of the scalars, or a struct of them.
-            Shape::Other => self.align >= size && self.size.is_multiple_of(size),
-            Shape::Scalar(Scalar::U16) if *element == Type::Scalar(Scalar::F16) => true,
-            _ => self.suits(element, interface),
-        }
-    }
-
-    /// How C passes it. An integer of less than 32 bits is extended.
-    pub(super) fn passed_as(&self) -> Option<ir::Type> {
-        match self.shape {
-            Shape::Void => None,
-            Shape::Scalar(scalar) => Some(Type::Scalar(scalar).passed_as()),
-            _ => Some(types::I64),
-        }
-    }
-}
-
-impl fmt::Display for RustType {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.shape {
-            Shape::Other => write!(f, "{} /* {} bytes */", self.name, self.size),
-            Shape::Pointer(pointee) => write!(f, "{} {pointee}", self.name.split(' ').next().unwrap_or("*")),
-            _ => f.write_str(self.name),
-        }
-    }
-}
+use crate::ir::{self, Fault, Op};
+use crate::rust_type::RustType;
 
 /// A function type in Rust's syntax.
 pub(super) fn spell(params: impl Iterator<Item = String>, result: String) -> String {
@@ -143,6 +45,19 @@ impl sealed::Described for () {
         RustType::of::<()>()
     }
 }
+
+macro_rules! scalars {
+    ($($type:ty)*) => {
+        $(impl Parameter for $type {}
+        impl sealed::Described for $type {
+            fn describe() -> RustType {
+                RustType::of::<Self>()
+            }
+        })*
+    };
+}
+
+scalars!(bool i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64);
 
 impl<T: 'static> Parameter for *const T {}
 impl<T: 'static> sealed::Described for *const T {

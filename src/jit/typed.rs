@@ -1,10 +1,11 @@
 //! Kernels that are called with Rust's own types.
 
-use super::signature::{Parameter, Returned, RustType, for_each_arity, spell};
+use super::signature::{Parameter, Returned, for_each_arity, spell};
 use super::{Module, Signature};
 use crate::emit::bindings::rust_type;
 use crate::interface::Type;
 use crate::report::Error;
+use crate::rust_type::RustType;
 use std::fmt;
 use std::marker::PhantomData;
 
