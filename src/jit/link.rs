@@ -1,9 +1,10 @@
 //! Lays a compiled module out in memory, and fills in every address.
 //!
 //! The image has three parts, each on pages of its own: code with a stub for each import, then
-//! constants with a table of addresses, then variables.
+//! constants with the tables of addresses and of frames, then variables.
 
 use super::memory::Pages;
+use super::unwind::{FunctionTable, Registration};
 use crate::ir::{Definition, Module, Symbol};
 use crate::isa::{self, Code, Referent};
 use cranelift_entity::SecondaryMap;
@@ -15,6 +16,8 @@ const PART_ALIGN: u64 = 4096;
 
 /// A module in memory, ready to run. Dropping it unmaps it.
 pub(crate) struct Image {
+    /// Declared first, so that the system forgets the table before its pages go.
+    _unwinding: Option<Registration>,
     /// Kept for its memory.
     _pages: Pages,
     addresses: SecondaryMap<Symbol, usize>,
@@ -102,6 +105,8 @@ pub(crate) fn load(
     for symbol in module.symbols.keys().filter(|&symbol| used[symbol]) {
         layout.places[symbol].got_entry = layout.take(8, 8);
     }
+    let frames = FunctionTable::new(functions.iter().map(|&(symbol, code)| (layout.places[symbol].start, code)));
+    let frames_start = layout.take(frames.size() as u64, FunctionTable::ALIGN);
     layout.take_data(module, false);
     let variables_start = layout.take(0, PART_ALIGN);
     layout.take_data(module, true);
@@ -149,6 +154,9 @@ pub(crate) fn load(
             }
         }
     }
+    write(frames_start, &frames.bytes(frames_start));
     pages.seal(constants_start, variables_start).map_err(|error| format!("cannot make code executable: {error}"))?;
-    Ok(Image { _pages: pages, addresses })
+    // SAFETY: the table has been written there, and the image keeps the pages for as long as the registration.
+    let unwinding = unsafe { frames.register(base, frames_start) };
+    Ok(Image { _unwinding: unwinding, _pages: pages, addresses })
 }

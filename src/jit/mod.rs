@@ -8,6 +8,7 @@ mod runtime;
 mod signature;
 pub mod tasks;
 mod typed;
+mod unwind;
 
 pub use dynamic::DynamicKernel;
 pub(crate) use module::Entry;

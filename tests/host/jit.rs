@@ -252,3 +252,36 @@ fn perf_learns_the_kernels_names() -> Result {
     assert!(map.lines().any(|line| line.ends_with(" scale")), "{map}");
     Ok(())
 }
+
+#[cfg(windows)]
+#[test]
+fn windows_unwinds_through_a_kernel() -> Result {
+    unsafe extern "system" {
+        fn RtlCaptureStackBackTrace(skip: u32, count: u32, frames: *mut usize, hash: *mut u32) -> u16;
+    }
+    fn callers() -> Vec<usize> {
+        let mut frames = [0; 60];
+        // SAFETY: there is room for that many frames.
+        let count = unsafe { RtlCaptureStackBackTrace(0, 60, frames.as_mut_ptr(), std::ptr::null_mut()) };
+        frames[..count.into()].into()
+    }
+    extern "C" fn trace(found: *mut Vec<usize>) {
+        // SAFETY: the kernel passes on the pointer that it is given below.
+        unsafe { *found = callers() };
+    }
+    let source = r#"
+        extern "C" void trace(void * uniform found);
+        static noinline float deep(void * uniform found, float x, uniform int n) {
+            if (n > 1) return deep(found, x * x, n - 1) + x;
+            trace(found);
+            return x;
+        }
+        export uniform float enter(void * uniform found) { return reduce_add(deep(found, programIndex, 3)); }"#;
+    let module = Compiler::new().host_function("trace", trace as extern "C" fn(*mut Vec<usize>)).jit(source)?;
+    let mut found = Vec::new();
+    // SAFETY: the pointer goes only to `trace`.
+    unsafe { module.kernel::<fn(*mut Vec<usize>) -> f32>("enter")?.call(&mut found) };
+    let outer = callers();
+    assert!(found.ends_with(&outer[2..]), "{found:x?} does not end like {outer:x?}");
+    Ok(())
+}

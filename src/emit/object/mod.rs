@@ -5,6 +5,7 @@ mod lines;
 mod unwind;
 
 pub(crate) use lines::Lines;
+pub(crate) use unwind::unwind_info;
 
 use super::dispatch;
 use crate::ir::{Data, Decl, Definition, Linkage, Module, Symbol};

@@ -100,7 +100,7 @@ fn add_windows(object: &mut Object, functions: &[Placed]) -> Written<()> {
 }
 
 /// An `UNWIND_INFO`: the prologue's steps from last to first. Windows recognises epilogues by itself.
-fn unwind_info(code: &Code) -> Vec<u8> {
+pub(crate) fn unwind_info(code: &Code) -> Vec<u8> {
     const VERSION: u8 = 1;
     const RBP: u8 = 5;
     const PUSH_NONVOL: u8 = 0;
