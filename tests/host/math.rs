@@ -1,4 +1,4 @@
-//! The standard library's math against the host's, at a few thousand arguments of every size.
+//! The standard library's math against the `libm` crate's, at a few thousand arguments of every size.
 //! `scripts/measure_ulps.py` is the thorough measure.
 
 use crate::Result;
@@ -8,23 +8,23 @@ use lanelift::Compiler;
 type Case = (&'static str, fn(f64, f64) -> f64, [f64; 2]);
 
 const CASES: &[Case] = &[
-    ("exp(x)", |x, _| x.exp(), [1.5, 2.0]),
-    ("expm1(x)", |x, _| x.exp_m1(), [2.0, 3.0]),
-    ("log(x)", |x, _| x.ln(), [1.5, 2.0]),
-    ("log1p(x)", |x, _| x.ln_1p(), [2.0, 2.0]),
-    ("pow(x, y)", f64::powf, [200.0, 3.0]),
-    ("cbrt(x)", |x, _| x.cbrt(), [1.5, 4.0]),
-    ("sin(x)", |x, _| x.sin(), [3.0, 3.0]),
-    ("cos(x)", |x, _| x.cos(), [3.0, 3.0]),
-    ("tan(x)", |x, _| x.tan(), [4.5, 5.0]),
-    ("asin(x)", |x, _| x.asin(), [3.0, 3.0]),
-    ("acos(x)", |x, _| x.acos(), [2.0, 2.0]),
-    ("atan(x)", |x, _| x.atan(), [3.0, 3.0]),
-    ("atan2(x, y)", f64::atan2, [3.0, 3.0]),
-    ("sinh(x)", |x, _| x.sinh(), [2.5, 3.0]),
-    ("cosh(x)", |x, _| x.cosh(), [2.0, 3.0]),
-    ("tanh(x)", |x, _| x.tanh(), [3.0, 4.0]),
-    ("fmod(x, y)", |x, y| x % y, [0.0, 0.0]),
+    ("exp(x)", |x, _| libm::exp(x), [1.5, 2.0]),
+    ("expm1(x)", |x, _| libm::expm1(x), [2.0, 3.0]),
+    ("log(x)", |x, _| libm::log(x), [1.5, 2.0]),
+    ("log1p(x)", |x, _| libm::log1p(x), [2.0, 2.0]),
+    ("pow(x, y)", libm::pow, [200.0, 3.0]),
+    ("cbrt(x)", |x, _| libm::cbrt(x), [1.5, 4.0]),
+    ("sin(x)", |x, _| libm::sin(x), [3.0, 3.0]),
+    ("cos(x)", |x, _| libm::cos(x), [3.0, 3.0]),
+    ("tan(x)", |x, _| libm::tan(x), [4.5, 5.0]),
+    ("asin(x)", |x, _| libm::asin(x), [3.0, 3.0]),
+    ("acos(x)", |x, _| libm::acos(x), [2.0, 2.0]),
+    ("atan(x)", |x, _| libm::atan(x), [3.0, 3.0]),
+    ("atan2(x, y)", libm::atan2, [3.0, 3.0]),
+    ("sinh(x)", |x, _| libm::sinh(x), [2.5, 3.0]),
+    ("cosh(x)", |x, _| libm::cosh(x), [2.0, 3.0]),
+    ("tanh(x)", |x, _| libm::tanh(x), [3.0, 4.0]),
+    ("fmod(x, y)", libm::fmod, [0.0, 0.0]),
 ];
 
 /// Every pair of special values, and then numbers near 1 and of any size.
