@@ -1,7 +1,7 @@
 //! Compiles random ISPC programs, and compares what they write with an oracle that runs one lane at a time.
 //!
 //! `LANELIFT_PROGRAMS=0..100000` chooses the seeds. A seed also chooses the target and the optimisation level.
-//! A failure is shrunk, and printed as a filetest.
+//! A failure is shrunk, and printed as a filetest. [`standalone`] takes programs to another processor.
 
 mod generate;
 mod number;
@@ -9,14 +9,14 @@ mod oracle;
 mod print;
 mod program;
 mod shrink;
+#[cfg(unix)]
+mod standalone;
 
 use lanelift::{Compiler, Optimization, Source, Target};
 use program::{OUTPUTS, Program};
 use std::mem::discriminant;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-const QUICK_SEEDS: Range<u64> = 0..24;
 
 type Run = fn(*const u8, *const u8, *const u8, *mut u8, *mut u8, *mut u8, i32, i32);
 
@@ -27,8 +27,8 @@ enum Failure {
     Wrong(#[expect(dead_code, reason = "it is printed")] String),
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("LANELIFT_PROGRAMS") else { return QUICK_SEEDS };
+fn seeds(quick: Range<u64>) -> Range<u64> {
+    let Ok(range) = std::env::var("LANELIFT_PROGRAMS") else { return quick };
     let bounds = range.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
     bounds.expect("LANELIFT_PROGRAMS is a range of seeds, such as 0..1000")
 }
@@ -36,7 +36,6 @@ fn seeds() -> Range<u64> {
 /// Gives nothing for a program that works, or that shrinking has left with no meaning.
 fn failure(program: &Program, compiler: &Compiler) -> Option<Failure> {
     let expected = oracle::run(program)?;
-    let compiler = compiler.clone().wrap_signed_int(program.wraps);
     let module = match catch_unwind(AssertUnwindSafe(|| compiler.jit(Source::ispc(print::source(program))))) {
         Ok(Ok(module)) => module,
         Ok(Err(error)) => return Some(Failure::Refused(error.to_string())),
@@ -57,30 +56,44 @@ fn failure(program: &Program, compiler: &Compiler) -> Option<Failure> {
     })
 }
 
+/// All that a seed chooses.
+struct Case {
+    program: Program,
+    target: Target,
+    /// The optimisation level, as a flag.
+    level: &'static str,
+    compiler: Compiler,
+}
+
+impl Case {
+    fn new(seed: u64, targets: &[Target]) -> Self {
+        // A crash in generated code ends the process, and this says where.
+        eprint!("\rseed {seed} ");
+        let mut random = generate::Random::new(seed);
+        let target = *random.pick(targets);
+        let (optimization, level) =
+            if random.chance(20) { (Optimization::None, "-O0") } else { (Optimization::Speed, "-O2") };
+        let program = generate::program(&mut random);
+        let compiler = Compiler::new().target(target).optimization(optimization).wrap_signed_int(program.wraps);
+        Self { program, target, level, compiler: compiler.fma(false).verify(seed.is_multiple_of(4)) }
+    }
+}
+
 #[test]
 fn random_programs_agree_with_the_oracle() {
     let (targets, skipped): (Vec<Target>, Vec<Target>) = Target::all().partition(Target::is_supported);
     eprintln!("this processor runs {} targets, and not {}", targets.len(), skipped.len());
     let mut failed = Vec::new();
-    for seed in seeds() {
-        // A crash in generated code ends the process, and this says where.
-        eprint!("\rseed {seed} ");
-        let mut random = generate::Random::new(seed);
-        let target = *random.pick(&targets);
-        let (level, flag) = if random.chance(20) { (Optimization::None, "-O0") } else { (Optimization::Speed, "-O2") };
-        let compiler = Compiler::new().target(target).optimization(level).fma(false).verify(seed % 4 == 0);
-        let program = generate::program(&mut random);
+    for seed in seeds(0..24) {
+        let Case { program, target, level, compiler } = Case::new(seed, &targets);
         assert!(oracle::run(&program).is_some(), "seed {seed} gives a program with no meaning");
         if let Some(first) = failure(&program, &compiler) {
             let fails_alike = |smaller: &Program| {
                 failure(smaller, &compiler).is_some_and(|other| discriminant(&other) == discriminant(&first))
             };
             let small = shrink::shrink(program, fails_alike);
-            eprintln!(
-                "fails on {target} at {flag}: {:?}\n{}",
-                failure(&small, &compiler),
-                print::filetest(&small, target, flag)
-            );
+            let filetest = print::filetest(&small, target, level);
+            eprintln!("fails on {target} at {level}: {:?}\n{filetest}", failure(&small, &compiler));
             failed.push(seed);
         }
     }
