@@ -143,6 +143,13 @@ impl Generator<'_> {
         Stmt::Declare(self.trace, vec![Expr::new(Ty::Uint32, Kind::Constant(0))])
     }
 
+    fn add_to_trace(&self, bits: Expr) -> Stmt {
+        let trace = Place { variable: self.trace, cell: Cell::Fixed(0) };
+        let [earlier, three] = [Kind::Read(trace.clone()), Kind::Constant(3)].map(|kind| Expr::new(Ty::Uint32, kind));
+
+        Stmt::Assign(trace, None, binary(Operator::Add, binary(Operator::Mul, earlier, three), cast(Ty::Uint32, bits)))
+    }
+
     fn ty(&mut self) -> Ty {
         *self.random.pick(&self.palette)
     }
@@ -204,14 +211,8 @@ impl Generator<'_> {
         let (scope, first) = (self.visible.len(), self.program.variables.len());
         let mut block: Vec<Stmt> = (0..self.random.below(4)).map(|_| self.statement(depth)).collect();
         if self.random.chance(70) {
-            let trace = Place { variable: self.trace, cell: Cell::Fixed(0) };
-            let earlier = binary(
-                Operator::Mul,
-                Expr::new(Ty::Uint32, Kind::Read(trace.clone())),
-                Expr::new(Ty::Uint32, Kind::Constant(3)),
-            );
-            let own = cast(Ty::Uint32, self.checksum(first));
-            block.push(Stmt::Assign(trace, None, binary(Operator::Add, earlier, own)));
+            let checksum = self.checksum(first);
+            block.push(self.add_to_trace(checksum));
         }
         if self.random.chance(25) {
             block.extend(self.exit());
@@ -248,6 +249,7 @@ impl Generator<'_> {
             2 => self.pointer(),
             3 => self.call_statement(),
             4 => self.exit().map(|exit| Stmt::If(self.control(Ty::Bool), vec![exit], Vec::new())),
+            5 if self.function.is_none() => Some(self.traffic()),
             5..=10 => self.assignment(),
             11..=13 => {
                 let (condition, then) = (self.control(Ty::Bool), self.block(depth - 1));
@@ -314,6 +316,20 @@ impl Generator<'_> {
         };
         let operator = self.random.chance(50).then(|| *self.random.pick(operators));
         Some(Stmt::Assign(place, operator, self.expr(ty, self.is_uniform(), 3)))
+    }
+
+    /// A run of loads and stores at neighbouring cells of one output, which a compiler is tempted to reorder.
+    fn traffic(&mut self) -> Stmt {
+        let output = *self.random.pick(&OUTPUTS[..2]);
+        let accesses = (0..3 + self.random.below(6)).map(|_| {
+            let (place, ty) = self.place_in(output, false, 0);
+            if self.random.chance(50) {
+                return Stmt::Assign(place, None, self.leaf(ty, false, 0));
+            }
+            let read = Expr::new(ty, Kind::Read(place));
+            self.add_to_trace(read)
+        });
+        Stmt::If(Expr::new(Ty::Bool, Kind::Constant(1)), accesses.collect(), Vec::new())
     }
 
     fn call_statement(&mut self) -> Option<Stmt> {
