@@ -22,3 +22,9 @@ export void rows(const uniform int a[], const uniform int row[], uniform int fir
     foreach (i = 0 ... n)
         out[i] = a[(int64)row[i] * 5001 - (int64)first * 5001];
 }
+
+// run: moved(i32[10..14], 3000000001, -3000000000, i32[0*2] => [11 12], 2)
+export void moved(const uniform int a[], uniform uint start, uniform int64 by, uniform int out[], uniform int n) {
+    foreach (i = 0 ... n)
+        out[i] = a[(int64)(start + (uint)i) + by];
+}

@@ -63,7 +63,7 @@ impl<'a> LaneAnalysis<'a> {
             let gains = ty.is_vector() && wrapping.varying_stride(func).is_none() || wrapping.offset != exact.offset;
             if small && gains {
                 wrapping.terms.wrapping_scale = 1;
-                exact = wrapping;
+                exact = Linear { assumes_natural: reading == Reading::Unsigned, ..wrapping };
             }
         }
         exact.terms.terms.iter_mut().for_each(|term| term.in_index |= ty.is_vector() && ty.lane_bits() < 64);
@@ -93,7 +93,7 @@ impl<'a> LaneAnalysis<'a> {
                 let lanes = func.constant_lanes(value)?;
                 let offset = number(lanes[0]);
                 let lanes = lanes.into_iter().map(|bits| number(bits).wrapping_sub(offset)).collect();
-                return Some(Linear { terms: Terms::default(), offset, lanes });
+                return Some(Linear { offset, lanes, ..Linear::default() });
             }
             Op::Splat => return Some(self.read(func, args[0], reading, depth)),
             Op::ExtS | Op::ExtU if ty.lane_bits() == 64 => {
@@ -139,7 +139,10 @@ impl<'a> LaneAnalysis<'a> {
         if !is_wide_sum || terms.len() <= 1 && !is_far {
             return parts;
         }
-        let subtracts = is_far && parts.offset < 0 || terms.iter().any(|term| term.factor < 0 && !term.wraps());
+        let may_be_negative =
+            |term: &Term| term.reading == Reading::Signed && !Range::of(func, term.value).is_natural();
+        let lowers = |term: &Term| !term.wraps() && term.factor < 0 || parts.assumes_natural && may_be_negative(term);
+        let subtracts = is_far && parts.offset < 0 || terms.iter().any(lowers);
         if terms.iter().any(Term::wraps) && (subtracts || parts.varying_stride(func).is_some()) {
             return Linear::term(value, Reading::Signed);
         }

@@ -45,6 +45,8 @@ pub(crate) struct Linear {
     pub(crate) offset: i64,
     /// Starts with 0, and is empty when all lanes have 0.
     pub(crate) lanes: Vec<i64>,
+    /// Wrapping terms stand for an unsigned index, which they equal only while it is below 2^31.
+    pub(super) assumes_natural: bool,
 }
 
 pub(crate) fn gcd(a: u64, b: u64) -> u64 {
@@ -77,6 +79,7 @@ impl Linear {
         terms.sort_unstable();
         self.terms.wrapping_scale = gcd(self.terms.wrapping_scale, other.terms.wrapping_scale);
         self.offset = self.offset.wrapping_add(other.offset);
+        self.assumes_natural |= other.assumes_natural;
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), 0);
         self.lanes.iter_mut().zip(other.lanes).for_each(|(own, lane)| *own = own.wrapping_add(lane));
         if self.lanes.iter().all(|&lane| lane == 0) {
