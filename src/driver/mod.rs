@@ -25,6 +25,16 @@ pub(crate) fn passes() -> impl Iterator<Item = (&'static str, bool)> {
     pipeline::PASSES.iter().map(|pass| (pass.name, pass.is_optional()))
 }
 
+fn check_options(compiler: &Compiler) -> Result<(), Error> {
+    if let Some(cluster_args::Layout::PushConstant { prefix }) = compiler.cluster_args
+        && prefix > cluster_args::MOST_PREFIX
+    {
+        let limit = cluster_args::MOST_PREFIX;
+        return Err(Error::new(format!("a push constant prefix of {prefix} bytes is past the limit of {limit}")));
+    }
+    check_pass_names(compiler)
+}
+
 fn check_pass_names(compiler: &Compiler) -> Result<(), Error> {
     let refuse = |message: String, known: Vec<&str>| {
         Err(Diagnostic::error(Span::NONE, message).note(format!("they are {}", known.join(", "))).into())
@@ -112,12 +122,13 @@ pub(crate) fn preprocess(compiler: &Compiler, source: &Source) -> Result<Preproc
 }
 
 pub(crate) fn clif(compiler: &Compiler, source: &Source) -> Result<(String, Report), Error> {
+    check_options(compiler)?;
     let (unit, _) = read_for_object(compiler, source, targets(compiler)[0])?;
     Ok((ir::text::print_module(&unit.module), unit.report))
 }
 
 pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, Error> {
-    check_pass_names(compiler)?;
+    check_options(compiler)?;
     let targets = match compiler.targets.as_slice() {
         [] => targets(compiler).into_iter().map(Target::with_open_width).collect(),
         _ => targets(compiler),
@@ -184,7 +195,7 @@ fn check_distinct(targets: &[Target]) -> Result<(), Error> {
 }
 
 pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, Error> {
-    check_pass_names(compiler)?;
+    check_options(compiler)?;
     let targets = targets(compiler);
     check_distinct(&targets)?;
     let one = |&target: &Target| {

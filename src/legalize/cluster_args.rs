@@ -34,6 +34,8 @@ pub enum Layout {
     },
 }
 
+/// The most bytes of a push constant block that may belong to the host.
+pub(crate) const MOST_PREFIX: u32 = 65_535;
 /// A struct with more scalars than this is copied by `memcpy`.
 const MOST_FIELDS: usize = 64;
 

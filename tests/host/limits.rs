@@ -176,3 +176,11 @@ fn parameters_of_calls() -> Result {
     assert_error(Compiler::new().jit(export(33, "uniform int * uniform"))?.dynamic_kernel("f"), &["too many pointers"]);
     Ok(())
 }
+
+#[test]
+fn push_constant_prefix() -> Result {
+    let with_prefix = |prefix| Compiler::new().cluster_args(lanelift::Layout::PushConstant { prefix });
+    with_prefix(65_535).compile("export void f(uniform int n) {}")?;
+    assert_error(with_prefix(65_536).compile("export void f(uniform int n) {}"), &["limit of 65535"]);
+    Ok(())
+}
