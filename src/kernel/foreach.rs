@@ -85,6 +85,10 @@ impl Kernel<'_> {
         let count = self.apply(Op::Sub, end, start);
         let whole = self.with_constant(Op::And, count, u64::from(step).wrapping_neg());
         let mut whole_end = self.apply(Op::Add, start, whole);
+        // An empty range that ends near the least integer can wrap here, unless it starts at a multiple of the step.
+        if self.constant_bits(start).is_none_or(|start| start % u64::from(step) != 0) {
+            whole_end = self.apply(Op::MinS, whole_end, end);
+        }
 
         let (mut outer, mut indices, mut inside) = (SmallVec::new(), Values::new(), None);
         let mut repeats = self.lanes();
