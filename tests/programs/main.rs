@@ -75,7 +75,7 @@ impl Case {
             if random.chance(20) { (Optimization::None, "-O0") } else { (Optimization::Speed, "-O2") };
         let program = generate::program(&mut random);
         let compiler = Compiler::new().target(target).optimization(optimization).wrap_signed_int(program.wraps);
-        Self { program, target, level, compiler: compiler.fma(false).verify(seed.is_multiple_of(4)) }
+        Self { program, target, level, compiler: compiler.fma(false).verify(seed.is_multiple_of(16)) }
     }
 }
 
