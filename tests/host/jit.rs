@@ -285,3 +285,18 @@ fn windows_unwinds_through_a_kernel() -> Result {
     assert!(found.ends_with(&outer[2..]), "{found:x?} does not end like {outer:x?}");
     Ok(())
 }
+
+#[test]
+fn emitted_clif_reads_back_with_a_skipped_declaration() -> Result {
+    let source = "export uniform int f(uniform bool skips) {
+        if (skips) goto later;
+        int x = 1;
+    later:
+        if (programIndex < 2) x = 5;
+        return extract(x, 1);
+    }";
+    let module = Compiler::new().verify(true).jit(Source::clif(Compiler::new().clif(source)?.0))?;
+    // SAFETY: the kernel touches no memory.
+    assert_eq!(unsafe { module.kernel::<fn(i32) -> i32>("f")?.call(1) }, 5);
+    Ok(())
+}

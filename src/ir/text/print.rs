@@ -101,7 +101,8 @@ impl Printer<'_> {
                 let signature = self.entity("sig", typed(conv, &args[1..]).to_string());
                 write!(self.body, "call_indirect {signature}, {}({})", args[0], join(&args[1..]))
             }
-            _ if opcode == Opcode::Call => {
+            // An `undef` that SSA construction has made has the opcode of a zero.
+            _ if opcode == Opcode::Call || op == Op::Undef => {
                 let name = spell(func, op);
                 let definition = format!("%{name}{}", typed(Conv::Lanes, &args));
                 let callee = self.entity("fn", definition.trim_end_matches(" fast").to_owned());
