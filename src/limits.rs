@@ -2,6 +2,8 @@
 
 /// The bytes of a source file with all that it includes.
 pub(crate) const SOURCE_BYTES: usize = 16 << 20;
+/// The tokens of a source file with all that it includes.
+pub(crate) const SOURCE_TOKENS: usize = 4 << 20;
 /// Files that are open at once through `#include`.
 pub(crate) const INCLUDE_DEPTH: usize = 200;
 /// Files that are read in all, not counting those that a guard or `#pragma once` skips.

@@ -25,6 +25,11 @@ fn source_size() -> Result {
 }
 
 #[test]
+fn tokens() {
+    refused(&chain(4200, &";".repeat(1000)), &["limit of 4194304 tokens", ":4195:"]);
+}
+
+#[test]
 fn includes() {
     assert_error(
         Compiler::new().include_file("a", "#include \"a\"").compile("#include \"a\""),

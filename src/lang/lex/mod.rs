@@ -6,6 +6,7 @@ mod token;
 pub(crate) use literal::{FloatWidth, Number, number, unescape};
 pub(crate) use token::{Keyword, Name, Names, Punct, Token, TokenKind};
 
+use crate::limits;
 use crate::source::Span;
 
 /// The tokens of text that needs no preprocessing and starts at position `base`, ending with `Eof`.
@@ -19,14 +20,15 @@ pub(crate) fn tokenize(text: &str, base: u32, names: &mut Names) -> Vec<Token> {
     tokens
 }
 
-/// Like [`tokenize`], but keywords are still identifiers.
+/// Like [`tokenize`], but keywords are still identifiers. It stops once it is past the limit on tokens.
 pub(crate) fn scan(text: &str, base: u32, names: &mut Names) -> Vec<Token> {
     let mut tokens = Vec::with_capacity(text.len() / 4 + 1);
     let (mut at, mut starts_line) = (0, true);
     loop {
         let start = skip_space(text, at, &mut starts_line);
         let spaced = start > skip_splices(text.as_bytes(), at);
-        let (kind, length) = if start < text.len() { token(&text[start..], names) } else { (TokenKind::Eof, 0) };
+        let goes_on = start < text.len() && tokens.len() <= limits::SOURCE_TOKENS;
+        let (kind, length) = if goes_on { token(&text[start..], names) } else { (TokenKind::Eof, 0) };
         at = start + length;
         let span = Span { start: base + start as u32, end: base + at as u32 };
         tokens.push(Token { kind, span, starts_line: starts_line || length == 0, spaced });

@@ -109,6 +109,7 @@ pub(super) struct SeenFiles {
     guards: FxHashMap<PathBuf, Option<Name>>,
     opened: usize,
     bytes: usize,
+    tokens: usize,
 }
 
 impl Preprocessor<'_> {
@@ -125,6 +126,13 @@ impl Preprocessor<'_> {
             let text = with_line_feeds(text);
             let tokens = lex::scan(&text, self.sources.size() + 1, self.names);
             self.sources.add_file(path.display().to_string(), text);
+            let room = limits::SOURCE_TOKENS.saturating_sub(self.seen.tokens);
+            if let Some(first_past) = tokens.get(room) {
+                let passed = format!("the source passes the limit of {} tokens here", limits::SOURCE_TOKENS);
+                return self.stop(Diagnostic::error(first_past.span, passed));
+            }
+            self.seen.tokens += tokens.len();
+
             let outer_conditionals = self.conditionals.len();
             self.files.push(OpenFile { path: path.into(), identity, tokens, at: 0, outer_conditionals });
             return Ok(());
