@@ -27,10 +27,10 @@ pub(super) const FOREACH_DIMENSIONS: usize = 64;
 pub(super) const INSTANCE_DEPTH: u32 = 256;
 pub(super) const INSTANCES: usize = 20_000;
 /// The statements, expressions and declarators of one file. A template's count again for each instance.
-pub(super) const NODES: usize = 2_000_000;
+pub(super) const NODES: usize = 1_000_000;
 /// The instructions of one function before it is optimised, and of one file.
 pub(super) const FUNCTION_SIZE: usize = 1_000_000;
-pub(super) const MODULE_SIZE: usize = 2_000_000;
+pub(super) const MODULE_SIZE: usize = 1_000_000;
 
 /// A limit on the syntax tree, with the place at which it was passed.
 #[derive(Clone, Copy)]

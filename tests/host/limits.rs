@@ -85,13 +85,13 @@ fn foreach_loops() -> Result {
 
 #[test]
 fn statements_and_expressions() {
-    refused(&format!("void f() {{\n{} }}", chain(2001, &";".repeat(1000))), &["limit of 2000000 statements"]);
+    refused(&format!("void f() {{\n{} }}", chain(1001, &";".repeat(1000))), &["limit of 1000000 statements"]);
 }
 
 #[test]
 fn statements_and_expressions_of_instances() {
-    let template = format!("template <int N> void f() {{ {} }}", ";".repeat(2000));
-    refused(&format!("{template}\nvoid g() {{\n{} }}", chain(1000, "f<@>();")), &["limit of 2000000 statements"]);
+    let template = format!("template <int N> void f() {{ {} }}", ";".repeat(1000));
+    refused(&format!("{template}\nvoid g() {{\n{} }}", chain(1000, "f<@>();")), &["limit of 1000000 statements"]);
 }
 
 /// A function with `count` statements of about 10,000 instructions each.
@@ -101,12 +101,12 @@ fn negations(name: &str, count: usize) -> String {
 
 #[test]
 fn instructions_in_a_function() {
-    refused(&negations("f", 100), &["limit of 1000000 instructions"]);
+    refused(&negations("f", 100), &["function has more than the limit of 1000000 instructions"]);
 }
 
 #[test]
 fn instructions_in_a_file() {
-    refused(&chain(4, &negations("f@", 50)), &["limit of 2000000 instructions"]);
+    refused(&chain(4, &negations("f@", 25)), &["file gives more than the limit of 1000000 instructions"]);
 }
 
 #[test]
