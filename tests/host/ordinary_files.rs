@@ -40,3 +40,13 @@ fn a_look_alike_character_is_named() {
     assert_error(Compiler::new().jit("uniform\u{a0}int x;"), &["no-break space", "U+00A0"]);
     assert_error(Compiler::new().jit("uniform int x = 2 – 1;"), &["typographic dash"]);
 }
+
+#[test]
+fn a_name_with_a_nul_is_refused() {
+    for name in ["a\0b", "a_x00_b"] {
+        let text = format!("; A table.\n;; data %table size=8 pointer=0:%{name}:0");
+        assert_error(Compiler::new().compile(Source::clif(text)), &["NUL", ":2:"]);
+    }
+
+    assert_error(Compiler::new().compile(Source::ispc(CLEAN).named("a\0b")), &["NUL"]);
+}

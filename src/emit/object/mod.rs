@@ -81,6 +81,10 @@ struct Writer<'a, 'o> {
 impl Writer<'_, '_> {
     fn write(mut self) -> Written<Vec<u8>> {
         let format = self.object.format();
+        let names = self.module.symbols.values().map(|decl| decl.name.as_str());
+        if let Some(name) = names.chain([self.options.source_name]).find(|name| name.contains('\0')) {
+            return Err(format!("the name {name:?} holds a NUL character").into());
+        }
         if !self.options.source_name.is_empty() {
             self.object.add_file_symbol(self.options.source_name.into());
         }
