@@ -37,6 +37,12 @@ pub(super) enum Visibility {
     Export { external_only: bool },
 }
 
+impl Visibility {
+    pub(super) fn has_plain_name(self) -> bool {
+        matches!(self, Self::Plain | Self::Export { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum TemplateValue {
     Type(Ty),
@@ -209,6 +215,8 @@ pub(super) struct Expr {
     pub(super) kind: ExprKind,
     pub(super) ty: Ty,
     pub(super) span: Span,
+    /// Whether the source writes it as a literal or an enumerator, which has the least say in choosing an overload.
+    pub(super) is_literal: bool,
 }
 
 #[derive(Clone)]
@@ -303,7 +311,7 @@ pub(super) enum PlaceKind {
 
 impl Expr {
     pub(super) fn new(kind: ExprKind, ty: Ty, span: Span) -> Self {
-        Self { kind, ty, span }
+        Self { kind, ty, span, is_literal: false }
     }
 
     pub(super) fn error(span: Span) -> Self {
@@ -312,6 +320,10 @@ impl Expr {
 
     pub(super) fn bits(ty: Ty, bits: u64, span: Span) -> Self {
         Self::new(ExprKind::Constant(Constant::Bits(bits)), ty, span)
+    }
+
+    pub(super) fn literal(ty: Ty, bits: u64, span: Span) -> Self {
+        Self { is_literal: true, ..Self::bits(ty, bits, span) }
     }
 
     pub(super) fn place(&self) -> Option<&Place> {

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::conversions::Purpose;
-use super::overloads::Overload;
+use super::overload_sets::Overload;
 use super::scopes::Namespace;
 use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
@@ -45,30 +45,20 @@ impl Checker<'_> {
 
     /// What a name means outside a call, if it names functions.
     pub(super) fn function_value(&mut self, ident: Ident) -> Option<Expr> {
-        match self.overloads_of(ident.name)[..] {
-            [] => None,
-            [Overload::Function(only)] => Some(self.function_address(only, ident.span)),
-            _ => Some(Expr::new(
-                ExprKind::Nothing,
-                Ty::new(Shape::Overloaded(ident.name), Variability::Uniform),
-                ident.span,
-            )),
+        if let Some(only) = self.only_function(ident.name) {
+            return Some(self.function_address(only, ident.span));
         }
+        let overloaded = Ty::new(Shape::Overloaded(ident.name), Variability::Uniform);
+        self.names_functions(ident.name).then(|| Expr::new(ExprKind::Nothing, overloaded, ident.span))
     }
 
     /// The function of this name that a pointer of type `ty` can point to.
     pub(super) fn overload_of_type(&mut self, name: Name, ty: Ty) -> Option<FunctionId> {
         let wanted = self.types().pointed_signature(ty)?;
         let params = self.types()[wanted].params.clone();
-        let stand_in = |&param: &Ty| {
-            Expr::new(
-                ExprKind::Nothing,
-                self.types().target(param).filter(|_| param.is_reference()).unwrap_or(param),
-                Span::NONE,
-            )
-        };
+        let stand_in = |&param: &Ty| Expr::new(ExprKind::Nothing, self.referent(param), Span::NONE);
         let args: Vec<Expr> = params.iter().map(stand_in).collect();
-        let mut overloads = self.overloads_of(name);
+        let mut overloads = self.plausible_overloads(name, &args);
         overloads.sort_by_key(|overload| matches!(overload, Overload::Template(_)));
         overloads.into_iter().find_map(|overload| {
             let id = match overload {
@@ -183,7 +173,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn has_operator(&mut self, name: &str, operands: &[Expr]) -> bool {
-        self.names.get(name).is_some_and(|name| !self.viable(name, None, operands).is_empty())
+        self.names.get(name).is_some_and(|name| self.can_call(name, operands))
     }
 
     pub(super) fn launch(

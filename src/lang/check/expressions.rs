@@ -36,8 +36,8 @@ impl Checker<'_> {
             return Expr::error(span);
         }
         match &expr.kind {
-            &Syntax::Literal(scalar, bits) => Expr::bits(Ty::uniform(scalar), bits, span),
-            Syntax::Null => Expr::bits(self.program.types.pointer(Ty::VOID, Variability::Uniform), 0, span),
+            &Syntax::Literal(scalar, bits) => Expr::literal(Ty::uniform(scalar), bits, span),
+            Syntax::Null => Expr::literal(self.program.types.pointer(Ty::VOID, Variability::Uniform), 0, span),
             Syntax::Str(_) => self.fail(span, "ISPC has no strings, except for the format of `print`"),
             Syntax::List(_) => self.fail(span, "a list in braces can only be an initialiser"),
             &Syntax::Name(name) => self.name(Ident { name, span }),
@@ -106,7 +106,7 @@ impl Checker<'_> {
                 self.function.body.sees_width |= !ty.constant && self.types().has_varying_part(ty);
                 self.read(Place::whole(PlaceKind::Global(id), ty), span)
             }
-            Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
+            Some(Entity::Constant(ty, bits)) => Expr::literal(ty, bits, span),
             Some(Entity::Type(_)) | None => {
                 self.builtin_variable(ident).or_else(|| self.function_value(ident)).unwrap_or_else(|| {
                     if TASK_VARIABLES.contains(&&self.names[ident.name]) {
@@ -152,7 +152,7 @@ impl Checker<'_> {
 
     fn size_of(&mut self, ty: Ty, span: Span) -> Expr {
         let ty = ty.bound(Variability::Varying);
-        let ty = self.types().target(ty).filter(|_| ty.is_reference()).unwrap_or(ty);
+        let ty = self.referent(ty);
         if !self.require_complete(ty, span, "the operand of `sizeof`") {
             return Expr::error(span);
         }

@@ -1,7 +1,7 @@
 //! Declarations and definitions of functions.
 
 use super::Checker;
-use super::overloads::Overload;
+use super::overload_sets::{Heading, Overload};
 use super::scopes::Namespace;
 use super::statements::{Enclosing, LabelUse};
 use crate::diagnostic::Diagnostic;
@@ -185,25 +185,36 @@ impl Checker<'_> {
         self.check_signature(&function, declarator.params().unwrap_or_default());
         let params = declarator.params().unwrap_or_default().iter();
         function.param_names = params.map(|param| param.ty.declarator.name.map(|ident| ident.name)).collect();
-        let has_plain_name =
-            |function: &Function| matches!(function.visibility, Visibility::Plain | Visibility::Export { .. });
-        for &overload in self.overloads.get(&ident.name).into_iter().flatten() {
-            let Overload::Function(id) = overload else { continue };
-            let earlier = &self.program.functions[id];
-            if self.types()[earlier.signature].params == self.types()[signature].params {
-                return self.redeclare(id, function);
-            }
-            if has_plain_name(earlier) && has_plain_name(&function) {
-                let message = format!(
-                    "`{}` is seen by C under its plain name, so it cannot be overloaded",
-                    &self.names[ident.name]
-                );
-                self.report(Diagnostic::error(ident.span, message).label(earlier.span, "the other one is here"));
-                return None;
-            }
+        self.add_or_redeclare(function)
+    }
+
+    /// Makes a function of the file an overload of its name, unless an earlier declaration has done so.
+    fn add_or_redeclare(&mut self, function: Function) -> Option<FunctionId> {
+        let (name, signature) = (function.name, self.types()[function.signature].clone());
+        let heading = Heading::Function(signature.params[..].into());
+        let earlier = match self.redeclared_overload(name, &heading) {
+            Some(Overload::Function(id)) => Some(id),
+            _ => None,
+        };
+        if function.visibility.has_plain_name()
+            && let Some(plain) = self.plain_overload(name)
+            && Some(plain) != earlier
+        {
+            let message =
+                format!("`{}` is seen by C under its plain name, so it cannot be overloaded", &self.names[name]);
+            let error = Diagnostic::error(function.span, message);
+            self.report(error.label(self.program.functions[plain].span, "the other one is here"));
+            return None;
         }
-        let id = self.program.functions.push(function);
-        self.overloads.entry(ident.name).or_default().push(Overload::Function(id));
+        let id = match earlier {
+            Some(id) => self.redeclare(id, function)?,
+            None => {
+                let id = self.program.functions.push(function);
+                self.add_overload(name, Overload::Function(id), Some(heading), &signature.params);
+                id
+            }
+        };
+        self.update_overload(id);
         Some(id)
     }
 

@@ -3,14 +3,14 @@
 //! The heads of a name's functions are parsed when the name is first looked up, and a body when it is first called.
 
 use super::Checker;
-use super::overloads::Overload;
+use super::overload_sets::Overload;
 use super::scopes::Author;
 use crate::ir::{Class, Combine, Locality, Mem, Op};
 use crate::kernel::Scalar;
 use crate::lang::lex::{self, Name, Token};
 use crate::lang::parse::{Parser, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
-use crate::lang::typed::{Call, Expr, ExprKind, FunctionId};
+use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility};
 use crate::lang::types::{Ty, Variability};
 use crate::lang::{MathLibrary, stdlib};
 use crate::source::Span;
@@ -47,6 +47,10 @@ fn operation(name: &str) -> Option<Op> {
 }
 
 impl Checker<'_> {
+    pub(super) fn is_library(&self, id: FunctionId) -> bool {
+        self.program.functions[id].visibility == Visibility::Library
+    }
+
     fn library_tokens(&mut self, text: &'static str) -> Vec<Token> {
         lex::tokenize(text, self.sources.add_library(text), self.names)
     }

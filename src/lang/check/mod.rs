@@ -1,9 +1,11 @@
 //! From the syntax tree to the typed tree.
 //!
 //! Items are checked in order. The bodies of template instances and of library functions wait in a
-//! queue until the end of the file, so checking one body never begins inside another.
+//! queue until the end of the file, so checking one body never begins inside another. An instance
+//! still sees only what was declared before its template: `scopes::View` hides the rest.
 //! An expression with an error has the type `Error`, about which nothing more is reported.
 
+mod argument_costs;
 mod attributes;
 mod calls;
 mod conversions;
@@ -16,6 +18,7 @@ mod initializers;
 mod library;
 mod operators;
 mod origins;
+mod overload_sets;
 mod overloads;
 mod places;
 mod scopes;
@@ -39,9 +42,9 @@ use crate::source::{SourceMap, Span};
 use cranelift_entity::PrimaryMap;
 use functions::FunctionState;
 use library::Library;
-use overloads::Overload;
+use overload_sets::OverloadSet;
 use rustc_hash::FxHashMap;
-use scopes::Scopes;
+use scopes::{Scopes, View};
 use std::collections::VecDeque;
 use templates::Templates;
 
@@ -53,7 +56,7 @@ pub(super) struct Checker<'c> {
     pub(super) sources: &'c mut SourceMap,
     scopes: Scopes,
     /// The functions that the file declares.
-    overloads: FxHashMap<Name, Vec<Overload>>,
+    overloads: FxHashMap<Name, OverloadSet>,
     /// The file's variables, even those that only a block has declared `extern`.
     linked_globals: FxHashMap<Name, GlobalId>,
     library: Library,
@@ -111,7 +114,10 @@ impl<'c> Checker<'c> {
 
     pub(super) fn check_file(&mut self, items: &[Item]) {
         self.has_gaps = self.diagnostics.has_errors();
-        items.iter().for_each(|item| self.item(item));
+        for (number, item) in items.iter().enumerate() {
+            self.scopes.view = View { names: number, operators: number };
+            self.item(item);
+        }
         self.check_referenced();
     }
 
@@ -175,8 +181,12 @@ impl<'c> Checker<'c> {
     }
 
     fn warning(&mut self, span: Span, message: impl Into<String>) {
+        self.report_warning(Diagnostic::warning(span, message));
+    }
+
+    fn report_warning(&mut self, warning: Diagnostic) {
         if !self.scopes.in_library() {
-            self.report(Diagnostic::warning(span, message));
+            self.report(warning);
         }
     }
 

@@ -1,168 +1,86 @@
-//! Chooses among the functions of one name.
+//! Chooses which of the functions of one name a call means.
 //!
-//! Each argument's conversion has a cost, and the lowest sum wins. A constant converts more cheaply than
-//! any other value, so `max(x, 0)` has the type of `x`.
+//! The idea: variables decide, and constants follow. Whoever writes `clamp(x, 0, 1)` means the `clamp` of the
+//! type of `x`, however many integers stand beside it.
+//!
+//! The rule: passing an argument to a parameter has a cost, which `argument_costs.rs` gives. Of the functions
+//! that can take all of the arguments:
+//!
+//! 1. Keep those whose total cost for the variables is lowest.
+//! 2. If the call also has constants, keep those that narrow the fewest variables.
+//! 3. Do the same for the constant expressions, such as `-1`, and then for the literals.
+//! 4. Prefer the file's functions to the library's, and both to templates.
+//!
+//! If more than one is left, the call is an error. For `clamp(x, 0, 1)` with a varying `float x`:
+//!
+//! | Function | Cost for `x` | Cost for `0` and `1` | |
+//! | --- | --- | --- | --- |
+//! | `clamp(float, float, float)` | 0 | 384 | Wins at the first step |
+//! | `clamp(double, double, double)` | 8 | 384 | |
+//! | `clamp(int, int, int)` | 64 | 32 | |
+//!
+//! ispc has no second step, and counts a constant expression as a variable. `scripts/compare_overloads.py`
+//! checks that the two compilers differ in nothing else.
 
 use super::Checker;
+use super::argument_costs::{cost, narrows};
 use super::conversions::Refusal;
-use super::templates::TemplateId;
+use super::overload_sets::Overload;
 use crate::diagnostic::Diagnostic;
-use crate::kernel::Scalar;
+use crate::lang::constant;
 use crate::lang::lex::Name;
 use crate::lang::syntax::Ident;
-use crate::lang::typed::{Expr, FunctionId, PlaceKind, TemplateValue, Visibility};
+use crate::lang::typed::{Constant, Expr, FunctionId, TemplateValue};
 use crate::lang::types::{Shape, Ty};
 use crate::source::Span;
 use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Overload {
-    Function(FunctionId),
-    Template(TemplateId),
-}
-
-/// The costs of conversions, in the order of the specification's list.
-mod cost {
-    pub(super) const EXACT: u32 = 0;
-    pub(super) const REFERENCE: u32 = 2;
-    pub(super) const ADDS_CONST: u32 = 1;
-    pub(super) const COPY_OF_REFERENCE: u32 = 2;
-    pub(super) const DROPS_CONST: u32 = 4;
-    pub(super) const WIDENS: u32 = 8;
-    pub(super) const TO_VARYING: u32 = 16;
-    pub(super) const CONVERTS: u32 = 64;
-    pub(super) const WIDENS_TO_VARYING: u32 = 128;
-    pub(super) const CONVERTS_TO_VARYING: u32 = 192;
-    /// Added for a `const` reference to a converted copy, and for a scalar that fills a short vector.
-    pub(super) const LAST_RESORT: u32 = 1024;
-}
-
 /// How many of a name's functions an error lists.
 const CANDIDATES_SHOWN: usize = 12;
 
-/// A function that a call could mean.
-pub(super) struct Candidate {
-    id: FunctionId,
-    costs: SmallVec<[u32; 4]>,
-    /// Settles a tie: the lower wins.
+/// The kinds of argument, from the one that has the most say to the one that has the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ArgumentKind {
+    /// Any value that is not known until the program runs.
+    Variable,
+    /// `-1`, `2 * PI`, or a `const` variable whose value is known.
+    ConstantExpression,
+    Literal,
+}
+
+struct Argument<'a> {
+    expr: &'a Expr,
+    /// The type of its value: for an array, a pointer.
+    ty: Ty,
+    kind: ArgumentKind,
+}
+
+/// How well a function suits the arguments of one kind. Fields compare in order, and less is better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    cost: u64,
+    narrowed: u32,
+}
+
+/// How well a function suits a call. Fields compare in order, and less is better: that order is the rule.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    variables: Fit,
+    constant_expressions: Fit,
+    literals: Fit,
+    /// 0 for a function of the file, 1 for one of the library, and more for an instance of a template.
     generality: u32,
 }
 
-impl Candidate {
-    fn rank(&self) -> (u64, u32) {
-        (self.costs.iter().map(|&cost| u64::from(cost)).sum(), self.generality)
-    }
-}
-
-/// Whether ISPC counts a conversion as losing nothing.
-fn widens(from: Scalar, to: Scalar) -> bool {
-    match from {
-        _ if from.is_float() => to.is_float() && to > from,
-        _ if from.bytes() >= 4 => to.is_integer() && to.bytes() >= from.bytes(),
-        _ => to != Scalar::Bool && to.bytes() >= from.bytes(),
-    }
+/// A function that can take a call's arguments.
+struct Candidate {
+    id: FunctionId,
+    /// The cost of each argument.
+    costs: SmallVec<[u32; 4]>,
+    rank: Rank,
 }
 
 impl Checker<'_> {
-    pub(super) fn is_library(&self, id: FunctionId) -> bool {
-        self.program.functions[id].visibility == Visibility::Library
-    }
-
-    pub(super) fn names_functions(&mut self, name: Name) -> bool {
-        !self.scopes.in_library() && self.overloads.contains_key(&name) || !self.library_overloads(name).is_empty()
-    }
-
-    /// The file's functions of this name, and then the library's.
-    pub(super) fn overloads_of(&mut self, name: Name) -> SmallVec<[Overload; 32]> {
-        let declared = self.overloads.get(&name).filter(|_| !self.scopes.in_library());
-        let mut all: SmallVec<_> = declared.into_iter().flatten().copied().collect();
-        all.extend_from_slice(self.library_overloads(name));
-        all
-    }
-
-    /// The functions that can take these arguments.
-    pub(super) fn viable(&mut self, name: Name, explicit: Option<&[TemplateValue]>, args: &[Expr]) -> Vec<Candidate> {
-        let types: SmallVec<[Ty; 4]> = args.iter().map(|arg| self.value_type(arg)).collect();
-        let overloads = self.overloads_of(name);
-        let candidate = |overload| {
-            let (id, generality) = match overload {
-                Overload::Function(_) if explicit.is_some() => return None,
-                Overload::Function(id) => (id, u32::from(self.is_library(id))),
-                Overload::Template(template) => (
-                    self.deduced_instance(template, explicit.unwrap_or_default(), args, &types)?,
-                    self.generality(template),
-                ),
-            };
-            Some(Candidate { id, costs: self.costs(id, args, &types)?, generality })
-        };
-        overloads.into_iter().filter_map(candidate).collect()
-    }
-
-    fn costs(&mut self, id: FunctionId, args: &[Expr], types: &[Ty]) -> Option<SmallVec<[u32; 4]>> {
-        let function = &self.program.functions[id];
-        let signature = self.types()[function.signature].clone();
-        let has_default = |position| function.defaults.get(position).is_some_and(Option::is_some);
-        if args.len() > signature.params.len() || !(args.len()..signature.params.len()).all(has_default) {
-            return None;
-        }
-        let weighted = |((arg, &ty), &param)| {
-            let weight = if self.known_value(arg).is_some() { 1 } else { args.len() as u32 + 1 };
-            Some(self.argument_cost(arg, ty, param)? * weight)
-        };
-        args.iter().zip(types).zip(&signature.params).map(weighted).collect()
-    }
-
-    /// `ty` is the type of the argument's value.
-    fn argument_cost(&mut self, arg: &Expr, ty: Ty, param: Ty) -> Option<u32> {
-        if let Shape::Overloaded(name) = ty.shape {
-            return self.overload_of_type(name, param).map(|_| cost::EXACT);
-        }
-        let place = arg.place();
-        let is_reference =
-            place.is_some_and(|place| matches!(&place.kind, PlaceKind::Deref(held) if held.ty.is_reference()));
-        let Some(target) = self.types().target(param).filter(|_| param.is_reference()) else {
-            return Some(
-                self.conversion_cost(ty, arg.is_null(self), param)?
-                    + if is_reference { cost::COPY_OF_REFERENCE } else { 0 },
-            );
-        };
-        let is_const = place.map_or(arg.constant().is_some(), |place| place.ty.constant);
-        if self.binds_directly(arg, target) || self.same_but_for_const(arg.ty, target) {
-            let adds_const = if target.constant && !is_const { cost::ADDS_CONST } else { 0 };
-            let cost = if is_reference && adds_const == 0 { cost::EXACT } else { cost::REFERENCE + adds_const };
-            return (target.constant || !is_const).then_some(cost);
-        }
-        Some(self.conversion_cost(ty, arg.is_null(self), target).filter(|_| target.constant)? + cost::LAST_RESORT)
-    }
-
-    fn conversion_cost(&self, from: Ty, is_null: bool, to: Ty) -> Option<u32> {
-        if to.is_error() {
-            return Some(cost::EXACT);
-        }
-        self.convertible(from, is_null, to).ok()?;
-        let to_varying = to.is_varying() && !from.is_varying();
-        let same = if to_varying { cost::TO_VARYING } else { cost::EXACT };
-        let is_widening = match (from.shape, to.shape) {
-            (a, b) if a == b => return Some(same),
-            (_, Shape::Pointer(_)) if is_null => return Some(same + cost::ADDS_CONST),
-            (Shape::Pointer(a), Shape::Pointer(b)) if self.same_but_for_const(self.types()[a], self.types()[b]) => {
-                return Some(same + if self.types()[b].constant { cost::ADDS_CONST } else { cost::DROPS_CONST });
-            }
-            (Shape::Scalar(a), Shape::Scalar(b)) | (Shape::Vector(a, _), Shape::Vector(b, _)) => widens(a, b),
-            _ => false,
-        };
-        let fills_vector = if to.is_aggregate() && !from.is_aggregate() { cost::LAST_RESORT } else { 0 };
-        Some(
-            fills_vector
-                + match (is_widening, to_varying) {
-                    (true, false) => cost::WIDENS,
-                    (true, true) => cost::WIDENS_TO_VARYING,
-                    (false, false) => cost::CONVERTS,
-                    (false, true) => cost::CONVERTS_TO_VARYING,
-                },
-        )
-    }
-
     /// The function that a call means. Reports an error if there is none, or no best one.
     pub(super) fn resolve(
         &mut self,
@@ -174,58 +92,151 @@ impl Checker<'_> {
         if args.iter().any(|arg| arg.ty.is_error()) {
             return None;
         }
-        let candidates = self.viable(callee.name, explicit, args);
-        let Some(best) = candidates.iter().min_by_key(|candidate| candidate.rank()) else {
+        let candidates = self.candidates(callee.name, explicit, args);
+        let Some(best) = candidates.iter().min_by_key(|candidate| candidate.rank) else {
             return self.report_no_match(callee, explicit.is_some(), args, span);
         };
-        let tied = || candidates.iter().filter(|other| other.rank() == best.rank());
-        if tied().count() > 1 {
-            let message =
-                format!("the call `{}` could mean more than one function", self.spell_call(callee.name, args));
-            let error = self.list_candidates(
-                Diagnostic::error(span, message),
-                tied().map(|tied| Overload::Function(tied.id)).collect(),
-            );
-            self.report(error.help("cast the arguments to the types of the one that is meant"));
+        let tied = candidates.iter().filter(|other| other.rank == best.rank);
+        if tied.clone().count() > 1 {
+            let tied: Vec<Overload> = tied.map(|candidate| Overload::Function(candidate.id)).collect();
+            self.report_tie(callee.name, args, &tied, span);
             return None;
         }
-        let suits_better = |other: &Candidate| {
-            (0..args.len()).any(|at| {
-                other.costs[at] < best.costs[at]
-                    && best.costs[at] >= cost::CONVERTS
-                    && self.known_value(&args[at]).is_none()
-                    && args[at].ty.shape != self.types()[self.program.functions[best.id].signature].params[at].shape
-            })
-        };
-        if candidates.iter().any(suits_better) {
-            let (call, chosen) = (self.spell_call(callee.name, args), self.spell_function(best.id));
-            self.warning(span, format!("the call `{call}` is ambiguous; it means `{chosen}`"));
-        }
+        self.warn_of_avoidable_loss(callee.name, args, best, &candidates, span);
         Some(best.id)
     }
 
-    /// A name's only function is still chosen, so that the error is about the argument that does not convert.
+    /// Whether any function of this name can take these arguments.
+    pub(super) fn can_call(&mut self, name: Name, args: &[Expr]) -> bool {
+        !self.candidates(name, None, args).is_empty()
+    }
+
+    /// `explicit` holds the template arguments that the call writes, if it has angle brackets.
+    fn candidates(&mut self, name: Name, explicit: Option<&[TemplateValue]>, args: &[Expr]) -> Vec<Candidate> {
+        let arguments: SmallVec<[Argument; 4]> = args.iter().map(|expr| self.argument(expr)).collect();
+        let types: SmallVec<[Ty; 4]> = arguments.iter().map(|argument| argument.ty).collect();
+
+        // Nothing beats a function of the file that converts nothing, so the others need not be tried.
+        if explicit.is_none()
+            && let Some(id) = self.only_exact_overload(name, &types)
+            && let Some(exact) = self.candidate(id, 0, &arguments)
+            && exact.rank == Rank::default()
+        {
+            return vec![exact];
+        }
+
+        let mut candidates = Vec::new();
+        for overload in self.plausible_overloads(name, args) {
+            let (id, generality) = match overload {
+                Overload::Function(_) if explicit.is_some() => continue,
+                Overload::Function(id) => (id, u32::from(self.is_library(id))),
+                Overload::Template(template) => {
+                    let Some(id) = self.deduced_instance(template, explicit.unwrap_or_default(), args, &types) else {
+                        continue;
+                    };
+                    (id, self.generality(template))
+                }
+            };
+            candidates.extend(self.candidate(id, generality, &arguments));
+        }
+        candidates
+    }
+
+    fn argument<'a>(&mut self, expr: &'a Expr) -> Argument<'a> {
+        let kind = if expr.is_literal {
+            ArgumentKind::Literal
+        } else if self.known_value(expr).is_some() {
+            ArgumentKind::ConstantExpression
+        } else {
+            ArgumentKind::Variable
+        };
+        Argument { expr, ty: self.value_type(expr), kind }
+    }
+
+    /// Ranks a function, or gives nothing if it cannot take the arguments.
+    fn candidate(&mut self, id: FunctionId, generality: u32, arguments: &[Argument]) -> Option<Candidate> {
+        let function = &self.program.functions[id];
+        let signature = self.types()[function.signature].clone();
+        let has_default = |position| function.defaults.get(position).is_some_and(Option::is_some);
+        let mut left_out = arguments.len()..signature.params.len();
+        if arguments.len() > signature.params.len() || !left_out.all(has_default) {
+            return None;
+        }
+
+        let last_to_decide = arguments.iter().map(|argument| argument.kind).max();
+        let mut candidate = Candidate { id, costs: SmallVec::new(), rank: Rank { generality, ..Rank::default() } };
+        for (argument, &param) in arguments.iter().zip(&signature.params) {
+            let cost = self.argument_cost(argument.expr, argument.ty, param)?;
+            candidate.costs.push(cost);
+            let fit = match argument.kind {
+                ArgumentKind::Variable => &mut candidate.rank.variables,
+                ArgumentKind::ConstantExpression => &mut candidate.rank.constant_expressions,
+                ArgumentKind::Literal => &mut candidate.rank.literals,
+            };
+            fit.cost += u64::from(cost);
+            // Narrowing counts only where a tie would be left to a lesser kind of argument. So `max(x, n)` of a
+            // `float` and an `int` stays an error, as it is in ispc.
+            if Some(argument.kind) < last_to_decide && narrows(argument.ty, self.referent(param)) {
+                fit.narrowed += 1;
+            }
+        }
+        Some(candidate)
+    }
+
+    /// What a reference refers to. Any other type stands for itself.
+    pub(super) fn referent(&self, ty: Ty) -> Ty {
+        self.types().target(ty).filter(|_| ty.is_reference()).unwrap_or(ty)
+    }
+
+    /// Warns if the chosen function may change the value of an argument that another function takes more cheaply.
+    fn warn_of_avoidable_loss(&mut self, name: Name, args: &[Expr], best: &Candidate, all: &[Candidate], span: Span) {
+        let signature = self.types()[self.program.functions[best.id].signature].clone();
+        for (position, (arg, &param)) in args.iter().zip(&signature.params).enumerate() {
+            let cost = best.costs[position];
+            let param = self.referent(param);
+            let may_change = match self.known_value(arg) {
+                Some(value) => is_lost_in_conversion(value, arg.ty, param),
+                None => cost >= cost::CONVERTS && arg.ty.shape != param.shape,
+            };
+            if may_change && all.iter().any(|other| other.costs[position] < cost) {
+                let (call, chosen) = (self.spell_call(name, args), self.spell_function(best.id));
+                let warning = Diagnostic::warning(span, format!("the call `{call}` is ambiguous; it means `{chosen}`"))
+                    .label(arg.span, format!("this becomes `{}`", self.spell(param)))
+                    .help("cast the arguments to the types of the one that is meant");
+                return self.report_warning(warning);
+            }
+        }
+    }
+
+    fn report_tie(&mut self, name: Name, args: &[Expr], tied: &[Overload], span: Span) {
+        let message = format!("the call `{}` could mean more than one function", self.spell_call(name, args));
+        let error = self.list_candidates(Diagnostic::error(span, message), tied);
+        self.report(error.help("cast the arguments to the types of the one that is meant"));
+    }
+
+    /// If a name's only function wants a uniform argument and gets a varying one, this still gives that function.
+    /// Converting the argument then reports the better error, which says why the value is varying.
     fn report_no_match(&mut self, callee: Ident, is_instance: bool, args: &[Expr], span: Span) -> Option<FunctionId> {
         let overloads = self.overloads_of(callee.name);
         if let [Overload::Function(only)] = overloads[..]
             && !is_instance
         {
-            let params = self.types()[self.program.functions[only].signature].clone();
-            let refused = |(arg, &param): (&Expr, &Ty)| {
+            let signature = self.types()[self.program.functions[only].signature].clone();
+            let must_be_uniform = |(arg, &param): (&Expr, &Ty)| {
                 let ty = self.value_type(arg);
                 matches!(self.convertible(ty, false, param), Err(Refusal::Varying))
             };
-            if params.params.len() == args.len() && args.iter().zip(&params.params).any(refused) {
+            if signature.params.len() == args.len() && args.iter().zip(&signature.params).any(must_be_uniform) {
                 return Some(only);
             }
         }
         let message = format!("no function matches the call `{}`", self.spell_call(callee.name, args));
-        let error = self.list_candidates(Diagnostic::error(span, message), overloads.to_vec());
-        self.report(error);
+        let error = self.list_candidates(Diagnostic::error(span, message), &overloads);
+        self.report(self.mention_later_declaration(error, callee.name));
         None
     }
 
-    fn list_candidates(&self, mut error: Diagnostic, overloads: Vec<Overload>) -> Diagnostic {
+    fn list_candidates(&self, mut error: Diagnostic, overloads: &[Overload]) -> Diagnostic {
         for &overload in overloads.iter().take(CANDIDATES_SHOWN) {
             error = error.note(match overload {
                 Overload::Function(id) => format!("candidate: `{}`", self.spell_function(id)),
@@ -239,12 +250,11 @@ impl Checker<'_> {
     }
 
     fn spell_call(&self, name: Name, args: &[Expr]) -> String {
-        let types: Vec<String> = args
-            .iter()
-            .map(|arg| {
-                self.spell(arg.place().filter(|place| place.ty.constant).map_or(arg.ty, |_| arg.ty.with_const(true)))
-            })
-            .collect();
+        let mut types = Vec::new();
+        for arg in args {
+            let is_const = arg.ty.constant || arg.place().is_some_and(|place| place.ty.constant);
+            types.push(self.spell(arg.ty.with_const(is_const)));
+        }
         format!("{}({})", &self.names[name], types.join(", "))
     }
 
@@ -252,5 +262,26 @@ impl Checker<'_> {
         let function = &self.program.functions[id];
         let ty = Ty { shape: Shape::Function(function.signature), ..Ty::VOID };
         self.types().spell_around(ty, self.names[function.name].into(), self.names)
+    }
+}
+
+/// Whether a constant is converted to an integer type that cannot hold it, as 300 or 0.5 is to `int8`.
+fn is_lost_in_conversion(value: &Constant, from: Ty, to: Ty) -> bool {
+    let (Some(from), Some(to)) = (from.arithmetic(), to.arithmetic()) else { return false };
+    if !to.is_integer() {
+        return false;
+    }
+    let is_lost = |&bits: &u64| {
+        let converted = constant::integer_value(to, constant::convert(from, to, bits));
+        if from.is_float() {
+            converted as f64 != constant::float_value(from, bits)
+        } else {
+            converted != constant::integer_value(from, bits)
+        }
+    };
+    match value {
+        Constant::Bits(bits) => is_lost(bits),
+        Constant::Lanes(lanes) => lanes.iter().any(is_lost),
+        Constant::Global(..) | Constant::Function(_) => false,
     }
 }

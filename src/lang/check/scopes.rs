@@ -9,6 +9,7 @@ use crate::lang::typed::{GlobalId, LocalId};
 use crate::lang::types::Ty;
 use crate::source::Span;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Namespace {
@@ -36,6 +37,17 @@ pub(super) enum Author {
     Library,
 }
 
+/// How much of the file the code that is being checked can see, as the numbers of the last items in view.
+///
+/// Both are the current item's, except in an instance of a template, which is checked after the whole file.
+#[derive(Clone, Copy, Default)]
+pub(super) struct View {
+    /// For variables, types and functions.
+    pub(super) names: usize,
+    /// For the functions that define operators.
+    pub(super) operators: usize,
+}
+
 type Key = (Namespace, Name);
 
 #[derive(Clone, Copy)]
@@ -58,9 +70,11 @@ struct Blocks {
 #[derive(Default)]
 pub(super) struct Scopes {
     blocks: Blocks,
-    file: FxHashMap<Key, Binding>,
+    /// Each meaning that the file has given to a name, in order, with the number of the item that gave it.
+    file: FxHashMap<Key, SmallVec<[(usize, Binding); 1]>>,
     library: FxHashMap<Key, Binding>,
     author: Author,
+    pub(super) view: View,
 }
 
 impl Scopes {
@@ -74,28 +88,37 @@ impl Scopes {
 
     pub(super) fn find(&self, namespace: Namespace, name: Name) -> Option<Binding> {
         let key = (namespace, name);
-        let in_file = || self.file.get(&key).filter(|_| !self.in_library());
+        let in_file = || if self.in_library() { None } else { self.find_in_file(key) };
         self.blocks.bindings.get(&key).or_else(in_file).or_else(|| self.library.get(&key)).copied()
+    }
+
+    fn find_in_file(&self, key: Key) -> Option<&Binding> {
+        let meanings = self.file.get(&key)?;
+        let in_view = meanings.partition_point(|&(item, _)| item <= self.view.names);
+        meanings[..in_view].last().map(|(_, binding)| binding)
     }
 
     /// Looks in the innermost scope alone.
     pub(super) fn find_here(&self, namespace: Namespace, name: Name) -> Option<Binding> {
-        let bindings = match (self.is_outermost(), self.in_library()) {
-            (false, _) => &self.blocks.bindings,
-            (true, false) => &self.file,
-            (true, true) => &self.library,
+        let key = (namespace, name);
+        let binding = match (self.is_outermost(), self.in_library()) {
+            (false, _) => self.blocks.bindings.get(&key),
+            (true, false) => self.find_in_file(key),
+            (true, true) => self.library.get(&key),
         };
-        bindings.get(&(namespace, name)).filter(|binding| binding.depth == self.blocks.starts.len()).copied()
+        binding.filter(|binding| binding.depth == self.blocks.starts.len()).copied()
     }
 
     pub(super) fn bind(&mut self, namespace: Namespace, ident: Ident, entity: Entity) {
         let (key, binding) =
             ((namespace, ident.name), Binding { entity, span: ident.span, depth: self.blocks.starts.len() });
-        if self.is_outermost() {
-            if self.in_library() { &mut self.library } else { &mut self.file }.insert(key, binding);
-        } else {
+        if !self.is_outermost() {
             let hidden = self.blocks.bindings.insert(key, binding);
             self.blocks.undo.push((key, hidden));
+        } else if self.in_library() {
+            self.library.insert(key, binding);
+        } else {
+            self.file.entry(key).or_default().push((self.view.names, binding));
         }
     }
 
@@ -197,6 +220,20 @@ impl Checker<'_> {
         self.report(Diagnostic::error(ident.span, message).label(earlier, "first defined here"));
     }
 
+    /// Whether a value or a function of this name is declared, but too late for the template that is being checked.
+    fn is_declared_later(&self, name: Name) -> bool {
+        let key = (Namespace::Value, name);
+        self.has_later_overload(name) || self.scopes.file.contains_key(&key) && self.scopes.find_in_file(key).is_none()
+    }
+
+    /// Adds advice to an error about a name, if a declaration that comes later in the file may be what was meant.
+    pub(super) fn mention_later_declaration(&self, error: Diagnostic, name: Name) -> Diagnostic {
+        if !self.is_declared_later(name) {
+            return error;
+        }
+        error.help(format!("a template does not see the `{}` that is declared later; move it up", &self.names[name]))
+    }
+
     pub(super) fn report_unknown(&mut self, namespace: Namespace, ident: Ident) {
         /// Past this many errors, the search for a near name is not worth its time.
         const SUGGESTIONS: usize = 20;
@@ -211,6 +248,7 @@ impl Checker<'_> {
         let error = match advice_for_c_type(word) {
             Some(advice) => error.help(advice),
             None if self.diagnostics.error_count() > SUGGESTIONS => error,
+            None if self.is_declared_later(ident.name) => self.mention_later_declaration(error, ident.name),
             None if is_value && self.scopes.find(Namespace::Type, ident.name).is_some() => {
                 error.note("this is the name of a type, and a value is needed here")
             }

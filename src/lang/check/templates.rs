@@ -1,10 +1,12 @@
 //! Function templates: declarations, instances and specialisations.
 //!
 //! A template stays a syntax tree. Each instance checks it anew, with the parameters bound as names.
+//! As in ispc, its names mean what they did where the template is defined. Its operators are those that are declared
+//! before the instance is first used, so a template can add two structs that it has never heard of.
 
 use super::Checker;
-use super::overloads::Overload;
-use super::scopes::{Author, Entity, Namespace};
+use super::overload_sets::{Heading, Overload};
+use super::scopes::{Author, Entity, Namespace, View};
 use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
@@ -26,6 +28,8 @@ struct Template {
     syntax: Rc<syntax::Template>,
     /// The text of the body, for one of the library's.
     library_body: Option<&'static str>,
+    /// The number of the file's item that `syntax` is.
+    item: usize,
 }
 
 struct Instance {
@@ -33,6 +37,8 @@ struct Instance {
     is_specialized: bool,
     /// The use that first asked for it, and the function that has that use.
     request: Option<(Span, Option<FunctionId>)>,
+    /// The number of the last item whose operators were in view at that use.
+    operators: usize,
     depth: u32,
 }
 
@@ -52,7 +58,7 @@ impl Checker<'_> {
         syntax: Rc<syntax::Template>,
         library_body: Option<&'static str>,
     ) -> TemplateId {
-        self.templates.declared.push(Template { syntax, library_body })
+        self.templates.declared.push(Template { syntax, library_body, item: self.scopes.view.names })
     }
 
     pub(super) fn template_syntax(&self, id: TemplateId) -> &Rc<syntax::Template> {
@@ -70,22 +76,31 @@ impl Checker<'_> {
             return;
         }
         let probes = self.probe_signatures(id);
-        for overload in self.overloads.get(&ident.name).cloned().unwrap_or_default() {
-            let Overload::Template(earlier) = overload else { continue };
-            let other = self.template_syntax(earlier).clone();
-            if other.params.len() == syntax.params.len()
-                && probes[0].is_some()
-                && self.probe_signatures(earlier) == probes
-            {
-                match (&other.function.body, &syntax.function.body) {
-                    (Some(_), Some(_)) => self.report_redefinition(ident, other.function.declarator.span),
-                    (None, Some(_)) => self.templates.declared[earlier].syntax = syntax.clone(),
-                    (_, None) => {}
-                }
-                return;
-            }
+        let heading = probes[0].map(|_| Heading::Template(syntax.params.len(), probes));
+        if let Some(heading) = &heading
+            && let Some(Overload::Template(earlier)) = self.redeclared_overload(ident.name, heading)
+        {
+            return self.redeclare_template(earlier, ident, syntax);
         }
-        self.overloads.entry(ident.name).or_default().push(Overload::Template(id));
+        let params = match probes[0] {
+            Some(signature) => self.types()[signature].params.to_vec(),
+            // Nothing is known of the parameters' types, and `Error` is the type that takes any argument.
+            None => vec![Ty::ERROR; syntax.function.declarator.params().unwrap_or_default().len()],
+        };
+        self.add_overload(ident.name, Overload::Template(id), heading, &params);
+    }
+
+    fn redeclare_template(&mut self, id: TemplateId, ident: Ident, later: &Rc<syntax::Template>) {
+        if later.function.body.is_none() {
+            return;
+        }
+        let template = &mut self.templates.declared[id];
+        if template.syntax.function.body.is_some() {
+            let first = template.syntax.function.declarator.span;
+            return self.report_redefinition(ident, first);
+        }
+        template.syntax = later.clone();
+        template.item = self.scopes.view.names;
     }
 
     fn check_template_specifiers(&mut self, specifiers: &Specifiers) {
@@ -147,7 +162,7 @@ impl Checker<'_> {
         values: &mut [TemplateValue],
         check: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
-        let Template { ref syntax, library_body } = self.templates.declared[id];
+        let Template { ref syntax, library_body, item } = self.templates.declared[id];
         let syntax = syntax.clone();
         let bind_all = |checker: &mut Self| {
             for (param, value) in syntax.params.iter().zip(values) {
@@ -170,7 +185,11 @@ impl Checker<'_> {
             Some(check(checker))
         };
         let author = if library_body.is_some() { Author::Library } else { Author::File };
-        self.outermost(author, |checker| checker.scoped(bind_all))
+        let outer = self.scopes.view;
+        self.scopes.view = View { names: item, operators: outer.operators.max(item) };
+        let checked = self.outermost(author, |checker| checker.scoped(bind_all));
+        self.scopes.view = outer;
+        checked
     }
 
     /// The function that a template gives for these values, if its signature is valid.
@@ -208,9 +227,10 @@ impl Checker<'_> {
             function.template_values = values;
             self.program.functions.push(function)
         });
-        self.templates
-            .instances
-            .extend(id.map(|id| (id, Instance { template, is_specialized: false, request: None, depth: 0 })));
+        if let Some(id) = id {
+            let instance = Instance { template, is_specialized: false, request: None, operators: 0, depth: 0 };
+            self.templates.instances.insert(id, instance);
+        }
         self.templates.by_values.insert(key, id);
         id
     }
@@ -334,13 +354,16 @@ impl Checker<'_> {
         let asker = self.function.id;
         let depth = asker.and_then(|asker| self.templates.instances.get(&asker)).map_or(0, |outer| outer.depth + 1);
         if let Some(instance) = self.templates.instances.get_mut(&id) {
-            (instance.request, instance.depth) = (Some((span, asker)), depth);
+            instance.request = Some((span, asker));
+            instance.operators = self.scopes.view.operators;
+            instance.depth = depth;
         }
     }
 
     /// Checks the body of a function, if it is an instance that takes it from its template.
     pub(super) fn check_instance(&mut self, id: FunctionId) {
-        let Some(&Instance { template, is_specialized: false, request, depth }) = self.templates.instances.get(&id)
+        let Some(&Instance { template, is_specialized: false, request, operators, depth }) =
+            self.templates.instances.get(&id)
         else {
             return;
         };
@@ -353,13 +376,14 @@ impl Checker<'_> {
             self.has_gaps = true;
             return self.referenced.clear();
         }
-        let Template { ref syntax, library_body } = self.templates.declared[template];
+        let Template { ref syntax, library_body, .. } = self.templates.declared[template];
         let syntax = syntax.clone();
         let type_names = syntax.params.iter().filter(|param| param.ty.is_none()).map(|param| param.name.name);
         let parsed = library_body.map(|text| self.parse_library_body(text, type_names));
         let Some(statements) = parsed.as_ref().or(syntax.function.body.as_ref()) else { return };
         let params = syntax.function.declarator.params().unwrap_or_default();
         let mut values = self.program.functions[id].template_values.clone();
+        self.scopes.view.operators = operators;
         self.with_values(template, &mut values, |checker| checker.check_body(id, params, statements));
         let function = &mut self.program.functions[id];
         if function.visibility == Visibility::Mangled && !function.is_explicit {
