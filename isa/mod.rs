@@ -6,6 +6,7 @@
 mod abi;
 mod assemble;
 mod code;
+mod code_model;
 mod disassemble;
 mod encode;
 mod features;
@@ -25,11 +26,12 @@ mod tests;
 mod transfer;
 
 pub(crate) use code::{Code, Codes, FrameStep, Referent, Relocation};
+pub(crate) use code_model::{CodeModel, is_zero_filled};
 pub(crate) use disassemble::{Syntax, disassemble};
 pub(crate) use os::Os;
 pub(crate) use protector::Canaries;
 pub use protector::StackProtector;
-pub(crate) use stubs::{DispatchState, dispatcher, feature_probe, import_stub};
+pub(crate) use stubs::{DispatchState, UNPROBED, dispatcher, feature_probe, import_stub};
 pub(crate) use target::Target;
 
 use crate::ir::{Fault, Func, Module};
@@ -45,6 +47,7 @@ pub(crate) struct Options {
     pub(crate) lines: bool,
     /// Set up `rbp` even in a function that needs no frame.
     pub(crate) frame_pointer: bool,
+    pub(crate) code_model: CodeModel,
     pub(crate) canaries: Option<Canaries>,
 }
 

@@ -64,8 +64,11 @@ fn variable(symbol: Symbol) -> Address {
     Address::at(Anchor::Symbol(symbol), 0)
 }
 
-/// Set in the remembered features, so that they are never zero once they are known.
+/// Set in the remembered features once they are known.
 const KNOWN: u32 = 1 << 30;
+/// The remembered features before that. It is not zero, so that the variable lies with the initialised data, near
+/// the code.
+pub(crate) const UNPROBED: i32 = i32::MIN;
 
 /// Jumps to an import, through its entry in the table of addresses.
 pub(crate) fn import_stub(import: Symbol) -> Code {
@@ -133,7 +136,7 @@ pub(crate) struct DispatchState {
 pub(crate) fn dispatcher(state: &DispatchState, choices: &[(Target, Symbol)]) -> Code {
     let mut code = Code::default();
     code.put(Inst::new(Mov, 4).dst(R11).at(variable(state.features)));
-    code.put(Inst::new(Test, 4).a(R11).b(R11));
+    code.put(Inst::new(Test_imm, 4).b(R11).imm(KNOWN as i32));
     code.unless(Condition::NOT_EQUAL, |code| code.transfer(CALL, state.probe));
     code.put(Inst::new(Not, 4).dst(R11).b(R11));
     code.put(Inst::new(Mov, 8).dst(R10).at(Address::at(Anchor::GotEntry(state.cap), 0)));

@@ -75,7 +75,8 @@ pub struct Compiler {
     pub(crate) host_functions: Vec<Registered>,
     pub(crate) perf_map: bool,
     pub(crate) debug_info: bool,
-    pub(crate) dwarf_version: u16,
+    pub(crate) dwarf_version: Option<u16>,
+    pub(crate) large_code_model: bool,
     pub(crate) frame_pointer: bool,
     pub(crate) stack_protector: StackProtector,
     pub(crate) function_sections: bool,
@@ -119,7 +120,8 @@ impl Compiler {
             host_functions: Vec::new(),
             perf_map: false,
             debug_info: false,
-            dwarf_version: 5,
+            dwarf_version: None,
+            large_code_model: false,
             frame_pointer: false,
             stack_protector: StackProtector::None,
             function_sections: false,
@@ -256,6 +258,11 @@ impl Compiler {
         self
     }
 
+    /// Sets the version of an object's line tables, from 2 to 5. The default is 5, and 4 for macOS.
+    pub fn dwarf_version(self, dwarf_version: u16) -> Self {
+        Self { dwarf_version: Some(dwarf_version), ..self }
+    }
+
     setters! {
         /// Sets how hard to optimise.
         optimization: Optimization;
@@ -287,8 +294,8 @@ impl Compiler {
         perf_map: bool;
         /// Puts line tables in objects. Off by default.
         debug_info: bool;
-        /// Sets the version of those tables, from 2 to 5. The default is 5.
-        dwarf_version: u16;
+        /// Lets an object link with C code whose variables take more than 2 GiB: `--mcmodel=large`. Off by default.
+        large_code_model: bool;
         /// Gives every function a frame pointer. Off by default.
         frame_pointer: bool;
         /// Gives functions of an object stack canaries. The JIT's have none.

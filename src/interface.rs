@@ -3,6 +3,9 @@
 use crate::ir::{self, Symbol, types};
 pub(crate) use crate::kernel::Scalar;
 
+/// Ends the name of a function that each object defines if it needs it, and of which the linker keeps one copy.
+pub(crate) const MERGED_SUFFIX: &str = ".merged";
+
 /// A type as the host sees it in memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Type {

@@ -204,10 +204,12 @@ impl Selector<'_> {
     fn is_near(&self, symbol: Symbol) -> bool {
         let decl = &self.module.symbols[symbol];
         let defined = !matches!(decl.definition, Definition::Import);
+        let is_far = matches!(&decl.definition, Definition::Data(data) if self.options.code_model.is_far(data));
         match self.target.os {
-            _ if self.options.jit => defined,
+            _ if self.options.jit => defined && !is_far,
+            // No image of Windows is larger than 2 GiB.
             Os::Windows => true,
-            _ => defined && decl.linkage == Linkage::Local,
+            _ => defined && !is_far && decl.linkage == Linkage::Local,
         }
     }
 

@@ -59,6 +59,10 @@ pub(crate) fn targets(compiler: &Compiler) -> Vec<Target> {
     }
 }
 
+fn code_model(compiler: &Compiler) -> isa::CodeModel {
+    if compiler.large_code_model { isa::CodeModel::Large } else { isa::CodeModel::Medium }
+}
+
 /// The pipeline's settings for an object.
 pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
     pipeline::Settings {
@@ -75,6 +79,7 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
             jit: false,
             lines: compiler.debug_info,
             frame_pointer: compiler.frame_pointer || compiler.perf_map,
+            code_model: code_model(compiler),
             canaries: None,
         },
         verify: compiler.verify,
@@ -89,7 +94,8 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
 
 fn jit_settings(compiler: &Compiler) -> pipeline::Settings {
     let settings = settings(compiler);
-    pipeline::Settings { back_end: isa::Options { jit: true, lines: false, ..settings.back_end }, ..settings }
+    let back_end = isa::Options { jit: true, lines: false, code_model: isa::CodeModel::Medium, ..settings.back_end };
+    pipeline::Settings { back_end, ..settings }
 }
 
 impl Unit {
@@ -251,6 +257,7 @@ fn write_object(
         source_name: &source.name.display().to_string(),
         function_sections: compiler.function_sections,
         dllexport: compiler.dllexport,
+        code_model: code_model(compiler),
         lines: directory.as_deref().map(|directory| emit::object::Lines {
             directory,
             dwarf_version: compiler.dwarf_version,

@@ -143,7 +143,7 @@ pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) 
 
     let state = DispatchState {
         probe: shared.symbol("lanelift.probe", Linkage::Local),
-        features: shared.word("lanelift.features", Linkage::Local, 0),
+        features: shared.word("lanelift.features", Linkage::Local, isa::UNPROBED),
         cap: shared.word(CAP, Linkage::Global, i32::MAX),
     };
     let mut codes = Codes::new();

@@ -1,15 +1,16 @@
 //! Lays a compiled module out in memory, and fills in every address.
 //!
 //! The image has three parts, each on pages of its own: code with a stub for each import, then
-//! constants with the tables of addresses and of frames, then variables.
+//! constants with the tables of addresses and of frames, then variables. Large variables come last, where they
+//! may be any distance from the code.
 
 use super::memory::Pages;
 use super::unwind::{FunctionTable, Registration};
-use crate::ir::{Definition, Module, Symbol};
-use crate::isa::{self, Code, Referent};
+use crate::ir::{Data, Definition, Module, Symbol};
+use crate::isa::{self, Code, CodeModel, Referent};
 use cranelift_entity::SecondaryMap;
 
-/// The three parts must be within reach of one another's 32-bit displacements.
+/// All but the large variables must be within reach of one another's 32-bit displacements.
 const MOST_BYTES: u64 = 1 << 31;
 /// Each part starts at a multiple of this.
 const PART_ALIGN: u64 = 4096;
@@ -47,15 +48,15 @@ struct Layout {
 
 impl Layout {
     fn take(&mut self, bytes: u64, align: u64) -> usize {
-        let start = self.end.next_multiple_of(align).min(MOST_BYTES);
-        self.end = start + bytes.min(MOST_BYTES);
+        let start = self.end.next_multiple_of(align);
+        self.end = start + bytes;
         start as usize
     }
 
-    fn take_data(&mut self, module: &Module, writable: bool) {
+    fn take_data(&mut self, module: &Module, belongs: impl Fn(&Data) -> bool) {
         for (symbol, decl) in &module.symbols {
             if let Definition::Data(data) = &decl.definition
-                && data.writable == writable
+                && belongs(data)
             {
                 self.places[symbol].start = self.take(data.size, data.align.bytes().into());
             }
@@ -107,14 +108,17 @@ pub(crate) fn load(
     }
     let frames = FunctionTable::new(functions.iter().map(|&(symbol, code)| (layout.places[symbol].start, code)));
     let frames_start = layout.take(frames.size() as u64, FunctionTable::ALIGN);
-    layout.take_data(module, false);
+    let is_far = |data: &Data| CodeModel::Medium.is_far(data);
+    layout.take_data(module, |data| !data.writable && !is_far(data));
     let variables_start = layout.take(0, PART_ALIGN);
-    layout.take_data(module, true);
+    layout.take_data(module, |data| data.writable && !is_far(data));
     if layout.end >= MOST_BYTES {
-        return Err(format!("the module's code and variables take more than {MOST_BYTES} bytes"));
+        return Err(format!("the module's code and small variables take more than {MOST_BYTES} bytes"));
     }
+    layout.take_data(module, is_far);
 
-    let mut pages = Pages::new(layout.end as usize).map_err(|error| format!("cannot get memory for code: {error}"))?;
+    let mut pages =
+        Pages::new(layout.end as usize).map_err(|error| format!("cannot get memory for the module: {error}"))?;
     let (bytes, places) = (pages.bytes_mut(), &layout.places);
     let base = bytes.as_mut_ptr().expose_provenance();
     let mut addresses = SecondaryMap::new();

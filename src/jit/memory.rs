@@ -1,24 +1,52 @@
 //! Pages for compiled code. They are first writable and then executable, and never both.
 
-use region::{Allocation, Protection};
+use region::Protection;
+use std::io;
 
-pub(super) struct Pages(Allocation);
+pub(super) struct Pages {
+    start: *mut u8,
+    bytes: usize,
+    /// Frees the pages when it is dropped.
+    #[cfg(windows)]
+    _allocation: region::Allocation,
+}
 
 // SAFETY: `Pages` owns its mapping, and any thread may unmap it. Rust reaches the bytes only through `&mut self`.
 unsafe impl Send for Pages {}
 // SAFETY: a shared `Pages` gives no access to anything.
 unsafe impl Sync for Pages {}
 
+/// The hardened runtime of macOS kills a process that runs unsigned code from pages that were mapped without this.
+#[cfg(target_os = "macos")]
+const FOR_CODE: libc::c_int = libc::MAP_JIT;
+#[cfg(all(unix, not(target_os = "macos")))]
+const FOR_CODE: libc::c_int = 0;
+
 impl Pages {
     /// At least this many zero bytes, at the start of a page.
-    pub(super) fn new(bytes: usize) -> region::Result<Self> {
-        region::alloc(bytes.max(1), Protection::READ_WRITE).map(Self)
+    #[cfg(unix)]
+    pub(super) fn new(bytes: usize) -> io::Result<Self> {
+        let bytes = bytes.max(1).next_multiple_of(region::page::size());
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON | FOR_CODE);
+        // SAFETY: a new anonymous mapping, at an address that the system chooses, replaces nothing.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { start: start.cast(), bytes })
+    }
+
+    /// At least this many zero bytes, at the start of a page.
+    #[cfg(windows)]
+    pub(super) fn new(bytes: usize) -> io::Result<Self> {
+        let mut allocation = region::alloc(bytes.max(1), Protection::READ_WRITE).map_err(io::Error::other)?;
+        Ok(Self { start: allocation.as_mut_ptr(), bytes: allocation.len(), _allocation: allocation })
     }
 
     /// The bytes, which must not have been sealed yet.
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the mapping is this long, initialised, and borrowed exclusively with `self`.
-        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr(), self.0.len()) }
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.bytes) }
     }
 
     /// Makes the pages before `constants` executable, and those from there to `variables` read-only.
@@ -27,9 +55,17 @@ impl Pages {
         {
             if !range.is_empty() {
                 // SAFETY: the pages are in this mapping, and `&mut self` shows that nothing is borrowing them.
-                unsafe { region::protect(self.0.as_ptr::<u8>().wrapping_add(range.start), range.len(), protection) }?;
+                unsafe { region::protect(self.start.wrapping_add(range.start), range.len(), protection) }?;
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `new` made, and nothing borrows it any more.
+        unsafe { libc::munmap(self.start.cast(), self.bytes) };
     }
 }

@@ -125,6 +125,7 @@ const FLAGS: &[Flag] = &[
     Flag("--target-os=NAME: linux, windows, macos, freebsd, android, ps4, ps5, or a triple", Text(|c, name| set(&mut c.os, name))),
     Flag("--arch=NAME: Only x86-64", Text(|_, name| one_of(name, &["x86-64", "x86_64", "x64", "amd64"]).map(drop))),
     Flag("--addressing=BITS: 64 lets varying offsets pass 2^31 elements; the default is 32", Text(addressing)),
+    Flag("--mcmodel=MODEL: large links with C code that has over 2 GiB of variables; the default is small", Text(code_model)),
     Flag("--dllexport: On Windows, export the functions from a DLL", Compile(|c| c.dllexport(true))),
     Flag("-ffunction-sections: Give each function a section", Compile(|c| c.function_sections(true))),
     Flag("-fno-function-sections", Compile(|c| c.function_sections(false))),
@@ -167,7 +168,6 @@ const FLAGS: &[Flag] = &[
     Flag("--pic, --PIC, -fpic, -fPIC, --nowrap, --include-float16-conversions, --sample-profiling-debug-info", Ignore),
     Flag("--discard-value-names, --no-discard-value-names, --time-trace, --time-trace-granularity=N", Ignore),
     Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION", Ignore),
-    Flag("--mcmodel=MODEL", Text(|_, model| one_of(model, &["small", "large"]).map(drop))),
     Flag("--force-alignment=BYTES", Text(|_, bytes| one_of(bytes, &["1", "2", "4", "8", "16", "32", "64"]).map(drop))),
     Flag("--emit-llvm, --emit-llvm-text, --enable-llvm-intrinsics, --debug-phase=N, --off-phase=N", LLVM),
     Flag("--emit-spirv, --emit-zebin, --dev-stub=FILE, --host-stub=FILE", GPU),
@@ -213,6 +213,11 @@ fn stack_protector(command: &mut Command, name: &str) -> Outcome {
     let levels = [StackProtector::None, StackProtector::Strong, StackProtector::Strong, StackProtector::All];
     let level = levels[one_of(name, &["none", "on", "strong", "all"])?];
     command.change(|compiler| compiler.stack_protector(level))
+}
+
+fn code_model(command: &mut Command, model: &str) -> Outcome {
+    one_of(model, &["small", "large"])?;
+    command.change(|compiler| compiler.large_code_model(model == "large"))
 }
 
 fn dwarf_version(command: &mut Command, version: &str) -> Outcome {

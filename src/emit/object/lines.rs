@@ -16,7 +16,8 @@ type Position<'a> = (&'a str, u32, u32);
 pub(crate) struct Lines<'a> {
     /// What relative paths start from.
     pub(crate) directory: &'a str,
-    pub(crate) dwarf_version: u16,
+    /// `None` leaves the choice to the object's format.
+    pub(crate) dwarf_version: Option<u16>,
     pub(crate) locate: &'a dyn Fn(SourceLoc) -> Option<Position<'a>>,
 }
 
@@ -25,8 +26,8 @@ fn path(text: &str) -> Vec<u8> {
     if text.is_empty() { ".".into() } else { text.bytes().filter(|&byte| byte != 0).collect() }
 }
 
-fn describe(functions: &[Placed], source_name: &str, lines: &Lines) -> DwarfUnit {
-    let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: lines.dwarf_version };
+fn describe(functions: &[Placed], source_name: &str, lines: &Lines, version: u16) -> DwarfUnit {
+    let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version };
     let mut dwarf = DwarfUnit::new(encoding);
     let [directory, name] = [lines.directory, source_name].map(|text| LineString::String(path(text)));
     let mut program = LineProgram::new(encoding, LineEncoding::default(), directory, None, name, None);
@@ -66,8 +67,10 @@ fn describe(functions: &[Placed], source_name: &str, lines: &Lines) -> DwarfUnit
 
 pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, lines: &Lines) -> Written<()> {
     let mut sections = Sections::new(Section::new());
-    describe(functions, source_name, lines).write(&mut sections)?;
     let format = object.format();
+    // Apple's linker and debugger read version 5 only in their recent releases.
+    let version = lines.dwarf_version.unwrap_or(if format == BinaryFormat::MachO { 4 } else { 5 });
+    describe(functions, source_name, lines, version).write(&mut sections)?;
     let mut added = Vec::new();
     sections.for_each_mut(|id, section| -> Written<()> {
         if !section.bytes.slice().is_empty() {
@@ -83,8 +86,11 @@ pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, 
         for reference in relocations {
             let (at, bytes) = (reference.offset, usize::from(reference.size));
             let (symbol, start, kind) = match reference.target {
+                // In Mach-O this leaves the function's address within the object, which is what `dsymutil` and
+                // debuggers look up.
                 RelocationTarget::Symbol(index) => {
-                    (functions[index].start.0, functions[index].start.1, RelocationKind::Absolute)
+                    let function = &functions[index];
+                    (object.section_symbol(function.section), function.offset, RelocationKind::Absolute)
                 }
                 // Mach-O's debug sections are never merged, so offsets in them stand as they are.
                 RelocationTarget::Section(_) if format == BinaryFormat::MachO => {

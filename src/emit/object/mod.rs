@@ -8,13 +8,14 @@ pub(crate) use lines::Lines;
 pub(crate) use unwind::unwind_info;
 
 use super::dispatch;
+use crate::interface::MERGED_SUFFIX;
 use crate::ir::{Data, Decl, Definition, Linkage, Module, Symbol};
-use crate::isa::{Code, Codes, Os, Referent, Target};
+use crate::isa::{Code, CodeModel, Codes, Os, Referent, Target, is_zero_filled};
 use cranelift_entity::SecondaryMap;
-use object::write::{self, CoffExportStyle, Object, SectionId, StandardSection, SymbolId, SymbolSection};
+use object::write::{self, CoffExportStyle, ComdatId, Object, SectionId, StandardSection, SymbolId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind,
-    SymbolFlags, SymbolKind, SymbolScope,
+    Architecture, BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionFlags,
+    SectionKind, SymbolFlags, SymbolKind, SymbolScope,
 };
 
 #[derive(Default)]
@@ -24,15 +25,23 @@ pub(crate) struct Options<'a> {
     pub(crate) function_sections: bool,
     /// On Windows, exports the global functions from a DLL.
     pub(crate) dllexport: bool,
+    pub(crate) code_model: CodeModel,
     pub(crate) lines: Option<Lines<'a>>,
 }
+
+/// The most that a program or a library of Windows may take in memory.
+const WINDOWS_IMAGE_BYTES: u64 = 1 << 31;
 
 /// A function in the object.
 struct Placed<'a> {
     name: &'a str,
     code: &'a Code,
-    /// A symbol that no other object can take over, and the function's distance from it.
-    start: (SymbolId, u64),
+    section: SectionId,
+    offset: u64,
+    /// Whether the linker keeps only one of the copies that several objects have.
+    is_merged: bool,
+    /// In COFF, the group of sections that the linker keeps or drops with this function.
+    group: Option<ComdatId>,
 }
 
 type Written<T> = Result<T, Box<dyn std::error::Error>>;
@@ -44,7 +53,7 @@ pub(crate) fn write(module: &Module, codes: &Codes, target: &Target, options: &O
         _ => BinaryFormat::Elf,
     };
     let object = Object::new(format, Architecture::X86_64, Endianness::Little);
-    let writer = Writer { object, module, codes, options, symbols: SecondaryMap::new() };
+    let writer = Writer { object, module, codes, options, symbols: SecondaryMap::new(), far_section: None };
     writer.write().map_err(|error| format!("cannot write the object: {error}"))
 }
 
@@ -76,9 +85,16 @@ struct Writer<'a, 'o> {
     codes: &'a Codes,
     options: &'a Options<'o>,
     symbols: SecondaryMap<Symbol, Option<SymbolId>>,
+    /// The section of the variables that may be far from the code.
+    far_section: Option<SectionId>,
 }
 
-impl Writer<'_, '_> {
+/// Whether other objects may define the same symbol, with the same meaning.
+fn is_merged(decl: &Decl) -> bool {
+    decl.linkage != Linkage::Local && (decl.name == dispatch::CAP || decl.name.ends_with(MERGED_SUFFIX))
+}
+
+impl<'a> Writer<'a, '_> {
     fn write(mut self) -> Written<Vec<u8>> {
         let format = self.object.format();
         let names = self.module.symbols.values().map(|decl| decl.name.as_str());
@@ -88,25 +104,22 @@ impl Writer<'_, '_> {
         if !self.options.source_name.is_empty() {
             self.object.add_file_symbol(self.options.source_name.into());
         }
-        let mut functions = Vec::new();
+        match format {
+            BinaryFormat::Coff => self.check_image_size()?,
+            BinaryFormat::MachO => self.begin_mach_o(),
+            _ => {}
+        }
+        let mut placed = Vec::new();
         let mut variables = Vec::new();
         for (symbol, decl) in &self.module.symbols {
             match (&decl.definition, &self.codes[symbol]) {
-                (_, Some(code)) => functions.push((symbol, code, self.add_function(symbol, decl, code))),
+                (_, Some(code)) => placed.push(self.add_function(symbol, decl, code)),
                 (Definition::Data(data), _) => variables.push((data, self.add_data(symbol, decl, data))),
                 _ => {}
             }
         }
-        let mut placed = Vec::with_capacity(functions.len());
-        for (symbol, code, (section, offset)) in functions {
-            self.relocate(code, section, offset)?;
-            let start = match format {
-                BinaryFormat::MachO => {
-                    (label(&mut self.object, format!("l_start{}", placed.len()), section, offset), 0)
-                }
-                _ => (self.object.section_symbol(section), offset),
-            };
-            placed.push(Placed { name: &self.module.symbols[symbol].name, code, start });
+        for function in &placed {
+            self.relocate(function.code, function.section, function.offset)?;
         }
         for (data, (section, offset)) in variables {
             for pointer in &data.pointers {
@@ -117,6 +130,8 @@ impl Writer<'_, '_> {
         }
         unwind::add(&mut self.object, &placed)?;
         if let Some(lines) = &self.options.lines {
+            // The copy of a merged function that the linker keeps may be another object's.
+            placed.retain(|function| !function.is_merged);
             lines::add(&mut self.object, &placed, self.options.source_name, lines)?;
         }
         match format {
@@ -124,10 +139,39 @@ impl Writer<'_, '_> {
                 self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
             }
             BinaryFormat::Coff if self.options.dllexport => self.object.add_coff_exports(CoffExportStyle::Msvc),
-            BinaryFormat::MachO => self.object.set_macho_build_version(macos_version()),
             _ => {}
         }
         Ok(self.object.write()?)
+    }
+
+    fn check_image_size(&self) -> Written<()> {
+        let mut bytes = 0;
+        for decl in self.module.symbols.values() {
+            if let Definition::Data(data) = &decl.definition {
+                bytes += data.size;
+            }
+        }
+        if bytes >= WINDOWS_IMAGE_BYTES {
+            let advice = "allocate large arrays with `new`";
+            return Err(format!("the variables take {bytes} bytes, and Windows allows 2 GiB; {advice}").into());
+        }
+        Ok(())
+    }
+
+    fn begin_mach_o(&mut self) {
+        // Apple's linker warns of an object that does not say which system it is for.
+        let mut version = write::MachOBuildVersion::default();
+        version.platform = object::macho::PLATFORM_MACOS;
+        version.minos = object::macho::Version::new(10, 12, 0);
+        self.object.set_macho_build_version(version);
+        // This lets `-dead_strip` drop each function and variable by itself.
+        self.object.set_subsections_via_symbols();
+        // Sections get addresses in the order in which they are added. The unwind tables and the line tables hold
+        // such addresses, and count on the code being at zero with the unwind tables next.
+        self.object.section_id(StandardSection::Text);
+        if self.codes.values().any(Option::is_some) {
+            self.object.section_id(StandardSection::EhFrame);
+        }
     }
 
     /// The object's symbol for one of the module's, added when it is first needed.
@@ -137,9 +181,12 @@ impl Writer<'_, '_> {
         let scope = match decl.linkage {
             Linkage::Local if is_defined => SymbolScope::Compilation,
             _ if is_defined && decl.name.starts_with(dispatch::HIDDEN) => SymbolScope::Linkage,
+            _ if self.object.format() == BinaryFormat::Coff && is_merged(decl) => SymbolScope::Linkage,
             _ if kind == SymbolKind::Data && self.object.format() == BinaryFormat::Coff => SymbolScope::Linkage,
             _ => SymbolScope::Dynamic,
         };
+        // COFF merges definitions by their sections, and not by weak symbols.
+        let weak = is_defined && is_merged(decl) && self.object.format() != BinaryFormat::Coff;
         *self.symbols[symbol].get_or_insert_with(|| {
             self.object.add_symbol(write::Symbol {
                 name: decl.name.as_bytes().into(),
@@ -147,18 +194,33 @@ impl Writer<'_, '_> {
                 size: 0,
                 kind,
                 scope,
-                // Every dispatch object defines the cap.
-                weak: decl.name == dispatch::CAP,
+                weak,
                 section: SymbolSection::Undefined,
                 flags: SymbolFlags::None,
             })
         })
     }
 
-    fn add_function(&mut self, symbol: Symbol, decl: &Decl, code: &Code) -> (SectionId, u64) {
-        let section = match self.options.function_sections {
-            true => self.object.add_subsection(StandardSection::Text, decl.name.as_bytes()),
-            false => self.object.section_id(StandardSection::Text),
+    /// Gives a definition a section of its own. In COFF that is a COMDAT, as a linker drops and merges no other kind.
+    fn own_section(&mut self, symbol: Symbol, kind: StandardSection) -> (SectionId, Option<ComdatId>) {
+        let decl = &self.module.symbols[symbol];
+        let section = self.object.add_subsection(kind, decl.name.as_bytes());
+        if self.object.format() != BinaryFormat::Coff {
+            return (section, None);
+        }
+        // The symbol that names a COMDAT must follow the symbol of its section.
+        self.object.section_symbol(section);
+        let symbol =
+            self.symbol(symbol, if kind == StandardSection::Text { SymbolKind::Text } else { SymbolKind::Data });
+        let kind = if is_merged(decl) { object::ComdatKind::Any } else { object::ComdatKind::NoDuplicates };
+        (section, Some(self.object.add_comdat(write::Comdat { kind, symbol, sections: vec![section] })))
+    }
+
+    fn add_function(&mut self, symbol: Symbol, decl: &'a Decl, code: &'a Code) -> Placed<'a> {
+        let (section, group) = if self.options.function_sections || is_merged(decl) {
+            self.own_section(symbol, StandardSection::Text)
+        } else {
+            (self.object.section_id(StandardSection::Text), None)
         };
         let id = self.symbol(symbol, SymbolKind::Text);
         let offset = self.object.add_symbol_data(id, section, &code.bytes, Code::ALIGN.into());
@@ -166,30 +228,44 @@ impl Writer<'_, '_> {
         const TRAP: u8 = 0xcc;
         let padding = code.bytes.len().next_multiple_of(Code::ALIGN as usize) - code.bytes.len();
         self.object.append_section_data(section, &[TRAP; Code::ALIGN as usize][..padding], 1);
-        (section, offset)
+        Placed { name: &decl.name, code, section, offset, is_merged: is_merged(decl), group }
+    }
+
+    /// Linkers put this section after all that the code reaches by a displacement. COFF has no such section.
+    fn far_section(&mut self) -> SectionId {
+        use object::elf::{self, SHF_ALLOC, SHF_WRITE};
+        const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
+        *self.far_section.get_or_insert_with(|| {
+            if self.object.format() == BinaryFormat::MachO {
+                // Sections of one kind keep the order in which the linker first meets them.
+                self.object.section_id(StandardSection::UninitializedData);
+                return self.object.add_section(b"__DATA".into(), b"__huge".into(), SectionKind::UninitializedData);
+            }
+            let section = self.object.add_section(Vec::new(), b".lbss".into(), SectionKind::UninitializedData);
+            if let SectionFlags::Elf { sh_flags, .. } = self.object.section_flags_mut(section) {
+                *sh_flags = SHF_ALLOC | SHF_WRITE | SHF_X86_64_LARGE;
+            }
+            section
+        })
     }
 
     fn add_data(&mut self, symbol: Symbol, decl: &Decl, data: &Data) -> (SectionId, u64) {
-        let zero = data.pointers.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
-        let kind = match data.writable {
-            true if zero => StandardSection::UninitializedData,
-            true => StandardSection::Data,
-            false if data.pointers.is_empty() => StandardSection::ReadOnlyData,
-            false => StandardSection::ReadOnlyDataWithRel,
+        let is_far = self.options.code_model.is_far(data);
+        let kind = if is_far || data.writable && is_zero_filled(data) {
+            StandardSection::UninitializedData
+        } else if data.writable {
+            StandardSection::Data
+        } else if data.pointers.is_empty() {
+            StandardSection::ReadOnlyData
+        } else {
+            StandardSection::ReadOnlyDataWithRel
+        };
+        let section = match self.object.format() {
+            BinaryFormat::Coff if is_merged(decl) => self.own_section(symbol, kind).0,
+            BinaryFormat::Elf | BinaryFormat::MachO if is_far => self.far_section(),
+            _ => self.object.section_id(kind),
         };
         let (id, align) = (self.symbol(symbol, SymbolKind::Data), data.align.bytes().into());
-        let mut section = self.object.section_id(kind);
-        if decl.name == dispatch::CAP && self.object.format() == BinaryFormat::Coff {
-            // COFF merges equal definitions by their sections, and not by weak symbols.
-            section = self.object.add_subsection(kind, decl.name.as_bytes());
-            self.object.section_symbol(section);
-            self.object.symbol_mut(id).weak = false;
-            self.object.add_comdat(write::Comdat {
-                kind: object::ComdatKind::Any,
-                symbol: id,
-                sections: vec![section],
-            });
-        }
         if kind == StandardSection::UninitializedData {
             return (section, self.object.add_symbol_bss(id, section, data.size, align));
         }
@@ -224,12 +300,4 @@ impl Writer<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// Apple's linker warns of an object that does not say which system it is for.
-fn macos_version() -> write::MachOBuildVersion {
-    let mut version = write::MachOBuildVersion::default();
-    version.platform = object::macho::PLATFORM_MACOS;
-    version.minos = object::macho::Version::new(10, 12, 0);
-    version
 }

@@ -2,13 +2,13 @@
 //! `.eh_frame` for ELF and Mach-O, and `.pdata` with `.xdata` for Windows.
 
 use super::dwarf::Section;
-use super::{Placed, Written, label, relocation};
+use super::{Placed, Written, relocation};
 use crate::isa::{Code, FrameStep};
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry, FrameTable, RelocationTarget,
 };
 use gimli::{Encoding, Format, X86_64};
-use object::write::{Object, StandardSection};
+use object::write::{Object, SectionId, StandardSection};
 use object::{BinaryFormat, RelocationKind, SectionKind};
 
 pub(super) fn add(object: &mut Object, functions: &[Placed]) -> Written<()> {
@@ -22,7 +22,9 @@ pub(super) fn add(object: &mut Object, functions: &[Placed]) -> Written<()> {
 fn add_dwarf(object: &mut Object, functions: &[Placed]) -> Written<()> {
     let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 1 };
     let mut common = CommonInformationEntry::new(encoding, 1, -8, X86_64::RA);
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    // Apple's compilers write a distance in 8 bytes, and `ld64.lld` misreads a negative one of 4.
+    let distance = if object.format() == BinaryFormat::MachO { gimli::DW_EH_PE_absptr } else { gimli::DW_EH_PE_sdata4 };
+    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | distance;
     common.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, 8));
     common.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -8));
     let mut table = FrameTable::default();
@@ -37,16 +39,16 @@ fn add_dwarf(object: &mut Object, functions: &[Placed]) -> Written<()> {
     object.append_section_data(section, frames.0.bytes.slice(), 8);
     for reference in &frames.0.relocations {
         let RelocationTarget::Symbol(index) = reference.target else { continue };
-        let ((symbol, start), at) = (functions[index].start, reference.offset as u64);
+        let (function, at) = (&functions[index], reference.offset);
         if object.format() == BinaryFormat::MachO {
-            // Outside code, Mach-O has a distance only as the difference of two symbols,
-            // and its linkers allow a symbol here only at the start of an entry.
-            const FIELD: u64 = 8;
-            let frames = label(object, format!("l_frame{index}"), section, at - FIELD);
-            let distance = relocation(at, symbol, start as i64 - FIELD as i64, RelocationKind::Absolute, 32);
-            object.add_relocation_with_subtractor(section, distance, Some(frames))?;
+            // Linkers for Mach-O parse these tables, and find a function by its address within the object.
+            let tables = object.section(function.section).data().len().next_multiple_of(8);
+            let distance = function.offset as i64 - (tables + at) as i64;
+            object.section_mut(section).data_mut()[at..at + 8].copy_from_slice(&distance.to_le_bytes());
         } else {
-            object.add_relocation(section, relocation(at, symbol, start as i64, RelocationKind::Relative, 32))?;
+            let code = object.section_symbol(function.section);
+            let start = relocation(at as u64, code, function.offset as i64, RelocationKind::Relative, 32);
+            object.add_relocation(section, start)?;
         }
     }
     Ok(())
@@ -82,16 +84,32 @@ fn describe(start: Address, code: &Code) -> FrameDescriptionEntry {
     entry
 }
 
-/// A function with no frame needs no entry.
+/// Adds a section for the ranges of functions, and one for their `UNWIND_INFO`s.
+fn add_windows_sections(object: &mut Object) -> [SectionId; 2] {
+    [".pdata", ".xdata"].map(|name| {
+        let section = object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData);
+        object.section_symbol(section);
+        section
+    })
+}
+
+/// A function with no frame needs no entry. The sections are added on demand, as an empty `.pdata` crashes `lld-link`.
 fn add_windows(object: &mut Object, functions: &[Placed]) -> Written<()> {
-    let [ranges, infos] =
-        [".pdata", ".xdata"].map(|name| object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData));
-    let infos_symbol = object.section_symbol(infos);
+    let mut common_sections = None;
     for function in functions.iter().filter(|function| !function.code.unwind.is_empty()) {
+        let [ranges, infos] = match function.group {
+            Some(group) => {
+                let sections = add_windows_sections(object);
+                object.comdat_mut(group).sections.extend(sections);
+                sections
+            }
+            None => *common_sections.get_or_insert_with(|| add_windows_sections(object)),
+        };
         let info = object.append_section_data(infos, &unwind_info(function.code), 4);
         let range = object.append_section_data(ranges, &[0; 12], 4);
-        let (symbol, start) = function.start;
-        let words = [(symbol, start), (symbol, start + function.code.bytes.len() as u64), (infos_symbol, info)];
+        let (code, start) = (object.section_symbol(function.section), function.offset);
+        let end = start + function.code.bytes.len() as u64;
+        let words = [(code, start), (code, end), (object.section_symbol(infos), info)];
         for ((symbol, addend), at) in words.into_iter().zip((range..).step_by(4)) {
             object.add_relocation(ranges, relocation(at, symbol, addend as i64, RelocationKind::ImageOffset, 32))?;
         }
