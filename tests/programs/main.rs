@@ -1,101 +1,83 @@
-//! Compiles random ISPC programs, and compares what they write with an oracle that runs one lane at a time.
+//! Compiles random ISPC programs, and compares what they write with an oracle.
 //!
-//! `LANELIFT_PROGRAMS=0..100000` chooses the seeds. A seed also chooses the target and the optimisation level.
-//! A failure is shrunk, and printed as a filetest. [`standalone`] takes programs to another processor.
+//! `LANELIFT_PROGRAMS=0..100000` chooses the seeds. A seed also chooses the target and the options.
+//! Besides running its tests, this executable has two other uses:
+//!
+//! - `--worker SEEDS [EDITS...]` is the process in which [`search`] runs programs.
+//! - `--for-ispc FOLDER` writes programs for `scripts/compare_with_ispc.sh`.
 
+mod case;
 mod generate;
 mod number;
 mod oracle;
 mod print;
 mod program;
+mod search;
 mod shrink;
 #[cfg(unix)]
 mod standalone;
+mod worker;
 
-use lanelift::{Compiler, Optimization, Source, Target};
-use program::{OUTPUTS, Program};
-use std::mem::discriminant;
+use case::Case;
+use generate::Dialect;
+use lanelift::Target;
+use libtest_mimic::{Arguments, Trial};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
-type Run = fn(*const u8, *const u8, *const u8, *mut u8, *mut u8, *mut u8, i32, i32);
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-#[derive(Debug)]
-enum Failure {
-    Refused(#[expect(dead_code, reason = "it is printed")] String),
-    Panicked,
-    Wrong(#[expect(dead_code, reason = "it is printed")] String),
-}
+/// The targets that this processor runs.
+static JIT_TARGETS: LazyLock<Vec<Target>> =
+    LazyLock::new(|| case::with_auto_targets(Target::all().filter(Target::is_supported).collect()));
 
-fn seeds(quick: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("LANELIFT_PROGRAMS") else { return quick };
-    let bounds = range.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    bounds.expect("LANELIFT_PROGRAMS is a range of seeds, such as 0..1000")
-}
-
-/// Gives nothing for a program that works, or that shrinking has left with no meaning.
-fn failure(program: &Program, compiler: &Compiler) -> Option<Failure> {
-    let expected = oracle::run(program)?;
-    let module = match catch_unwind(AssertUnwindSafe(|| compiler.jit(Source::ispc(print::source(program))))) {
-        Ok(Ok(module)) => module,
-        Ok(Err(error)) => return Some(Failure::Refused(error.to_string())),
-        Err(_) => return Some(Failure::Panicked),
-    };
-    let kernel = module.kernel::<Run>("run").expect("every program has this kernel");
-    let [a, b, c] = program.inputs().map(|(ty, cells)| ty.to_bytes(&cells));
-    let mut outputs = OUTPUTS
-        .map(|output| program.variables[output].cells[0].to_bytes(&vec![0; expected[output - OUTPUTS[0]].len()]));
-    let [x, y, z] = outputs.each_mut().map(|bytes| bytes.as_mut_ptr());
-    // SAFETY: the oracle has made the same accesses, to buffers of the same lengths.
-    unsafe { kernel.call(a.as_ptr(), b.as_ptr(), c.as_ptr(), x, y, z, program.count as i32, program.argument) };
-    OUTPUTS.iter().zip(&outputs).zip(&expected).find_map(|((&output, bytes), cells)| {
-        let ty = program.variables[output].cells[0];
-        let mut pairs = ty.cells_of(bytes).zip(cells).enumerate();
-        let (cell, (got, want)) = pairs.find(|&(_, (got, &want))| ty.canonical(got) != ty.canonical(want))?;
-        Some(Failure::Wrong(format!("v{output}[{cell}] is {got:#x}, not {want:#x}")))
-    })
-}
-
-/// All that a seed chooses.
-struct Case {
-    program: Program,
-    target: Target,
-    /// The optimisation level, as a flag.
-    level: &'static str,
-    compiler: Compiler,
-}
-
-impl Case {
-    fn new(seed: u64, targets: &[Target]) -> Self {
-        // A crash in generated code ends the process, and this says where.
-        eprint!("\rseed {seed} ");
-        let mut random = generate::Random::new(seed);
-        let target = *random.pick(targets);
-        let (optimization, level) =
-            if random.chance(20) { (Optimization::None, "-O0") } else { (Optimization::Speed, "-O2") };
-        let program = generate::program(&mut random);
-        let compiler = Compiler::new().target(target).optimization(optimization).wrap_signed_int(program.wraps);
-        Self { program, target, level, compiler: compiler.fma(false).verify(seed.is_multiple_of(16)) }
-    }
-}
-
-#[test]
-fn random_programs_agree_with_the_oracle() {
-    let (targets, skipped): (Vec<Target>, Vec<Target>) = Target::all().partition(Target::is_supported);
-    eprintln!("this processor runs {} targets, and not {}", targets.len(), skipped.len());
-    let mut failed = Vec::new();
-    for seed in seeds(0..24) {
-        let Case { program, target, level, compiler } = Case::new(seed, &targets);
-        assert!(oracle::run(&program).is_some(), "seed {seed} gives a program with no meaning");
-        if let Some(first) = failure(&program, &compiler) {
-            let fails_alike = |smaller: &Program| {
-                failure(smaller, &compiler).is_some_and(|other| discriminant(&other) == discriminant(&first))
-            };
-            let small = shrink::shrink(program, fails_alike);
-            let filetest = print::filetest(&small, target, level);
-            eprintln!("fails on {target} at {level}: {:?}\n{filetest}", failure(&small, &compiler));
-            failed.push(seed);
+fn main() -> Result {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match &args[..] {
+        [flag, seeds, edits @ ..] if flag == "--worker" => work(seeds, edits),
+        #[cfg(unix)]
+        [flag, folder] if flag == "--for-ispc" => standalone::write_for_ispc(folder.as_ref(), chosen_seeds(0..200)?),
+        _ => {
+            let trials = vec![
+                Trial::test("random_programs_agree_with_the_oracle", || Ok(check_in_jit()?)),
+                #[cfg(unix)]
+                Trial::test("standalone_programs_for_avx512", || Ok(standalone::check_avx512(chosen_seeds(0..6)?)?)),
+            ];
+            libtest_mimic::run(&Arguments::from_args(), trials).exit()
         }
     }
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+}
+
+fn check_in_jit() -> Result {
+    let skipped = Target::all().filter(|target| !target.is_supported()).count();
+    eprintln!("this processor runs {} targets, and not {skipped}", JIT_TARGETS.len());
+    search::check_seeds(chosen_seeds(0..40)?)
+}
+
+fn work(seeds: &str, edits: &[String]) -> Result {
+    let edits = edits.iter().map(|edit| Ok(edit.parse()?)).collect::<Result<Vec<usize>>>()?;
+    worker::run(parse_seeds(seeds)?.map(|seed| {
+        let mut case = jit_case(seed);
+        for &edit in &edits {
+            case.program = shrink::edited(&case.program, edit).expect("the search has made the same edit");
+        }
+        case
+    }));
+    Ok(())
+}
+
+fn jit_case(seed: u64) -> Case {
+    Case::new(seed, &JIT_TARGETS, Dialect::Lanelift)
+}
+
+fn chosen_seeds(default: Range<u64>) -> Result<Range<u64>> {
+    match std::env::var("LANELIFT_PROGRAMS") {
+        Ok(range) => parse_seeds(&range),
+        Err(_) => Ok(default),
+    }
+}
+
+fn parse_seeds(range: &str) -> Result<Range<u64>> {
+    let (start, end) = range.split_once("..").ok_or("LANELIFT_PROGRAMS is a range of seeds, such as 0..1000")?;
+    Ok(start.parse()?..end.parse()?)
 }

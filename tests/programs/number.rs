@@ -1,5 +1,6 @@
 //! Scalar types and their arithmetic, on a value's bits. Nothing here is shared with the compiler.
 
+use fastrand::Rng;
 use std::cmp::Ordering;
 
 /// In the order of promotion.
@@ -54,6 +55,11 @@ fn half_bits(value: f64) -> u64 {
 }
 
 impl Ty {
+    pub const ALL: [Ty; 12] = {
+        use Ty::*;
+        [Bool, Int8, Uint8, Int16, Uint16, Int32, Uint32, Float16, Float, Int64, Uint64, Double]
+    };
+
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -65,6 +71,14 @@ impl Ty {
             Self::Int32 | Self::Uint32 | Self::Float => 32,
             Self::Int64 | Self::Uint64 | Self::Double => 64,
         }
+    }
+
+    pub fn bytes(self) -> usize {
+        self.bits() as usize / 8
+    }
+
+    pub fn is_integer(self) -> bool {
+        self != Self::Bool && !self.is_float()
     }
 
     pub fn is_float(self) -> bool {
@@ -159,13 +173,37 @@ impl Ty {
         }))
     }
 
-    pub fn to_bytes(self, cells: &[u64]) -> Vec<u8> {
-        cells.iter().flat_map(|cell| cell.to_le_bytes().into_iter().take(self.bits() as usize / 8)).collect()
+    /// The number of this type that is nearest to an integer.
+    pub fn saturate(self, value: i128) -> u64 {
+        let count = 1 << self.bits();
+        let least = if self.is_signed() { -count / 2 } else { 0 };
+        self.of_integer(value.clamp(least, least + count - 1))
     }
 
-    pub fn cells_of(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
-        bytes
-            .chunks(self.bits() as usize / 8)
-            .map(|cell| cell.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    /// Small values, values at the edges of the type, and any others.
+    pub fn random_value(self, random: &mut Rng) -> u64 {
+        const UNUSUAL_FLOATS: [f64; 6] = [0.0, -0.0, 1e-7, 6e4, -3e9, 1e19];
+        let small = random.i128(-8..16);
+        match random.u8(..8) {
+            _ if self == Ty::Bool => random.bool().into(),
+            0 if self.is_float() => self.of_float(UNUSUAL_FLOATS[random.usize(..UNUSUAL_FLOATS.len())]),
+            1 | 2 if self.is_float() => self.of_float(f64::from(random.i32(..)) / 65536.0),
+            _ if self.is_float() => self.of_float(small as f64 / 4.0),
+            0 => self.of_integer((1 << (self.bits() - 1)) + small.signum()),
+            1 => self.of_integer((1 << random.u32(..self.bits())) - random.i128(0..2)),
+            2 | 3 => self.of_integer(random.u64(..).into()),
+            _ => self.of_integer(small),
+        }
+    }
+
+    pub fn to_bytes(self, cells: &[u64]) -> Vec<u8> {
+        cells.iter().flat_map(|cell| cell.to_le_bytes().into_iter().take(self.bytes())).collect()
+    }
+
+    /// The value that these bytes begin with.
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        let mut word = [0; 8];
+        word[..self.bytes()].copy_from_slice(&bytes[..self.bytes()]);
+        u64::from_le_bytes(word)
     }
 }

@@ -4,13 +4,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-typedef void Run(const char *, const char *, const char *, char *, char *, char *, int, int);
+enum { ARRAYS = 6, PATIENCE_SECONDS = 20 };
 
-struct Output {
-    const char *expected;
-    int cells, cell_bytes;
-    /* Its bits, or 0 for a type that is not a float. */
+typedef void Run(char *, char *, char *, char *, char *, char *, int, int, int64_t, int);
+
+struct Array {
+    const char *before;
+    /* NULL if the array must not change. */
+    const char *after;
+    /* The array whose memory it is given. */
+    int memory;
+    int element_bytes;
+    /* The bits of infinity, or 0 for a type that is not a float. */
     uint64_t infinity;
 };
 
@@ -20,47 +28,68 @@ struct Output {
 
 static const struct Case {
     Run *run;
-    uint64_t seed;
-    int count, argument;
-    const char *inputs[3];
-    struct Output outputs[3];
+    unsigned long long seed;
+    int count, bias;
+    int64_t wide_bias;
+    int argument, array_length;
+    struct Array arrays[ARRAYS];
 } cases[] = {
 #define CASE(seed, ...) {run_##seed, seed, __VA_ARGS__},
 #include "cases.h"
 };
 
-/* A cell's bits, and the same ones for every NaN. */
-static uint64_t canonical(const struct Output *output, const char *bytes, int cell) {
-    uint64_t bits = 0, sign = 1ull << (8 * output->cell_bytes - 1);
-    memcpy(&bits, bytes + cell * output->cell_bytes, output->cell_bytes);
-    return output->infinity && (bits & ~sign) > output->infinity ? UINT64_MAX : bits;
+/* An element's bits, and the same ones for every NaN. */
+static unsigned long long canonical(const struct Array *array, const char *bytes, int element) {
+    uint64_t bits = 0, sign = 1ull << (8 * array->element_bytes - 1);
+    memcpy(&bits, bytes + element * array->element_bytes, array->element_bytes);
+    return array->infinity && (bits & ~sign) > array->infinity ? UINT64_MAX : bits;
 }
 
 static int agrees(const struct Case *c) {
-    char *found[3];
-    int same = 1;
-    for (int i = 0; i < 3; i++)
-        found[i] = calloc(c->outputs[i].cells, c->outputs[i].cell_bytes);
-    c->run(c->inputs[0], c->inputs[1], c->inputs[2], found[0], found[1], found[2], c->count, c->argument);
-    for (int i = 0; i < 3; i++) {
-        const struct Output *output = &c->outputs[i];
-        for (int cell = 0; cell < output->cells; cell++)
-            same &= canonical(output, found[i], cell) == canonical(output, output->expected, cell);
-        free(found[i]);
+    char *buffers[ARRAYS], *given[ARRAYS];
+    for (int i = 0; i < ARRAYS; i++) {
+        size_t size = c->array_length * c->arrays[i].element_bytes;
+        buffers[i] = memcpy(malloc(size), c->arrays[i].before, size);
     }
-    return same;
+    for (int i = 0; i < ARRAYS; i++)
+        given[i] = buffers[c->arrays[i].memory];
+    c->run(given[0], given[1], given[2], given[3], given[4], given[5], c->count, c->bias, c->wide_bias, c->argument);
+
+    for (int i = 0; i < ARRAYS; i++) {
+        const struct Array *array = &c->arrays[i];
+        for (int element = 0; element < c->array_length; element++) {
+            unsigned long long found = canonical(array, given[i], element);
+            unsigned long long wanted = canonical(array, array->after ? array->after : array->before, element);
+            if (found != wanted) {
+                fprintf(stderr, "seed %llu: v%d[%d] is %#llx, not %#llx\n", c->seed, i, element, found, wanted);
+                return 0;
+            }
+        }
+    }
+    return 1;
+}
+
+/* Each program has a process of its own, so that the run goes on after one that crashes or hangs. */
+static int agrees_in_child(const struct Case *c) {
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(PATIENCE_SECONDS);
+        _exit(!agrees(c));
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0) {
+        perror("cannot run a program");
+        exit(2);
+    }
+    if (WIFSIGNALED(status))
+        fprintf(stderr, "seed %llu: ended with signal %d\n", c->seed, WTERMSIG(status));
+    return status == 0;
 }
 
 int main(void) {
-    int count = sizeof cases / sizeof *cases, wrong = 0;
-    for (const struct Case *c = cases; c < cases + count; c++) {
-        /* A crash ends the process, and this says where. */
-        fprintf(stderr, "\rseed %llu ", (unsigned long long)c->seed);
-        if (!agrees(c)) {
-            fputs("is wrong\n", stderr);
-            wrong++;
-        }
-    }
-    fprintf(stderr, "\n%d of %d programs agree with the oracle\n", count - wrong, count);
-    return wrong != 0;
+    int count = sizeof cases / sizeof *cases, right = 0;
+    for (int i = 0; i < count; i++)
+        right += agrees_in_child(&cases[i]);
+    fprintf(stderr, "%d of %d programs agree with the oracle\n", right, count);
+    return right != count;
 }

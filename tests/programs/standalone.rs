@@ -1,52 +1,61 @@
-//! Links random programs for AVX-512 with the oracle's results, into an executable that checks them.
+//! Puts random programs, as objects, into an executable that checks them against the oracle's results.
 //!
-//! Most machines lack those targets, and an emulator is too slow to run the compiler. This way it runs only kernels.
+//! That takes programs to an emulator of AVX-512, which is too slow to run the compiler, and to another compiler.
 
-use crate::number::Ty;
-use crate::program::{OUTPUTS, Program};
-use crate::{Case, oracle, print, seeds};
+use crate::Result;
+use crate::case::{self, Case};
+use crate::generate::Dialect;
+use crate::print::{self, joined};
+use crate::program::ARRAYS;
 use lanelift::{Source, Target};
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
 /// Nothing newer emits other instructions.
-const INSTRUCTION_SETS: [&str; 2] = ["avx512skx-", "avx512icl-"];
+const AVX512_SETS: [&str; 2] = ["avx512skx-", "avx512icl-"];
+/// On targets with narrower masks, ispc gives integer literals narrower types.
+const ISPC_TARGETS: [&str; 6] = ["sse2-i32x4", "sse4.2-i32x4", "avx1-i32x8", "avx2-i32x4", "avx2-i32x8", "avx2-i32x16"];
+const CHECKER: &str = include_str!("standalone.c");
 
-/// The row of `cases.h` that calls a program and says what it must write.
-fn row(seed: u64, program: &Program) -> String {
-    let literal = |ty: Ty, cells: &[u64]| -> String {
-        let escaped: String = ty.to_bytes(cells).iter().map(|byte| format!("\\{byte:o}")).collect();
-        format!("\"{escaped}\"")
-    };
-    let inputs = program.inputs().map(|(ty, cells)| literal(ty, &cells)).join(", ");
-    let expected = oracle::run(program).expect("a generated program has a meaning");
-    let outputs = OUTPUTS.iter().zip(&expected).map(|(&output, cells)| {
-        let ty = program.variables[output].cells[0];
-        let infinity = if ty.is_float() { ty.of_float(f64::INFINITY) } else { 0 };
-        format!("{{{}, {}, {}, {infinity}u}}", literal(ty, cells), cells.len(), ty.bits() / 8)
-    });
-    let outputs = outputs.collect::<Vec<_>>().join(", ");
-    format!("CASE({seed}, {}, {}, {{{inputs}}}, {{{outputs}}})\n", program.count, program.argument)
+/// The source, with the seed in the name of each global symbol.
+fn source(seed: u64, case: &Case) -> String {
+    let globals = (0..case.program.functions.len()).map(|number| format!("f{number}")).chain(["run".into()]);
+    joined(globals, "", |name| format!("#define {name} {name}_{seed}\n")) + &print::source(&case.program)
 }
 
-#[test]
-fn programs_for_avx512_link_into_a_checker() -> Result<(), Box<dyn std::error::Error>> {
-    let is_chosen = |target: &Target| INSTRUCTION_SETS.iter().any(|name| target.to_string().starts_with(name));
-    let targets: Vec<Target> = Target::all().filter(is_chosen).collect();
+/// The row of `cases.h` that calls a program and says what it must write.
+fn row(seed: u64, case: &Case) -> String {
+    let program = &case.program;
+    let literal = |bytes: &[u8]| format!("\"{}\"", joined(bytes, "", |byte| format!("\\{byte:o}")));
+    let expected = case.expected().expect("a generated program has a meaning");
+    let arrays = joined(0..ARRAYS, ", ", |array| {
+        let (ty, before) = (program.element(array), program.contents(array));
+        let after = if expected[array] == before { "NULL".into() } else { literal(&expected[array]) };
+        let infinity = if ty.is_float() { ty.of_float(f64::INFINITY) } else { 0 };
+        format!("{{{}, {after}, {}, {}, {infinity}u}}", literal(&before), program.memory_of[array], ty.bytes())
+    });
+    format!("CASE({seed}, {}, {}, {{{arrays}}})\n", case.scalar_arguments(), program.array_length())
+}
+
+/// Links the checker for AVX-512, and runs it if the processor can.
+pub fn check_avx512(seeds: Range<u64>) -> Result {
+    let is_chosen = |target: &Target| AVX512_SETS.iter().any(|name| target.to_string().starts_with(name));
+    let targets = case::with_auto_targets(Target::all().filter(is_chosen).collect());
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standalone");
     std::fs::create_dir_all(&folder)?;
     let (mut rows, mut objects) = (String::new(), Vec::new());
-    for seed in seeds(0..6) {
-        let Case { program, compiler, .. } = Case::new(seed, &targets);
-        let globals = (0..program.functions.len()).map(|number| format!("f{number}")).chain(["run".into()]);
-        let compiler = globals.fold(compiler, |compiler, name| compiler.define(&name, format!("{name}_{seed}")));
-        let (built, object) = (compiler.compile(Source::ispc(print::source(&program)))?, format!("{seed}.o"));
+    for seed in seeds {
+        let case = Case::new(seed, &targets, Dialect::Lanelift);
+        let built = case.compiler().compile(Source::ispc(source(seed, &case)));
+        let built = built.map_err(|error| format!("seed {seed}: {error}"))?;
+        let object = format!("{seed}.o");
         std::fs::write(folder.join(&object), built.files()[0].bytes())?;
         objects.push(object);
-        rows += &row(seed, &program);
+        rows += &row(seed, &case);
     }
     std::fs::write(folder.join("cases.h"), rows)?;
-    std::fs::write(folder.join("standalone.c"), include_str!("standalone.c"))?;
+    std::fs::write(folder.join("standalone.c"), CHECKER)?;
     let linked =
         Command::new("cc").args(["standalone.c", "-o", "check"]).args(&objects).current_dir(&folder).status()?;
     assert!(linked.success());
@@ -57,6 +66,21 @@ fn programs_for_avx512_link_into_a_checker() -> Result<(), Box<dyn std::error::E
         assert!(Command::new(checker).status()?.success());
     } else {
         eprintln!("skipped: this processor cannot run {}", checker.display());
+    }
+    Ok(())
+}
+
+/// Writes the checker's source, and for each seed a program, its flags and its row.
+pub fn write_for_ispc(folder: &Path, seeds: Range<u64>) -> Result {
+    let mut targets = ISPC_TARGETS.iter().map(|name| Ok(name.parse()?)).collect::<Result<Vec<Target>>>()?;
+    targets.retain(Target::is_supported);
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join("standalone.c"), CHECKER)?;
+    for seed in seeds {
+        let case = Case::new(seed, &targets, Dialect::Ispc);
+        std::fs::write(folder.join(format!("{seed}.ispc")), source(seed, &case))?;
+        std::fs::write(folder.join(format!("{seed}.flags")), format!("--target={} {}\n", case.target, case.flags()))?;
+        std::fs::write(folder.join(format!("{seed}.row")), row(seed, &case))?;
     }
     Ok(())
 }

@@ -1,0 +1,113 @@
+//! All that a seed chooses: a program, a target and the compiler's options.
+
+use crate::generate::{self, Dialect};
+use crate::oracle;
+use crate::print::{self, joined};
+use crate::program::{ARRAYS, Program};
+use fastrand::Rng;
+use lanelift::{Compiler, Optimization, Target};
+
+#[derive(Clone)]
+pub struct Case {
+    pub program: Program,
+    pub target: Target,
+    optimizes: bool,
+    wide_addresses: bool,
+    disabled_pass: Option<&'static str>,
+    verifies: bool,
+}
+
+/// Each of these targets, and the `-auto` form of each of their instruction sets.
+pub fn with_auto_targets(mut targets: Vec<Target>) -> Vec<Target> {
+    let mut names: Vec<String> = Vec::new();
+    for target in &targets {
+        let name = target.to_string();
+        let (instruction_set, _) = name.rsplit_once('-').expect("a target's name ends with its gang");
+        names.push(format!("{instruction_set}-auto"));
+    }
+    names.dedup();
+    targets.extend(names.iter().map(|name| name.parse::<Target>().expect("every instruction set has this form")));
+    targets
+}
+
+impl Case {
+    pub fn new(seed: u64, targets: &[Target], dialect: Dialect) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let mut program_random = random.fork();
+        let target = targets[random.usize(..targets.len())];
+        let is_auto = target.to_string().ends_with("-auto");
+        let optimizes = is_auto || random.u8(..100) >= 15;
+        let passes: Vec<&str> =
+            Compiler::passes().filter(|&(_, is_optional)| is_optional).map(|(name, _)| name).collect();
+        let disables_pass = optimizes && dialect == Dialect::Lanelift && random.u8(..100) < 30;
+        Self {
+            program: generate::program(&mut program_random, dialect, is_auto),
+            target,
+            optimizes,
+            wide_addresses: random.u8(..100) < 25,
+            disabled_pass: if disables_pass { random.choice(passes) } else { None },
+            verifies: seed.is_multiple_of(16),
+        }
+    }
+
+    pub fn compiler(&self) -> Compiler {
+        let compiler = Compiler::new()
+            .target(self.target)
+            .optimization(if self.optimizes { Optimization::Speed } else { Optimization::None })
+            .wrap_signed_int(self.program.wraps)
+            .wide_addresses(self.wide_addresses)
+            .fma(false)
+            .remarks(false)
+            .verify(self.verifies);
+        match self.disabled_pass {
+            Some(pass) => compiler.disable_pass(pass),
+            None => compiler,
+        }
+    }
+
+    /// The options but for the target, as flags of the command.
+    pub fn flags(&self) -> String {
+        let mut flags = format!("{} --opt=disable-fma", if self.optimizes { "-O2" } else { "-O0" });
+        if self.program.wraps {
+            flags += " --wrap-signed-int";
+        }
+        if self.wide_addresses {
+            flags += " --addressing=64";
+        }
+        if let Some(pass) = self.disabled_pass {
+            flags += &format!(" --disable-pass={pass}");
+        }
+        flags
+    }
+
+    /// What the arrays must hold after the call. An `-auto` target must give the result of its natural gang.
+    pub fn expected(&self) -> Option<[Vec<u8>; ARRAYS]> {
+        oracle::run(&self.program, self.target.lanes())
+    }
+
+    /// The kernel's arguments after its arrays.
+    pub fn scalar_arguments(&self) -> String {
+        let Program { count, bias, wide_bias, argument, .. } = self.program;
+        format!("{count}, {bias}, {wide_bias}, {argument}")
+    }
+
+    pub fn filetest(&self) -> String {
+        let program = &self.program;
+        let expected = self.expected().expect("only a program with a meaning can fail");
+        let arrays = joined(0..ARRAYS, ",\n//     ", |array| {
+            let ty = program.element(array);
+            let cells = |bytes: &[u8]| {
+                joined(bytes.chunks(ty.bytes()).map(|cell| ty.read(cell)), " ", |bits| {
+                    if ty.is_float() && ty.float(bits).is_nan() { "_".into() } else { bits.to_string() }
+                })
+            };
+            let before = program.contents(array);
+            let is_changed = program.memory_of[array] == array && expected[array] != before;
+            let after = if is_changed { format!(" => [{}]", cells(&expected[array])) } else { String::new() };
+            format!("u{}[{}]{after}", ty.bits(), cells(&before))
+        });
+        let head = format!("// flags: {}\n// targets: {}", self.flags(), self.target);
+        let call = format!("// run: run({arrays},\n//     {})", self.scalar_arguments());
+        format!("{head}\n{call}\n{}", print::source_for_distinct_arrays(program))
+    }
+}
