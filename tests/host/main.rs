@@ -5,6 +5,7 @@ mod builder;
 mod command;
 mod fuzz;
 mod jit;
+mod library;
 mod limits;
 #[cfg(all(feature = "cli", unix))]
 mod linking;

@@ -1,6 +1,7 @@
 // Trigonometric functions and their inverses.
 //
 // The digits of 1 / (2 pi) come in pieces so short that a piece times an angle is exact.
+// `sincos` must give the very bits of `sin` and `cos`, so at each type the three share their arithmetic.
 
 @for both
 // An angle that differs from x >= 0 by whole turns, and is not large. `low` is added to it.
@@ -72,14 +73,6 @@ $V $T tan($V $T x) {
     return __flip((even ? sine : cosine) / (even ? cosine : sine), quarters << $SIGN ^ $bitcast<$U>(x));
 }
 
-void sincos($V $T x, $V $T * uniform s, $V $T * uniform c) {
-    $V $T sine, cosine;
-    $V $U quarters = __quarter_turns(x, sine, cosine);
-    $V bool even = (quarters & 1) == 0;
-    *s = __flip(even ? sine : cosine, quarters << $SIGN - 1 ^ $bitcast<$U>(x));
-    *c = __flip(even ? cosine : sine, quarters + 1 << $SIGN - 1);
-}
-
 // The arcsine of x or, if |x| > 1/2, of sqrt((1 - |x|) / 2). Never negative.
 $V $T __arcsine($V $T x) {
     $V $T size = $fabs(x), z = size > 0.5f ? 0.5f - 0.5f * size : x * x, root = $sqrt(z), s = size > 0.5f ? root : size;
@@ -122,19 +115,47 @@ $V float __half_turn_sine($V float r) {
     return $fmin_fast(1, $fmax_fast(-1, r + r * z * $poly(half_turn_float, z)));
 }
 
+// The sine of x, given `angle` and `low` from `__small_angle` of |x|.
+$V float __reduced_sine($V float x, $V float angle, $V float low) {
+    $V float rounded = angle * $const(inverse_pi_float) + 0x1.8p23f;
+    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f);
+    $V uint32 sign = $bitcast<uint32>(rounded) << 31 ^ $bitcast<uint32>($bxor(x, $fabs(x)));
+    return $bxor(__half_turn_sine(r), $bitcast(sign));
+}
+
+$V float __reduced_cosine($V float angle, $V float low) {
+    $V float rounded = angle * $const(inverse_pi_float) + 0.5f + 0x1.8p23f;
+    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f - 0.5f);
+    return $bxor(__half_turn_sine(r), $bitcast($bitcast<uint32>(rounded) << 31));
+}
+
 $V float sin($V float x) {
     $V float low;
-    $V float size = $fabs(x), angle = __small_angle(size, low), rounded = angle * $const(inverse_pi_float) + 0x1.8p23f;
-    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f);
-    $V uint32 sign = $bitcast<uint32>(rounded) << 31 ^ $bitcast<uint32>($bxor(x, size));
-    return $bxor(__half_turn_sine(r), $bitcast(sign));
+    $V float angle = __small_angle($fabs(x), low);
+    return __reduced_sine(x, angle, low);
 }
 
 $V float cos($V float x) {
     $V float low;
-    $V float angle = __small_angle($fabs(x), low), rounded = angle * $const(inverse_pi_float) + 0.5f + 0x1.8p23f;
-    $V float r = __less_pi(angle, low, rounded - 0x1.8p23f - 0.5f);
-    return $bxor(__half_turn_sine(r), $bitcast($bitcast<uint32>(rounded) << 31));
+    $V float angle = __small_angle($fabs(x), low);
+    return __reduced_cosine(angle, low);
+}
+
+void sincos($V float x, $V float * uniform s, $V float * uniform c) {
+    $V float low;
+    $V float angle = __small_angle($fabs(x), low);
+    *s = __reduced_sine(x, angle, low);
+    *c = __reduced_cosine(angle, low);
+}
+@end
+
+@for T = double
+void sincos($V double x, $V double * uniform s, $V double * uniform c) {
+    $V double sine, cosine;
+    $V uint64 quarters = __quarter_turns(x, sine, cosine);
+    $V bool even = (quarters & 1) == 0;
+    *s = __flip(even ? sine : cosine, quarters << 62 ^ $bitcast<uint64>(x));
+    *c = __flip(even ? cosine : sine, quarters + 1 << 62);
 }
 @end
 
