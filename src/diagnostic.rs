@@ -23,6 +23,8 @@ pub(crate) struct Diagnostic {
     pub(crate) severity: Severity,
     pub(crate) span: Span,
     pub(crate) message: String,
+    /// Whether it is a warning that would not stop a build with ispc's `--werror`.
+    pub(crate) is_advisory: bool,
     labels: Vec<(Span, String)>,
     notes: Vec<String>,
     help: Vec<String>,
@@ -35,7 +37,8 @@ const BYTES_SHOWN: usize = 1 << 15;
 
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, span: Span, message: impl Into<String>) -> Self {
-        Self { severity, span, message: message.into(), labels: Vec::new(), notes: Vec::new(), help: Vec::new() }
+        let message = message.into();
+        Self { severity, span, message, is_advisory: false, labels: Vec::new(), notes: Vec::new(), help: Vec::new() }
     }
 
     pub(crate) fn error(span: Span, message: impl Into<String>) -> Self {
@@ -44,6 +47,11 @@ impl Diagnostic {
 
     pub(crate) fn warning(span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, span, message)
+    }
+
+    /// A warning that ispc does not give, or that its `--werror` lets through.
+    pub(crate) fn advisory(span: Span, message: impl Into<String>) -> Self {
+        Self { is_advisory: true, ..Self::warning(span, message) }
     }
 
     /// Says something of another place, or of the diagnostic's own span.

@@ -39,6 +39,11 @@ impl Diagnostic {
         self.inner.severity
     }
 
+    /// Whether it is a warning that should not stop a build, even one that takes warnings for errors.
+    pub fn is_advisory(&self) -> bool {
+        self.inner.is_advisory
+    }
+
     /// Its first line, without the severity.
     pub fn message(&self) -> &str {
         &self.inner.message

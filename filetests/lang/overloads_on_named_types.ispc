@@ -26,7 +26,7 @@ export void run(uniform int out[]) {
     out[3] = kind(&c);
     out[4] = kind(LEFT);
     out[5] = kind(ANOTHER);
-    out[6] = kind(0);
+    out[6] = kind(1);
     out[7] = kind(NULL, 1);
     out[8] = kind(c, a);
     out[9] = kind(a, c);

@@ -11,7 +11,7 @@ export void run(uniform int out[], uniform int n) {
         Tagged own = {7, i};
         all[i] = own;
         uniform Tagged *pointer = &all[i];
-        Tagged back = *pointer;
+        Tagged back = *pointer; //~ warning: only one lane's uniform members are kept
         out[i] = 10 * back.tag + back.value;
     }
 }

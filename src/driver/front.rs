@@ -135,6 +135,7 @@ impl Session {
             lanes: target.lanes(),
             element_bytes: target.element_bytes(),
             mask_bits: target.mask_bits(),
+            assertions: compiler.assertions,
             flags: target.os.macros(),
         };
         let input = preprocess::Input {

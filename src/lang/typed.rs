@@ -59,6 +59,8 @@ pub(super) struct Function {
     /// Whether it starts with all lanes on.
     pub(super) unmasked: bool,
     pub(super) param_names: Vec<Option<Name>>,
+    /// Whether each parameter is declared `const`. That is no part of the signature, but it can settle an overload.
+    pub(super) const_params: Vec<bool>,
     /// For each parameter, the argument that a call may leave out.
     pub(super) defaults: Vec<Option<Expr>>,
     /// The message of `__attribute__((deprecated))`.
@@ -215,7 +217,7 @@ pub(super) struct Expr {
     pub(super) kind: ExprKind,
     pub(super) ty: Ty,
     pub(super) span: Span,
-    /// Whether the source writes it as a literal or an enumerator, which has the least say in choosing an overload.
+    /// Whether the source writes it as a literal, which has the least say in choosing an overload.
     pub(super) is_literal: bool,
 }
 

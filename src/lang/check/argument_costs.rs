@@ -8,16 +8,17 @@ use crate::lang::types::{Shape, Ty};
 /// The specification gives the order of the costs. Their sizes are those that reproduce ispc's choices.
 pub(super) mod cost {
     pub(crate) const EXACT: u32 = 0;
-    pub(crate) const ADDS_CONST: u32 = 1;
-    pub(crate) const REFERENCE: u32 = 2;
-    pub(crate) const COPY_OF_REFERENCE: u32 = 2;
-    pub(crate) const DROPS_CONST: u32 = 4;
+    /// The types differ only in `const`. A literal is `const`, so this is its cost for a plain parameter of its type.
+    pub(crate) const CONST_DIFFERS: u32 = 1;
+    /// A value is passed to a reference, or a reference to a value. The second adds to any other cost.
+    pub(crate) const REFERENCE_DIFFERS: u32 = 2;
+    pub(crate) const REFERENCE_ADDS_CONST: u32 = 4;
     pub(crate) const WIDENS: u32 = 8;
     pub(crate) const TO_VARYING: u32 = 16;
     pub(crate) const CONVERTS: u32 = 64;
     pub(crate) const WIDENS_TO_VARYING: u32 = 128;
     pub(crate) const CONVERTS_TO_VARYING: u32 = 192;
-    /// Added for a `const` reference to a converted copy, and for a scalar that fills a short vector.
+    /// Added for a conversion that ispc does not allow for an argument, such as a `const` reference to a converted copy.
     pub(crate) const LAST_RESORT: u32 = 1024;
 }
 
@@ -44,18 +45,37 @@ pub(super) fn narrows(from: Ty, to: Ty) -> bool {
     }
 }
 
+/// Whether a pointer to `const` data would become a plain `void *`.
+fn forgets_type_and_const(from: Ty, to: Ty) -> bool {
+    from.constant && !from.is_void() && to.is_void() && !to.constant
+}
+
 impl Checker<'_> {
-    /// Gives nothing if the parameter cannot take the argument. `ty` is the type of the argument's value.
+    /// Gives nothing if the parameter cannot take the argument. `ty` is the type of the argument's value, and `param`
+    /// is `const` if the function declares it so.
     pub(super) fn argument_cost(&mut self, arg: &Expr, ty: Ty, param: Ty) -> Option<u32> {
         if let Shape::Overloaded(name) = ty.shape {
             return self.overload_of_type(name, param).map(|_| cost::EXACT);
         }
         let place = arg.place();
+        let is_const = place.map_or(arg.constant().is_some(), |place| place.ty.constant);
         let is_reference =
             place.is_some_and(|place| matches!(&place.kind, PlaceKind::Deref(held) if held.ty.is_reference()));
         if !param.is_reference() {
-            let copy = if is_reference { cost::COPY_OF_REFERENCE } else { 0 };
-            return Some(self.conversion_cost(ty, arg.is_null(self), param)? + copy);
+            if arg.ty.is_array() {
+                return self.decay_cost(ty, param);
+            }
+            let is_null = arg.is_null(self);
+            let conversion = self.conversion_cost(ty, is_null, param)?;
+            return Some(if is_null && param.is_pointer() {
+                cost::EXACT
+            } else if is_reference {
+                conversion.max(cost::CONST_DIFFERS) + cost::REFERENCE_DIFFERS
+            } else if is_const != param.constant {
+                conversion.max(cost::CONST_DIFFERS)
+            } else {
+                conversion
+            });
         }
 
         let target = self.referent(param);
@@ -66,12 +86,29 @@ impl Checker<'_> {
             }
             return Some(self.conversion_cost(ty, arg.is_null(self), target)? + cost::LAST_RESORT);
         }
-        let is_const = place.map_or(arg.constant().is_some(), |place| place.ty.constant);
         match (is_const, target.constant) {
             (true, false) => None,
-            (false, true) => Some(cost::REFERENCE + cost::ADDS_CONST),
+            (false, true) => Some(cost::REFERENCE_ADDS_CONST),
             _ if is_reference => Some(cost::EXACT),
-            _ => Some(cost::REFERENCE),
+            _ => Some(cost::REFERENCE_DIFFERS),
+        }
+    }
+
+    /// The cost of an array that becomes the pointer `from`. In ispc, every type of pointer takes it equally well.
+    fn decay_cost(&self, from: Ty, to: Ty) -> Option<u32> {
+        let as_pointer = self.conversion_cost(from, false, to)?;
+        let to_varying = to.is_varying() && !from.is_varying();
+        let conversion = if to_varying { cost::CONVERTS_TO_VARYING } else { cost::CONVERTS };
+        let is_allowed_by_ispc = to.is_pointer() && as_pointer < cost::LAST_RESORT;
+        Some(if is_allowed_by_ispc { conversion } else { conversion + cost::LAST_RESORT })
+    }
+
+    /// How far a pointer's target is from an array's elements: 0 for the same type, 1 if `const` differs, or else 2.
+    pub(super) fn element_mismatch(&self, decayed: Ty, param: Ty) -> u32 {
+        match (self.types().target(decayed), self.types().target(param)) {
+            (Some(element), Some(target)) if element == target => 0,
+            (Some(element), Some(target)) if self.same_but_for_const(element, target) => 1,
+            _ => 2,
         }
     }
 
@@ -81,23 +118,23 @@ impl Checker<'_> {
         }
         self.convertible(from, is_null, to).ok()?;
         let to_varying = to.is_varying() && !from.is_varying();
-        let same = if to_varying { cost::TO_VARYING } else { cost::EXACT };
         let is_widening = match (from.shape, to.shape) {
-            (a, b) if a == b => return Some(same),
-            (_, Shape::Pointer(_)) if is_null => return Some(same + cost::ADDS_CONST),
-            (Shape::Pointer(a), Shape::Pointer(b)) if self.same_but_for_const(self.types()[a], self.types()[b]) => {
-                return Some(same + if self.types()[b].constant { cost::ADDS_CONST } else { cost::DROPS_CONST });
+            (a, b) if a == b => return Some(if to_varying { cost::TO_VARYING } else { cost::EXACT }),
+            (_, Shape::Pointer(_)) if is_null => return Some(cost::EXACT),
+            (Shape::Pointer(a), Shape::Pointer(b)) if forgets_type_and_const(self.types()[a], self.types()[b]) => {
+                return Some(cost::CONVERTS + cost::LAST_RESORT);
             }
-            (Shape::Scalar(a), Shape::Scalar(b)) | (Shape::Vector(a, _), Shape::Vector(b, _)) => widens(a, b),
+            (Shape::Pointer(_), Shape::Pointer(_)) if self.same_but_for_const(from, to) => {
+                return Some(cost::CONST_DIFFERS);
+            }
+            (Shape::Scalar(a), Shape::Scalar(b)) => widens(a, b),
             _ => false,
         };
-        let conversion = match (is_widening, to_varying) {
+        Some(match (is_widening, to_varying) {
             (true, false) => cost::WIDENS,
             (true, true) => cost::WIDENS_TO_VARYING,
             (false, false) => cost::CONVERTS,
             (false, true) => cost::CONVERTS_TO_VARYING,
-        };
-        let fills_vector = to.is_aggregate() && !from.is_aggregate();
-        Some(if fills_vector { conversion + cost::LAST_RESORT } else { conversion })
+        })
     }
 }

@@ -200,38 +200,41 @@ impl Checker<'_> {
         Expr::new(ExprKind::Launch(Box::new(call), counts), Ty::VOID, span)
     }
 
-    /// `assert` and `assume`, unless the program has its own.
+    /// Checks a call of `__assert` or `assume`, unless the program has its own of that name.
     fn assertion_or_hint(&mut self, callee: &syntax::Expr, args: &[syntax::Expr], span: Span) -> Option<Expr> {
         let Syntax::Name(name) = callee.kind else { return None };
-        let is_assertion = match &self.names[name] {
-            "assert" => true,
-            "assume" => false,
+        let check = match &self.names[name] {
+            "__assert" => Self::assertion,
+            "assume" => Self::assumption,
             _ => return None,
         };
         if self.scopes.find(Namespace::Value, name).is_some() || self.names_functions(name) {
             return None;
         }
-        let [written] = args else {
-            return Some(self.fail(span, format!("`{}` takes one condition", &self.names[name])));
+        Some(check(self, args, span))
+    }
+
+    /// `__assert("text", condition)`, which is what the macro `assert` gives.
+    fn assertion(&mut self, args: &[syntax::Expr], span: Span) -> Expr {
+        let [syntax::Expr { kind: Syntax::Str(text), .. }, condition] = args else {
+            return self.fail(span, "`assert` takes one condition");
         };
-        let condition = if is_assertion {
-            self.condition(written)
-        } else {
-            self.value_as(written, Ty::uniform(Scalar::Bool), Purpose::Condition)
-        };
-        if !is_assertion || !self.options.assertions {
-            return Some(Expr::new(ExprKind::Nothing, Ty::VOID, span));
+        let condition = self.condition(condition);
+        if !self.options.assertions {
+            return Expr::new(ExprKind::Nothing, Ty::VOID, span);
         }
-        let place = self
-            .sources
-            .locate(span.start)
-            .map_or(String::new(), |at| format!("{}:{}:{}: ", at.file, at.line, at.column));
-        let text =
-            self.sources.text(self.sources.outermost(written.span)).split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(Expr::new(
-            ExprKind::Assert(Box::new(condition), format!("{place}Assertion failed: {text}")),
-            Ty::VOID,
-            span,
-        ))
+        let place = match self.sources.locate(span.start) {
+            Some(at) => format!("{}:{}:{}: ", at.file, at.line, at.column),
+            None => String::new(),
+        };
+        let message = format!("{place}Assertion failed: {}", String::from_utf8_lossy(text));
+        Expr::new(ExprKind::Assert(Box::new(condition), message), Ty::VOID, span)
+    }
+
+    /// `assume(condition)`. The condition is checked, and is not used.
+    fn assumption(&mut self, args: &[syntax::Expr], span: Span) -> Expr {
+        let [condition] = args else { return self.fail(span, "`assume` takes one condition") };
+        self.value_as(condition, Ty::uniform(Scalar::Bool), Purpose::Condition);
+        Expr::new(ExprKind::Nothing, Ty::VOID, span)
     }
 }

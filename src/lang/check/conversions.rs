@@ -70,12 +70,7 @@ impl Checker<'_> {
         match self.convertible(expr.ty, expr.is_null(self), to) {
             Err(Refusal::NeedsCast) if purpose == Purpose::Cast => self.note_pointer_cast(expr.ty, to),
             Err(refusal) => return self.refuse(&expr, to, purpose, &refusal),
-            Ok(()) => {
-                let [from, to] = [expr.ty, to].map(|ty| self.types().target(ty).map(|target| target.constant));
-                if (from, to) == (Some(true), Some(false)) && purpose != Purpose::Cast {
-                    self.warning(expr.span, "this conversion drops `const` from what a pointer points to");
-                }
-            }
+            Ok(()) => {}
         }
         let span = expr.span;
         self.folded(ExprKind::Convert(Box::new(expr)), to, span)

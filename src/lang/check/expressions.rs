@@ -106,7 +106,7 @@ impl Checker<'_> {
                 self.function.body.sees_width |= !ty.constant && self.types().has_varying_part(ty);
                 self.read(Place::whole(PlaceKind::Global(id), ty), span)
             }
-            Some(Entity::Constant(ty, bits)) => Expr::literal(ty, bits, span),
+            Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
             Some(Entity::Type(_)) | None => {
                 self.builtin_variable(ident).or_else(|| self.function_value(ident)).unwrap_or_else(|| {
                     if TASK_VARIABLES.contains(&&self.names[ident.name]) {

@@ -76,6 +76,10 @@ impl Checker<'_> {
         if earlier.body.is_some() {
             self.report_redefinition(ident, first);
         }
+        let result = self.types()[self.program.functions[id].signature].result;
+        if !result.is_void() && !self.require_complete(result, ident.span, Passed::Out.noun()) {
+            return;
+        }
         self.check_body(id, function.declarator.params().unwrap_or_default(), statements);
     }
 
@@ -95,6 +99,9 @@ impl Checker<'_> {
                 _ => String::new(),
             });
         let inline = self.inlining(specifiers);
+        // A function that is declared through a typedef has no list of its own.
+        let mut const_params: Vec<bool> = declarator.params().unwrap_or_default().iter().map(is_const_param).collect();
+        const_params.resize(self.types()[signature].params.len(), false);
         Function {
             name: ident.name,
             span: ident.span,
@@ -104,6 +111,7 @@ impl Checker<'_> {
             inline,
             unmasked: specifiers.qualifiers.has(Keyword::Unmasked),
             param_names: Vec::new(),
+            const_params,
             defaults: self.defaults(declarator.params().unwrap_or_default(), signature),
             deprecation,
             is_referenced: false,
@@ -145,6 +153,7 @@ impl Checker<'_> {
             }
             () if has(Keyword::Static) => Visibility::Private,
             () if specifiers.extern_c || unmangled => Visibility::Plain,
+            () if has(Keyword::Inline) => Visibility::Private,
             () => Visibility::Mangled,
         }
     }
@@ -185,11 +194,11 @@ impl Checker<'_> {
         self.check_signature(&function, declarator.params().unwrap_or_default());
         let params = declarator.params().unwrap_or_default().iter();
         function.param_names = params.map(|param| param.ty.declarator.name.map(|ident| ident.name)).collect();
-        self.add_or_redeclare(function)
+        self.add_or_redeclare(function, specifiers.qualifiers.has(Keyword::Static))
     }
 
     /// Makes a function of the file an overload of its name, unless an earlier declaration has done so.
-    fn add_or_redeclare(&mut self, function: Function) -> Option<FunctionId> {
+    fn add_or_redeclare(&mut self, function: Function, is_static: bool) -> Option<FunctionId> {
         let (name, signature) = (function.name, self.types()[function.signature].clone());
         let heading = Heading::Function(signature.params[..].into());
         let earlier = match self.redeclared_overload(name, &heading) {
@@ -207,7 +216,7 @@ impl Checker<'_> {
             return None;
         }
         let id = match earlier {
-            Some(id) => self.redeclare(id, function)?,
+            Some(id) => self.redeclare(id, function, is_static)?,
             None => {
                 let id = self.program.functions.push(function);
                 self.add_overload(name, Overload::Function(id), Some(heading), &signature.params);
@@ -219,7 +228,7 @@ impl Checker<'_> {
     }
 
     /// Adds what a later declaration says of a function.
-    fn redeclare(&mut self, id: FunctionId, later: Function) -> Option<FunctionId> {
+    fn redeclare(&mut self, id: FunctionId, later: Function, is_static: bool) -> Option<FunctionId> {
         let earlier = &self.program.functions[id];
         let (old, new) = (&self.types()[earlier.signature], &self.types()[later.signature]);
         let inherits = new.convention == Convention::Masked && old.convention != Convention::Task;
@@ -232,7 +241,9 @@ impl Checker<'_> {
             return None;
         }
         let function = &mut self.program.functions[id];
-        if later.visibility != Visibility::Mangled {
+        // As in ispc, a function that was first declared without `inline` stays visible to other files.
+        let is_only_inline = later.visibility == Visibility::Private && !is_static;
+        if later.visibility != Visibility::Mangled && !is_only_inline {
             function.visibility = later.visibility;
         }
         if later.inline != Inline::ByCost {
@@ -252,14 +263,15 @@ impl Checker<'_> {
     fn check_signature(&mut self, function: &Function, params: &[Param]) {
         let signature = self.types()[function.signature].clone();
         let spans = params.iter().map(|param| param.ty.declarator.span).chain(std::iter::repeat(function.span));
-        let parts = signature.params.iter().zip(spans).map(|(&ty, span)| (ty, span, Passed::In));
-        for (ty, span, passed) in parts.chain([(signature.result, function.span, Passed::Out)]) {
-            if !ty.is_void()
-                && self.require_complete(ty, span, passed.noun())
-                && matches!(function.visibility, Visibility::Export { .. })
-            {
-                self.check_exported(ty, span, passed);
+        let is_exported = matches!(function.visibility, Visibility::Export { .. });
+        for (&ty, span) in signature.params.iter().zip(spans) {
+            if !ty.is_void() && self.require_complete(ty, span, Passed::In.noun()) && is_exported {
+                self.check_exported(ty, span, Passed::In);
             }
+        }
+        // As in C, the result of a prototype may be a struct that is defined later, before any call or definition.
+        if is_exported && !signature.result.is_void() {
+            self.check_exported(signature.result, function.span, Passed::Out);
         }
     }
 
@@ -291,10 +303,9 @@ impl Checker<'_> {
         });
         self.check_labels();
         if self.function.body.returns == 0 && !signature.result.is_void() && !self.has_gaps {
-            self.warning(
-                span,
-                format!("this function has no `return`, but its result is `{}`", self.spell(signature.result)),
-            );
+            let message =
+                format!("this function has no `return`, but its result is `{}`", self.spell(signature.result));
+            self.report_warning(Diagnostic::advisory(span, message));
         }
         let body = std::mem::take(&mut self.function).body;
         self.program.functions[id].body = Some(Body { statements: checked, ..body });

@@ -146,9 +146,11 @@ impl<'c> Checker<'c> {
             self.check_library_body(id);
             let function = &self.program.functions[id];
             if function.body.is_none() && function.visibility == Visibility::Private && !self.has_gaps {
-                let message =
-                    format!("`{}` is static and is used, but it is never defined", &self.names[function.name]);
-                self.warning(function.span, message);
+                let message = format!(
+                    "`{}` is used, and is `static` or `inline`, but it is never defined",
+                    &self.names[function.name]
+                );
+                self.report_warning(Diagnostic::advisory(function.span, message));
             }
         }
     }

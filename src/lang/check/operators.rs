@@ -119,7 +119,7 @@ impl Checker<'_> {
             Purpose::Operand,
         );
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) && operand.constant_bits() == Some(0) {
-            self.warning(operand.span, "this divides by zero");
+            self.report_warning(Diagnostic::advisory(operand.span, "this divides by zero"));
         }
         operand
     }

@@ -20,7 +20,7 @@
 //! | `clamp(int, int, int)` | 64 | 32 | |
 //!
 //! ispc has no second step, and counts a constant expression as a variable. `scripts/compare_overloads.py`
-//! checks that the two compilers differ in nothing else.
+//! checks that a call which ispc accepts means another function for no other reason.
 
 use super::Checker;
 use super::argument_costs::{cost, narrows};
@@ -43,7 +43,7 @@ const CANDIDATES_SHOWN: usize = 12;
 enum ArgumentKind {
     /// Any value that is not known until the program runs.
     Variable,
-    /// `-1`, `2 * PI`, or a `const` variable whose value is known.
+    /// `-1`, `2 * PI`, an enumerator, or a `const` variable whose value is known.
     ConstantExpression,
     Literal,
 }
@@ -65,9 +65,13 @@ struct Fit {
 /// How well a function suits a call. Fields compare in order, and less is better: that order is the rule.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
+    /// How many arguments need a conversion that ispc does not allow. So what ispc accepts keeps its meaning.
+    last_resorts: u32,
     variables: Fit,
     constant_expressions: Fit,
     literals: Fit,
+    /// An array prefers a pointer to its own elements to a `void *`, where ispc would find a tie.
+    element_mismatch: u32,
     /// 0 for a function of the file, 1 for one of the library, and more for an instance of a template.
     generality: u32,
 }
@@ -116,8 +120,10 @@ impl Checker<'_> {
         let arguments: SmallVec<[Argument; 4]> = args.iter().map(|expr| self.argument(expr)).collect();
         let types: SmallVec<[Ty; 4]> = arguments.iter().map(|argument| argument.ty).collect();
 
-        // Nothing beats a function of the file that converts nothing, so the others need not be tried.
+        // Nothing beats a function of the file that converts nothing, so the others need not be tried. Only a null
+        // pointer could make one of them as good.
         if explicit.is_none()
+            && !args.iter().any(|arg| arg.is_null(self))
             && let Some(id) = self.only_exact_overload(name, &types)
             && let Some(exact) = self.candidate(id, 0, &arguments)
             && exact.rank == Rank::default()
@@ -165,9 +171,14 @@ impl Checker<'_> {
 
         let last_to_decide = arguments.iter().map(|argument| argument.kind).max();
         let mut candidate = Candidate { id, costs: SmallVec::new(), rank: Rank { generality, ..Rank::default() } };
-        for (argument, &param) in arguments.iter().zip(&signature.params) {
+        for (position, argument) in arguments.iter().enumerate() {
+            let param = signature.params[position].with_const(self.program.functions[id].const_params[position]);
             let cost = self.argument_cost(argument.expr, argument.ty, param)?;
             candidate.costs.push(cost);
+            candidate.rank.last_resorts += u32::from(cost >= cost::LAST_RESORT);
+            if argument.expr.ty.is_array() && param.is_pointer() {
+                candidate.rank.element_mismatch += self.element_mismatch(argument.ty, param);
+            }
             let fit = match argument.kind {
                 ArgumentKind::Variable => &mut candidate.rank.variables,
                 ArgumentKind::ConstantExpression => &mut candidate.rank.constant_expressions,
@@ -200,9 +211,10 @@ impl Checker<'_> {
             };
             if may_change && all.iter().any(|other| other.costs[position] < cost) {
                 let (call, chosen) = (self.spell_call(name, args), self.spell_function(best.id));
-                let warning = Diagnostic::warning(span, format!("the call `{call}` is ambiguous; it means `{chosen}`"))
-                    .label(arg.span, format!("this becomes `{}`", self.spell(param)))
-                    .help("cast the arguments to the types of the one that is meant");
+                let warning =
+                    Diagnostic::advisory(span, format!("the call `{call}` is ambiguous; it means `{chosen}`"))
+                        .label(arg.span, format!("this becomes `{}`", self.spell(param)))
+                        .help("cast the arguments to the types of the one that is meant");
                 return self.report_warning(warning);
             }
         }

@@ -86,20 +86,25 @@ impl Checker<'_> {
     /// Reports an error unless all of a struct can be read at once.
     fn check_whole_struct(&mut self, place: &Place, span: Span) -> bool {
         let uniform_member = self.types().innermost_struct(place.ty).and_then(|inner| inner.uniform_member);
-        // As in ispc, a plain `*pointer` is taken to agree on such members, and an index is not.
-        let is_plain =
-            matches!(&place.kind, PlaceKind::Deref(pointer) if !matches!(pointer.kind, ExprKind::Binary(..)));
-        if let Some(member) =
-            uniform_member.filter(|_| place.scattered && (!is_plain || self.types().is_large(place.ty)))
-        {
-            let message = format!(
-                "each lane has a different `{}` here, but a varying one cannot hold them",
-                self.spell(place.ty)
+        if let Some(member) = uniform_member.filter(|_| place.scattered) {
+            // As in ispc, a plain `*pointer` keeps one lane's value of such a member, and an index is refused.
+            let is_plain =
+                matches!(&place.kind, PlaceKind::Deref(pointer) if !matches!(pointer.kind, ExprKind::Binary(..)));
+            let is_allowed = is_plain && !self.types().is_large(place.ty);
+            let subject = format!("each lane has a different `{}` here", self.spell(place.ty));
+            let diagnostic = if is_allowed {
+                Diagnostic::warning(span, format!("{subject}, but only one lane's uniform members are kept"))
+            } else {
+                Diagnostic::error(span, format!("{subject}, but a varying one cannot hold them"))
+            };
+            self.report(
+                diagnostic
+                    .label(member, "this member is uniform even in a varying struct")
+                    .help("remove `uniform` from the member, or access the members one at a time"),
             );
-            let error =
-                Diagnostic::error(span, message).label(member, "this member is uniform even in a varying struct");
-            self.report(error.help("remove `uniform` from the member, or access the members one at a time"));
-            return false;
+            if !is_allowed {
+                return false;
+            }
         }
         self.require_complete(place.ty, span, "a value")
     }

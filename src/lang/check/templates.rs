@@ -320,6 +320,9 @@ impl Checker<'_> {
         if inline != Inline::ByCost {
             self.program.functions[id].inline = inline;
         }
+        if inline == Inline::Always && self.program.functions[id].visibility == Visibility::Mangled {
+            self.program.functions[id].visibility = Visibility::Private;
+        }
         Some(id)
     }
 

@@ -73,7 +73,7 @@ impl Preprocessor<'_> {
             && old.name.start > self.predefined_end
             && (old.arity != new.arity || !old.body.iter().map(meaning).eq(new.body.iter().map(meaning)))
         {
-            let warning = Diagnostic::warning(new.name, format!("the macro `{}` is redefined", &self.names[name]));
+            let warning = Diagnostic::advisory(new.name, format!("the macro `{}` is redefined", &self.names[name]));
             self.diagnostics.push(warning.label(old.name, "it was defined here"));
         }
         self.macros[name] = Some(Rc::new(Macro::Text(new)));

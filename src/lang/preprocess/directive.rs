@@ -2,6 +2,7 @@
 
 use super::expand::Pending;
 use super::{Flow, Preprocessor, is, is_directive};
+use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
 
@@ -39,7 +40,7 @@ impl Preprocessor<'_> {
                 }
             }
             "error" => self.diagnostics.error(span, format!("#{}", self.spell(line))),
-            "warning" => self.diagnostics.warning(span, format!("#{}", self.spell(line))),
+            "warning" => self.diagnostics.push(Diagnostic::advisory(span, format!("#{}", self.spell(line)))),
             "pragma" => self.pragma(rest, span)?,
             "line" => self.renumber(rest, span)?,
             _ if matches!(word.kind, TokenKind::Number(_)) => self.renumber(&line, span)?,
@@ -137,7 +138,7 @@ impl Preprocessor<'_> {
                     self.macros[name] = saved;
                 }
             }
-            ("message", Some(text)) => self.diagnostics.warning(span, &self.names[text]),
+            ("message", Some(text)) => self.diagnostics.push(Diagnostic::advisory(span, &self.names[text])),
             (kind, _) => {
                 let rest = if kind == "unroll" { self.expand_line(rest)? } else { rest.to_vec() };
                 let text = self.spell([word].into_iter().chain(rest));

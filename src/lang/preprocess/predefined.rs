@@ -12,6 +12,8 @@ pub(crate) struct Platform<'a> {
     pub(crate) lanes: u32,
     pub(crate) element_bytes: u32,
     pub(crate) mask_bits: u32,
+    /// Whether `assert` checks its condition.
+    pub(crate) assertions: bool,
     /// Other macros whose value is 1.
     pub(crate) flags: &'a [&'a str],
 }
@@ -29,6 +31,7 @@ const EVERYWHERE: &str = "\
 #define LLVM_VERSION_MAJOR 0
 #define LLVM_VERSION_MINOR 0
 #define __x86_64__ 1
+#define alloca(size) alloca(size)
 #define PI 3.1415926535
 #define INT8_MAX (127)
 #define INT16_MAX (32767)
@@ -38,8 +41,8 @@ const EVERYWHERE: &str = "\
 #define INT16_MIN (-INT16_MAX - 1)
 #define INT32_MIN (-INT32_MAX - 1)
 #define INT64_MIN (-INT64_MAX - 1)
-#define UINT8_MAX (255)
-#define UINT16_MAX (65535)
+#define UINT8_MAX (255U)
+#define UINT16_MAX (65535U)
 #define UINT32_MAX (4294967295U)
 #define UINT64_MAX (18446744073709551615ULL)
 #define F16_MIN (0x1p-14F16)
@@ -50,15 +53,19 @@ const EVERYWHERE: &str = "\
 #define DBL_MAX (0x1.fffffffffffffp1023D)
 ";
 
+const WITH_ASSERTIONS: &str = "#define assert(...) __assert(#__VA_ARGS__, __VA_ARGS__)\n";
+const WITHOUT_ASSERTIONS: &str = "#define assert(...)\n#define ISPC_ASSERTS_DISABLED 1\n";
+
 /// The directives that define them.
 pub(crate) fn predefined(platform: &Platform) -> String {
-    let &Platform { isa, lanes, element_bytes, mask_bits, flags } = platform;
+    let &Platform { isa, lanes, element_bytes, mask_bits, assertions, flags } = platform;
     let (major, minor) = LANGUAGE_VERSION;
     let mut text = format!(
         "{EVERYWHERE}#define ISPC_MAJOR_VERSION {major}\n#define ISPC_MINOR_VERSION {minor}\n\
          #define ISPC_TARGET_{isa} 1\n#define TARGET_WIDTH {lanes}\n\
          #define TARGET_ELEMENT_WIDTH {element_bytes}\n#define ISPC_MASK_BITS {mask_bits}\n"
     );
+    text.push_str(if assertions { WITH_ASSERTIONS } else { WITHOUT_ASSERTIONS });
     text.extend(flags.iter().flat_map(|flag| ["#define ", flag, " 1\n"]));
     text
 }
