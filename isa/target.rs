@@ -256,6 +256,12 @@ impl Target {
         if self.mask_bits == 1 { (64 / self.lanes).min(4) } else { self.mask_bits / 8 }
     }
 
+    /// The widest register of the instruction set that was asked for. We may use only narrower ones.
+    pub(crate) fn c_vector_bytes(&self) -> u32 {
+        const FIRST_AVX512_LEVEL: u32 = 500;
+        if self.isa().level >= FIRST_AVX512_LEVEL { 64 } else { self.machine().vector_bytes }
+    }
+
     pub(crate) fn has_fma(&self) -> bool {
         self.features.has(Features::FMA)
     }

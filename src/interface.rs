@@ -27,8 +27,10 @@ pub(crate) enum Type {
     },
     /// A scalar, an enum or a pointer for each lane, aligned to the size of the whole.
     Varying(Box<Type>),
-    /// What a function pointer points to.
+    /// What a function pointer points to. A short vector among its values is passed as a vector of C.
     Function(Box<Signature>),
+    /// What a function pointer points to, if the host has no way to declare it.
+    IspcFunction,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +62,9 @@ pub(crate) struct Struct {
     pub(crate) fields: Option<Vec<Field>>,
     pub(crate) size: u64,
     pub(crate) align: u32,
+    /// The words in which it is passed by value, if a `float16` member is then in a vector register. A host with
+    /// only an integer to stand for that member would pass it elsewhere.
+    pub(crate) words_with_float16: Option<Vec<Scalar>>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +79,25 @@ pub(crate) struct Param {
     /// Empty for a parameter with no name.
     pub(crate) name: String,
     pub(crate) ty: Type,
+}
+
+impl Enum {
+    /// Its name, or else that of its first enumerator.
+    pub(crate) fn key(&self) -> &str {
+        match self.enumerators.first() {
+            Some((first, _)) if self.name.is_empty() => first,
+            _ => &self.name,
+        }
+    }
+}
+
+/// What a header says of an export.
+#[derive(Clone, Debug)]
+pub(crate) struct Prototype {
+    pub(crate) name: String,
+    pub(crate) vectorcall_bytes: Option<u64>,
+    pub(crate) params: Vec<Param>,
+    pub(crate) result: Type,
 }
 
 /// A function that the host can call.
@@ -101,14 +125,15 @@ pub(crate) struct Export {
 pub(crate) struct Interface {
     pub(crate) lanes: u32,
     pub(crate) exports: Vec<Export>,
-    /// Those that the exports, the globals and `export { ... }` reach. Each follows the structs that it contains,
-    /// and may point to later ones.
+    /// The exports that the source declares and another file defines.
+    pub(crate) declared_exports: Vec<Prototype>,
+    /// Those that all exports and [`Self::other_types`] reach. Each follows the structs that it contains, and may
+    /// point to later ones.
     pub(crate) structs: Vec<Struct>,
     pub(crate) enums: Vec<Enum>,
-    /// The types named in `export { ... }`.
-    pub(crate) exported_types: Vec<Type>,
-    /// The types of the variables that other objects can see.
-    pub(crate) global_types: Vec<Type>,
+    /// The types in `export { ... }`, of `extern "C"` functions, and of the variables that other objects can see.
+    pub(crate) other_types: Vec<Type>,
+    pub(crate) is_for_windows: bool,
 }
 
 impl Type {
@@ -157,6 +182,11 @@ impl Type {
 }
 
 impl Export {
+    pub(crate) fn prototype(&self) -> Prototype {
+        let (name, params, result) = (self.name.clone(), self.params.clone(), self.result.clone());
+        Prototype { name, vectorcall_bytes: self.vectorcall_bytes, params, result }
+    }
+
     /// Whether it takes a struct or a short vector by value.
     pub(crate) fn takes_aggregates(&self) -> bool {
         self.params.iter().any(|param| param.ty.is_aggregate())
@@ -188,7 +218,7 @@ impl Interface {
 
     pub(crate) fn size_of(&self, ty: &Type) -> u64 {
         match ty {
-            Type::Void | Type::Function(_) => 0,
+            Type::Void | Type::Function(_) | Type::IspcFunction => 0,
             Type::Struct(index) => self.structs[*index].size,
             Type::Array(element, length) => self.size_of(element) * u64::from(length.unwrap_or(0)),
             Type::Vector { bytes, .. } => (*bytes).into(),

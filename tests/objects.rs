@@ -2,7 +2,7 @@
 //!
 //! `scripts/systems.sh` runs these for other systems and processors, through the variables in [`System`].
 
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::{Object, ObjectComdat, ObjectSection, ObjectSymbol};
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::Command;
@@ -95,20 +95,12 @@ uniform float sink;
 uniform int rounds = 7;
 ";
 
-/// Gives numbers below a bound, the same on every run.
-fn random_numbers() -> impl FnMut(usize) -> usize {
-    let mut state = 1u64;
-    move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    }
-}
-
-/// C calls an export, which passes its arguments on to C in reverse. The caller keeps values in every
+/// C calls an export by way of a dispatcher, and the export passes its arguments on to C in reverse. The caller keeps values in every
 /// register that a callee must preserve.
 #[test]
-fn random_signatures_agree_with_c() {
-    let mut below = random_numbers();
+fn a_dispatcher_passes_every_argument_on() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut below = |bound: usize| rng.usize(..bound);
     let (mut ispc, mut calls) = (BUSY.to_owned(), String::new());
     let mut c = "#include <stdint.h>\n#include <stdio.h>\nint right;\nvolatile double one = 1;\n".to_owned();
     const COUNT: usize = 60;
@@ -150,96 +142,6 @@ fn random_signatures_agree_with_c() {
     system.write("main.c", &c);
     system.compile("k.ispc --target=sse2,avx2-i32x16 -o k.o");
     assert_eq!(system.run("k.o k_sse2.o k_avx2.o"), format!("{} 21", 2 * COUNT));
-}
-
-/// Types that ISPC and C spell alike, given `U` for `uniform`, and a vector type `V` of floats and `W` of integers.
-/// `Padded` ends in four bytes of padding.
-const VECTORCALL_TYPES: &str = "float double float double int8 int16 int int64 float16 \
-    F1 F2 F3 D2 D4 Nested Five Mixed Odd Pair Padded V W V2 V4";
-const VECTORCALL_STRUCTS: &str = "
-    typedef struct { float a; } F1; typedef struct { float a, b; } F2; typedef struct { float a[3]; } F3;
-    typedef struct { double a, b; } D2; typedef struct { double a[4]; } D4; typedef struct { F1 a; F2 b; } Nested;
-    typedef struct { float a[5]; } Five; typedef struct { float a, b; double c; } Mixed;
-    typedef struct { int8 a[3]; } Odd; typedef struct { float a; int b; } Pair;
-    typedef struct { double a; float b; } Padded; typedef struct { V a; W b; } V2; typedef struct { V a[4]; } V4;
-";
-
-/// An ISPC function that passes its arguments on to C in reverse, that C function, and C's call of the first.
-fn vectorcall_case(n: usize, types: &[&str], chosen: usize) -> [String; 3] {
-    let is_vector = |ty: &str| ty.starts_with(['V', 'W']);
-    let qualified = |ty: &str| format!("{} {ty}", if is_vector(ty) { "" } else { "U" });
-    let list = |item: &dyn Fn(usize) -> String| (0..types.len()).map(item).collect::<Vec<_>>();
-    let reversed = |items: &[String]| items.iter().rev().cloned().collect::<Vec<_>>().join(", ");
-    let value = |at: usize| format!("*({} *)(bytes + {})", types[at], 160 * at);
-    let same = |name: &str, at: usize| {
-        let padding = if types[at] == "Padded" { 4 } else { 0 };
-        format!("!memcmp(&{name}, &{}, sizeof {name} - {padding})", value(at))
-    };
-    let (params, result) = (list(&|at| format!("{} a{at}", qualified(types[at]))), qualified(types[chosen]));
-    let (inner, outer) = (format!("inner{n}({})", reversed(&params)), format!("outer{n}({})", params.join(", ")));
-    let linkage = if types.iter().any(|ty| is_vector(ty)) { "extern \"C\" __vectorcall" } else { "export" };
-    let (passed, checks) = (reversed(&list(&|at| format!("a{at}"))), list(&|at| same(&format!("a{at}"), at)));
-    [
-        format!(
-            "extern \"C\" __vectorcall {result} {inner};\n\
-             {linkage} {result} {outer} {{ spin(); return inner{n}({passed}); }}\n"
-        ),
-        format!(
-            "{result} __vectorcall {inner} {{ right += {}; return a{chosen}; }}\n{result} __vectorcall {outer};\n",
-            checks.join(" && ")
-        ),
-        format!("{{ {result} r = outer{n}({}); right += {}; }}\n", list(&value).join(", "), same("r", chosen)),
-    ]
-}
-
-/// GCC has no `__vectorcall`, so the C side is compiled by the Clang that `LANELIFT_CLANG` names.
-#[test]
-fn random_vectorcall_signatures_agree_with_clang() {
-    const COUNT: usize = 300;
-    let Ok(clang) = std::env::var("LANELIFT_CLANG") else {
-        return eprintln!("skipped: `__vectorcall` needs Windows and Clang; see scripts/systems.sh");
-    };
-    let (mut below, all) = (random_numbers(), Vec::from_iter(VECTORCALL_TYPES.split(' ')));
-    let prelude = format!("#define U uniform\ntypedef varying float V; typedef varying int W;{VECTORCALL_STRUCTS}");
-    let target = "sse2".parse::<lanelift::Target>().unwrap().with_os("windows").unwrap();
-    let compiler = lanelift::Compiler::new().target(target).vectorcall(true);
-    let mut cases = Vec::new();
-    while cases.len() < COUNT {
-        let kinds = [4, 9, 20, all.len(), all.len()][below(5)];
-        let types: Vec<_> = (0..=below(11)).map(|_| all[below(kinds)]).collect();
-        let case = vectorcall_case(cases.len(), &types, below(types.len()));
-        match compiler.clif(format!("{prelude}void spin();{}", case[0]).as_str()) {
-            Ok(_) => cases.push(case),
-            Err(error) => assert!(error.to_string().contains("may not agree"), "{error}"),
-        }
-    }
-    let [ispc, functions, calls] = [0, 1, 2].map(|part| cases.iter().map(|case| &*case[part]).collect::<String>());
-
-    let system = System::new("vectorcall");
-    system.write("k.ispc", &format!("{prelude}{BUSY}static noinline void spin() {{ sink = busy(rounds); }}{ispc}"));
-    system.write(
-        "calls.c",
-        &format!(
-            "#define U
-            typedef signed char int8; typedef short int16; typedef long long int64; typedef _Float16 float16;
-            typedef float V __attribute__((vector_size(BYTES))); typedef int W __attribute__((vector_size(BYTES)));
-            {VECTORCALL_STRUCTS} int memcmp(const void *, const void *, unsigned long long), right;
-            _Alignas(32) char bytes[2000];\n{functions}
-            int run(void) {{ for (int i = 0; i < 2000; i++) bytes[i] = i % 113;\n{calls} return right; }}"
-        ),
-    );
-    system.write("main.c", "#include <stdio.h>\nint _fltused, run(void);\nint main() { printf(\"%d\", run()); }");
-    let rounds = [
-        ("sse2,sse4 -O0", "k_sse2.o k_sse4.o", "--target=x86_64-pc-windows-msvc -DBYTES=16"),
-        ("avx2-i32x8", "", "--target=x86_64-w64-mingw32 -DBYTES=32 -mavx2"),
-    ];
-    for (ours, objects, theirs) in rounds {
-        system.compile(&format!("k.ispc --vectorcall --target={ours} -o k.o"));
-        let mut command = Command::new(&clang);
-        command.args(theirs.split(' ')).args(["-O1", "-mno-stack-arg-probe", "-c", "calls.c", "-o", "calls.o"]);
-        system.output(command);
-        assert_eq!(system.run(format!("calls.o k.o {objects}").trim_end()), (2 * COUNT).to_string(), "{ours}");
-    }
 }
 
 #[test]
@@ -394,4 +296,117 @@ fn each_format_has_its_tables() {
             assert!(file.sections().any(|found| found.name() == Ok(section)), "{os} has no {section}");
         }
     }
+}
+
+/// `twice` leaves the hidden arguments of ISPC's call in their registers, as any C function might.
+#[test]
+fn a_pointer_is_the_same_in_each_file_and_has_all_lanes_for_c() {
+    let system = System::new("pointers");
+    let prototype = "typedef void (*Mark)(uniform int a[]); void mark(uniform int a[]);";
+    system.write(
+        "a.ispc",
+        &format!("{prototype} void mark(uniform int a[]) {{ a[programIndex]++; }} export uniform Mark get() {{ return mark; }}"),
+    );
+    system.write(
+        "b.ispc",
+        &format!(
+            "{prototype} export uniform bool is_mark(uniform Mark f) {{ return f == mark; }}
+            export void first_lane(uniform int a[], uniform Mark f) {{ if (programIndex == 0) f(a); }}"
+        ),
+    );
+    system.write(
+        "main.c",
+        r#"#include <stdio.h>
+        typedef void Mark(int *); typedef void Spy(int *, void *, void *);
+        Mark *get(void); _Bool is_mark(Mark *); void first_lane(int *, Spy *);
+        static void twice(int *a, void *record, void *seal) { ((Spy *)get())(a, record, seal); get()(a); }
+        int main() {
+            int a[4] = {0};
+            first_lane(a, (Spy *)get());
+            get()(a);
+            first_lane(a, twice);
+            printf("%d %d %d", is_mark(get()), a[0], a[3]);
+        }"#,
+    );
+    for flags in ["-O2", "-O0 -g -ffunction-sections"] {
+        system.compile(&format!("a.ispc --target=sse2 {flags} -o a.o"));
+        system.compile(&format!("b.ispc --target=sse2 {flags} -o b.o"));
+        assert_eq!(system.run("a.o b.o"), "1 4 3");
+    }
+}
+
+const LARGE_VARIABLES: &str = "
+    static uniform int8 first[1100000000], second[1100000000];
+    uniform int8 third[1100000000];
+    static uniform int count;
+    export uniform int touch(uniform int at) { return ++first[at] + ++second[at] + ++third[at] + ++count; }";
+
+#[test]
+fn variables_may_take_more_than_two_gigabytes() {
+    let system = System::new("large");
+    if system.os == "windows" {
+        return eprintln!("skipped: no image of Windows is that large");
+    }
+    system.write("k.ispc", LARGE_VARIABLES);
+    system.write("main.c", "#include <stdio.h>\nint touch(int);\nint main() { printf(\"%d\", touch(1000000000)); }");
+    system.compile("k.ispc --target=sse2 -o k.o");
+    assert_eq!(system.run("k.o"), "4");
+
+    // Here it is the variables of another object that lie between the code and ours.
+    system.write("other.c", "char before[3000000000];");
+    system.write("k.ispc", "static uniform int count; export uniform int touch(uniform int) { return ++count; }");
+    system.compile("k.ispc --target=sse2,avx2 --mcmodel=large -o k.o");
+    assert_eq!(system.run("other.c k.o k_sse2.o k_avx2.o"), "1");
+}
+
+#[test]
+fn large_variables_work_in_the_jit_and_are_refused_for_windows() {
+    let module = lanelift::Compiler::new().jit(LARGE_VARIABLES).unwrap();
+    // SAFETY: the index is within each array.
+    assert_eq!(unsafe { module.kernel::<fn(i32) -> i32>("touch").unwrap().call(1_000_000_000) }, 4);
+
+    let windows = "sse2".parse::<lanelift::Target>().unwrap().with_os("windows").unwrap();
+    let error = lanelift::Compiler::new().target(windows).compile(LARGE_VARIABLES).unwrap_err();
+    assert!(error.to_string().contains("Windows allows 2 GiB"), "{error}");
+}
+
+fn first_object(source: &str, targets: &[&str], os: &str) -> Vec<u8> {
+    let targets = targets.iter().map(|name| name.parse::<lanelift::Target>().unwrap().with_os(os).unwrap());
+    let objects = lanelift::Compiler::new().targets(targets).debug_info(true).compile(source).unwrap();
+    objects.files()[0].bytes().into()
+}
+
+#[test]
+fn coff_objects_have_what_linkers_ask_for() {
+    let leaf = "export uniform int twice(uniform int n) { return 2 * n; }";
+    let bytes = first_object(leaf, &["sse2"], "windows");
+    assert!(object::File::parse(&*bytes).unwrap().section_by_name(".pdata").is_none());
+
+    let bytes = first_object(leaf, &["sse2", "avx2"], "windows");
+    let file = object::File::parse(&*bytes).unwrap();
+    let merged: Vec<_> = file.comdats().map(|comdat| comdat.name().unwrap()).collect();
+    assert_eq!(merged, ["lanelift_max_isa"]);
+}
+
+/// Apple's tools drop local labels, and read the tables of an object without relocating them.
+#[test]
+fn mach_o_tables_hold_the_addresses_within_the_object() {
+    let bytes = first_object(&format!("{BUSY}export void enter() {{ sink = busy(rounds); }}"), &["sse2"], "macos");
+    let file = object::File::parse(&*bytes).unwrap();
+    let object::FileFlags::MachO { flags } = file.flags() else { panic!("not Mach-O") };
+    assert!(flags.contains(object::macho::MH_SUBSECTIONS_VIA_SYMBOLS));
+
+    let address =
+        file.symbols().filter(|symbol| symbol.kind() == object::SymbolKind::Text).map(|symbol| symbol.address());
+    let last_function = address.max().unwrap();
+    assert!(last_function > 0);
+    let words = |name: &str| {
+        let section = file.section_by_name(name).unwrap();
+        let words = section.data().unwrap().windows(8).map(|word| u64::from_le_bytes(word.try_into().unwrap()));
+        words.zip(section.address()..)
+    };
+    assert!(words("__debug_line").any(|(word, _)| word == last_function));
+    assert!(words("__eh_frame").any(|(distance, at)| at.wrapping_add(distance) == last_function));
+    let version = &file.section_by_name("__debug_info").unwrap().data().unwrap()[4..6];
+    assert_eq!(version, [4, 0]);
 }

@@ -1,6 +1,6 @@
-// C passes a `float16` in a vector register, so a pointer to an ISPC function cannot lead to one that takes it.
+// A pointer with varying values is not always called as C is, so it cannot lead to a C function.
+extern "C" float spread(float x);
 extern "C" uniform float16 halve(uniform float16 x);
-extern "C" uniform float twice(uniform float x);
 
-uniform float16 (* uniform narrow)(uniform float16) = halve; //~ error: cannot convert
-uniform float (* uniform wide)(uniform float) = twice;
+float (* uniform wide)(float) = spread; //~ error: cannot convert
+uniform float16 (* uniform narrow)(uniform float16) = halve;

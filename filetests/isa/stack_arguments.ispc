@@ -2,7 +2,7 @@
 // flags: --no-internal-export-functions --target-os=linux
 // asm:
 // check: and rsp, 0xffffffffffffffe0
-// check: vmovups [rsp], ymm
+// check: [rsp+0x18], xmm
 // check: call nine
 extern "C" void nine(float a, float b, float c, float d, float e, float f, float g, float h, float i);
 

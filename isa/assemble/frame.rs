@@ -107,8 +107,11 @@ impl Frame {
         let saves = to_save(GENERAL).chain(to_save(VECTOR)).next().is_some();
         let has_variables = needs.allocas || needs.slots.values().any(Option::is_some);
         let canaries = options.canaries.filter(|canaries| has_variables || canaries.level == StackProtector::All);
-        // A C function counts on a vector that it is passed on the stack being aligned.
         let may_pass_vectors = body.outgoing_bytes >= 32 + if os == Os::Windows { SHADOW_BYTES } else { 0 };
+        let vector_align = if body.spill_bytes > 0 || may_pass_vectors { needs.widest.into() } else { 16 };
+        // On System V, a C function counts on a struct or a vector that it is passed on the stack being aligned.
+        // Only its words are known here, but nothing is aligned to more than its size.
+        let outgoing_align = if os == Os::Windows { 16 } else { 1 << body.outgoing_bytes.clamp(16, PAGE).ilog2() };
         let mut frame = Frame {
             exists: options.frame_pointer || needs.frame || saves || canaries.is_some(),
             windows: os == Os::Windows,
@@ -121,7 +124,7 @@ impl Frame {
             slots: needs.slots,
             canary: canaries.map(|canaries| (canaries, 0)),
             bytes: 0,
-            align: if body.spill_bytes > 0 || may_pass_vectors { needs.widest.into() } else { 16 },
+            align: outgoing_align.max(vector_align),
             wide: needs.widest > 16 || needs.dirtying_calls,
         };
         frame.lay_out(func, body)?;
@@ -262,7 +265,7 @@ impl Assembler<'_> {
         let (rsp, outgoing) = (physical(RSP), self.frame.outgoing_bytes as i32);
         self.put(Inst::new(Lea, 8).dst(dst).at(Address::based(rsp, -outgoing)));
         self.put(Inst::new(Sub, 8).dst(dst).a(dst).b(bytes));
-        self.update(And_imm, dst, -64);
+        self.update(And_imm, dst, -(self.frame.align.max(64) as i32));
         self.probe_down_to(dst);
         self.put(Inst::new(Mov, 8).dst(rsp).b(dst));
         self.update(Add_imm, dst, outgoing);

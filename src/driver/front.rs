@@ -107,6 +107,7 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         windows: target.os == Os::Windows,
         vectorcall: compiler.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
         vector_bytes: target.machine().vector_bytes,
+        c_vector_bytes: target.c_vector_bytes(),
         has_fma: target.has_fma(),
         has_rdrand: target.has_rdrand(),
         bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),

@@ -178,6 +178,8 @@ pub(crate) fn read_for_object(
     let mut unit = read(compiler, source, target, lang::Unit::Object)?;
     let reflection = match compiler.cluster_args {
         Some(layout) => {
+            // Only the file that defines an export declares the block that it takes.
+            unit.interface.declared_exports.clear();
             cluster_args::replace_entries(&mut unit.module, &mut unit.interface, layout).map_err(Error::new)?
         }
         None => unit.interface.exports.iter().map(|export| Reflection::new(export, &unit.interface)).collect(),
@@ -228,6 +230,7 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
     let start = Instant::now();
     let mut files = Vec::new();
     if several {
+        emit::check_agreement(&interfaces.iter().map(Arc::as_ref).collect::<Vec<_>>()).map_err(Error::new)?;
         let (module, codes) = emit::dispatch::split(&mut modules);
         let bytes = write_object(compiler, source, (&targets[0], &module, &codes), None)?;
         files.push(Object { suffix: None, bytes, module, codes, interfaces: interfaces.clone() });

@@ -1,7 +1,9 @@
 //! Rust declarations for a module's exports and their types, with assertions on each layout.
 
-use super::header::{each_type, struct_name, vector_name};
-use crate::interface::{Enum, Export, Interface, Scalar, Struct, Type};
+use super::declarations::{Converter, Declarations, Function, HostType, Record, VaryingPointers, unused_name};
+use super::merge;
+use crate::interface::{Enum, Interface, Scalar, Type};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
 /// The words of Rust that ISPC allows as names, and the types that the bindings need.
@@ -12,13 +14,10 @@ const PRIMITIVES: &str = "i8 u8 i16 u16 i32 u32 i64 u64 f32 f64";
 const LINTS: &str =
     "#[allow(non_camel_case_types, non_snake_case, non_upper_case_globals, dead_code, missing_docs, clippy::all)]";
 
-fn identifier(name: &str) -> String {
-    let is_in = |list: &str| list.split(' ').any(|word| word == name);
-    if is_in(NEVER_RAW) { format!("{name}_") } else { format!("{}{name}", if is_in(KEYWORDS) { "r#" } else { "" }) }
-}
+const OPAQUE: &str = "::core::ffi::c_void";
 
-fn type_identifier(name: &str) -> String {
-    if PRIMITIVES.split(' ').any(|word| word == name) { format!("{name}_") } else { identifier(name) }
+fn is_in(list: &str, name: &str) -> bool {
+    list.split(' ').any(|word| word == name)
 }
 
 pub(crate) fn scalar_name(scalar: Scalar) -> String {
@@ -34,7 +33,7 @@ pub(crate) fn scalar_name(scalar: Scalar) -> String {
 #[derive(Default)]
 pub(crate) struct Bindings {
     items: BTreeMap<String, String>,
-    /// Structs that are declared and not defined, which another module may define.
+    /// Structs and exports that are declared and not defined, which another module may define.
     declared: BTreeMap<String, String>,
     /// The first item to which two modules gave different meanings.
     conflict: Option<String>,
@@ -43,27 +42,25 @@ pub(crate) struct Bindings {
 impl Bindings {
     /// Adds a module, given its interface on each target. What depends on the width is opaque.
     pub(crate) fn add(&mut self, interfaces: &[&Interface]) {
-        let interface = interfaces[0];
-        let speller = Speller { interface, others: &interfaces[1..] };
-        for definition in &interface.enums {
-            let first = definition.enumerators.first().map_or("", |(name, _)| name);
-            let name = if definition.name.is_empty() { first } else { &definition.name };
-            self.insert(format!("enum {name}"), enumeration(definition));
+        let declarations = merge::declarations(interfaces, VaryingPointers::Typed);
+        let speller = Speller::new(&declarations);
+        for definition in &declarations.enums {
+            self.insert(format!("enum {}", definition.key()), speller.enumeration(definition));
         }
-        each_type(interface, &mut |ty| {
-            if let Type::Vector { element, length, bytes } = *ty {
-                self.insert(format!("struct {}", vector_name(element, length)), short_vector(element, length, bytes));
-            }
-        });
-        for definition in &interface.structs {
-            let (key, item) = (format!("struct {}", speller.struct_name(definition)), speller.structure(definition));
-            match definition.fields {
+        for record in &declarations.records {
+            let (key, item) = (format!("struct {}", record.name), speller.structure(record));
+            match record.members {
                 Some(_) => self.insert(key, item),
                 None => _ = self.declared.insert(key, item),
             }
         }
-        for export in interface.exports.iter().filter(|export| export.in_header) {
-            self.insert(format!("unsafe fn {}", export.name), speller.function(export));
+        for function in &declarations.functions {
+            let (key, item) = (format!("unsafe fn {}", function.name), speller.function(function));
+            if function.is_defined {
+                self.insert(key, item);
+            } else {
+                self.declared.insert(key, item);
+            }
         }
     }
 
@@ -89,106 +86,138 @@ impl Bindings {
     }
 }
 
-fn short_vector(element: Scalar, length: u32, bytes: u32) -> String {
-    let (name, element) = (vector_name(element, length), scalar_name(element));
-    format!(
-        "{LINTS}\n#[repr(C, align({bytes}))]\n#[derive(Clone, Copy, Debug, PartialEq)]\n\
-         pub struct {name} {{\n    pub v: [{element}; {length}],\n}}\n"
-    )
-}
-
 /// A type as Rust spells it.
 pub(crate) fn rust_type(ty: &Type, interface: &Interface) -> String {
-    Speller { interface, others: &[] }.spell(ty)
-}
-
-/// A kernel may store any number in an enum, which a Rust `enum` would not survive.
-fn enumeration(definition: &Enum) -> String {
-    let name = type_identifier(&definition.name);
-    let constants = definition.enumerators.iter().map(|(constant, value)| (identifier(constant), value));
-    if name.is_empty() {
-        return constants.map(|(constant, value)| format!("{LINTS}\npub const {constant}: i32 = {value};\n")).collect();
-    }
-    let constants: String =
-        constants.map(|(constant, value)| format!("    pub const {constant}: Self = Self({value});\n")).collect();
-    format!(
-        "{LINTS}\n#[repr(transparent)]\n#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]\n\
-         pub struct {name}(pub i32);\n{LINTS}\nimpl {name} {{\n{constants}}}\n"
-    )
+    Speller::new(&Declarations::default()).spell(&Converter::new(interface).convert(ty))
 }
 
 struct Speller<'a> {
-    interface: &'a Interface,
-    /// The same module on other targets.
-    others: &'a [&'a Interface],
+    names: FxHashSet<&'a str>,
+    /// Each is a tuple struct, whose name no function or constant may have too.
+    enums: FxHashSet<&'a str>,
+    /// The structs that Rust would pass in other registers than C, as it has no `float16`.
+    with_float16: FxHashSet<&'a str>,
 }
 
-impl Speller<'_> {
-    fn struct_name(&self, definition: &Struct) -> String {
-        type_identifier(&struct_name(definition, self.interface.lanes))
-    }
-
-    fn spell(&self, ty: &Type) -> String {
-        match ty {
-            Type::Void => "()".into(),
-            Type::Scalar(scalar) => scalar_name(*scalar),
-            Type::Enum(index) if self.interface.enums[*index].name.is_empty() => "i32".into(),
-            Type::Enum(index) => type_identifier(&self.interface.enums[*index].name),
-            Type::Struct(index) => self.struct_name(&self.interface.structs[*index]),
-            Type::Array(element, length) => format!("[{}; {}]", self.spell(element), length.unwrap_or(0)),
-            Type::Varying(lane) => format!("[{}; {}]", self.spell(lane), self.interface.lanes),
-            Type::Vector { element, length, .. } => vector_name(*element, *length),
-            Type::Function(signature) => {
-                let params: Vec<_> = signature.params.iter().map(|ty| self.passed(ty)).collect();
-                format!(
-                    "::core::option::Option<unsafe extern \"C\" fn({}){}>",
-                    params.join(", "),
-                    self.result(&signature.result)
-                )
-            }
-            Type::Pointer(pointee) | Type::Reference(pointee) => {
-                let is_opaque = matches!(pointee.ty, Type::Varying(_))
-                    && self.others.iter().any(|other| other.lanes != self.interface.lanes);
-                let target = if is_opaque || pointee.ty == Type::Void {
-                    "::core::ffi::c_void".into()
-                } else {
-                    self.spell(&pointee.ty)
-                };
-                match pointee.ty {
-                    Type::Function(_) => target,
-                    _ => format!("*{} {target}", if pointee.constant { "const" } else { "mut" }),
-                }
-            }
+impl<'a> Speller<'a> {
+    fn new(declarations: &'a Declarations) -> Self {
+        let with_float16 = declarations
+            .records
+            .iter()
+            .filter(|record| record.words_with_float16.is_some() && record.members.is_some());
+        Self {
+            names: declarations.names(),
+            enums: declarations.enums.iter().map(|definition| &*definition.name).collect(),
+            with_float16: with_float16.map(|record| &*record.name).collect(),
         }
     }
 
+    fn unused(&self, name: &str) -> String {
+        unused_name(name, |name| self.names.contains(name))
+    }
+
+    fn identifier(&self, name: &str) -> String {
+        if is_in(NEVER_RAW, name) {
+            self.unused(&format!("{name}_"))
+        } else if is_in(KEYWORDS, name) {
+            format!("r#{name}")
+        } else {
+            name.into()
+        }
+    }
+
+    fn type_identifier(&self, name: &str) -> String {
+        if is_in(PRIMITIVES, name) { self.unused(&format!("{name}_")) } else { self.identifier(name) }
+    }
+
+    fn value_identifier(&self, name: &str) -> String {
+        if self.enums.contains(name) { self.unused(&format!("{name}_")) } else { self.identifier(name) }
+    }
+
+    fn by_value_name(&self, name: &str) -> String {
+        self.unused(&format!("{name}_by_value"))
+    }
+
+    fn spell(&self, ty: &HostType) -> String {
+        match ty {
+            HostType::Void => "()".into(),
+            HostType::Scalar(scalar) => scalar_name(*scalar),
+            HostType::Enum(name) | HostType::Struct(name) => self.type_identifier(name),
+            HostType::Array(element, length) => format!("[{}; {}]", self.spell(element), length.unwrap_or(0)),
+            HostType::Pointer { to, constant, .. } => self.pointer(to, *constant),
+            HostType::Function { .. } | HostType::IspcFunction | HostType::Register(..) => OPAQUE.into(),
+        }
+    }
+
+    fn pointer(&self, to: &HostType, constant: bool) -> String {
+        // Stable Rust passes no vector to or from C.
+        let is_register = |ty: &HostType| matches!(ty, HostType::Register(..));
+        if let HostType::Function { params, result } = to
+            && !params.iter().any(is_register)
+            && !is_register(result)
+        {
+            let params: Vec<_> = params.iter().map(|ty| self.passed(ty)).collect();
+            return format!(
+                "::core::option::Option<unsafe extern \"C\" fn({}){}>",
+                params.join(", "),
+                self.result(result)
+            );
+        }
+        let target = if *to == HostType::Void { OPAQUE.into() } else { self.spell(to) };
+        format!("*{} {target}", if constant { "const" } else { "mut" })
+    }
+
     /// A parameter or a result. A half travels as the low bits of an `f32`.
-    fn passed(&self, ty: &Type) -> String {
-        if *ty == Type::Scalar(Scalar::F16) { "f32".into() } else { self.spell(ty) }
+    fn passed(&self, ty: &HostType) -> String {
+        match ty {
+            HostType::Scalar(Scalar::F16) => "f32".into(),
+            HostType::Struct(name) if self.with_float16.contains(&**name) => self.by_value_name(name),
+            _ => self.spell(ty),
+        }
     }
 
-    fn result(&self, ty: &Type) -> String {
-        if *ty == Type::Void { String::new() } else { format!(" -> {}", self.passed(ty)) }
+    fn result(&self, ty: &HostType) -> String {
+        if *ty == HostType::Void { String::new() } else { format!(" -> {}", self.passed(ty)) }
     }
 
-    fn function(&self, export: &Export) -> String {
-        let name = |name: &str| if name.is_empty() { "_".into() } else { identifier(name) };
-        let params: Vec<_> =
-            export.params.iter().map(|param| format!("{}: {}", name(&param.name), self.passed(&param.ty))).collect();
-        let signature = format!("{}({}){}", identifier(&export.name), params.join(", "), self.result(&export.result));
-        let abi = if export.vectorcall_bytes.is_some() { "vectorcall" } else { "C" };
+    fn function(&self, function: &Function) -> String {
+        let mut params = Vec::new();
+        for (name, ty) in &function.params {
+            let name = if name.is_empty() { "_".into() } else { self.identifier(name) };
+            params.push(format!("{name}: {}", self.passed(ty)));
+        }
+        let name = self.value_identifier(&function.name);
+        let signature = format!("{name}({}){}", params.join(", "), self.result(&function.result));
+        let abi = if function.vectorcall_bytes.is_some() { "vectorcall" } else { "C" };
         format!(
             "{LINTS}\nunsafe extern {abi:?} {{\n    #[link_name = {:?}]\n    pub fn {signature};\n}}\n",
-            export.name
+            function.name
         )
     }
 
-    fn structure(&self, definition: &Struct) -> String {
-        let (name, Struct { size, align, .. }) = (self.struct_name(definition), definition);
-        let mut elsewhere = self.others.iter().flat_map(|other| &other.structs);
-        let differs = elsewhere
-            .any(|other| (&other.name, other.varying) == (&definition.name, definition.varying) && other.size != *size);
-        let Some(fields) = definition.fields.as_ref().filter(|_| !differs) else {
+    /// A kernel may store any number in an enum, which a Rust `enum` would not survive.
+    fn enumeration(&self, definition: &Enum) -> String {
+        let mut constants = String::new();
+        for (constant, value) in &definition.enumerators {
+            constants += &if definition.name.is_empty() {
+                format!("{LINTS}\npub const {}: i32 = {value};\n", self.value_identifier(constant))
+            } else {
+                format!("    pub const {}: Self = Self({value});\n", self.identifier(constant))
+            };
+        }
+        if definition.name.is_empty() {
+            return constants;
+        }
+        let name = self.type_identifier(&definition.name);
+        format!(
+            "{LINTS}\n#[repr(transparent)]\n#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]\n\
+             pub struct {name}(pub i32);\n{LINTS}\nimpl {name} {{\n{constants}}}\n"
+        )
+    }
+
+    fn structure(&self, record: &Record) -> String {
+        let (name, Record { size, align, .. }) = (self.type_identifier(&record.name), record);
+        let Some(members) = &record.members else {
             return format!(
                 "{LINTS}\n#[repr(C)]\n#[derive(Clone, Copy, Debug)]\npub struct {name} {{\n    _opaque: [u8; 0],\n}}\n"
             );
@@ -196,20 +225,44 @@ impl Speller<'_> {
         let (mut body, mut end) = (String::new(), 0u64);
         // A kernel may itself be called `size_of`.
         let check = |what: &str, bytes: u64| format!("    assert!(::core::mem::{what}::<{name}>() == {bytes});\n");
-        let mut checks = check("size_of", *size) + &check("align_of", (*align).into());
-        for field in fields {
-            if field.offset > end.next_multiple_of(self.interface.align_of(field.ty.element())) {
-                body += &format!("    pub _padding_{end}: [u8; {}],\n", field.offset - end);
+        let mut checks = check("size_of", *size) + &check("align_of", *align);
+        for member in members {
+            if member.offset > end.next_multiple_of(member.natural_align) {
+                body += &format!("    pub _padding_{end}: [u8; {}],\n", member.offset - end);
             }
-            let field_name = identifier(&field.name);
-            body += &format!("    pub {field_name}: {},\n", self.spell(&field.ty));
-            checks += &format!("    assert!(::core::mem::offset_of!({name}, {field_name}) == {});\n", field.offset);
-            end = field.offset + self.interface.size_of(&field.ty);
+            let field = self.identifier(&member.name);
+            body += &format!("    pub {field}: {},\n", self.spell(&member.ty));
+            checks += &format!("    assert!(::core::mem::offset_of!({name}, {field}) == {});\n", member.offset);
+            end = member.offset + member.size;
         }
+        let traits = if record.is_short_vector { "Clone, Copy, Debug, PartialEq" } else { "Clone, Copy, Debug" };
+        let by_value = record.words_with_float16.as_ref().map_or(String::new(), |words| self.by_value(record, words));
         format!(
-            "{LINTS}\n#[repr(C, align({align}))]\n#[derive(Clone, Copy, Debug)]\npub struct {name} {{\n{body}}}\n\
-             const _: () = {{\n{checks}}};\n"
+            "{LINTS}\n#[repr(C, align({align}))]\n#[derive({traits})]\npub struct {name} {{\n{body}}}\n\
+             const _: () = {{\n{checks}}};\n{by_value}"
         )
+    }
+
+    /// A struct that takes the registers that C gives a record, and its conversions from and to the record.
+    fn by_value(&self, record: &Record, words: &[Scalar]) -> String {
+        let (name, carrier) = (self.type_identifier(&record.name), self.by_value_name(&record.name));
+        let fields: Vec<_> =
+            words.iter().map(|&word| format!("::core::mem::MaybeUninit<{}>", scalar_name(word))).collect();
+        let mut text = format!(
+            "{LINTS}\n#[repr(C, align({}))]\n#[derive(Clone, Copy, Debug)]\npub struct {carrier}({});\n",
+            record.align.max(8),
+            fields.join(", ")
+        );
+        // The carrier is at least as large and as aligned as the record, and any bytes are valid in it.
+        text += &format!(
+            "impl ::core::convert::From<{name}> for {carrier} {{\n    fn from(__value: {name}) -> Self {{\n        \
+             let mut __words = ::core::mem::MaybeUninit::<Self>::zeroed();\n        \
+             unsafe {{\n            __words.as_mut_ptr().cast::<{name}>().write(__value);\n            \
+             __words.assume_init()\n        }}\n    }}\n}}\n\
+             impl ::core::convert::From<{carrier}> for {name} {{\n    fn from(__words: {carrier}) -> Self {{\n        \
+             unsafe {{ ::core::mem::transmute_copy(&__words) }}\n    }}\n}}\n"
+        );
+        text
     }
 }
 

@@ -58,6 +58,8 @@ pub(crate) struct Options {
     pub(crate) vectorcall: bool,
     /// The size of the widest vector register.
     pub(crate) vector_bytes: u32,
+    /// The size of the widest one that C code for this instruction set passes arguments in.
+    pub(crate) c_vector_bytes: u32,
     /// Whether the C library is that of macOS or FreeBSD.
     pub(crate) bsd: bool,
     pub(crate) has_fma: bool,

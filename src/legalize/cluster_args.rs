@@ -153,7 +153,14 @@ fn declare_block(interface: &mut Interface, export: usize, plan: &Reflection, la
     };
     let name = unused_name(&name, |name| interface.structs.iter().any(|known| known.name == name));
     let align = fields.iter().map(|field| interface.align_of(&field.ty)).max().unwrap_or(1) as u32;
-    interface.structs.push(Struct { name, varying: false, fields: Some(fields), size, align });
+    interface.structs.push(Struct {
+        name,
+        varying: false,
+        fields: Some(fields),
+        size,
+        align,
+        words_with_float16: None,
+    });
     interface.structs.len() - 1
 }
 

@@ -43,14 +43,14 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 if pointer.ty.is_varying() {
                     return self.call_each(address, signature, args, result);
                 }
-                return self.call_target(Target::Address(address), signature, args);
+                return self.call_pointer(address, signature, args);
             }
         };
         let (function, args) = (&self.cx.program.functions[id], self.arguments(call, result));
         if function.visibility == Visibility::Library {
             return self.library_body(function, &args);
         }
-        let symbol = self.cx.callee_symbol(id);
+        let symbol = self.cx.direct_symbol(id);
         self.call_target(Target::Symbol(symbol), signature, args)
     }
 
@@ -101,7 +101,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             self.transfer(copy, Some(Memory::at(*arg, ty)), Write::Initialize);
             *arg = copy.address;
         }
-        let values = self.call_target(Target::Address(address), signature, args);
+        let values = self.call_pointer(address, signature, args);
         variable.into_iter().for_each(|variable| self.kernel.set(variable, values[0], Write::Assign));
         result.into_iter().for_each(|result| self.transfer(result, own_result, Write::Assign));
         self.kernel.end_serial(serial);

@@ -1,20 +1,22 @@
 //! Describes a program's exports and variables, and the types that they reach, for its host.
 
 use super::Context;
-use crate::interface::{Enum, Export, Field, Interface, Param, Qualified, Scalar, Signature, Struct, Type};
+use crate::interface::{Enum, Export, Field, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type};
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
-use crate::lang::typed::{FunctionId, Visibility};
-use crate::lang::types::{Convention, EnumId, Member, Shape, StructId, Ty, Types, Variability};
+use crate::lang::typed::{Function, FunctionId, Visibility};
+use crate::lang::types::{Convention, EnumId, Member, Shape, SignatureId, StructId, Ty, Types, Variability};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Describer<'d> {
+    cx: &'d Context<'d>,
     types: &'d Types,
     names: &'d Names,
     interface: Interface,
     structs: FxHashMap<Ty, usize>,
     struct_names: FxHashSet<(String, bool)>,
-    /// For a struct with no name, that of the struct and the member that first hold it. So headers of two files agree.
+    /// A struct with no name is called after what first holds it: a struct and its member, a function and its
+    /// parameter, or a variable. So the headers of two files do not give one name to two structs.
     held_names: FxHashMap<StructId, String>,
     enums: FxHashMap<EnumId, usize>,
     /// The structs whose fields are still to be described.
@@ -24,10 +26,12 @@ struct Describer<'d> {
 /// `entries` are the functions that C can call.
 pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
     let (program, names) = (cx.program, cx.names);
+    let symbols: Vec<_> = entries.iter().map(|&id| (cx.entry_symbol(id), cx.function_symbol(id))).collect();
     let mut describer = Describer {
+        cx,
         types: &program.types,
         names,
-        interface: Interface { lanes: cx.options.lanes, ..Interface::default() },
+        interface: Interface { lanes: cx.options.lanes, is_for_windows: cx.options.windows, ..Interface::default() },
         structs: FxHashMap::default(),
         struct_names: FxHashSet::default(),
         held_names: FxHashMap::default(),
@@ -35,34 +39,35 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         unfilled: Vec::new(),
     };
     let seeing = functions_that_see_width(program);
-    for &id in entries {
+    for (&id, (symbol, body)) in entries.iter().zip(symbols) {
         let function = &program.functions[id];
         let signature = &program.types[function.signature];
-        let param = |(&ty, name): (&Ty, &Option<_>)| Param {
-            name: name.map_or(String::new(), |name| names[name].into()),
-            ty: describer.describe(ty),
-        };
+        let Prototype { name, vectorcall_bytes, params, result } = describer.prototype(function);
         let export = Export {
-            name: names[function.name].into(),
-            symbol: cx.entry_symbol(id),
-            vectorcall_bytes: cx.vectorcall_bytes(function),
-            body: cx.function_symbol(id),
+            name,
+            symbol,
+            vectorcall_bytes,
+            body,
             masked: signature.convention == Convention::Masked,
-            params: signature.params.iter().zip(&function.param_names).map(param).collect(),
-            result: describer.describe(signature.result),
+            params,
+            result,
             in_header: matches!(function.visibility, Visibility::Export { .. }),
+            // A function that is reached through a pointer may have been compiled for the base width.
             sees_width: seeing.contains(id)
+                || cx.symbols.uses_function_pointers
                 || shares_lanes(&program.types, signature.params.iter().chain([&signature.result])),
         };
         describer.interface.exports.push(export);
     }
+    for function in program.functions.values().filter(|function| function.body.is_none()) {
+        describer.describe_declaration(function);
+    }
     for &ty in &program.exported_types {
-        let described = describer.describe(ty);
-        describer.interface.exported_types.push(described);
+        describer.add_other_type(ty);
     }
     for global in program.globals.values().filter(|global| !global.is_private && global.contents.is_some()) {
-        let described = describer.describe(global.ty);
-        describer.interface.global_types.push(described);
+        describer.name_after_holder(global.ty, || format!("{}_type", &names[global.name]));
+        describer.add_other_type(global.ty);
     }
     while let Some(ty) = describer.unfilled.pop() {
         describer.fill(ty);
@@ -86,17 +91,68 @@ fn shares_lanes<'t>(types: &Types, roots: impl Iterator<Item = &'t Ty>) -> bool 
 }
 
 impl Describer<'_> {
+    fn prototype(&mut self, function: &Function) -> Prototype {
+        let (signature, name) = (&self.types[function.signature], &self.names[function.name]);
+        let mut params = Vec::new();
+        for (position, &ty) in signature.params.iter().enumerate() {
+            let own_name = function.param_names.get(position).copied().flatten().map_or("", |name| &self.names[name]);
+            self.name_after_holder(ty, || format!("{name}_{position}"));
+            params.push(Param { name: own_name.into(), ty: self.describe(ty) });
+        }
+        self.name_after_holder(signature.result, || format!("{name}_result"));
+        let result = self.describe(signature.result);
+        Prototype { name: name.into(), vectorcall_bytes: self.cx.vectorcall_bytes(function), params, result }
+    }
+
+    /// The host may call an export that another file defines, and it defines an `extern "C"` function itself.
+    fn describe_declaration(&mut self, function: &Function) {
+        let signature = &self.types[function.signature];
+        if matches!(function.visibility, Visibility::Export { .. }) {
+            let prototype = self.prototype(function);
+            self.interface.declared_exports.push(prototype);
+        } else if signature.convention.is_c() {
+            let Prototype { params, result, .. } = self.prototype(function);
+            self.interface.other_types.extend(params.into_iter().map(|param| param.ty).chain([result]));
+        }
+    }
+
+    fn add_other_type(&mut self, ty: Ty) {
+        let described = self.describe(ty);
+        self.interface.other_types.push(described);
+    }
+
+    /// The host has a vector type only for a short vector that fills a register, and none for varying values.
+    fn function_type(&mut self, id: SignatureId) -> Type {
+        let (types, signature) = (self.types, &self.types[id]);
+        let register_bytes = 16..=u64::from(self.cx.options.vector_bytes);
+        let can_declare = |&ty: &Ty| {
+            !types.has_varying_part(ty) && (ty.vector_length().is_none() || register_bytes.contains(&types.size(ty)))
+        };
+        if !self.cx.is_c_pointer(signature) || !signature.params.iter().chain([&signature.result]).all(can_declare) {
+            return Type::IspcFunction;
+        }
+        let params = signature.params.iter().map(|&param| self.describe(param)).collect();
+        Type::Function(Box::new(Signature { params, result: self.describe(signature.result) }))
+    }
+
     fn qualified(&mut self, ty: Ty) -> Qualified {
         Qualified { ty: self.describe(ty), constant: ty.constant }
     }
 
-    /// C has nothing like an `soa` type, so it sees only the bytes.
+    /// C has nothing like an `soa` type, so it sees only integers that have its size and alignment.
     fn describe(&mut self, ty: Ty) -> Type {
         let types = self.types;
         let single = match ty.shape {
             Shape::Error | Shape::Void | Shape::Overloaded(_) => return Type::Void,
             _ if ty.soa_width().is_some() => {
-                return Type::Array(Box::new(Type::Scalar(Scalar::U8)), Some(types.size(ty) as u32));
+                let unit = match types.align(ty) {
+                    1 => Scalar::U8,
+                    2 => Scalar::U16,
+                    4 => Scalar::U32,
+                    _ => Scalar::U64,
+                };
+                let length = types.size(ty) / u64::from(unit.bytes());
+                return Type::Array(Box::new(Type::Scalar(unit)), Some(length as u32));
             }
             Shape::Struct(_) => return Type::Struct(self.struct_index(ty.with_const(false))),
             Shape::Array(_, length) => return Type::Array(Box::new(self.describe(types.part(ty, 0).ty)), length),
@@ -108,10 +164,7 @@ impl Describer<'_> {
             Shape::Enum(id) => Type::Enum(self.enum_index(id)),
             Shape::Pointer(to) => Type::Pointer(Box::new(self.qualified(types[to]))),
             Shape::Reference(to) => Type::Reference(Box::new(self.qualified(types[to]))),
-            Shape::Function(id) => {
-                let params = types[id].params.iter().map(|&param| self.describe(param)).collect();
-                Type::Function(Box::new(Signature { params, result: self.describe(types[id].result) }))
-            }
+            Shape::Function(id) => self.function_type(id),
         };
         if ty.is_varying() { Type::Varying(Box::new(single)) } else { single }
     }
@@ -157,6 +210,7 @@ impl Describer<'_> {
             fields: None,
             size: types.size(ty),
             align: types.align(ty),
+            words_with_float16: self.cx.words_with_float16(ty),
         });
         self.structs.insert(ty, index);
         self.unfilled.push(ty);
@@ -164,15 +218,20 @@ impl Describer<'_> {
     }
 
     fn name_held_structs(&mut self, holder: &str, id: StructId) {
+        let names = self.names;
+        for member in self.types.structs[id].members() {
+            self.name_after_holder(member.ty, || format!("{holder}_{}", &names[member.name]));
+        }
+    }
+
+    /// Names the struct that a type leads to, if it has no name yet.
+    fn name_after_holder(&mut self, ty: Ty, name: impl FnOnce() -> String) {
         let types = self.types;
-        for member in types.structs[id].members() {
-            let innermost =
-                std::iter::successors(Some(member.ty), |&ty| types.target(ty).or_else(|| types.element(ty))).last();
-            if let Some(Ty { shape: Shape::Struct(held), .. }) = innermost
-                && types.structs[held].name.is_none()
-            {
-                self.held_names.entry(held).or_insert_with(|| format!("{holder}_{}", &self.names[member.name]));
-            }
+        let innermost = std::iter::successors(Some(ty), |&ty| types.target(ty).or_else(|| types.element(ty))).last();
+        if let Some(Ty { shape: Shape::Struct(held), .. }) = innermost
+            && types.structs[held].name.is_none()
+        {
+            self.held_names.entry(held).or_insert_with(name);
         }
     }
 

@@ -15,7 +15,6 @@ mod pointers;
 mod runtime;
 mod statements;
 mod symbols;
-mod vectorcall;
 
 pub(super) use symbols::Symbols;
 

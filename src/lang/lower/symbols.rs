@@ -3,8 +3,8 @@
 //! A mangled name has the function's whole type and the target. It is unlike any of ispc's, so a call
 //! between objects that do not agree on how to make it is an error when they are linked.
 
-use super::{Context, vectorcall};
-use crate::interface::decorated;
+use super::Context;
+use crate::interface::{MERGED_SUFFIX, decorated};
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Inline, Linkage, Symbol};
 use crate::kernel::Scratch;
 use crate::lang::Unit;
@@ -23,6 +23,8 @@ pub(in crate::lang) enum Entity {
     Function(FunctionId),
     /// The function that C calls, for an export or for the definition of an `extern "C"` function.
     Entry(FunctionId),
+    /// What a pointer to a function leads to, if that is not the function itself.
+    PointerEntry(FunctionId),
     Global(GlobalId),
 }
 
@@ -35,6 +37,8 @@ pub(in crate::lang) struct Symbols {
     pending: VecDeque<(Entity, Symbol)>,
     /// How many have been built, in all functions.
     pub(super) instructions: usize,
+    /// Whether any function's address is taken, or any call goes through a pointer.
+    pub(super) uses_function_pointers: bool,
 }
 
 impl Symbols {
@@ -60,8 +64,7 @@ impl Context<'_> {
 
     /// The number that ends the symbol of a `__vectorcall` entry.
     pub(super) fn vectorcall_bytes(&self, function: &Function) -> Option<u64> {
-        let types = &self.program.types;
-        self.has_vectorcall_entry(function).then(|| vectorcall::argument_bytes(types, &types[function.signature]))
+        self.has_vectorcall_entry(function).then(|| self.argument_bytes(&self.program.types[function.signature]))
     }
 
     /// Whether other ISPC files can call a function that is defined here.
@@ -155,8 +158,26 @@ impl Context<'_> {
         })
     }
 
-    /// What a call of a function, or a pointer to it, leads to.
+    /// What a pointer to a function leads to.
     pub(super) fn callee_symbol(&mut self, id: FunctionId) -> Symbol {
+        self.symbols.uses_function_pointers = true;
+        let function = &self.program.functions[id];
+        if !self.needs_pointer_entry(&self.program.types[function.signature]) {
+            return self.direct_symbol(id);
+        }
+        self.symbol(Entity::PointerEntry(id), |cx| {
+            // Pointers to one function are equal, whichever files take its address.
+            let symbol = if function.body.is_none() || cx.is_linked(function) {
+                cx.linked_symbol(&(cx.mangled(function) + MERGED_SUFFIX))
+            } else {
+                cx.private_symbol(&(cx.identifier(function) + ".entry"))
+            };
+            (symbol, true)
+        })
+    }
+
+    /// What a direct call of a function leads to.
+    pub(super) fn direct_symbol(&mut self, id: FunctionId) -> Symbol {
         if self.convention(&self.program.functions[id]).is_c() {
             self.entry_symbol(id)
         } else {
@@ -189,7 +210,7 @@ impl Context<'_> {
 
     pub(super) fn span(&self, entity: Entity) -> Span {
         match entity {
-            Entity::Function(id) | Entity::Entry(id) => self.program.functions[id].span,
+            Entity::Function(id) | Entity::Entry(id) | Entity::PointerEntry(id) => self.program.functions[id].span,
             Entity::Global(id) => self.program.globals[id].span,
         }
     }
@@ -198,6 +219,7 @@ impl Context<'_> {
         let definition = match entity {
             Entity::Function(id) => self.function(id, scratch)?,
             Entity::Entry(id) => self.c_entry(id, scratch)?,
+            Entity::PointerEntry(id) => self.pointer_entry(id, symbol, scratch)?,
             Entity::Global(id) => Definition::Data(self.data(id)),
         };
         let declared = &mut self.module.symbols[symbol];

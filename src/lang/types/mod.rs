@@ -203,10 +203,9 @@ pub(super) struct Signature {
 }
 
 impl Signature {
-    /// Whether C passes its values as ISPC code does: each in one register, and of the same kind.
+    /// Whether a call through a pointer of this type passes every value as C does, on every system.
     pub(super) fn is_same_in_c(&self) -> bool {
-        let is_same = |ty: &Ty| !ty.is_varying() && !ty.is_aggregate() && ty.representation() != Scalar::F16;
-        self.params.iter().chain([&self.result]).all(is_same)
+        self.params.iter().chain([&self.result]).all(|ty| !ty.is_varying())
     }
 }
 

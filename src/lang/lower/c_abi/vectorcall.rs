@@ -11,74 +11,79 @@
 //! g(float a, int b)                               =>     (_, b, a)
 //! ```
 
-use super::c_abi::{PADDING, Passing, Plan, classify};
-use super::functions::TypeList;
+use super::PADDING;
+use super::plan::{CType, Kind, Params, Passing, Planned, Planner, XMM_BYTES};
 use crate::ir::types::F32;
-use crate::ir::{Conv, Type};
-use crate::kernel::Scalar;
-use crate::lang::types::{Signature, Ty, Types};
+use crate::lang::lower::Context;
+use crate::lang::lower::functions::TypeList;
+use crate::lang::types::Signature;
 
 const INTEGER_REGISTERS: usize = 4;
 const VECTOR_REGISTERS: usize = 6;
 const MOST_MEMBERS: u64 = 4;
-/// The bytes of `__m128`, the smallest vector that C passes in a vector register.
-const LEAST_VECTOR_BYTES: u64 = 16;
 
-const SHORT_VECTOR: &str =
-    "`__vectorcall` cannot pass a short vector, which C may take for a struct or for an `__m128`; pass a pointer";
-const NO_REGISTER: &str = "`__vectorcall` can pass varying data only as numbers that fill one vector register of the \
-    target; pass a pointer";
+const NO_REGISTER: &str = "`__vectorcall` can pass varying data or a short vector only if it fills one vector \
+    register of the target; pass a pointer";
 const DISPUTED: &str = "C compilers may not agree on where `__vectorcall` puts these arguments; pass the struct of \
     floats by pointer";
 
-/// The number that ends a function's symbol.
-pub(super) fn argument_bytes(types: &Types, signature: &Signature) -> u64 {
-    signature.params.iter().map(|&ty| types.size(ty).next_multiple_of(8)).fold(0, u64::saturating_add)
+impl Context<'_> {
+    /// The number that ends a function's symbol.
+    pub(in crate::lang::lower) fn argument_bytes(&self, signature: &Signature) -> u64 {
+        let bytes = signature.params.iter().map(|&ty| self.planner().c_type(ty).bytes.next_multiple_of(8));
+        bytes.fold(0, u64::saturating_add)
+    }
 }
 
-/// `vector_bytes` is the size of the target's registers. The error is a message for the user.
-pub(super) fn plan(types: &Types, signature: &Signature, vector_bytes: u32) -> Result<Plan, &'static str> {
-    let result = passing(types, signature.result, vector_bytes)?;
-    let hidden = matches!(result, Passing::Address);
-    let mut passed = Vec::from_iter(hidden.then_some(Passing::Address));
-    for &ty in &signature.params {
-        passed.push(passing(types, ty, vector_bytes)?);
+impl Planner<'_> {
+    pub(super) fn plan_vectorcall(&self, result: CType, params: &[CType]) -> Planned<(Passing, Vec<Passing>, Params)> {
+        let returned = self.with_free_registers(result)?;
+        let hidden = matches!(returned, Passing::Address);
+        let mut passed = Vec::from_iter(hidden.then_some(Passing::Address));
+        for &param in params {
+            passed.push(self.with_free_registers(param)?);
+        }
+        limit_to_registers(&mut passed, hidden)?;
+        let ir_params = order(&passed)?;
+        Ok((returned, passed.split_off(hidden.into()), ir_params))
     }
-    limit_to_registers(&mut passed, hidden)?;
-    let params = order(&passed)?;
-    Ok(Plan { conv: Conv::Vectorcall, result, args: passed.split_off(hidden.into()), params })
-}
 
-/// How a value crosses if there are registers enough.
-fn passing(types: &Types, ty: Ty, vector_bytes: u32) -> Result<Passing, &'static str> {
-    if ty.vector_length().is_some() {
-        return Err(SHORT_VECTOR);
+    /// How a value crosses if there are registers enough.
+    fn with_free_registers(&self, value: CType) -> Planned<Passing> {
+        match value.kind {
+            Kind::Vector if self.is_windows_vector(value)? => Ok(self.in_vector_register(value)),
+            Kind::Vector => Err(NO_REGISTER.into()),
+            Kind::Struct => Ok(self.homogeneous_members(value)?.map_or(self.in_word(value), Passing::Members)),
+            Kind::Void | Kind::Scalar => Ok(self.in_word(value)),
+        }
     }
-    let (mut members, mut bytes, mut fit) = (TypeList::new(), 0, true);
-    if types.scalar_count(ty) <= MOST_MEMBERS && !types.has_soa_member(ty) {
-        types.each_scalar(ty, 0, &mut |part| {
-            let (scalar, size) = (part.ty.representation(), types.size(part.ty));
-            if part.ty.is_varying() {
-                fit &= scalar != Scalar::Bool && (LEAST_VECTOR_BYTES..=vector_bytes.into()).contains(&size);
-            } else if !matches!(scalar, Scalar::F32 | Scalar::F64) {
-                return;
-            }
-            members.push(types.register_type(part.ty));
-            bytes += size;
+
+    /// A struct's members, if they are one to four floats or vectors of one size, with no padding.
+    fn homogeneous_members(&self, value: CType) -> Planned<Option<TypeList>> {
+        let types = self.types;
+        if !(1..=MOST_MEMBERS).contains(&types.scalar_count(value.ty)) || types.has_soa_member(value.ty) {
+            return Ok(None);
+        }
+        let members = types.scalar_types(value.ty);
+        let (first, bytes) = (members[0], types.size(members[0]));
+        let is_homogeneous = members.iter().all(|&member| {
+            let is_float_or_vector = member.is_varying() || member.representation().is_float();
+            is_float_or_vector && member.is_varying() == first.is_varying() && types.size(member) == bytes
         });
-    }
-    // C tells vectors apart only by their size.
-    let is_like_first = |ty: &Type| (ty.is_vector(), ty.bytes()) == (members[0].is_vector(), members[0].bytes());
-    let is_homogeneous = ty.is_aggregate() && bytes == types.size(ty) && members.iter().all(is_like_first);
-    match () {
-        () if !fit => Err(NO_REGISTER),
-        () if is_homogeneous => Ok(Passing::Members(members)),
-        () => Ok(classify(types, ty, true)),
+        if !is_homogeneous || bytes * members.len() as u64 != value.bytes || first.is_varying() && bytes < XMM_BYTES {
+            return Ok(None);
+        }
+        let is_mask = |&member| self.c_type(member).ty != member;
+        if first.is_varying() && (!self.fits_register(bytes)? || members.iter().any(is_mask)) {
+            return Err(NO_REGISTER.into());
+        }
+        Ok(Some(members.into_iter().map(|member| self.carried(member)).collect()))
     }
 }
 
+/// Whether a value is one float or one vector.
 fn is_vector_class(passing: &Passing) -> bool {
-    matches!(passing, Passing::Direct(Some(ty)) if !ty.is_int())
+    matches!(passing, Passing::Direct(_) | Passing::Pieces(_)) && !passing.types()[0].is_int()
 }
 
 /// Sends by address the vectors and the homogeneous structs that get no registers.
@@ -88,8 +93,12 @@ fn limit_to_registers(passed: &mut [Passing], hidden: bool) -> Result<(), &'stat
     // Clang counts a register for a sixth argument that the result's address has pushed onto the stack.
     let last_is_disputed = hidden && passed.get(VECTOR_REGISTERS).is_some_and(is_vector_class);
     for (position, passing) in passed.iter_mut().enumerate() {
-        match passing {
-            Passing::Direct(Some(ty)) if ty.is_vector() && position >= VECTOR_REGISTERS => *passing = Passing::Copy,
+        match &*passing {
+            Passing::Direct(_) | Passing::Pieces(_)
+                if passing.types()[0].is_vector() && position >= VECTOR_REGISTERS =>
+            {
+                *passing = Passing::Address;
+            }
             Passing::Members(members) if members.len() > free => *passing = Passing::Address,
             Passing::Members(members) if members.len() == free && last_is_disputed => return Err(DISPUTED),
             Passing::Members(members) => free -= members.len(),
@@ -100,7 +109,7 @@ fn limit_to_registers(passed: &mut [Passing], hidden: bool) -> Result<(), &'stat
 }
 
 /// Integer registers, then vector registers, then the stack, where each position past the fourth has a word.
-fn order(passed: &[Passing]) -> Result<Vec<(Type, Option<usize>)>, &'static str> {
+fn order(passed: &[Passing]) -> Result<Params, &'static str> {
     let (mut integers, mut vectors) = ([PADDING; INTEGER_REGISTERS], [None; VECTOR_REGISTERS]);
     let (mut stack, mut members, mut count, mut is_disputed) = (Vec::new(), Vec::new(), 0, false);
     for (position, passing) in passed.iter().enumerate() {
