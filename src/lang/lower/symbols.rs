@@ -5,7 +5,7 @@
 
 use super::Context;
 use crate::interface::{MERGED_SUFFIX, decorated};
-use crate::ir::{Align, Data, DataPointer, Definition, Fault, Inline, Linkage, Symbol};
+use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Symbol};
 use crate::kernel::Scratch;
 use crate::lang::Unit;
 use crate::lang::typed::{Constant, Datum, Function, FunctionId, GlobalId, TemplateValue, Visibility};
@@ -71,7 +71,7 @@ impl Context<'_> {
     pub(super) fn is_linked(&self, function: &Function) -> bool {
         let is_visible = match function.visibility {
             Visibility::Library | Visibility::Private => false,
-            Visibility::Mangled => function.inline != Inline::Always,
+            Visibility::Mangled => true,
             Visibility::Plain => !self.convention(function).is_c(),
             Visibility::Export { external_only } => !external_only,
         };
