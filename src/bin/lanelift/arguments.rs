@@ -2,24 +2,25 @@
 
 use std::ffi::OsString;
 use std::io::Read;
+use std::path::PathBuf;
 use std::{env, fs};
 
 /// How many `@file`s may be read, which also ends one that names itself.
 const MOST_FILES: usize = 100;
 const MOST_BYTES: u64 = 16 << 20;
 
-pub fn all() -> Result<Vec<OsString>, String> {
+/// Gives the arguments, and the files that some of them came from.
+pub fn all() -> Result<(Vec<OsString>, Vec<PathBuf>), String> {
     let mut pending: Vec<OsString> = env::args_os().skip(1).collect();
     pending.extend(split(&env::var("ISPC_ARGS").unwrap_or_default()));
     pending.reverse();
-    let (mut arguments, mut files) = (Vec::new(), 0);
+    let (mut arguments, mut files) = (Vec::new(), Vec::new());
     while let Some(argument) = pending.pop() {
         let Some(path) = argument.to_str().and_then(|text| text.strip_prefix('@')) else {
             arguments.push(argument);
             continue;
         };
-        files += 1;
-        if files > MOST_FILES {
+        if files.len() == MOST_FILES {
             return Err(format!("`@{path}` is past the limit of {MOST_FILES} files of arguments"));
         }
         let (path, mut bytes) = (path.trim_matches('"'), Vec::new());
@@ -28,8 +29,9 @@ pub fn all() -> Result<Vec<OsString>, String> {
             return Err(format!("`@{path}` is past the limit of {} MiB", MOST_BYTES >> 20));
         }
         pending.extend(split(&encoding_rs::UTF_8.decode(&bytes).0).into_iter().rev());
+        files.push(path.into());
     }
-    Ok(arguments)
+    Ok((arguments, files))
 }
 
 /// Cuts at white space outside double quotes. A backslash escapes only a quote, as it is part of Windows paths.

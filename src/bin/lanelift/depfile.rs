@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-/// A rule as make, ninja and CMake read it.
-pub fn make_rule(target: &Path, files: &[&Path]) -> Vec<u8> {
+/// A rule as make, ninja and CMake read it. Its targets are in make's syntax already.
+pub fn make_rule(targets: &[u8], files: &[&Path]) -> Vec<u8> {
     let files: Vec<_> = files.iter().map(|file| escape(file)).collect();
-    [escape(target), b": ".into(), files.join(&b" \\\n "[..]), b"\n".into()].concat()
+    [targets.into(), b": ".into(), files.join(&b" \\\n "[..]), b"\n".into()].concat()
 }
 
 /// One bare path to a line.
@@ -13,7 +13,8 @@ pub fn list(files: &[&Path]) -> Vec<u8> {
     files.iter().flat_map(|file| [file.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect()
 }
 
-fn escape(path: &Path) -> Vec<u8> {
+/// A path as one word of a rule.
+pub fn escape(path: &Path) -> Vec<u8> {
     let mut escaped = Vec::new();
     for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {

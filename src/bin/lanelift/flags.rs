@@ -40,6 +40,8 @@ pub struct Command {
     cpu: Option<String>,
     os: Option<String>,
     pub operands: Vec<OsString>,
+    /// The `@file`s that were read.
+    pub argument_files: Vec<PathBuf>,
     pub query: Option<Query>,
     pub emit: Emit,
     pub att_syntax: bool,
@@ -50,7 +52,7 @@ pub struct Command {
     pub reflection: Option<PathBuf>,
     pub make_rule: bool,
     pub rule_file: Option<PathBuf>,
-    pub rule_target: Option<PathBuf>,
+    pub rule_targets: Option<OsString>,
     pub include_list: Option<PathBuf>,
     pub macros: Macros,
     pub no_warnings: bool,
@@ -108,7 +110,7 @@ const FLAGS: &[Flag] = &[
     Flag("--cluster-args=LAYOUT: Pass plain arguments in a block: natural, uniform-buffer, push-constant[:PREFIX]", Text(cluster_args)),
     Flag("-M: Print a make rule of the included files", Set(|c| c.make_rule = true)),
     Flag("-MF FILE: Write that rule there", Path(|c, path| c.rule_file = Some(path))),
-    Flag("-MT NAME: Name that rule's target", Path(|c, path| c.rule_target = Some(path))),
+    Flag("-MT NAME: Give that rule's targets, as make is to read them", Path(|c, text| c.rule_targets = Some(text.into()))),
     Flag("-MMM FILE: Write the source and its includes, one to a line", Path(|c, path| c.include_list = Some(path))),
 
     Flag("-E: Only preprocess", Set(|c| c.emit = Emit::Preprocessed)),
@@ -123,7 +125,8 @@ const FLAGS: &[Flag] = &[
     Flag("--target=NAMES: Compile for these targets, such as sse4,avx2-i32x16; the default is this machine's", Text(|c, names| set(&mut c.targets, names))),
     Flag("--cpu=NAME, --device=NAME: Tune for a processor, and by default take its best target", Text(|c, name| set(&mut c.cpu, name))),
     Flag("--target-os=NAME: linux, windows, macos, freebsd, android, ps4, ps5, or a triple", Text(|c, name| set(&mut c.os, name))),
-    Flag("--arch=NAME: Only x86-64", Text(|_, name| one_of(name, &["x86-64", "x86_64", "x64", "amd64"]).map(drop))),
+    // Some builds read this line of the help to learn which architectures they may ask for.
+    Flag("--arch={x86-64}: The architecture", Text(|_, name| one_of(name, &["x86-64", "x86_64", "x64", "amd64"]).map(drop))),
     Flag("--addressing=BITS: 64 lets varying offsets pass 2^31 elements; the default is 32", Text(addressing)),
     Flag("--mcmodel=MODEL: large links with C code that has over 2 GiB of variables; the default is small", Text(code_model)),
     Flag("--dllexport: On Windows, export the functions from a DLL", Compile(|c| c.dllexport(true))),
@@ -281,8 +284,8 @@ impl Flag {
 }
 
 impl Command {
-    pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, String> {
-        let (mut command, mut arguments) = (Self::default(), arguments.into_iter());
+    pub fn parse(arguments: Vec<OsString>, argument_files: Vec<PathBuf>) -> Result<Self, String> {
+        let (mut command, mut arguments) = (Self { argument_files, ..Self::default() }, arguments.into_iter());
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
             if !text.starts_with('-') || text == "-" {

@@ -3,7 +3,6 @@
 mod arguments;
 mod depfile;
 mod flags;
-mod npy;
 mod output;
 mod run;
 
@@ -21,7 +20,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const ERRORS_SHOWN: usize = 50;
 
 fn main() -> ExitCode {
-    let (command, outcome) = match arguments::all().and_then(Command::parse) {
+    let (command, outcome) = match arguments::all().and_then(|(arguments, files)| Command::parse(arguments, files)) {
         Ok(command) => {
             let outcome = obey(&command);
             (command, outcome)
@@ -39,7 +38,7 @@ fn main() -> ExitCode {
 fn obey(command: &Command) -> Result {
     match (command.query, command.operands.as_slice()) {
         (Some(query), _) => Ok(output::print(answer(query))?),
-        (_, [run, file, arguments @ ..]) if run == "run" => run::run(command, &read(file)?, arguments),
+        (_, [run, file, arguments @ ..]) if run == "run" => run::run(command, file, arguments),
         (_, [file]) => compile(command, file),
         (_, []) => Err("no input file; see `--help`".into()),
         (_, [first, second, ..]) => Err(format!("one file is compiled at a time, not {first:?} and {second:?}").into()),
@@ -95,11 +94,14 @@ fn finish(command: &Command, source: &Path, report: &Report, write: impl FnOnce(
     command.report(report)?;
     let includes = report.includes().iter().map(PathBuf::as_path);
     let inputs: Vec<&Path> = std::iter::once(source).filter(|source| *source != "-").chain(includes).collect();
-    let mut outputs = Outputs::sparing(&inputs);
+    let mut outputs = Outputs::sparing(command.files_read(source, report));
     write(&mut outputs)?;
     if command.make_rule {
-        let target = command.rule_target.clone().or(command.output.clone()).unwrap_or(source.with_extension("o"));
-        outputs.write(command.rule_file.as_deref().unwrap_or(Path::new("-")), depfile::make_rule(&target, &inputs))?;
+        let targets = match &command.rule_targets {
+            Some(text) => text.as_encoded_bytes().into(),
+            None => depfile::escape(command.output.as_deref().unwrap_or(&source.with_extension("o"))),
+        };
+        outputs.write(command.rule_file.as_deref().unwrap_or(Path::new("-")), depfile::make_rule(&targets, &inputs))?;
     }
     if let Some(path) = &command.include_list {
         outputs.write(path, depfile::list(&inputs))?;
@@ -146,6 +148,11 @@ fn write_objects(command: &Command, objects: &Objects, outputs: &mut Outputs) ->
 }
 
 impl Command {
+    /// Every file that a compilation has read.
+    fn files_read(&self, source: &Path, report: &Report) -> Vec<PathBuf> {
+        [&[source.to_owned()], report.includes(), &self.argument_files].concat()
+    }
+
     /// Writes to standard error. If that fails, there is nowhere to say so.
     fn say(&self, text: &str) {
         if !self.quiet && !text.is_empty() {

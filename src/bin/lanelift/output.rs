@@ -1,16 +1,29 @@
-//! Writes files so that a failure, or a kill, leaves the old ones whole.
+//! Writes all of a command's outputs or none, and never over an input or over one another.
+//!
+//! Each file is first written under its own name in a temporary folder beside its destination. So a failure or a kill
+//! leaves the old files whole, and the file system itself tells when two paths are spellings of one new file.
 
+use same_file::Handle;
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, process};
 
-/// Files that have been written under other names, and are removed unless they are committed.
-#[derive(Default)]
+/// Linux follows no more symbolic links than this in one path.
+const MOST_LINKS: usize = 40;
+
+/// Outputs that wait to be committed. Dropping them removes every temporary file.
 pub struct Outputs {
+    /// The files that were read. `-` is standard input.
+    inputs: Vec<PathBuf>,
+    /// The name of the temporary folders.
+    staging_name: String,
     /// Each temporary file, with the path that it will take.
     staged: Vec<(PathBuf, PathBuf)>,
-    /// The files that were read, which no output may replace.
-    inputs: Vec<PathBuf>,
+    /// What goes to standard output, a device or a pipe, none of which can be replaced by renaming.
+    streamed: Vec<(PathBuf, Vec<u8>)>,
+    /// The existing files that outputs will replace, with the paths that name them.
+    replaced: Vec<(Handle, PathBuf)>,
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> String {
@@ -23,41 +36,96 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), String> {
     written.map_err(|error| format!("cannot write to standard output: {error}"))
 }
 
-impl Outputs {
-    pub fn sparing(inputs: &[&Path]) -> Self {
-        Self { staged: Vec::new(), inputs: inputs.iter().map(PathBuf::from).collect() }
+/// The identity of the ordinary file that a path leads to, if any. `-` stands for the given standard stream.
+fn identity(path: &Path, standard: fn() -> io::Result<Handle>) -> Option<Handle> {
+    if path == "-" {
+        return standard().ok().filter(|handle| handle.as_file().metadata().is_ok_and(|found| found.is_file()));
     }
+    // Opening a pipe could block.
+    if path.is_file() { Handle::from_path(path).ok() } else { None }
+}
 
-    fn is_input(&self, path: &Path) -> bool {
-        let Ok(real) = path.canonicalize() else { return false };
-        real.is_file() && self.inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real))
+/// Whether an output must be written in place. Renaming over a device or a pipe would destroy it.
+fn is_stream(path: &Path) -> bool {
+    let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file());
+    // `/dev/stdout` is a link to whatever the shell has opened.
+    let names_descriptor = path.is_symlink() && (path.starts_with("/dev") || path.starts_with("/proc"));
+    path == "-" || is_special || names_descriptor
+}
+
+/// The path at the end of a chain of symbolic links. No file need be there yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = path.with_file_name(fs::read_link(&path)?);
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
+}
+
+impl Outputs {
+    pub fn sparing(inputs: Vec<PathBuf>) -> Self {
+        // A process's number would not be unique among containers that share a folder.
+        let staging_name = format!(".lanelift-{:x}", RandomState::new().hash_one(()));
+        Self { inputs, staging_name, staged: Vec::new(), streamed: Vec::new(), replaced: Vec::new() }
     }
 
     /// The path `-` is standard output.
     pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
-        if path == Path::new("-") {
-            return print(bytes);
+        self.claim_existing_file(path)?;
+        if is_stream(path) {
+            self.streamed.push((path.into(), bytes.as_ref().into()));
+            return Ok(());
         }
-        if self.is_input(path) {
-            return Err(format!("`{}` is the input or a part of it, and would be overwritten", path.display()));
+        self.stage(path, bytes.as_ref()).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => format!("two outputs would be written to `{}`", path.display()),
+            _ => cannot_write(path, error),
+        })
+    }
+
+    /// Fails if the path leads to a file that is also an input or another output.
+    fn claim_existing_file(&mut self, path: &Path) -> Result<(), String> {
+        let Some(file) = identity(path, Handle::stdout) else { return Ok(()) };
+        let shown = if path == "-" { "standard output".into() } else { format!("`{}`", path.display()) };
+        if self.inputs.iter().any(|input| identity(input, Handle::stdin).as_ref() == Some(&file)) {
+            return Err(format!("{shown} is the input or a part of it, and would be overwritten"));
         }
-        let mut destination = path.to_owned();
-        if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-            match path.canonicalize().ok().filter(|linked| linked.is_file() && !path.starts_with("/dev")) {
-                Some(linked) => destination = linked,
-                // Renaming over a device or a pipe would destroy it.
-                None => return fs::write(path, bytes).map_err(|error| cannot_write(path, error)),
-            }
+        match self.replaced.iter().find(|(other, _)| *other == file) {
+            // What goes to standard output is joined, and so is not lost.
+            Some((_, other)) if other == "-" && path == "-" => {}
+            Some(_) => return Err(format!("two outputs would be written to {shown}")),
+            None => self.replaced.push((file, path.into())),
         }
-        let temporary = destination.with_file_name(format!(".lanelift-{}-{}", process::id(), self.staged.len()));
+        Ok(())
+    }
+
+    fn stage(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let destination = follow_links(path)?;
+        let name = destination.file_name().ok_or_else(|| io::Error::other("it names no file"))?;
+        let folder = destination.with_file_name(&self.staging_name);
+        if !folder.exists() {
+            fs::create_dir(&folder)?;
+        }
+        let temporary = folder.join(name);
         self.staged.push((temporary.clone(), destination));
-        fs::write(temporary, bytes).map_err(|error| cannot_write(path, error))
+        fs::File::create_new(temporary)?.write_all(bytes)
     }
 
     pub fn commit(mut self) -> Result<(), String> {
-        while let Some((temporary, destination)) = self.staged.last() {
+        // Windows may refuse to replace a file that is open.
+        self.replaced.clear();
+        // These are the likelier to fail, so they go while the old files are still there.
+        for (path, bytes) in &self.streamed {
+            if path == "-" {
+                print(bytes)?;
+            } else {
+                fs::write(path, bytes).map_err(|error| cannot_write(path, error))?;
+            }
+        }
+        for (temporary, destination) in self.staged.iter().rev() {
             fs::rename(temporary, destination).map_err(|error| cannot_write(destination, error))?;
-            self.staged.pop();
         }
         Ok(())
     }
@@ -65,6 +133,10 @@ impl Outputs {
 
 impl Drop for Outputs {
     fn drop(&mut self) {
-        self.staged.iter().for_each(|(temporary, _)| _ = fs::remove_file(temporary));
+        // A file that was committed is gone already, and a folder goes with its last file.
+        for (temporary, _) in &self.staged {
+            _ = fs::remove_file(temporary);
+            _ = temporary.parent().map(fs::remove_dir);
+        }
     }
 }

@@ -4,7 +4,6 @@ use lanelift::{Kind, Pointee};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
-#[derive(Clone)]
 pub struct Array {
     /// NumPy's code for the element, without a byte order, such as `f4`.
     pub element: String,
