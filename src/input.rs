@@ -3,6 +3,7 @@
 use crate::kernel::Program;
 use crate::lang::preprocess::read_source;
 use crate::report::Error;
+use crate::source::with_line_feeds;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -28,7 +29,7 @@ impl Source {
 
     /// Wide CLIF, as [`Compiler::clif`](crate::Compiler::clif) gives it.
     pub fn clif(text: impl Into<String>) -> Self {
-        Self { name: "<source>".into(), content: Content::Clif(without_mark(text.into())) }
+        Self { name: "<source>".into(), content: Content::Clif(with_line_feeds(without_mark(text.into()))) }
     }
 
     /// Reads a file in UTF-8 or UTF-16: wide CLIF if its name ends in `.clif`, and otherwise ISPC.

@@ -39,6 +39,14 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// A carriage return that stands alone ends a line too.
+pub(crate) fn with_line_feeds(text: String) -> String {
+    if !text.contains('\r') {
+        return text;
+    }
+    text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
+}
+
 pub(crate) struct File {
     pub(crate) name: Cow<'static, str>,
     pub(crate) text: Cow<'static, str>,

@@ -35,6 +35,32 @@ fn every_way_to_save_a_file_gives_the_same_object() -> Result {
 }
 
 #[test]
+fn every_way_to_save_clif_gives_the_same_kernel() -> Result {
+    const CLIF: &str = "; Gives seven.\n;; function %unused local\nfunction %unused() {\nblock0:\n    return\n}\n\
+        function %seven() -> i32 {\nblock0:\n    v0 = iconst.i32 7 ; a comment\n    return v0\n}\n";
+    let utf16 = format!("\u{feff}{}", CLIF.replace('\n', "\r")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [CLIF.replace('\n', "\r"), CLIF.replace('\n', "\r\n"), format!("\u{feff}{CLIF}")];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+        let module = Compiler::new().jit(Source::read("k.clif", &bytes[..])?)?;
+        assert_eq!(module.reflection().count(), 1);
+        // SAFETY: the kernel touches no memory.
+        assert_eq!(unsafe { module.kernel::<fn() -> i32>("seven")?.call() }, 7);
+    }
+    assert_error(Compiler::new().jit(Source::clif(CLIF.replace('\n', "\r").replace("v0 =", "v0 ?"))), &[":9:"]);
+    Ok(())
+}
+
+#[test]
+fn a_name_that_only_spells_a_nul_is_plain_text() -> Result {
+    let text = "function %a_x00_b() -> i32 {\nblock0:\n    v0 = iconst.i32 7 ; %a_x00_b %\0\n    return v0\n}";
+    let (printed, _) = Compiler::new().clif(Source::clif(text))?;
+    let module = Compiler::new().jit(Source::clif(printed))?;
+    // SAFETY: the kernel touches no memory.
+    assert_eq!(unsafe { module.kernel::<fn() -> i32>("a_x00_b")?.call() }, 7);
+    Ok(())
+}
+
+#[test]
 fn a_look_alike_character_is_named() {
     assert_error(Compiler::new().jit("void f() { print(“x”); }"), &["typographic quote", ":1:18"]);
     assert_error(Compiler::new().jit("uniform\u{a0}int x;"), &["no-break space", "U+00A0"]);
@@ -43,10 +69,8 @@ fn a_look_alike_character_is_named() {
 
 #[test]
 fn a_name_with_a_nul_is_refused() {
-    for name in ["a\0b", "a_x00_b"] {
-        let text = format!("; A table.\n;; data %table size=8 pointer=0:%{name}:0");
-        assert_error(Compiler::new().compile(Source::clif(text)), &["NUL", ":2:"]);
-    }
-
+    let text = "; A table.\n;; data %table size=8 pointer=0:%a\0b:0";
+    assert_error(Compiler::new().compile(Source::clif(text)), &["NUL", ":2:"]);
+    assert_error(Compiler::new().compile(Source::clif("\nfunction %a\0b() {\nblock0:\nreturn\n}")), &[":2:"]);
     assert_error(Compiler::new().compile(Source::ispc(CLEAN).named("a\0b")), &["NUL"]);
 }

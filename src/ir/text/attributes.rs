@@ -64,6 +64,10 @@ pub(super) fn read(
     else {
         return Ok(());
     };
+    // Cranelift's reader refuses a NUL in any other name, but takes these lines for comments.
+    if line.contains('\0') {
+        return Err("a name cannot hold a NUL character".into());
+    }
     let symbol = symbol_named(module, unescape(name));
     let mut data = Data::default();
     for word in words {

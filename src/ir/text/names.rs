@@ -119,6 +119,7 @@ pub(super) fn unescape(mut text: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// No symbol can hold a NUL, so `_x00_` stands for itself.
 fn escaped_byte(text: &str) -> Option<u8> {
-    u8::from_str_radix(text.strip_prefix("_x")?.get(..2)?, 16).ok()
+    u8::from_str_radix(text.strip_prefix("_x")?.get(..2)?, 16).ok().filter(|&byte| byte != 0)
 }

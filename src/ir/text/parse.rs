@@ -34,11 +34,6 @@ pub(crate) fn parse(text: &str, base: u32) -> Result<Module, Fault> {
     if let Some(index) = line_past_limit(text) {
         return Err(fault(index + 1, format!("the numbers of entities add up past the limit of {MOST_ENTITIES}")));
     }
-    let is_name_with_nul =
-        |word: &str| word.split_once('%').is_some_and(|(_, name)| names::unescape(name).contains('\0'));
-    if let Some(index) = text.lines().position(|line| line.split_whitespace().any(is_name_with_nul)) {
-        return Err(fault(index + 1, "a name cannot hold a NUL character".into()));
-    }
     let options = ParseOptions { default_calling_convention: UNSTATED, ..ParseOptions::default() };
     let file = parse_test(text, options).map_err(|error| fault(error.location.line_number, error.message))?;
 

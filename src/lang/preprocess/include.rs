@@ -57,14 +57,6 @@ fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// A carriage return that stands alone ends a line too.
-fn with_line_feeds(text: String) -> String {
-    if !text.contains('\r') {
-        return text;
-    }
-    text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
-}
-
 /// Reads and decodes a source, but not much more of it than the limit allows.
 pub(crate) fn read_source(reader: impl Read) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(1 << 13);
@@ -123,7 +115,7 @@ impl Preprocessor<'_> {
         } else if self.seen.opened > limits::INCLUDES {
             format!("files are included past the limit of {} times", limits::INCLUDES)
         } else {
-            let text = with_line_feeds(text);
+            let text = source::with_line_feeds(text);
             let tokens = lex::scan(&text, self.sources.size() + 1, self.names);
             self.sources.add_file(path.display().to_string(), text);
             let room = limits::SOURCE_TOKENS.saturating_sub(self.seen.tokens);
