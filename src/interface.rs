@@ -154,6 +154,11 @@ impl Type {
         }
     }
 
+    /// What an array is made of, however deep. Any other type is its own.
+    pub(crate) fn without_arrays(&self) -> &Type {
+        if let Self::Array(inner, _) = self { inner.without_arrays() } else { self }
+    }
+
     /// What an array or a varying value is made of, however deep. Any other type is its own.
     pub(crate) fn element(&self) -> &Type {
         match self {

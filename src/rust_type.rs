@@ -56,15 +56,16 @@ impl RustType {
     /// Whether a pointer to this type can stand for the kernel's `pointer`.
     pub(crate) fn is_pointee_of(&self, pointer: &Type, interface: &Interface) -> bool {
         let Some(pointee) = pointer.pointee() else { return false };
-        let mut element = &pointee.ty;
-        while let Type::Array(inner, _) | Type::Varying(inner) = element {
-            element = inner;
-        }
+        let element = pointee.ty.without_arrays();
         let size = interface.size_of(element);
         match self.shape {
             _ if size == 0 => true,
             Shape::Void => true,
-            Shape::Other if element.is_aggregate() => self.size == size || self.size == interface.size_of(&pointee.ty),
+            // The kernel takes each element for a whole gang's values, and would run past an array of single ones.
+            Shape::Scalar(_) if matches!(element, Type::Varying(_)) => false,
+            Shape::Other if element.is_aggregate() || matches!(element, Type::Varying(_)) => {
+                self.size == size || self.size == interface.size_of(&pointee.ty)
+            }
             // An array of the scalars, or a struct of them.
             Shape::Other => self.align >= size && self.size.is_multiple_of(size),
             Shape::Scalar(Scalar::U16) if *element == Type::Scalar(Scalar::F16) => true,

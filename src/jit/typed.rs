@@ -3,7 +3,7 @@
 use super::signature::{Parameter, Returned, for_each_arity, spell};
 use super::{Module, Signature};
 use crate::emit::bindings::rust_type;
-use crate::interface::Type;
+use crate::interface::{Interface, Type};
 use crate::report::Error;
 use crate::rust_type::RustType;
 use std::fmt;
@@ -44,7 +44,23 @@ impl<'m, F: Signature> Kernel<'m, F> {
         };
         let actual = spell(export.params.iter().map(|param| describe(&param.ty)), describe(&export.result));
         let asked = spell(params.iter().map(RustType::to_string), result.to_string());
-        Err(Error::new(format!("the kernel `{name}` is `{actual}`, but was asked for as `{asked}`")))
+        let mut message = format!("the kernel `{name}` is `{actual}`, but was asked for as `{asked}`");
+        let mut pairs = params.iter().zip(&export.params);
+        if let Some((_, param)) =
+            pairs.find(|(rust, param)| !suits(rust, &param.ty) && leads_to_lanes(&param.ty, interface))
+        {
+            message += &format!("; `{}` points to varying data, so its declaration may lack `uniform`", param.name);
+        }
+        Err(Error::new(message))
+    }
+}
+
+/// Whether a pointer leads to varying values, or to varying structs.
+fn leads_to_lanes(pointer: &Type, interface: &Interface) -> bool {
+    match pointer.pointee().map(|pointee| pointee.ty.without_arrays()) {
+        Some(Type::Varying(_)) => true,
+        Some(&Type::Struct(index)) => interface.structs[index].varying,
+        _ => false,
     }
 }
 
