@@ -278,7 +278,7 @@ impl Compiler {
         assertions: bool;
         /// Makes signed integers wrap, where they are otherwise taken not to overflow. Off by default.
         wrap_signed_int: bool;
-        /// Makes each export flush denormals to zero while it runs. Off by default.
+        /// Makes each export and each task flush denormals to zero while it runs. Off by default.
         flush_denormals: bool;
         /// Allows a varying offset from a uniform pointer to pass 2^31 elements: `--addressing=64`. Off by default.
         wide_addresses: bool;

@@ -45,6 +45,7 @@ pub use compiler::{Compiler, Optimization, Preprocessed};
 pub use diagnostic::Severity;
 pub use input::Source;
 pub use isa::StackProtector;
+#[cfg(target_arch = "x86_64")]
 #[doc(hidden)]
 pub use jit::tasks;
 pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, Signature};

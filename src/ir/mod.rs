@@ -20,7 +20,7 @@ pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSl
 pub(crate) use func::{Edge, Func, Values};
 pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
-pub(crate) use op::{ANY_LANE, Align, Class, Combine, Conv, Locality, Mem, Op, Pattern};
+pub(crate) use op::{ANY_LANE, Align, Class, Combine, Conv, FLUSH_DENORMALS, Locality, Mem, Op, Pattern};
 pub(crate) use table::OpTable;
 pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
 

@@ -17,6 +17,9 @@ entity_impl!(Pattern, "pattern");
 /// In a [`Pattern`], a result lane that is undefined.
 pub(crate) const ANY_LANE: u16 = u16::MAX;
 
+/// The bits of the float mode that make denormal operands and results zero.
+pub(crate) const FLUSH_DENORMALS: u64 = 0x8040;
+
 /// A power of two that an address is a multiple of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Align(u8);

@@ -6,6 +6,9 @@ mod memory;
 mod module;
 mod runtime;
 mod signature;
+#[cfg(target_arch = "x86_64")]
+mod task_thread;
+#[cfg(target_arch = "x86_64")]
 pub mod tasks;
 mod typed;
 mod unwind;

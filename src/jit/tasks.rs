@@ -3,6 +3,7 @@
 //! A launch is only noted. The `sync` that must follow runs all of its function's tasks, and lends its own
 //! thread to them, so tasks can launch tasks.
 
+use super::task_thread::{FloatMode, on_large_stack};
 use rayon::prelude::*;
 
 /// Takes its arguments' address, the thread's index and count, the task's, and then the task's in each dimension.
@@ -13,6 +14,8 @@ struct Launch {
     /// The address of its arguments.
     data: usize,
     counts: [i32; 3],
+    /// That of the launching function, so that a result does not depend on which thread runs the task.
+    float_mode: FloatMode,
 }
 
 /// What one call of a function has launched since it last synchronised.
@@ -50,7 +53,8 @@ pub unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align: i32) -
 ///
 /// Only compiled code may call it, as `ISPCLaunch`.
 pub unsafe extern "C" fn launch(handle: *mut *mut Group, task: Task, data: *mut u8, x: i32, y: i32, z: i32) {
-    let launch = Launch { task, data: data.expose_provenance(), counts: [x, y, z].map(|count| count.max(0)) };
+    let counts = [x, y, z].map(|count| count.max(0));
+    let launch = Launch { task, data: data.expose_provenance(), counts, float_mode: FloatMode::current() };
     // SAFETY: compiled code keeps to the interface.
     unsafe { group(handle) }.launches.push(launch);
 }
@@ -64,8 +68,11 @@ pub unsafe extern "C" fn sync(handle: *mut Group) {
     }
     // SAFETY: the handle came from `group`, and compiled code forgets it after this call.
     let group = unsafe { Box::from_raw(handle) };
-    // Inside a scope every task runs on one of the pool's threads, and so has a thread index.
-    rayon::scope(|_| group.launches.par_iter().for_each(Launch::run));
+    // While it waits, this thread may run any of the host's jobs, or start the pool's threads, which inherit its mode.
+    FloatMode::DEFAULT.during(|| {
+        // Inside a scope every task runs on one of the pool's threads, and so has a thread index.
+        rayon::scope(|_| group.launches.par_iter().for_each(Launch::run));
+    });
 }
 
 impl Launch {
@@ -78,45 +85,66 @@ impl Launch {
                 (rayon::current_thread_index().unwrap_or(0) as i32, rayon::current_num_threads() as i32);
             let data = std::ptr::with_exposed_provenance_mut(self.data);
             // SAFETY: the launching function waits in `sync`, so the task's code and arguments are alive.
-            unsafe {
+            let task = || unsafe {
                 (self.task)(data, thread, threads, index, count, index % x, index / x % y, index / (x * y), x, y, z)
             };
+            on_large_stack(|| self.float_mode.during(task));
         });
     }
 }
 
 /// Defines `ISPCAlloc`, `ISPCLaunch` and `ISPCSync` on rayon, for kernels with tasks that were compiled ahead of
-/// time. Use it once in a program. The JIT needs no such thing.
+/// time. Any number of crates in a program may use it. The JIT needs no such thing.
 #[macro_export]
 macro_rules! task_system {
     () => {
         const _: () = {
-            use $crate::tasks::{Group, Task, alloc, launch, sync};
+            mod task_system {
+                $crate::merged_function!("ISPCAlloc", $crate::tasks::alloc);
+                $crate::merged_function!("ISPCLaunch", $crate::tasks::launch);
+                $crate::merged_function!("ISPCSync", $crate::tasks::sync);
 
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn ISPCAlloc(handle: *mut *mut Group, size: i64, align: i32) -> *mut u8 {
-                // SAFETY: the caller is compiled code.
-                unsafe { alloc(handle, size, align) }
-            }
-
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn ISPCLaunch(
-                handle: *mut *mut Group,
-                task: Task,
-                data: *mut u8,
-                x: i32,
-                y: i32,
-                z: i32,
-            ) {
-                // SAFETY: the caller is compiled code.
-                unsafe { launch(handle, task, data, x, y, z) }
-            }
-
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn ISPCSync(handle: *mut Group) {
-                // SAFETY: the caller is compiled code.
-                unsafe { sync(handle) }
+                // A linker reads a crate's object only if something needs it, and may meet the kernels too late to
+                // know that. `#[used]` makes it needed.
+                #[used]
+                static KEPT: unsafe extern "C" fn(*mut $crate::tasks::Group) = $crate::tasks::sync;
             }
         };
+    };
+}
+
+/// Defines a C function that jumps to a Rust one, such that the linker keeps one of several definitions.
+/// Stable Rust can say that only in assembly. `.ifndef` is for definitions that end up in one object.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! merged_function {
+    ($name:literal, $function:path) => {
+        #[cfg(windows)]
+        $crate::merged_function!(@define $name, $function, [
+            ::core::concat!(".section .text$", $name, ",\"xr\",discard,", $name),
+            ::core::concat!(".globl ", $name)
+        ]);
+        #[cfg(target_vendor = "apple")]
+        $crate::merged_function!(@define ::core::concat!("_", $name), $function, [
+            ".text",
+            ::core::concat!(".globl _", $name),
+            ::core::concat!(".weak_definition _", $name)
+        ]);
+        #[cfg(not(any(windows, target_vendor = "apple")))]
+        $crate::merged_function!(@define $name, $function, [
+            ::core::concat!(".section .text.", $name, ",\"ax\",@progbits"),
+            ::core::concat!(".weak ", $name),
+            ::core::concat!(".type ", $name, ",@function")
+        ]);
+    };
+    (@define $symbol:expr, $function:path, [$($directive:expr),*]) => {
+        ::core::arch::global_asm!(
+            ::core::concat!(".ifndef ", $symbol),
+            $($directive,)*
+            ::core::concat!($symbol, ": jmp {function}"),
+            ".text",
+            ".endif",
+            function = sym $function,
+        );
     };
 }

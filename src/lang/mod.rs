@@ -16,7 +16,7 @@ mod types;
 
 pub(crate) use library::StandardLibrary;
 pub use options::MathLibrary;
-pub(crate) use options::{Addressing, Options, Unit};
+pub(crate) use options::{Addressing, Options, StandardOutput, Unit};
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::interface::Interface;

@@ -43,6 +43,17 @@ pub(crate) enum Unit {
     Closed,
 }
 
+/// How C's `stdout` is reached.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum StandardOutput {
+    /// It is the variable of this name.
+    Variable(&'static str),
+    /// This function gives it, for the argument 1.
+    Function(&'static str),
+    /// The C library is not documented in public. A null pointer, which stands for every stream, must do.
+    Unknown,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub(crate) lanes: u32,
@@ -62,6 +73,7 @@ pub(crate) struct Options {
     pub(crate) c_vector_bytes: u32,
     /// Whether the C library is that of macOS or FreeBSD.
     pub(crate) bsd: bool,
+    pub(crate) standard_output: StandardOutput,
     pub(crate) has_fma: bool,
     pub(crate) has_rdrand: bool,
     pub(crate) unit: Unit,
@@ -69,6 +81,8 @@ pub(crate) struct Options {
     pub(crate) wrap_signed_int: bool,
     pub(crate) assertions: bool,
     pub(crate) fast_math: bool,
+    /// Whether each task flushes denormals while it runs, as exports then do.
+    pub(crate) flush_denormals: bool,
     pub(crate) math_library: MathLibrary,
     /// Whether the standard library's names are declared.
     pub(crate) stdlib: bool,

@@ -11,6 +11,12 @@ mod limits;
 mod linking;
 mod math;
 mod ordinary_files;
+#[cfg(all(feature = "cli", unix))]
+mod outputs;
+#[cfg(all(feature = "cli", unix))]
+mod running;
+mod signatures;
+mod tasks;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -58,7 +58,7 @@ impl<'c> Context<'c> {
             let params: TypeList = std::iter::once(I64).chain([I32; TASK_VARIABLES.len()]).collect();
             self.build(function, (Conv::C, &params, &[]), scratch, |lowerer, params| {
                 let args = lowerer.unpack_task(function, params);
-                lowerer.whole_function(function, &args)
+                lowerer.in_task_float_mode(|lowerer| lowerer.whole_function(function, &args))
             })
         } else {
             let (params, results) = (types.param_types(signature), types.result_types(signature));

@@ -3,8 +3,9 @@
 use super::Lowerer;
 use super::places::{Location, Memory};
 use crate::ir::types::{I32, I64};
-use crate::ir::{Conv, Type, Value, Values};
+use crate::ir::{Conv, FLUSH_DENORMALS, Op, Type, Value, Values};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
+use crate::lang::StandardOutput;
 use crate::lang::syntax::LAUNCH_DIMENSIONS;
 use crate::lang::typed::{Call, Callee, Expr, ExprKind, Function};
 use crate::lang::types::{Part, Signature, Ty, Types};
@@ -84,9 +85,21 @@ impl<'c> Lowerer<'_, 'c, '_> {
         self.flush();
     }
 
+    /// Flushes standard output alone. Flushing every stream would wait for a thread that is reading one of them.
     fn flush(&mut self) {
-        let every_stream = self.kernel.constant(I64, 0);
-        self.call_c("fflush", &[], &[every_stream]);
+        let stream = match self.cx.options.standard_output {
+            StandardOutput::Variable(name) => {
+                let symbol = self.cx.linked_symbol(name);
+                let variable = Memory::at(self.kernel.symbol_address(symbol), ADDRESS);
+                self.load(Location::Memory(variable))[0]
+            }
+            StandardOutput::Function(name) => {
+                let descriptor = self.kernel.constant(I32, 1);
+                self.call_c(name, &[I64], &[descriptor])[0]
+            }
+            StandardOutput::Unknown => self.kernel.constant(I64, 0),
+        };
+        self.call_c("fflush", &[], &[stream]);
     }
 
     fn text_by(&mut self, condition: Value, texts: [&str; 2]) -> Value {
@@ -208,6 +221,19 @@ impl<'c> Lowerer<'_, 'c, '_> {
             self.write(target, arg, Write::Initialize);
         }
         self.call_c("ISPCLaunch", &[], &[handle, task, block.address, counts[0], counts[1], counts[2]]);
+    }
+
+    /// Builds the body of a task. It may run on any thread, so it sets the float mode itself, as an export does.
+    pub(super) fn in_task_float_mode(&mut self, body: impl FnOnce(&mut Self) -> Values) -> Values {
+        if !self.cx.options.flush_denormals {
+            return body(self);
+        }
+        let threads_mode = self.kernel.op(Op::GetFloatMode, I32, &[]);
+        let flushing = self.with_constant(BinaryOp::Or, Scalar::U32, threads_mode, FLUSH_DENORMALS);
+        self.kernel.effect(Op::SetFloatMode, &[flushing]);
+        let results = body(self);
+        self.kernel.effect(Op::SetFloatMode, &[threads_mode]);
+        results
     }
 
     /// Takes a task's mask from its block, and gives its arguments followed by its built-in variables.
