@@ -284,8 +284,8 @@ impl Flag {
 }
 
 impl Command {
-    pub fn parse(arguments: Vec<OsString>, argument_files: Vec<PathBuf>) -> Result<Self, String> {
-        let (mut command, mut arguments) = (Self { argument_files, ..Self::default() }, arguments.into_iter());
+    pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, String> {
+        let (mut command, mut arguments) = (Self::default(), arguments.into_iter());
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
             if !text.starts_with('-') || text == "-" {

@@ -20,7 +20,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const ERRORS_SHOWN: usize = 50;
 
 fn main() -> ExitCode {
-    let (command, outcome) = match arguments::all().and_then(|(arguments, files)| Command::parse(arguments, files)) {
+    let (command, outcome) = match read_command() {
         Ok(command) => {
             let outcome = obey(&command);
             (command, outcome)
@@ -33,6 +33,13 @@ fn main() -> ExitCode {
         None => command.say(&format!("error: {error}\n")),
     }
     ExitCode::FAILURE
+}
+
+fn read_command() -> std::result::Result<Command, String> {
+    let (arguments, files) = arguments::all()?;
+    let mut command = Command::parse(arguments)?;
+    command.argument_files = files;
+    Ok(command)
 }
 
 fn obey(command: &Command) -> Result {
