@@ -1,7 +1,7 @@
 //! What a compiled module shows to its host, as plain data: for headers, bindings and reflection.
 
+pub(crate) use crate::abi::Scalar;
 use crate::ir::{self, Symbol, types};
-pub(crate) use crate::kernel::Scalar;
 
 /// Ends the name of a function that each object defines if it needs it, and of which the linker keeps one copy.
 pub(crate) const MERGED_SUFFIX: &str = ".merged";

@@ -9,6 +9,7 @@
 //! | Get object files and headers | [`Compiler::compile`] |
 #![warn(missing_docs)]
 
+mod abi;
 #[cfg(feature = "build")]
 mod build_script;
 mod compiler;

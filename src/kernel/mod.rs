@@ -37,10 +37,10 @@ mod host;
 mod instructions;
 mod loops;
 mod memory;
-mod scalar;
 mod switch;
 mod variables;
 
+pub(crate) use crate::abi::Scalar;
 pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
 pub(crate) use cranelift_frontend::{FunctionBuilderContext as Scratch, Variable};
 pub(crate) use exits::Exit;
@@ -51,7 +51,6 @@ pub use host::{
 };
 pub(crate) use loops::Unroll;
 pub(crate) use memory::{Stored, Write};
-pub(crate) use scalar::Scalar;
 
 use crate::ir::{Block, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Type, Value, Values, mask_type};
 use cranelift_codegen::ir::InstBuilder;
