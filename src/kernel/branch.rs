@@ -7,7 +7,7 @@
 //! else = mask & !c; if any(else) { ... }
 //! ```
 
-use super::exits::{Construct, Frame};
+use super::exits::{Construct, Exit, Frame};
 use super::{Kernel, Variable};
 use crate::ir::{Block, Op, Value};
 
@@ -30,11 +30,33 @@ impl Arm {
     pub(super) fn continued(&self) -> Option<Variable> {
         if let Role::Iteration { continued } = self.role { Some(continued) } else { None }
     }
+
+    pub(super) fn is_unmasked(&self) -> bool {
+        matches!(self.role, Role::Unmasked { .. })
+    }
+
+    /// The lanes that were on before the arm.
+    pub(super) fn outer_mask(&self) -> Value {
+        self.outer_mask
+    }
+
+    /// The lanes that have taken an exit from an `unmasked` block, whether or not they were on before it.
+    pub(super) fn exited_lanes(&self, exit: Exit) -> Option<Variable> {
+        match (self.role, exit) {
+            (Role::Unmasked { continued, .. }, Exit::Continue) => Some(continued),
+            (Role::Unmasked { returned, .. }, Exit::Return) => Some(returned),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Role {
-    Unmasked,
+    /// Its exits are recorded here, and reach their targets at its end, in the lanes that were on before it.
+    Unmasked {
+        continued: Variable,
+        returned: Variable,
+    },
     /// One round of a `foreach`, which `continue` leaves.
     Iteration {
         continued: Variable,
@@ -104,15 +126,32 @@ impl Kernel<'_> {
 
     /// Turns all lanes on, until [`Self::end_unmasked`].
     pub(crate) fn begin_unmasked(&mut self) {
-        self.begin_arm(self.all_on, Role::Unmasked);
+        let (continued, returned) = (self.variable_with(self.all_off), self.variable_with(self.all_off));
+        self.begin_arm(self.all_on, Role::Unmasked { continued, returned });
     }
 
     pub(crate) fn end_unmasked(&mut self) {
-        let (_, outcome) = self.end_arm();
+        let taken = self.frames.last().map(|frame| frame.taken).unwrap_or_default();
+        let (Role::Unmasked { continued, returned }, outcome) = self.end_arm() else {
+            unreachable!("the innermost construct is an `unmasked` block")
+        };
+        if taken.continues {
+            self.pass_exit_on(Exit::Continue, continued);
+        }
+        if taken.returns {
+            self.pass_exit_on(Exit::Return, returned);
+        }
         if outcome.some_left {
             self.mask = outcome.through.map_or(self.all_off, |through| self.restrict(self.mask, through));
             self.require_lanes();
         }
+    }
+
+    /// Of the lanes that took an exit inside an `unmasked` block, only those that are on outside it really leave.
+    fn pass_exit_on(&mut self, exit: Exit, exited: Variable) {
+        let exited = self.get(exited);
+        let leaving = self.restrict(self.mask, exited);
+        self.record_exit(exit, leaving);
     }
 
     /// Opens one round of a `foreach`, in which some lane is on.

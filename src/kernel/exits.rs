@@ -3,6 +3,9 @@
 //! When no other lane is waiting between here and its target, an exit is a plain jump. Otherwise the
 //! lanes that leave are recorded in the target's frame and turned off, and control moves to the nearest
 //! place where lanes may be waiting. Each frame that they pass recomputes the mask when it closes.
+//!
+//! An `unmasked` block turns on lanes that never entered the constructs around it. When such a lane meets an exit,
+//! it only skips the rest of the block.
 
 use super::branch::{Arm, Branch};
 use super::loops::Loop;
@@ -102,14 +105,34 @@ impl Kernel<'_> {
         if is_first { Write::Initialize } else { Write::Assign }
     }
 
-    /// Returns from the innermost body, in the lanes that are on.
-    pub(crate) fn return_values(&mut self, values: &[Value]) {
+    /// The lanes whose result a `return` may set, if an `unmasked` block has turned on others that must keep theirs.
+    pub(crate) fn returning_lanes(&mut self) -> Option<Value> {
+        if self.result_write() == Write::Initialize {
+            return None;
+        }
+        let mut lanes = self.all_on;
+        let outer_masks: Values = self.unmasked_blocks(Exit::Return).map(Arm::outer_mask).collect();
+        for mask in outer_masks {
+            lanes = self.restrict(lanes, mask);
+        }
+        (lanes != self.all_on).then_some(lanes)
+    }
+
+    /// Sets the results of the innermost body, in the lanes that are on.
+    pub(crate) fn set_results(&mut self, values: &[Value]) {
         let write = self.result_write();
         let results = self.body().results.clone();
         for (result, &value) in results.into_iter().zip(values) {
             self.set(result, value, write);
         }
-        self.leave(Exit::Return);
+    }
+
+    /// The `unmasked` blocks that an exit leaves, from the outermost.
+    fn unmasked_blocks(&self, exit: Exit) -> impl Iterator<Item = &Arm> {
+        self.frames[self.target(exit)..].iter().filter_map(|frame| match &frame.construct {
+            Construct::Arm(arm) if arm.is_unmasked() => Some(arm),
+            _ => None,
+        })
     }
 
     fn body(&self) -> &Body {
@@ -201,6 +224,9 @@ impl Kernel<'_> {
 
     /// The set of lanes that have taken an exit. Those that break need none: they resume with all the others.
     fn exited_lanes(&self, exit: Exit) -> Option<Variable> {
+        if let Some(block) = self.unmasked_blocks(exit).last() {
+            return block.exited_lanes(exit);
+        }
         match (&self.frames[self.target(exit)].construct, exit) {
             (Construct::Body(body), _) => Some(body.returned),
             (Construct::Loop(looping), Exit::Continue) => Some(looping.continued),

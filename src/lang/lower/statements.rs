@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use super::places::Location;
-use crate::ir::{Block, Values};
-use crate::kernel::{Range, Scalar, Spread, Unroll, Write};
+use crate::ir::{Block, Value, Values};
+use crate::kernel::{Exit, Range, Scalar, Spread, Unroll, Write};
 use crate::lang::typed::{Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
 use smallvec::SmallVec;
 
@@ -57,12 +57,35 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 self.kernel.goto(label);
             }
             StmtKind::Leave(exit) => self.kernel.leave(*exit),
-            StmtKind::Return(value) => {
-                let values = self.result(value.as_ref(), self.kernel.result_write());
-                self.kernel.return_values(&values);
-            }
+            StmtKind::Return(value) => self.return_statement(value.as_ref()),
             StmtKind::Print { format, args } => self.print(format, args),
         }
+    }
+
+    fn return_statement(&mut self, value: Option<&'c Expr>) {
+        if let Some(value) = value
+            && let Some(lanes) = self.kernel.returning_lanes()
+        {
+            self.result_for_lanes(value, lanes);
+        } else {
+            let values = self.result(value, self.kernel.result_write());
+            self.kernel.set_results(&values);
+        }
+        self.kernel.leave(Exit::Return);
+    }
+
+    /// Evaluates what a `return` gives in all lanes that are on, but makes it the result of only some.
+    fn result_for_lanes(&mut self, value: &'c Expr, lanes: Value) {
+        if let Some(result) = self.activation.result {
+            let held = self.in_memory(value);
+            self.kernel.begin_if(lanes);
+            self.transfer(result, Some(held), Write::Assign);
+        } else {
+            let values = self.values(value);
+            self.kernel.begin_if(lanes);
+            self.kernel.set_results(&values);
+        }
+        self.kernel.end_if();
     }
 
     /// Evaluates what a `return` gives. An aggregate is written to its place, and has no values.
