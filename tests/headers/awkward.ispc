@@ -26,6 +26,7 @@ struct Open { int count; float values[]; };
 struct Aligned { int8 byte; } __attribute__((aligned(64)));
 struct Point { float x; int8 y; };
 struct Sliced { int8 first; soa<4> Point points[2]; };
+struct Cursors { int8 first; soa<4> Point *one, *varying each; };
 struct Nested { struct { enum { INNER = -1 } kind; struct { float16 half; } deep[2]; } middle; };
 struct Lanes { uniform int8 first; varying float x[2]; varying bool on; float *varying pointers; };
 
@@ -42,7 +43,7 @@ struct Callbacks {
 
 export void structs(uniform Both *uniform, uniform Early &, uniform Grid, uniform AroundEmpty, uniform Open *uniform,
                     uniform Aligned, uniform Sliced *uniform, uniform Nested[], uniform Lanes *uniform,
-                    varying Point *uniform, const uniform Callbacks *uniform) {}
+                    varying Point *uniform, const uniform Callbacks *uniform, uniform Cursors *uniform) {}
 export void arrays(const uniform float matrix[][4], varying float lanes[], uniform int (&row)[3],
                    const uniform int8 *const uniform *uniform names) {}
 export uniform float16 halves(uniform float16 half, uniform Halves pair) { return half + pair.b; }

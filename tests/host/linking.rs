@@ -53,6 +53,24 @@ fn padding_crosses_as_in_c() -> Result {
 }
 
 #[test]
+fn a_pointer_to_an_soa_type_crosses_as_a_struct() -> Result {
+    let ispc = r#"struct Point { float x, y; };
+        struct Range { int8 kind; soa<4> Point *start; };
+        extern "C" soa<4> Point *uniform next(soa<4> Point *uniform point);
+        export uniform float second_y(uniform Range &range) { return next(range.start)->y; }"#;
+    let c = "#include \"k.h\"
+        struct lanelift_soa_pointer next(struct lanelift_soa_pointer point) { point.position++; return point; }
+        int main(void) {
+            float block[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+            struct Range range = {.start = {block, 2}};
+            return second_y(&range) != 8;
+        }";
+    let folder = Folder::new("soa_pointer", &[("k.ispc", ispc), ("main.c", c)])?;
+    folder.shell(&format!("{COMPILE} k.ispc -o k.o -h k.h && cc main.c k.o && ./a.out"))?;
+    Ok(())
+}
+
+#[test]
 fn files_share_functions_and_variables_only_if_they_agree() -> Result {
     let library = "struct Pair { float a, b; }; uniform int calls = 10;
         Pair split(float x) { ++calls; Pair pair = {x, -x}; return pair; }

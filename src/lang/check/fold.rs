@@ -62,7 +62,7 @@ impl Checker<'_> {
         Expr::new(self.fold(&kind, ty).map_or(kind, ExprKind::Constant), ty, span)
     }
 
-    fn is_soa_pointer(&self, ty: Ty) -> bool {
+    fn leads_to_soa(&self, ty: Ty) -> bool {
         self.types().target(ty).is_some_and(|target| target.soa_width().is_some())
     }
 
@@ -70,7 +70,7 @@ impl Checker<'_> {
         let scalar = ty.representation();
         match kind {
             ExprKind::Convert(from) if from.constant_bits() == Some(0) && !ty.is_void() => Some(Constant::Bits(0)),
-            _ if ty.is_void() || self.is_soa_pointer(ty) => None,
+            _ if ty.is_void() || self.leads_to_soa(ty) => None,
             ExprKind::Convert(from) if from.ty.is_pointer() && ty.is_pointer() => from.constant().cloned(),
             ExprKind::Convert(from) => {
                 lanewise([from], |[bits]| Some(constant::convert(from.ty.representation(), scalar, bits)))

@@ -170,8 +170,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
         let [from_slice, to_slice] = [from, to].map(|ty| self.types.sliced_target(ty));
         for value in &mut values {
-            if from_slice.is_some() && to_slice.is_none() {
-                *value = self.behind(*value, from).address;
+            if to_slice.is_none() {
+                *value = self.unsliced(*value, from);
             }
             *value = self.kernel.convert(from.representation(), to.representation(), *value);
             if let (None, Some(target)) = (from_slice, to_slice) {

@@ -5,7 +5,7 @@ use crate::interface::{Enum, Export, Field, Interface, Param, Prototype, Qualifi
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{Function, FunctionId, Visibility};
-use crate::lang::types::{Convention, EnumId, Member, Shape, SignatureId, StructId, Ty, Types, Variability};
+use crate::lang::types::{Convention, EnumId, Member, Part, Shape, SignatureId, StructId, Ty, Types, Variability};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Describer<'d> {
@@ -14,6 +14,7 @@ struct Describer<'d> {
     names: &'d Names,
     interface: Interface,
     structs: FxHashMap<Ty, usize>,
+    soa_pointers: FxHashMap<Variability, usize>,
     struct_names: FxHashSet<(String, bool)>,
     /// A struct with no name is called after what first holds it: a struct and its member, a function and its
     /// parameter, or a variable. So the headers of two files do not give one name to two structs.
@@ -33,6 +34,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         names,
         interface: Interface { lanes: cx.options.lanes, is_for_windows: cx.options.windows, ..Interface::default() },
         structs: FxHashMap::default(),
+        soa_pointers: FxHashMap::default(),
         struct_names: FxHashSet::default(),
         held_names: FxHashMap::default(),
         enums: FxHashMap::default(),
@@ -154,6 +156,7 @@ impl Describer<'_> {
                 let length = types.size(ty) / u64::from(unit.bytes());
                 return Type::Array(Box::new(Type::Scalar(unit)), Some(length as u32));
             }
+            Shape::Pointer(_) if types.is_soa_pointer(ty) => return Type::Struct(self.soa_pointer_index(ty)),
             Shape::Struct(_) => return Type::Struct(self.struct_index(ty.with_const(false))),
             Shape::Array(_, length) => return Type::Array(Box::new(self.describe(types.part(ty, 0).ty)), length),
             Shape::Vector(_, length) if ty.is_varying() => {
@@ -195,15 +198,15 @@ impl Describer<'_> {
         }
         for position in 0..types.part_count(ty) {
             let innermost = std::iter::successors(Some(types.part(ty, position).ty), |&ty| types.element(ty)).last();
-            if let Some(inner) = innermost.filter(|inner| inner.is_struct() && inner.soa_width().is_none()) {
+            let Some(inner) = innermost.filter(|inner| inner.soa_width().is_none()) else { continue };
+            if inner.is_struct() {
                 self.struct_index(inner.with_const(false));
+            } else if types.is_soa_pointer(inner) {
+                self.soa_pointer_index(inner);
             }
         }
         let (index, varying) = (self.interface.structs.len(), ty.variability == Variability::Varying);
-        let mut name = name.unwrap_or_else(|| format!("anonymous{index}"));
-        while !self.struct_names.insert((name.clone(), varying)) {
-            name = format!("{name}_{index}");
-        }
+        let name = self.unused_struct_name(name.unwrap_or_else(|| format!("anonymous{index}")), varying);
         self.interface.structs.push(Struct {
             name,
             varying,
@@ -215,6 +218,44 @@ impl Describer<'_> {
         self.structs.insert(ty, index);
         self.unfilled.push(ty);
         index
+    }
+
+    /// Lists the struct that stands for every pointer to an `soa` type of one variability.
+    fn soa_pointer_index(&mut self, pointer: Ty) -> usize {
+        let varying = pointer.is_varying();
+        if let Some(&known) = self.soa_pointers.get(&pointer.variability) {
+            return known;
+        }
+        let [block, position] = self.types.soa_pointer_parts(Part { ty: pointer, offset: 0 });
+        let field = |name: &str, ty: Type, part: Part| Field {
+            name: name.into(),
+            ty: if varying { Type::Varying(Box::new(ty)) } else { ty },
+            offset: part.offset,
+        };
+        let fields = vec![
+            field("block", Type::pointer_to(Type::Void, false), block),
+            field("position", Type::Scalar(Scalar::I32), position),
+        ];
+        let index = self.interface.structs.len();
+        let name = self.unused_struct_name("lanelift_soa_pointer".into(), varying);
+        self.interface.structs.push(Struct {
+            name,
+            varying,
+            fields: Some(fields),
+            size: self.types.size(pointer),
+            align: self.types.align(pointer),
+            words_with_float16: None,
+        });
+        self.soa_pointers.insert(pointer.variability, index);
+        index
+    }
+
+    /// Takes a name for the struct that is listed next.
+    fn unused_struct_name(&mut self, mut name: String, varying: bool) -> String {
+        while !self.struct_names.insert((name.clone(), varying)) {
+            name = format!("{name}_{}", self.interface.structs.len());
+        }
+        name
     }
 
     fn name_held_structs(&mut self, holder: &str, id: StructId) {

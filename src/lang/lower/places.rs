@@ -1,6 +1,7 @@
 //! Where values are stored, and how a small one is read and written.
 
 use super::Lowerer;
+use crate::ir::types::I32;
 use crate::ir::{TypeExt, Value, Values};
 use crate::kernel::{Scalar, Stored, Variable, Write};
 use crate::lang::limits;
@@ -131,7 +132,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         Memory { address: self.kernel.offset(outer.address, part.offset), ty: part.ty, ..outer }
     }
 
-    fn scalar_address(&mut self, memory: Memory, part: Part) -> Value {
+    pub(super) fn scalar_address(&mut self, memory: Memory, part: Part) -> Value {
         let address = self.kernel.offset(memory.address, part.offset);
         let bytes = part.ty.representation().bytes().into();
         memory.position.map_or(address, |position| self.kernel.index(address, Scalar::I32, position, bytes))
@@ -143,12 +144,20 @@ impl<'c> Lowerer<'_, 'c, '_> {
         match location {
             Location::Fixed(value) => values.push(value),
             Location::Register(variable) => values.push(self.kernel.get(variable)),
-            Location::Memory(memory) => self.types.each_scalar(memory.ty, 0, &mut |part| {
-                let address = self.scalar_address(memory, part);
-                values.push(self.kernel.load(part.ty.representation(), stored(part.ty), address));
-            }),
+            Location::Memory(memory) => {
+                self.types.each_scalar(memory.ty, 0, &mut |part| values.push(self.load_scalar(memory, part)));
+            }
         }
         values
+    }
+
+    fn load_scalar(&mut self, memory: Memory, part: Part) -> Value {
+        if self.types.sliced_target(part.ty).is_some() {
+            let [block, position] = self.types.soa_pointer_parts(part).map(|member| self.load_scalar(memory, member));
+            return self.pack_slice_pointer(block, Some(position));
+        }
+        let address = self.scalar_address(memory, part);
+        self.kernel.load(part.ty.representation(), stored(part.ty), address)
     }
 
     /// Writes a value that is not large. In memory, a uniform scalar goes to every lane that needs one.
@@ -160,12 +169,25 @@ impl<'c> Lowerer<'_, 'c, '_> {
         };
         let mut values = values.iter();
         self.types.each_scalar(memory.ty, 0, &mut |part| {
-            let (scalar, address) = (part.ty.representation(), self.scalar_address(memory, part));
-            let mut value = *values.next().expect("there is a value for each scalar");
-            if part.ty.is_varying() || self.kernel.is_varying(address) {
-                value = self.kernel.broadcast(scalar, value);
-            }
-            self.kernel.store(scalar, stored(part.ty), address, value, write);
+            let value = *values.next().expect("there is a value for each scalar");
+            self.store_scalar(memory, part, value, write);
         });
+    }
+
+    fn store_scalar(&mut self, memory: Memory, part: Part, mut value: Value, write: Write) {
+        if self.types.is_soa_pointer(part.ty) {
+            let [block_part, position_part] = self.types.soa_pointer_parts(part);
+            let pointee = self.behind(value, part.ty);
+            // A pointer to a whole array is at the start of a block.
+            let position = pointee.position.unwrap_or_else(|| self.kernel.constant(I32, 0));
+            self.store_scalar(memory, block_part, pointee.address, write);
+            self.store_scalar(memory, position_part, position, write);
+            return;
+        }
+        let (scalar, address) = (part.ty.representation(), self.scalar_address(memory, part));
+        if part.ty.is_varying() || self.kernel.is_varying(address) {
+            value = self.kernel.broadcast(scalar, value);
+        }
+        self.kernel.store(scalar, stored(part.ty), address, value, write);
     }
 }

@@ -1,23 +1,16 @@
 //! Pointers: what they lead to, and their arithmetic.
 //!
-//! A pointer into an `soa` array is the address of a block, shifted left by a byte, with the position
-//! in the block below it. So it is one scalar, and compares like any other pointer.
+//! In a register, a pointer into an `soa` array is the address of a block, shifted left by a byte, with the position
+//! in the block below it. So it is one scalar, and compares like any other pointer. In memory the two are apart.
 
 use super::Lowerer;
 use super::places::Memory;
 use crate::ir::Value;
 use crate::kernel::{BinaryOp, Scalar, UnaryOp};
 use crate::lang::typed::{Expr, ExprKind};
-use crate::lang::types::{Ty, Types};
+use crate::lang::types::{Part, Ty};
 
 const POSITION_BITS: u64 = 8;
-
-impl Types {
-    /// The `soa` type that a pointer leads to a slice of.
-    pub(super) fn sliced_target(&self, ty: Ty) -> Option<Ty> {
-        self.target(ty).filter(|target| ty.is_pointer() && target.soa_width().is_some() && !target.is_array())
-    }
-}
 
 impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn element(&mut self, first: Memory, scalar: Scalar, index: Value) -> Memory {
@@ -27,7 +20,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// The slice that is `index` slices after another.
     pub(super) fn slice(&mut self, first: Memory, scalar: Scalar, index: Value) -> Memory {
         let width = u64::from(first.ty.soa_width().unwrap_or(1));
-        let wide = if scalar.bytes() == 8 { Scalar::I64 } else { Scalar::I32 };
+        let wide = if scalar.bytes() == 8 || scalar == Scalar::U32 { Scalar::I64 } else { Scalar::I32 };
         let mut index = self.kernel.convert(scalar, wide, index);
         if let Some(position) = first.position {
             let position = self.kernel.convert(Scalar::I32, wide, position);
@@ -63,15 +56,29 @@ impl<'c> Lowerer<'_, 'c, '_> {
         Memory { address, position: Some(self.kernel.convert(Scalar::U64, Scalar::I32, position)), ty: target }
     }
 
+    pub(super) fn pack_slice_pointer(&mut self, block: Value, position: Option<Value>) -> Value {
+        let shifted = self.with_constant(BinaryOp::Shl, Scalar::U64, block, POSITION_BITS);
+        let Some(position) = position else { return shifted };
+        let position = self.kernel.convert(Scalar::U32, Scalar::U64, position);
+        self.mixed(BinaryOp::Or, Scalar::U64, shifted, position)
+    }
+
+    /// Makes a pointer to a slice the address of the slice's first scalar. Any other value is unchanged.
+    pub(super) fn unsliced(&mut self, value: Value, ty: Ty) -> Value {
+        let Some(mut first) = self.types.sliced_target(ty) else { return value };
+        let slice = self.behind(value, ty);
+        while self.types.part_count(first) > 0 {
+            first = self.types.part(first, 0).ty;
+        }
+        self.scalar_address(slice, Part { ty: first, offset: 0 })
+    }
+
     /// The value of a pointer to some memory.
     pub(super) fn pointer_to(&mut self, memory: Memory) -> Value {
         if memory.ty.soa_width().is_none() || memory.ty.is_array() {
             return memory.address;
         }
-        let block = self.with_constant(BinaryOp::Shl, Scalar::U64, memory.address, POSITION_BITS);
-        let Some(position) = memory.position else { return block };
-        let position = self.kernel.convert(Scalar::U32, Scalar::U64, position);
-        self.mixed(BinaryOp::Or, Scalar::U64, block, position)
+        self.pack_slice_pointer(memory.address, memory.position)
     }
 
     /// The element that is `count` after another for `Add`, or before it for `Sub`.

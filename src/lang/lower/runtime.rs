@@ -111,6 +111,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     fn print_value(&mut self, arg: &'c Expr, operands: &mut Vec<Value>) -> String {
         let (conversion, printed) = print_conversion(arg.ty);
         let value = self.scalar(arg);
+        let value = self.unsliced(value, arg.ty);
         let value = self.kernel.convert(arg.ty.representation(), printed, value);
         let is_bool = printed == Scalar::Bool;
         if !arg.ty.is_varying() {

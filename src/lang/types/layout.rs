@@ -2,11 +2,18 @@
 //!
 //! A varying scalar is aligned to its whole size. A uniform short vector is padded to a power of two,
 //! and to at least 16 bytes of the target's elements. Sizes saturate rather than overflow.
+//!
+//! A pointer to an `soa` type is like a struct of a block's address and a position in the block, an `int32`.
+//! If it is varying, all the addresses come before all the positions.
 
 use super::{Shape, StructId, Ty, Types, Variability};
+use crate::kernel::Scalar;
 
 /// An array or a struct with more scalars than this is large.
 const MOST_SCALARS: u64 = 64;
+
+const ADDRESS_BYTES: u64 = 8;
+const POSITION_BYTES: u64 = 4;
 
 pub(super) struct Layout {
     offsets: Vec<u64>,
@@ -53,12 +60,36 @@ impl Types {
         self.structs[id].layouts.iter().find(|(known, _)| *known == variability).map(|(_, layout)| layout)
     }
 
+    /// How many values of a scalar lie side by side.
+    fn copies(&self, ty: Ty) -> u64 {
+        u64::from(if ty.is_varying() { self.lanes } else { ty.soa_width().unwrap_or(1) })
+    }
+
+    /// The `soa` type that a pointer leads to a slice of.
+    pub(in crate::lang) fn sliced_target(&self, ty: Ty) -> Option<Ty> {
+        self.target(ty).filter(|target| ty.is_pointer() && target.soa_width().is_some() && !target.is_array())
+    }
+
+    pub(in crate::lang) fn is_soa_pointer(&self, ty: Ty) -> bool {
+        ty.is_pointer() && self.target(ty).is_some_and(|target| target.soa_width().is_some())
+    }
+
+    /// The two members of a pointer to an `soa` type, as it lies in memory: the block's address, and the position.
+    pub(in crate::lang) fn soa_pointer_parts(&self, pointer: Part) -> [Part; 2] {
+        let member = |scalar| Ty::new(Shape::Scalar(scalar), pointer.ty.variability);
+        let position_offset = pointer.offset + ADDRESS_BYTES * self.copies(pointer.ty);
+        [Part { ty: member(Scalar::U64), ..pointer }, Part { ty: member(Scalar::I32), offset: position_offset }]
+    }
+
     /// In bytes. An incomplete type has none, and an unbound one counts as varying.
     pub(in crate::lang) fn size(&self, ty: Ty) -> u64 {
         let ty = ty.bound(Variability::Varying);
         let scalar = u64::from(ty.representation().bytes());
-        let copies = u64::from(if ty.is_varying() { self.lanes } else { ty.soa_width().unwrap_or(1) });
+        let copies = self.copies(ty);
         match ty.shape {
+            Shape::Pointer(_) if self.is_soa_pointer(ty) => {
+                aligned((ADDRESS_BYTES + POSITION_BYTES) * copies, self.align(ty))
+            }
             Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer(_) | Shape::Reference(_) => scalar * copies,
             Shape::Vector(_, length) if ty.variability == Variability::Uniform => {
                 scalar * u64::from(length.next_power_of_two().max(self.least_vector_length))
@@ -75,6 +106,7 @@ impl Types {
             (Shape::Struct(id), variability) => self.layout(id, variability).map_or(1, |layout| layout.align),
             (Shape::Array(..), _) | (Shape::Vector(..), Variability::Varying) => self.align(self.part(ty, 0).ty),
             (_, Variability::Soa(_)) => ty.representation().bytes(),
+            _ if self.is_soa_pointer(ty) => (ADDRESS_BYTES * self.copies(ty.bound(Variability::Varying))) as u32,
             _ => self.size(ty).max(1) as u32,
         }
     }

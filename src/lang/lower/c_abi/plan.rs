@@ -5,6 +5,7 @@
 //! | A varying number or pointer; a uniform short vector | A vector of that size, such as `__m256` |
 //! | A varying `bool` | A vector of integers that are 0 or -1 |
 //! | A struct, or a varying short vector | A struct, in which a varying member is a vector and a short vector an array |
+//! | A pointer to an `soa` type | A struct of a pointer and an `int32_t` |
 
 use crate::ir::types::{F32, I32, I64};
 use crate::ir::{Conv, Type, TypeExt};
@@ -163,6 +164,8 @@ impl Planner<'_> {
             Kind::Void
         } else if ty.is_aggregate() {
             if ty.vector_length().is_some() && !ty.is_varying() { Kind::Vector } else { Kind::Struct }
+        } else if self.types.is_soa_pointer(ty) {
+            Kind::Struct
         } else if ty.is_varying() {
             Kind::Vector
         } else {

@@ -14,7 +14,7 @@ use crate::ir::types::{F64, I64};
 use crate::kernel::Scalar;
 use crate::lang::lower::Context;
 use crate::lang::lower::functions::TypeList;
-use crate::lang::types::Ty;
+use crate::lang::types::{Part, Ty};
 
 const INTEGER_REGISTERS: usize = 6;
 const VECTOR_REGISTERS: usize = 8;
@@ -133,6 +133,10 @@ impl Planner<'_> {
             for position in 0..parts {
                 let part = self.types.part(ty, position);
                 self.find_leaves(part.ty, offset + part.offset, leaves);
+            }
+        } else if self.types.is_soa_pointer(ty) {
+            for part in self.types.soa_pointer_parts(Part { ty, offset }) {
+                self.find_leaves(part.ty, part.offset, leaves);
             }
         } else if ty.is_varying() {
             leaves.push(vector_leaf(offset, bytes));

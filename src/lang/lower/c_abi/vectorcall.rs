@@ -67,7 +67,8 @@ impl Planner<'_> {
         let members = types.scalar_types(value.ty);
         let (first, bytes) = (members[0], types.size(members[0]));
         let is_homogeneous = members.iter().all(|&member| {
-            let is_float_or_vector = member.is_varying() || member.representation().is_float();
+            let is_vector = member.is_varying() && !types.is_soa_pointer(member);
+            let is_float_or_vector = is_vector || member.representation().is_float();
             is_float_or_vector && member.is_varying() == first.is_varying() && types.size(member) == bytes
         });
         if !is_homogeneous || bytes * members.len() as u64 != value.bytes || first.is_varying() && bytes < XMM_BYTES {
