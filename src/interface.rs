@@ -100,6 +100,13 @@ pub(crate) struct Prototype {
     pub(crate) result: Type,
 }
 
+/// An `extern "C"` function that the source declares and does not define.
+#[derive(Clone, Debug)]
+pub(crate) struct Import {
+    pub(crate) prototype: Prototype,
+    pub(crate) loc: ir::SourceLoc,
+}
+
 /// A function that the host can call.
 #[derive(Clone, Debug)]
 pub(crate) struct Export {
@@ -127,6 +134,7 @@ pub(crate) struct Interface {
     pub(crate) exports: Vec<Export>,
     /// The exports that the source declares and another file defines.
     pub(crate) declared_exports: Vec<Prototype>,
+    pub(crate) imports: Vec<Import>,
     /// Those that all exports and [`Self::other_types`] reach. Each follows the structs that it contains, and may
     /// point to later ones.
     pub(crate) structs: Vec<Struct>,

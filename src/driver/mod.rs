@@ -144,7 +144,7 @@ pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, E
         return Err(Error::new(format!("this machine cannot run code for {:?}", crate::Target(targets[0]))));
     };
     let mut unit = read(compiler, source, target.tuned_for_host(), lang::Unit::Closed)?;
-    jit::check_host_functions(&compiler.host_functions, &unit.module).map_err(|fault| unit.error(fault.into()))?;
+    jit::check_host_functions(&compiler.host_functions, &unit).map_err(|fault| unit.error(fault.into()))?;
     let layout = compiler.cluster_args.unwrap_or_default();
     let plans = cluster_args::plan(&unit.interface, layout);
     let entries = unit.interface.exports.iter().zip(plans).map(|(export, reflection)| {

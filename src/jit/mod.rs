@@ -1,7 +1,8 @@
 //! Compiled code in this process: its memory, the ways to call it, and what it can call.
 
 mod dynamic;
-pub(crate) mod link;
+pub(crate) mod host_functions;
+mod link;
 mod memory;
 mod module;
 mod runtime;
@@ -14,8 +15,8 @@ mod typed;
 mod unwind;
 
 pub use dynamic::DynamicKernel;
+pub(crate) use host_functions::{Registered, check_host_functions};
 pub(crate) use module::Entry;
 pub use module::Module;
 pub use signature::{HostFunction, Parameter, Returned, Signature};
-pub(crate) use signature::{Registered, check_host_functions};
 pub use typed::Kernel;

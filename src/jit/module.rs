@@ -1,7 +1,7 @@
 //! A module whose code is loaded in this process.
 
 use super::link::{self, Image};
-use super::{DynamicKernel, Kernel, Signature, runtime};
+use super::{DynamicKernel, Kernel, Registered, Signature, runtime};
 use crate::compiler::Compiler;
 use crate::driver::Unit;
 use crate::emit;
@@ -34,7 +34,7 @@ impl Module {
     pub(crate) fn load(compiler: &Compiler, mut unit: Unit, codes: Codes, entries: Vec<Entry>) -> Result<Self, Error> {
         let start = Instant::now();
         let resolve = |name: &str| {
-            let registered = compiler.host_functions.iter().rfind(|function| function.name == name);
+            let registered = Registered::find(&compiler.host_functions, name);
             registered.map(|function| function.address()).or_else(|| runtime::find(name))
         };
         let image = link::load(&unit.module, &codes, &resolve).map_err(Error::new)?;

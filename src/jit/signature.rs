@@ -1,12 +1,75 @@
-//! The Rust function types that can stand for a kernel's, and the functions that a host lends to its kernels.
+//! The Rust function types that can stand for the source's, and the check that one does.
 
-use crate::ir::{self, Fault, Op};
+use crate::emit::bindings::rust_type;
+use crate::interface::{Interface, Prototype, Type};
 use crate::rust_type::RustType;
 
 /// A function type in Rust's syntax.
 pub(super) fn spell(params: impl Iterator<Item = String>, result: String) -> String {
     let arrow = if result == "()" { String::new() } else { format!(" -> {result}") };
     format!("fn({}){arrow}", params.collect::<Vec<_>>().join(", "))
+}
+
+/// The types of a Rust function's parameters and result.
+#[derive(Clone, Debug)]
+pub(super) struct RustSignature {
+    pub(super) params: Vec<RustType>,
+    pub(super) result: RustType,
+}
+
+/// How a Rust function's type differs from the source's.
+pub(super) struct Mismatch {
+    /// The source's type, in Rust's syntax.
+    pub(super) declared: String,
+    /// What to add to the message. It is empty if no likely cause is known.
+    pub(super) hint: String,
+}
+
+impl RustSignature {
+    pub(super) fn of<F: sealed::Function>() -> Self {
+        let (params, result) = F::describe();
+        Self { params, result }
+    }
+
+    pub(super) fn spell(&self) -> String {
+        spell(self.params.iter().map(RustType::to_string), self.result.to_string())
+    }
+
+    /// A source that is not `typed` knows no pointers and no signs, so only how a value is passed must agree.
+    pub(super) fn check(&self, prototype: &Prototype, interface: &Interface, typed: bool) -> Result<(), Mismatch> {
+        let suits = |rust: &RustType, ty: &Type| {
+            rust.suits(ty, interface) || !typed && *ty != Type::Void && rust.passed_as() == Some(ty.passed_as())
+        };
+        let unsuited = self.params.iter().zip(&prototype.params).filter(|(rust, param)| !suits(rust, &param.ty));
+        let unsuited: Vec<_> = unsuited.map(|(_, param)| param).collect();
+        if self.params.len() == prototype.params.len() && unsuited.is_empty() && suits(&self.result, &prototype.result)
+        {
+            return Ok(());
+        }
+        let describe = |ty: &Type| match ty.pointee().map_or(ty, |pointee| &pointee.ty) {
+            inner if inner.is_aggregate() => {
+                format!("{} /* {} bytes */", rust_type(ty, interface), interface.size_of(inner))
+            }
+            _ => rust_type(ty, interface),
+        };
+        let declared = spell(prototype.params.iter().map(|param| describe(&param.ty)), describe(&prototype.result));
+        let mut hint = String::new();
+        if let Some(param) = unsuited.iter().find(|param| has_lanes(&param.ty, interface)) {
+            let name = if param.name.is_empty() { "a parameter".into() } else { format!("`{}`", param.name) };
+            let fault = if param.ty.pointee().is_some() { "points to varying data" } else { "is varying" };
+            hint = format!("; {name} {fault}, so its declaration may lack `uniform`");
+        }
+        Err(Mismatch { declared, hint })
+    }
+}
+
+/// Whether a value is varying, or a pointer leads to varying values or structs.
+fn has_lanes(ty: &Type, interface: &Interface) -> bool {
+    match ty.pointee().map_or(ty, |pointee| &pointee.ty).without_arrays() {
+        Type::Varying(_) => true,
+        &Type::Struct(index) => interface.structs[index].varying,
+        _ => false,
+    }
 }
 
 pub(super) mod sealed {
@@ -115,46 +178,3 @@ macro_rules! functions {
 
 for_each_arity!(functions);
 pub(super) use for_each_arity;
-
-/// A function that the host has given to a compiler.
-#[derive(Clone, Debug)]
-pub(crate) struct Registered {
-    pub(super) name: String,
-    address: usize,
-    params: Vec<RustType>,
-    result: RustType,
-}
-
-impl Registered {
-    pub(crate) fn new<F: HostFunction>(name: &str, function: F) -> Self {
-        let (params, result) = F::describe();
-        Self { name: name.into(), address: function.address(), params, result }
-    }
-
-    pub(super) fn address(&self) -> *const u8 {
-        std::ptr::with_exposed_provenance(self.address)
-    }
-}
-
-/// Checks each call of a host's function against its signature.
-pub(crate) fn check_host_functions(functions: &[Registered], module: &ir::Module) -> Result<(), Fault> {
-    for (_, func) in module.functions().filter(|_| !functions.is_empty()) {
-        for inst in func.all_insts() {
-            let Op::Call(callee, _) = func.op(inst) else { continue };
-            let name = &module.symbols[callee].name;
-            let host = functions.iter().rfind(|function| function.name == *name && module.function(callee).is_none());
-            let Some(Registered { params, result, .. }) = host else { continue };
-            let args: Vec<_> = func.args(inst).iter().map(|&arg| func.ty(arg)).collect();
-            let returned = func.results(inst).first().map(|&value| func.ty(value));
-            if !params.iter().filter_map(RustType::passed_as).eq(args.iter().copied()) || returned != result.passed_as()
-            {
-                let called =
-                    spell(args.iter().map(ir::Type::to_string), returned.map_or("()".into(), |ty| ty.to_string()));
-                let given = spell(params.iter().map(RustType::to_string), result.to_string());
-                let message = format!("`{name}` is called as `{called}`, but the host's is `{given}`");
-                return Err(Fault { loc: func.loc(inst), message });
-            }
-        }
-    }
-    Ok(())
-}

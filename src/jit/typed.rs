@@ -1,11 +1,8 @@
 //! Kernels that are called with Rust's own types.
 
-use super::signature::{Parameter, Returned, for_each_arity, spell};
+use super::signature::{Mismatch, Parameter, Returned, RustSignature, for_each_arity};
 use super::{Module, Signature};
-use crate::emit::bindings::rust_type;
-use crate::interface::{Interface, Type};
 use crate::report::Error;
-use crate::rust_type::RustType;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -26,41 +23,14 @@ impl<'m, F: Signature> Kernel<'m, F> {
     pub(super) fn find(module: &'m Module, name: &str) -> Result<Self, Error> {
         let interface = &module.unit.interface;
         let export = &interface.exports[interface.find_export(name).map_err(Error::new)?];
-        let (params, result) = F::describe();
-        let suits = |rust: &RustType, ty: &Type| {
-            rust.suits(ty, interface)
-                || !module.unit.typed && *ty != Type::Void && rust.passed_as() == Some(ty.passed_as())
-        };
-        let same_params = params.len() == export.params.len()
-            && params.iter().zip(&export.params).all(|(rust, param)| suits(rust, &param.ty));
-        if same_params && suits(&result, &export.result) {
-            return Ok(Self { address: module.address(export.symbol).expose_provenance(), module: PhantomData });
+        let signature = RustSignature::of::<F>();
+        if let Err(Mismatch { declared, hint }) = signature.check(&export.prototype(), interface, module.unit.typed) {
+            let asked = signature.spell();
+            return Err(Error::new(format!(
+                "the kernel `{name}` is `{declared}`, but was asked for as `{asked}`{hint}"
+            )));
         }
-        let describe = |ty: &Type| match ty.pointee().map_or(ty, |pointee| &pointee.ty) {
-            inner if inner.is_aggregate() => {
-                format!("{} /* {} bytes */", rust_type(ty, interface), interface.size_of(inner))
-            }
-            _ => rust_type(ty, interface),
-        };
-        let actual = spell(export.params.iter().map(|param| describe(&param.ty)), describe(&export.result));
-        let asked = spell(params.iter().map(RustType::to_string), result.to_string());
-        let mut message = format!("the kernel `{name}` is `{actual}`, but was asked for as `{asked}`");
-        let mut pairs = params.iter().zip(&export.params);
-        if let Some((_, param)) =
-            pairs.find(|(rust, param)| !suits(rust, &param.ty) && leads_to_lanes(&param.ty, interface))
-        {
-            message += &format!("; `{}` points to varying data, so its declaration may lack `uniform`", param.name);
-        }
-        Err(Error::new(message))
-    }
-}
-
-/// Whether a pointer leads to varying values, or to varying structs.
-fn leads_to_lanes(pointer: &Type, interface: &Interface) -> bool {
-    match pointer.pointee().map(|pointee| pointee.ty.without_arrays()) {
-        Some(Type::Varying(_)) => true,
-        Some(&Type::Struct(index)) => interface.structs[index].varying,
-        _ => false,
+        Ok(Self { address: module.address(export.symbol).expose_provenance(), module: PhantomData })
     }
 }
 

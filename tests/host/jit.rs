@@ -141,8 +141,31 @@ fn nested_tasks_call_the_host() -> Result {
     assert_error(Compiler::new().jit(source), &["`add`", "registered"]);
     assert_error(
         Compiler::new().host_function("add", wrong as extern "C" fn(f64)).jit(source),
-        &["fn(i64, i32)", "fn(f64)"],
+        &["c_void, i32)", "fn(f64)"],
     );
+    Ok(())
+}
+
+#[test]
+fn a_host_function_must_have_the_declared_types() -> Result {
+    extern "C" fn note(_: *const f32, _: i32) -> bool {
+        true
+    }
+    let compiler = Compiler::new().host_function("note", note as extern "C" fn(*const f32, i32) -> bool);
+    // The function is only ever called through a pointer.
+    let declared = |result: &str, params: &str| {
+        let source =
+            format!("extern \"C\" uniform {result} note({params}); export void *uniform f() {{ return note; }}");
+        compiler.jit(source.as_str())
+    };
+    declared("bool", "const uniform float values[], uniform int count")?;
+    declared("bool", "void *uniform values, uniform int count")?;
+    assert_error(declared("bool", "uniform double values[], uniform int count"), &["fn(*mut f64, i32)", ":1:"]);
+    assert_error(declared("bool", "uniform int64 values, uniform int count"), &["fn(i64, i32)", "*const f32"]);
+    assert_error(declared("bool", "uniform float values[], uniform int8 count"), &["i8)"]);
+    assert_error(declared("int", "uniform float values[], uniform int count"), &["-> i32", "-> bool"]);
+    assert_error(declared("bool", "float values[], uniform int count"), &["`values`", "lack `uniform`"]);
+    assert_error(declared("bool", "uniform float values[], int count"), &["`count` is varying"]);
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! Describes a program's exports and variables, and the types that they reach, for its host.
 
 use super::Context;
-use crate::interface::{Enum, Export, Field, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type};
+use crate::interface::{
+    Enum, Export, Field, Import, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type,
+};
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{Function, FunctionId, Visibility};
@@ -113,8 +115,10 @@ impl Describer<'_> {
             let prototype = self.prototype(function);
             self.interface.declared_exports.push(prototype);
         } else if signature.convention.is_c() {
-            let Prototype { params, result, .. } = self.prototype(function);
-            self.interface.other_types.extend(params.into_iter().map(|param| param.ty).chain([result]));
+            let prototype = self.prototype(function);
+            let types = prototype.params.iter().map(|param| &param.ty).chain([&prototype.result]);
+            self.interface.other_types.extend(types.cloned());
+            self.interface.imports.push(Import { prototype, loc: function.span.loc() });
         }
     }
 
