@@ -1,8 +1,8 @@
 //! Compiled code in this process: its memory, the ways to call it, and what it can call.
 
 mod dynamic;
-pub(crate) mod host_functions;
-mod link;
+mod host_functions;
+pub(crate) mod link;
 mod memory;
 mod module;
 mod runtime;
