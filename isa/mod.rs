@@ -11,6 +11,8 @@ pub(crate) use code_model::{CodeModel, is_zero_filled};
 pub(crate) use os::Os;
 pub(crate) use protector::Canaries;
 pub use protector::StackProtector;
+#[cfg(feature = "build")]
+pub(crate) use x86::forwarder;
 pub(crate) use x86::{
     DispatchState, Syntax, Target, UNPROBED, compile, disassemble, dispatcher, feature_probe, import_stub,
 };

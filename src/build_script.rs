@@ -1,10 +1,12 @@
 //! Compiling from a `build.rs`.
 
+use crate::driver::library;
 use crate::emit::bindings::Bindings;
 use crate::isa::Os;
 use crate::{Compiler, Error, Severity, Source, Target};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
-
+use rustc_hash::FxHasher;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -20,6 +22,8 @@ const DEFAULT_TARGETS: [&str; 4] = ["sse2", "sse4", "avx2", "avx512skx"];
 ///
 /// The crate then has `include!(concat!(env!("OUT_DIR"), "/kernels.rs"));`. Unless the compiler has targets,
 /// the code is for SSE2, SSE4, AVX2 and AVX-512, and chooses among them when it runs.
+///
+/// The bindings lead to this build's own functions, even if another build or crate has some of the same names.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Build {
@@ -58,38 +62,47 @@ impl Build {
                 .ok_or_else(|| Error::new(format!("`{name}` is not set, as cargo sets it for a build script")))
         };
         let (folder, triple) = (PathBuf::from(variable("OUT_DIR")?), variable("TARGET")?.display().to_string());
+        // Cargo names the folder after all that tells one crate from another. The rest of its path is left out, so
+        // that a build gives the same bytes wherever it runs.
+        let mut hasher = FxHasher::default();
+        (name, env::var_os("CARGO_PKG_NAME"), env::var_os("CARGO_PKG_VERSION")).hash(&mut hasher);
+        folder.parent().and_then(Path::file_name).hash(&mut hasher);
+        self.write(name, &folder, &triple, &format!("{:016x}", hasher.finish()))
+    }
+
+    /// `tag` is added to the library's symbols.
+    fn write(self, name: &str, folder: &Path, triple: &str, tag: &str) -> Result<(), Error> {
         let targets: Vec<Target> = match self.compiler.targets.as_slice() {
             [] => DEFAULT_TARGETS.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
             targets => targets.into(),
         };
-        let targets = targets.into_iter().map(|target| target.with_os(&triple)).collect::<Result<Vec<_>, _>>()?;
+        let targets = targets.into_iter().map(|target| target.with_os(triple)).collect::<Result<Vec<_>, _>>()?;
         let os = targets[0].0.os;
         let compiler = self.compiler.targets(targets).remarks(false);
 
         self.files.iter().for_each(|path| watch(path));
-        let (mut members, mut bindings) = (Vec::new(), Bindings::default());
-        for source in self.files.iter().map(Source::file).chain(self.sources.into_iter().map(Ok)) {
-            let source = source?;
-            let objects = compiler.compile(&source)?;
+        let mut sources = self.files.iter().map(Source::file).collect::<Result<Vec<_>, _>>()?;
+        sources.extend(self.sources);
+        let library = library::compile(&compiler, &sources, tag)?;
+        let (mut contents, mut bindings) = (Vec::new(), Bindings::default());
+        for (source, objects) in sources.iter().zip(library.objects) {
             objects.report().includes().iter().for_each(|path| watch(path));
             for warning in objects.report().warnings().iter().filter(|warning| warning.severity() == Severity::Warning)
             {
                 warning.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
             }
-            objects.add_bindings(&mut bindings);
+            objects.add_bindings(&mut bindings, |export| library::tagged(export, tag));
             if let Some(item) = bindings.conflict() {
                 return Err(Error::new(format!(
                     "`{item}` of `{}` is not that of an earlier file; rename one, or give each file a `Build` of its own",
                     source.name.display()
                 )));
             }
-            for object in objects.files {
-                members.push(NewArchiveMember::new(
-                    object.bytes,
-                    &DEFAULT_OBJECT_READER,
-                    format!("{name}{}.o", members.len()),
-                ));
-            }
+            contents.extend(objects.files.into_iter().map(|object| object.bytes));
+        }
+        let mut members = Vec::new();
+        for (position, bytes) in contents.into_iter().chain(library.forwarders).enumerate() {
+            members.push(NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, format!("{name}{position}.o")));
         }
 
         let (kind, file) = match os {
@@ -110,4 +123,57 @@ impl Build {
 
 fn watch(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display().to_string().replace('\n', " "));
+}
+
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    use super::Build;
+    use std::process::Command;
+
+    const TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+    /// One file of the library uses the other's function and variable.
+    fn library(number: i32) -> Build {
+        let helpers = format!("uniform int base = {number}; uniform int tens() {{ return 10 * {number}; }}");
+        let exports = format!(
+            "extern uniform int base; uniform int tens();
+            uniform int (*uniform pointer)() = tens;
+            export uniform int which() {{ return 10 * pointer() + tens() + base; }}
+            uniform int variable{number} = 7;
+            export uniform int function{number}() {{ return variable{number}; }}"
+        );
+        Build::new().source(helpers.as_str()).source(exports.as_str())
+    }
+
+    #[test]
+    fn libraries_with_the_same_names_keep_their_own_and_the_plain_names_remain() {
+        let folder = tempfile::tempdir().unwrap();
+        library(1).write("first", folder.path(), TRIPLE, "a").unwrap();
+        library(2).write("second", folder.path(), TRIPLE, "b").unwrap();
+        let main = r#"
+            mod first { include!("first.rs"); }
+            mod second { include!("second.rs"); }
+            unsafe extern "C" {
+                fn function2() -> i32;
+                static mut variable2: i32;
+            }
+            fn main() {
+                unsafe {
+                    variable2 += 1;
+                    print!("{} {} {}", first::which(), second::which(), function2());
+                }
+            }"#;
+        std::fs::write(folder.path().join("main.rs"), main).unwrap();
+        let line = "rustc --edition=2024 main.rs -L. -lstatic=first -lstatic=second && ./main";
+        let output = Command::new("sh").args(["-c", line]).current_dir(&folder).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "111 222 8", "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    #[test]
+    fn two_files_of_a_library_cannot_define_one_export() {
+        let folder = tempfile::tempdir().unwrap();
+        let build = Build::new().source("export void f() {}").source("export void f() {}");
+        let error = build.write("twice", folder.path(), TRIPLE, "a").unwrap_err();
+        assert!(error.to_string().contains("`f` is defined by both"), "{error}");
+    }
 }

@@ -30,12 +30,12 @@ impl Objects {
     /// Rust declarations of the exports, and of their structs and enums.
     pub fn rust_bindings(&self) -> String {
         let mut bindings = Bindings::default();
-        self.add_bindings(&mut bindings);
+        self.add_bindings(&mut bindings, str::to_owned);
         bindings.text()
     }
 
-    pub(crate) fn add_bindings(&self, bindings: &mut Bindings) {
-        bindings.add(&self.files[0].interfaces());
+    pub(crate) fn add_bindings(&self, bindings: &mut Bindings, symbol_of: impl Fn(&str) -> String) {
+        bindings.add(&self.files[0].interfaces(), symbol_of);
     }
 
     /// Where each export takes its arguments.

@@ -22,6 +22,8 @@ mod tests;
 mod transfer;
 
 pub(crate) use disassemble::{Syntax, disassemble};
+#[cfg(feature = "build")]
+pub(crate) use stubs::forwarder;
 pub(crate) use stubs::{DispatchState, UNPROBED, dispatcher, feature_probe, import_stub};
 pub(crate) use target::Target;
 

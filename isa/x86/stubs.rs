@@ -77,6 +77,14 @@ pub(crate) fn import_stub(import: Symbol) -> Code {
     code
 }
 
+/// Jumps to another function, with every register as its caller left it.
+#[cfg(feature = "build")]
+pub(crate) fn forwarder(callee: Symbol) -> Code {
+    let mut code = Code::default();
+    code.transfer(JUMP, callee);
+    code
+}
+
 /// A function that finds the features of the processor and the system, and stores them in a 32-bit variable.
 /// It changes no register but `r10` and `r11`, so it can run between a caller and its callee.
 pub(crate) fn feature_probe(features: Symbol) -> Code {

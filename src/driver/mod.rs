@@ -2,6 +2,8 @@
 
 mod entry;
 mod front;
+#[cfg(feature = "build")]
+pub(crate) mod library;
 mod width;
 
 pub(crate) use front::{Unit, read};
@@ -10,6 +12,7 @@ use crate::compiler::{Compiler, Optimization, Preprocessed};
 use crate::diagnostic::{Diagnostic, Severity};
 
 use crate::input::Source;
+use crate::interface::Interface;
 use crate::isa::{self, Codes, Target};
 use crate::legalize::cluster_args;
 use crate::objects::{Object, Objects};
@@ -202,7 +205,32 @@ fn check_distinct(targets: &[Target]) -> Result<(), Error> {
     Ok(())
 }
 
+/// The code of one source, before it is written as objects.
+struct Generated {
+    /// The dispatcher's comes first.
+    parts: Vec<Part>,
+    reflection: Vec<Reflection>,
+    report: Report,
+}
+
+/// What becomes one object.
+struct Part {
+    target: Target,
+    suffix: Option<&'static str>,
+    module: ir::Module,
+    codes: Codes,
+    /// A dispatcher has none.
+    sources: Option<Arc<SourceMap>>,
+    interfaces: Vec<Arc<Interface>>,
+    /// Second names for variables.
+    aliases: Vec<(ir::Symbol, String)>,
+}
+
 pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, Error> {
+    generate(compiler, source)?.write(compiler, source)
+}
+
+fn generate(compiler: &Compiler, source: &Source) -> Result<Generated, Error> {
     check_options(compiler)?;
     let targets = targets(compiler);
     check_distinct(&targets)?;
@@ -227,29 +255,37 @@ pub(crate) fn compile(compiler: &Compiler, source: &Source) -> Result<Objects, E
         sources.push(unit.sources);
         interfaces.push(Arc::new(unit.interface));
     }
-    let start = Instant::now();
-    let mut files = Vec::new();
+    let mut parts = Vec::new();
     if several {
         emit::check_agreement(&interfaces.iter().map(Arc::as_ref).collect::<Vec<_>>()).map_err(Error::new)?;
         let (module, codes) = emit::dispatch::split(&mut modules);
-        let bytes = write_object(compiler, source, (&targets[0], &module, &codes), None)?;
-        files.push(Object { suffix: None, bytes, module, codes, interfaces: interfaces.clone() });
+        let (target, interfaces) = (targets[0], interfaces.clone());
+        parts.push(Part { target, suffix: None, module, codes, sources: None, interfaces, aliases: Vec::new() });
     }
-    for (((target, module, codes), sources), interface) in modules.into_iter().zip(&sources).zip(interfaces) {
-        let bytes = write_object(compiler, source, (&target, &module, &codes), Some(sources))?;
-        let suffix = several.then_some(target.isa().suffix);
-        files.push(Object { suffix, bytes, module, codes, interfaces: vec![interface] });
+    for (((target, module, codes), sources), interface) in modules.into_iter().zip(sources).zip(interfaces) {
+        let (suffix, sources, interfaces) = (several.then_some(target.isa().suffix), Some(sources), vec![interface]);
+        parts.push(Part { target, suffix, module, codes, sources, interfaces, aliases: Vec::new() });
     }
-    report.add_time("object", start.elapsed());
-    Ok(Objects { files, reflection, report })
+    Ok(Generated { parts, reflection, report })
 }
 
-fn write_object(
-    compiler: &Compiler,
-    source: &Source,
-    (target, module, codes): (&Target, &ir::Module, &Codes),
-    sources: Option<&SourceMap>,
-) -> Result<Vec<u8>, Error> {
+impl Generated {
+    fn write(self, compiler: &Compiler, source: &Source) -> Result<Objects, Error> {
+        let Self { parts, reflection, mut report } = self;
+        let start = Instant::now();
+        let mut files = Vec::new();
+        for part in parts {
+            let bytes = write_object(compiler, source, &part)?;
+            let Part { suffix, module, codes, interfaces, .. } = part;
+            files.push(Object { suffix, bytes, module, codes, interfaces });
+        }
+        report.add_time("object", start.elapsed());
+        Ok(Objects { files, reflection, report })
+    }
+}
+
+fn write_object(compiler: &Compiler, source: &Source, part: &Part) -> Result<Vec<u8>, Error> {
+    let sources = part.sources.as_deref();
     let locate = |loc: ir::SourceLoc| {
         let place = sources?.locate(Span::at(loc).start).filter(|place| !place.library)?;
         Some((place.file, place.line, place.column))
@@ -260,6 +296,7 @@ fn write_object(
         source_name: &source.name.display().to_string(),
         function_sections: compiler.function_sections,
         dllexport: compiler.dllexport,
+        aliases: &part.aliases,
         code_model: code_model(compiler),
         lines: directory.as_deref().map(|directory| emit::object::Lines {
             directory,
@@ -267,5 +304,5 @@ fn write_object(
             locate: &locate,
         }),
     };
-    emit::object::write(module, codes, target, &options).map_err(Error::new)
+    emit::object::write(&part.module, &part.codes, &part.target, &options).map_err(Error::new)
 }

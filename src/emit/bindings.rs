@@ -41,7 +41,8 @@ pub(crate) struct Bindings {
 
 impl Bindings {
     /// Adds a module, given its interface on each target. What depends on the width is opaque.
-    pub(crate) fn add(&mut self, interfaces: &[&Interface]) {
+    /// `symbol_of` gives the symbol of an export that the module defines.
+    pub(crate) fn add(&mut self, interfaces: &[&Interface], symbol_of: impl Fn(&str) -> String) {
         let declarations = merge::declarations(interfaces, VaryingPointers::Typed);
         let speller = Speller::new(&declarations);
         for definition in &declarations.enums {
@@ -55,11 +56,11 @@ impl Bindings {
             }
         }
         for function in &declarations.functions {
-            let (key, item) = (format!("unsafe fn {}", function.name), speller.function(function));
+            let key = format!("unsafe fn {}", function.name);
             if function.is_defined {
-                self.insert(key, item);
+                self.insert(key, speller.function(function, &symbol_of(&function.name)));
             } else {
-                self.declared.insert(key, item);
+                self.declared.insert(key, speller.function(function, &function.name));
             }
         }
     }
@@ -180,7 +181,7 @@ impl<'a> Speller<'a> {
         if *ty == HostType::Void { String::new() } else { format!(" -> {}", self.passed(ty)) }
     }
 
-    fn function(&self, function: &Function) -> String {
+    fn function(&self, function: &Function, symbol: &str) -> String {
         let mut params = Vec::new();
         for (name, ty) in &function.params {
             let name = if name.is_empty() { "_".into() } else { self.identifier(name) };
@@ -189,10 +190,7 @@ impl<'a> Speller<'a> {
         let name = self.value_identifier(&function.name);
         let signature = format!("{name}({}){}", params.join(", "), self.result(&function.result));
         let abi = if function.vectorcall_bytes.is_some() { "vectorcall" } else { "C" };
-        format!(
-            "{LINTS}\nunsafe extern {abi:?} {{\n    #[link_name = {:?}]\n    pub fn {signature};\n}}\n",
-            function.name
-        )
+        format!("{LINTS}\nunsafe extern {abi:?} {{\n    #[link_name = {symbol:?}]\n    pub fn {signature};\n}}\n")
     }
 
     /// A kernel may store any number in an enum, which a Rust `enum` would not survive.
@@ -272,7 +270,9 @@ mod tests {
 
     fn of(sources: [&str; 2]) -> Bindings {
         let mut bindings = Bindings::default();
-        sources.iter().for_each(|&source| crate::Compiler::new().compile(source).unwrap().add_bindings(&mut bindings));
+        for source in sources {
+            crate::Compiler::new().compile(source).unwrap().add_bindings(&mut bindings, str::to_owned);
+        }
         bindings
     }
 

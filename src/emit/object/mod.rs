@@ -25,6 +25,8 @@ pub(crate) struct Options<'a> {
     pub(crate) function_sections: bool,
     /// On Windows, exports the global functions from a DLL.
     pub(crate) dllexport: bool,
+    /// Second names for variables. In ELF they are weak, so that other objects may have them too.
+    pub(crate) aliases: &'a [(Symbol, String)],
     pub(crate) code_model: CodeModel,
     pub(crate) lines: Option<Lines<'a>>,
 }
@@ -117,6 +119,9 @@ impl<'a> Writer<'a, '_> {
                 (Definition::Data(data), _) => variables.push((data, self.add_data(symbol, decl, data))),
                 _ => {}
             }
+        }
+        for (variable, name) in self.options.aliases {
+            self.add_alias(*variable, name);
         }
         for function in &placed {
             self.relocate(function.code, function.section, function.offset)?;
@@ -272,6 +277,13 @@ impl<'a> Writer<'a, '_> {
         let mut bytes = data.bytes.clone();
         bytes.resize(data.size as usize, 0);
         (section, self.object.add_symbol_data(id, section, &bytes, align))
+    }
+
+    fn add_alias(&mut self, variable: Symbol, name: &str) {
+        let id = self.symbol(variable, SymbolKind::Data);
+        let &write::Symbol { value, size, kind, scope, section, flags, .. } = self.object.symbol(id);
+        let weak = self.object.format() == BinaryFormat::Elf;
+        self.object.add_symbol(write::Symbol { name: name.into(), value, size, kind, scope, weak, section, flags });
     }
 
     fn relocate(&mut self, code: &Code, section: SectionId, offset: u64) -> Written<()> {
