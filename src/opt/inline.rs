@@ -19,6 +19,9 @@ const SMALL: usize = 60;
 const BY_COST: usize = 120;
 const ASKED: usize = 1000;
 const ONLY_CALL: usize = 3000;
+/// Code is copied and simplified again each time that it is inlined. So that a long chain of calls takes linear time,
+/// a callee that holds this many levels of inlining is called. The levels of tiny callees do not count.
+const MOST_LEVELS: u32 = 48;
 /// A caller this large takes only tiny callees.
 const LARGEST_CALLER: usize = 20_000;
 /// In bytes. Calls use the same stack in turn, but each inlined copy has its own slots. This is the most
@@ -29,6 +32,8 @@ const MOST_EXTRA_STACK: u64 = 256 << 10;
 pub(crate) struct Callee {
     region: Region,
     size: usize,
+    /// How many functions lie inlined inside one another in it.
+    levels: u32,
     /// The bytes of its slots.
     stack: u64,
     /// The most that a call in a hot block, and one in a cold block, may have it inlined at.
@@ -36,8 +41,15 @@ pub(crate) struct Callee {
 }
 
 impl Callee {
-    /// `references` counts the calls and the other uses of the function in its module.
-    pub(crate) fn new(func: &Func, asked: Inline, linkage: Linkage, references: u32, policy: Policy) -> Self {
+    /// `references` counts the calls and the other uses of the function in its module. `levels` is what [`run`] gave.
+    pub(crate) fn new(
+        func: &Func,
+        asked: Inline,
+        linkage: Linkage,
+        references: u32,
+        levels: u32,
+        policy: Policy,
+    ) -> Self {
         let insts = func.all_insts();
         let mask = func.params(func.entry()).last().copied().filter(|&param| func.ty(param).is_mask());
         let uses_mask =
@@ -47,6 +59,7 @@ impl Callee {
             Inline::Never => [0, 0],
             Inline::Always if !policy.optimize => [SMALL, SMALL],
             _ if !policy.optimize => [0, 0],
+            _ if levels >= MOST_LEVELS => [TINY, TINY],
             _ if linkage == Linkage::Local && references == 1 => [ONLY_CALL, ONLY_CALL],
             // It is compiled on its own anyway, and a copy would learn nothing from its caller's mask.
             _ if linkage != Linkage::Local && func.conv() == Conv::Lanes && !uses_mask() && has_loop(func) => {
@@ -62,7 +75,8 @@ impl Callee {
             Op::StackAddr(slot) => Some(u64::from(func.slot_size(slot))),
             _ => None,
         });
-        Self { region, size, stack: slots.sum(), limits }
+        let levels = if size <= TINY { 0 } else { levels };
+        Self { region, size, levels, stack: slots.sum(), limits }
     }
 }
 
@@ -71,9 +85,9 @@ fn has_loop(func: &Func) -> bool {
     cfg.order().iter().any(|&block| func.edges(block).any(|edge| cfg.goes_back(func, edge)))
 }
 
-/// `find` gives the callees that are ready, with their bodies.
-pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) {
-    let mut total = count_insts(func);
+/// `find` gives the callees that are ready, with their bodies. Gives the levels of inlining that `func` now holds.
+pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) -> u32 {
+    let (mut total, mut levels) = (count_insts(func), 0);
     let (mut largest_stack, mut extra_stack) = (0, 0);
     // From the back, so that splitting a block moves each instruction once.
     for call in func.all_insts().into_iter().rev() {
@@ -87,9 +101,11 @@ pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func
         if callee.size <= limit && extra <= MOST_EXTRA_STACK {
             inline(func, call, body, &callee.region);
             total += callee.size;
+            levels = levels.max(callee.levels + 1);
             (largest_stack, extra_stack) = (callee.stack.max(largest_stack), extra);
         }
     }
+    levels
 }
 
 fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region) {

@@ -132,13 +132,13 @@ impl Shared<'_> {
             let ready = jobs.split_off(jobs.partition_point(|job| graph.levels[job.symbol] > level));
             let find = |symbol: Symbol| places[symbol].map(|place| (&done[place].0.func, &done[place].1));
             let simplified = in_parallel(ready, |mut job| {
-                self.with_runner(&mut job, |runner| {
-                    runner.timed(INLINE, |func, _| inline::run(func, find));
+                let levels = self.with_runner(&mut job, |runner| {
+                    let levels = runner.timed(INLINE, |func, _| inline::run(func, find));
                     runner.pass(INLINE)?;
-                    runner.simplify()
+                    runner.simplify().map(|()| levels)
                 })?;
                 let (linkage, references) = (self.module.symbols[job.symbol].linkage, graph.references[job.symbol]);
-                let callee = Callee::new(&job.func, job.inline, linkage, references, self.settings.policy);
+                let callee = Callee::new(&job.func, job.inline, linkage, references, levels, self.settings.policy);
                 Ok((job, callee))
             })?;
             for (job, callee) in simplified {

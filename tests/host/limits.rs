@@ -189,3 +189,20 @@ fn push_constant_prefix() -> Result {
     assert_error(with_prefix(65_536).compile("export void f(uniform int n) {}"), &["limit of 65535"]);
     Ok(())
 }
+
+#[test]
+fn inlining_levels() -> Result {
+    let calls_left = |count: u32| -> Result<usize> {
+        let links = chain(count as usize, "inline uniform uint g@(uniform uint x) { return g~(x) * x + @; }");
+        let first = "inline uniform uint g0(uniform uint x) { return x; }";
+        let module = Compiler::new()
+            .jit(format!("{first}\n{links}export uniform uint f(uniform uint x) {{ return g{count}(x); }}"))?;
+        let expected = (1..=count).fold(3u32, |value, link| value.wrapping_mul(3).wrapping_add(link));
+        // SAFETY: the kernel only computes.
+        assert_eq!(unsafe { module.kernel::<fn(u32) -> u32>("f")?.call(3) }, expected);
+        Ok(module.disassembly().matches("call ").count())
+    };
+    assert_eq!(calls_left(40)?, 0);
+    assert!((5..=10).contains(&calls_left(400)?));
+    Ok(())
+}
