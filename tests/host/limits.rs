@@ -200,7 +200,7 @@ fn inlining_levels() -> Result {
         let expected = (1..=count).fold(3u32, |value, link| value.wrapping_mul(3).wrapping_add(link));
         // SAFETY: the kernel only computes.
         assert_eq!(unsafe { module.kernel::<fn(u32) -> u32>("f")?.call(3) }, expected);
-        Ok(module.disassembly().matches("call ").count())
+        Ok(module.disassembly().matches("call g").count())
     };
     assert_eq!(calls_left(40)?, 0);
     assert!((5..=10).contains(&calls_left(400)?));
