@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks that lanelift chooses the overloads that ispc does, except where docs/language.md says otherwise.
 
-usage: scripts/compare_overloads.py ISPC [LANELIFT] [--most N] [--only NAME]
+usage: scripts/compare_overloads.py ISPC [LANELIFT] [--most N] [--only NAME] [--target TARGET]
 
 Needs ispc 1.31 or later, from https://github.com/ispc/ispc/releases. It compares the two standard libraries'
 signatures. Then it calls each library function, and seeded sets of user-defined overloads, with each mix of arguments:
@@ -117,7 +117,7 @@ class Compiler:
     def diagnose(self, source: str, *flags: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "calls.ispc").write_text(source)
-            command = [*self.command, "--target=avx2-i32x8", "--nowrap", *flags, "calls.ispc"]
+            command = [*self.command, "--nowrap", *flags, "calls.ispc"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode < 0 or "FATAL ERROR" in done.stderr:
             sys.exit(f"{self.command[0]} crashed:\n{done.stderr[-2000:]}")
@@ -143,17 +143,17 @@ class Compiler:
         return results
 
 
-def ispc_at(path: str) -> Compiler:
+def ispc_at(path: str, target: str) -> Compiler:
     return Compiler(
-        [str(Path(path).resolve())],
+        [str(Path(path).resolve()), f"--target={target}"],
         re.compile(r"calls.ispc:(?P<line>\d+):\d+: Error: (?P<message>.*)"),
         re.compile(r'(?:onver\w+ from|struct types|convert) (?:type |pointer type )?"([^"]+)".*Probe'),
     )
 
 
-def lanelift_at(path: str) -> Compiler:
+def lanelift_at(path: str, target: str) -> Compiler:
     return Compiler(
-        [str(Path(path).resolve())],
+        [str(Path(path).resolve()), f"--target={target}"],
         re.compile(r"^error: (?P<message>.*)\n *--> calls.ispc:(?P<line>\d+)", re.MULTILINE),
         re.compile(r"cannot convert `([^`]+)` to `varying Probe`"),
     )
@@ -368,8 +368,9 @@ def main() -> None:
     parser.add_argument("--most", type=int, default=50_000, help="the most calls of a library function at one arity")
     parser.add_argument("--sets", type=int, default=100, help="how many seeded sets of user-defined overloads")
     parser.add_argument("--only", help="a regular expression for the names of the library functions")
+    parser.add_argument("--target", default="avx2-i32x8", help="what both compile for")
     options = parser.parse_args()
-    sweep = Sweep(ispc_at(options.ispc), lanelift_at(options.lanelift))
+    sweep = Sweep(ispc_at(options.ispc, options.target), lanelift_at(options.lanelift, options.target))
 
     # Many functions have the same signatures, and so can share one copy.
     groups: dict[frozenset[Signature], list[str]] = {}
