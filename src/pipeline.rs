@@ -38,6 +38,8 @@ enum Phase {
     Inline,
     /// Before the function's callers inline it. These passes repeat while one asks for that.
     Simplify(Repeat),
+    /// Once, when the function's calls and its arguments are final. After a change, the simplifying passes run again.
+    Specialize,
     /// Once, when the function's calls and its arguments are final.
     Finish,
 }
@@ -84,6 +86,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "demanded_lanes"  Optional Simplify(Never)    Wide      Later opt::demanded::run;
     "uniform_params"  Optional Simplify(Always)   Wide      Now   opt::uniform_params::run;
     "unroll"          Optional Simplify(Always)   Wide      Now   opt::unroll::run;
+    "contract"        Optional Finish             Wide      Later opt::contract::run;
+    "peel_tails"      Optional Specialize         Wide      Now   opt::peel_tails::run;
     "demanded_slots"  Optional Finish             Wide      Later opt::demanded::run_with_slots;
     "forward"         Optional Finish             Wide      Later opt::forward::run;
     "rotate"          Optional Finish             Wide      Now   opt::rotate::run;
@@ -94,7 +98,6 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "narrow"          Optional Finish             Addressed Now   opt::narrow::run;
     "canonical_types" Optional Finish             Addressed Later canonical_types::run;
     "merge_loads"     Optional Finish             Addressed Later opt::forward::run;
-    "contract"        Optional Finish             Addressed Later opt::contract::run;
     "expand"          Required Finish             Addressed Later expand::run;
     "split"           Required Finish             Split     Now   split::run;
     "hoist_again"     Optional Finish             Split     Later opt::hoist::run;
@@ -218,8 +221,13 @@ impl Runner<'_> {
     }
 
     fn finish(&mut self, target: &isa::Target) -> Result<isa::Code, Fault> {
-        for row in (0..PASSES.len()).filter(|&row| PASSES[row].phase == Phase::Finish) {
-            self.pass(row)?;
+        for (row, pass) in PASSES.iter().enumerate() {
+            if matches!(pass.phase, Phase::Specialize | Phase::Finish) {
+                let changed = self.pass(row)?;
+                if changed && pass.phase == Phase::Specialize {
+                    self.simplify()?;
+                }
+            }
         }
         let options = self.settings.back_end;
         self.timed(BACK_END, |func, cx| isa::compile(func, cx.module, target, &options))

@@ -62,6 +62,12 @@ impl Scalar {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
+    /// The least and the greatest value of an integer type.
+    pub(crate) fn integer_range(self) -> (i128, i128) {
+        let count = 1i128 << (self.bytes() * 8);
+        if self.is_signed() { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+    }
+
     /// The IR's type for one value. A `bool` is a byte, and a `float16` is its bits.
     pub(crate) fn uniform(self) -> Type {
         match self {

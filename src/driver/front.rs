@@ -81,8 +81,9 @@ pub(super) fn read_at(
     };
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;
-    let (module, interface) = built.expect("a front end that gives nothing has reported an error");
+    let (mut module, interface) = built.expect("a front end that gives nothing has reported an error");
     let typed = !matches!(source.content, Content::Clif(_));
+    module.may_contract |= typed || compiler.fast_math;
     let mut unit = Unit { target, module, interface, typed, report, sources, diagnostics };
     for (kernel, parameter, value) in &compiler.specializations {
         entry::specialize(&mut unit, kernel, parameter, value).map_err(Error::new)?;

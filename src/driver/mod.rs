@@ -71,8 +71,6 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
     pipeline::Settings {
         policy: opt::Policy {
             optimize: compiler.optimization != Optimization::None,
-            contract: compiler.fma,
-            fast_math: compiler.fast_math,
             narrow_addresses: !compiler.wide_addresses,
             unroll: compiler.unroll && compiler.optimization == Optimization::Speed,
             remarks: compiler.remarks,

@@ -67,6 +67,8 @@ pub(crate) struct Decl {
 #[derive(Clone, Default)]
 pub(crate) struct Module {
     pub(crate) symbols: PrimaryMap<Symbol, Decl>,
+    /// Whether a multiplication may be fused into an addition. ISPC allows that, and Cranelift does not.
+    pub(crate) may_contract: bool,
 }
 
 impl Module {

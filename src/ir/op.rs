@@ -361,6 +361,9 @@ operations! {
         SetFloatMode "set_float_mode" Barrier;
         /// `(parameters...)`: these pointer parameters of the function do not alias one another.
         Distinct "distinct" Pinned;
+        /// `(condition, tail_is_rare)`, in the header of a `foreach`'s loop: gives the condition, which says whether
+        /// all lanes are on. Once that is false, it stays false until the loop ends. The second operand is a hint.
+        WholeGang "whole_gang" Pinned;
 
         Jump "jump" Terminator Jump;
         /// `(integer)`: takes the first edge when it is not zero.

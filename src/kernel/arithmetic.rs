@@ -186,6 +186,32 @@ impl Kernel<'_> {
         }
     }
 
+    /// Whether the integer type `to` has room for a number, or for the whole part of a float.
+    /// Gives `None` if it has room for any value of the type `from`.
+    pub(crate) fn fits(&mut self, from: Scalar, to: Scalar, value: Value) -> Option<Value> {
+        let (least, greatest) = to.integer_range();
+        if from.is_float() {
+            let number = self.convert(from, Scalar::F64, value);
+            let whole = self.op(Op::Trunc, self.ty(number), &[number]);
+            let [start, end] = [least, greatest + 1].map(|bound| self.constant(self.ty(whole), (bound as f64).to_bits()));
+            let above = self.compare(Comparison::Ge, Scalar::F64, whole, start);
+            let below = self.compare(Comparison::Lt, Scalar::F64, whole, end);
+            return Some(self.apply(Op::And, above, below));
+        }
+        let (own_least, own_greatest) = from.integer_range();
+        let mut holds = None;
+        for (may_fail, comparison, bound) in
+            [(own_least < least, Comparison::Ge, least), (own_greatest > greatest, Comparison::Le, greatest)]
+        {
+            if may_fail {
+                let bound = self.constant(self.ty(value), bound as u64);
+                let within = self.compare(comparison, from, value, bound);
+                holds = Some(holds.map_or(within, |earlier| self.apply(Op::And, earlier, within)));
+            }
+        }
+        holds
+    }
+
     /// Rounds once: the `float` in between is rounded to odd, so it never lands on a tie.
     fn double_to_half(&mut self, value: Value) -> Value {
         const DROPPED: u64 = (1 << 29) - 1;

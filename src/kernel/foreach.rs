@@ -1,25 +1,32 @@
-//! `foreach` and `foreach_tiled`, `foreach_active` and `foreach_unique`.
+//! `foreach` and `foreach_tiled`.
 //!
-//! The body of a `foreach` is built twice: with all lanes on, and for the ragged end.
+//! The body is built once, and serves both the whole gangs and the ragged end. `whole_gang` tells them apart:
 //!
 //! ```text
-//! for (i = start; i < start + whole gangs; i += lanes)  body(i + 0 1 2 3 ..., all on)
-//! if (i < end)                                          body(i + 0 1 2 3 ..., index < end)
+//! for (i = start; i < end; i += lanes) {
+//!     whole = whole_gang(i < the end of the last whole gang)
+//!     body(i + [0 1 2 3 ...], whole ? all on : the lanes below end)
+//!     if (!whole) break;
+//! }
 //! ```
+//!
+//! The `peel_tails` pass makes a copy for each case, once it is settled how the body's floats round.
 
 use super::{Comparison, Kernel, Scalar, Unroll, Variable};
-use crate::ir::types::I32;
+use crate::ir::types::{I8, I32};
 use crate::ir::{Block, Op, TypeExt, Value, Values};
 use smallvec::SmallVec;
 
 /// With fewer whole gangs than this, the tail is too much of the work to be cold.
-const SHORT_ROUNDS: u32 = 4;
+const SHORT_ROUNDS: u64 = 4;
 
-/// The uniform `int32` bounds of one dimension. The end is not included.
+/// The uniform bounds of one dimension. The end is not included.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Range {
     pub(crate) start: Value,
     pub(crate) end: Value,
+    /// The type of the bounds and the index: an integer of 32 or 64 bits.
+    pub(crate) scalar: Scalar,
 }
 
 /// How a gang is spread over the dimensions of a `foreach`.
@@ -31,39 +38,25 @@ pub(crate) enum Spread {
     Tile,
 }
 
-/// A uniform loop that steps a counter.
+/// The uniform loop over one dimension.
 #[derive(Clone, Copy)]
-struct Counted {
+struct Dimension {
+    range: Range,
     counter: Variable,
-    step: u32,
+    /// How many neighbours along this dimension one gang covers.
+    span: u32,
     header: Block,
     exit: Block,
 }
 
 /// A `foreach` whose body is being built.
 pub(crate) struct Foreach {
-    outer: SmallVec<[Counted; 2]>,
-    /// The indices of the outer dimensions.
-    indices: Values,
-    /// The lanes that are inside the outer dimensions' ranges, if some may not be.
-    inside: Option<Value>,
-    inner: Counted,
-    end: Value,
-    /// What each lane adds to the innermost counter.
-    offsets: Value,
-    /// Once the tail has begun, whether the blocks around it are cold.
-    tail: Option<bool>,
-    /// Whether the range is known to be so short that the tail is much of the work.
-    is_short: bool,
-}
-
-/// A `foreach_active` or a `foreach_unique` whose body is being built.
-pub(crate) struct Serial {
-    /// The bits of the lanes that have yet to run.
-    remaining: Variable,
-    /// Those that will be left after this round.
-    later: Value,
-    header: Block,
+    outer: SmallVec<[Dimension; 2]>,
+    inner: Dimension,
+    /// Whether all lanes are on in this round.
+    is_whole: Value,
+    /// Whether a round with lanes off may be followed by another, as in a tile that crosses an outer bound.
+    has_ragged_rows: bool,
 }
 
 /// How many neighbours along each dimension one gang covers.
@@ -77,176 +70,165 @@ fn tile(dimensions: usize, lanes: u32, spread: Spread) -> SmallVec<[u32; 4]> {
 
 impl Kernel<'_> {
     /// Opens a `foreach` over one or more ranges, the outermost first, and gives the varying indices.
-    /// Build the body, then call [`Self::repeat_foreach`], and so on for as long as that gives indices.
     pub(crate) fn begin_foreach(&mut self, ranges: &[Range], spread: Spread, unroll: Unroll) -> (Foreach, Values) {
         let spans = tile(ranges.len(), self.lanes(), spread);
-        let (&Range { start, end }, outer_ranges) = ranges.split_last().expect("a foreach has a dimension");
-        let step = spans[ranges.len() - 1];
-        let count = self.apply(Op::Sub, end, start);
-        let whole = self.with_constant(Op::And, count, u64::from(step).wrapping_neg());
-        let mut whole_end = self.apply(Op::Add, start, whole);
-        // An empty range that ends near the least integer can wrap here, unless it starts at a multiple of the step.
-        if self.constant_bits(start).is_none_or(|start| start % u64::from(step) != 0) {
-            whole_end = self.apply(Op::MinS, whole_end, end);
-        }
+        let (&range, outer_ranges) = ranges.split_last().expect("a foreach has a dimension");
+        let span = spans[ranges.len() - 1];
+        let mut whole_end = self.end_of_whole_gangs(range, span);
 
-        let (mut outer, mut indices, mut inside) = (SmallVec::new(), Values::new(), None);
+        let mut outer = SmallVec::new();
+        let mut indices = Values::new();
+        // The lanes that are inside the ranges of the outer dimensions.
+        let mut inside = self.all_on;
         let mut repeats = self.lanes();
-        for (range, &span) in outer_ranges.iter().zip(&spans) {
+        for (&range, &span) in outer_ranges.iter().zip(&spans) {
             repeats /= span;
-            let counter = self.variable_with(range.start);
-            outer.push(self.begin_counted(counter, range.end, span, Unroll::ByCost));
-            let offsets = self.tile_offsets(span, repeats);
-            let index = self.lane_indices(counter, offsets);
-            indices.push(index);
+            let dimension = self.begin_dimension(range, span, Unroll::ByCost);
+            let more = self.counter_is_below(dimension, range.end);
+            self.proceed_if(more, dimension.exit);
+            indices.push(self.lane_indices(dimension, repeats));
             if span > 1 {
-                let within = self.below(index, range.end);
-                inside = Some(inside.map_or(within, |earlier| self.apply(Op::And, earlier, within)));
+                let in_range = self.lanes_in_range(dimension, repeats);
+                inside = self.restrict(inside, in_range);
             }
+            outer.push(dimension);
         }
-        if let Some(inside) = inside {
-            let all_inside = self.op(Op::All, Scalar::Bool.uniform(), &[inside]);
-            whole_end = self.select(all_inside, whole_end, start);
+        let has_ragged_rows = inside != self.all_on;
+        if has_ragged_rows {
+            let all_inside = self.op(Op::All, I8, &[inside]);
+            whole_end = self.select(all_inside, whole_end, range.start);
         }
 
-        let counter = self.variable_with(start);
-        let inner = self.begin_counted(counter, whole_end, step, unroll);
-        let offsets = self.tile_offsets(step, 1);
-        let mut all = indices.clone();
-        all.push(self.lane_indices(counter, offsets));
-        self.begin_iteration(self.all_on);
-        let length =
-            self.constant_bits(start).zip(self.constant_bits(end)).map(|(start, end)| end.wrapping_sub(start) as u32);
-        let is_short = length.is_some_and(|length| length < SHORT_ROUNDS * step);
-        (Foreach { outer, indices, inside, inner, end, offsets, tail: None, is_short }, all)
+        let inner = self.begin_dimension(range, span, unroll);
+        let is_whole = self.test_whole_gang(inner, whole_end, has_ragged_rows);
+        let mut more = self.counter_is_below(inner, range.end);
+        if self.constant_bits(is_whole).is_none() {
+            // This adds nothing, but it lets the copy for whole gangs drop the comparison.
+            more = self.apply(Op::Or, more, is_whole);
+        }
+        self.proceed_if(more, inner.exit);
+        indices.push(self.lane_indices(inner, 1));
+        let mut mask = self.all_on;
+        if self.constant_bits(is_whole) != Some(1) {
+            let in_range = self.lanes_in_range(inner, 1);
+            let ragged = self.restrict(inside, in_range);
+            mask = self.select(is_whole, mask, ragged);
+        }
+        self.begin_iteration(mask);
+        (Foreach { outer, inner, is_whole, has_ragged_rows }, indices)
     }
 
-    /// Ends one copy of the body. Gives the indices for another, or closes the `foreach`.
-    pub(crate) fn repeat_foreach(&mut self, foreach: &mut Foreach) -> Option<Values> {
+    pub(crate) fn end_foreach(&mut self, foreach: Foreach) {
         self.end_iteration();
-        let Some(cold) = foreach.tail else {
-            self.end_counted(foreach.inner);
-            return Some(self.begin_tail(foreach));
+        let mut goes_on = foreach.is_whole;
+        if foreach.has_ragged_rows {
+            let has_more = self.has_another_gang(foreach.inner);
+            goes_on = self.apply(Op::Or, has_more, goes_on);
+        }
+        self.end_dimension(foreach.inner, goes_on);
+        for &dimension in foreach.outer.iter().rev() {
+            // A step of more than one could pass the largest integer.
+            let goes_on = if dimension.span > 1 { self.has_another_gang(dimension) } else { self.constant(I8, 1) };
+            self.end_dimension(dimension, goes_on);
+        }
+    }
+
+    /// How many indices a range has, if its bounds are constants.
+    fn constant_length(&self, range: Range) -> Option<u64> {
+        let (start, end) = (self.constant_bits(range.start)?, self.constant_bits(range.end)?);
+        Some(end.wrapping_sub(start) & range.scalar.uniform().lane_ones())
+    }
+
+    /// Where the last gang that lies wholly inside a range ends.
+    fn end_of_whole_gangs(&mut self, Range { start, end, scalar }: Range, span: u32) -> Value {
+        let length = self.apply(Op::Sub, end, start);
+        let whole_length = self.with_constant(Op::And, length, u64::from(span).wrapping_neg());
+        let whole_end = self.apply(Op::Add, start, whole_length);
+        if self.constant_bits(start).is_some_and(|start| start % u64::from(span) == 0) {
+            return whole_end;
+        }
+        // From any other start, an empty range that ends near the least integer can wrap.
+        self.apply(if scalar.is_signed() { Op::MinS } else { Op::MinU }, whole_end, end)
+    }
+
+    /// Marks the innermost loop as a `foreach`, and gives whether all lanes are on in this round.
+    fn test_whole_gang(&mut self, inner: Dimension, whole_end: Value, has_ragged_rows: bool) -> Value {
+        let (length, span) = (self.constant_length(inner.range), u64::from(inner.span));
+        let known = match length {
+            _ if has_ragged_rows => None,
+            Some(length) if length % span == 0 => Some(self.constant(I8, 1)),
+            Some(length) if length < span => Some(self.constant(I8, 0)),
+            _ => None,
         };
-        if foreach.inside.is_some() {
-            self.step_counted(foreach.inner);
-        } else {
-            self.jump(foreach.inner.exit);
-        }
-        self.cold = cold;
-        self.enter(foreach.inner.exit);
-        for &counted in foreach.outer.iter().rev() {
-            self.end_counted(counted);
-        }
-        None
+        let holds = known.unwrap_or_else(|| self.counter_is_below(inner, whole_end));
+        let tail_is_rare = length.is_none_or(|length| length >= SHORT_ROUNDS * span);
+        let tail_is_rare = self.constant(I8, tail_is_rare.into());
+        let marked = self.op(Op::WholeGang, I8, &[holds, tail_is_rare]);
+        known.unwrap_or(marked)
     }
 
-    /// A tile that crosses an outer bound makes a whole row ragged, so the tail is then a loop.
-    fn begin_tail(&mut self, foreach: &mut Foreach) -> Values {
-        let Counted { counter, step, .. } = foreach.inner;
-        foreach.tail = Some(self.set_cold(!foreach.is_short));
-        if foreach.inside.is_some() {
-            foreach.inner = self.begin_counted(counter, foreach.end, step, Unroll::NEVER);
-        } else {
-            foreach.inner.exit = self.proceed_below(counter, foreach.end);
-        }
-        let index = self.lane_indices(counter, foreach.offsets);
-        let within = self.below(index, foreach.end);
-        let mask = foreach.inside.map_or(within, |inside| self.apply(Op::And, inside, within));
-        self.begin_iteration(mask);
-        foreach.indices.iter().copied().chain([index]).collect()
-    }
-
-    /// Counts up to `span` over the lanes, each number taking `repeats` neighbours.
-    fn tile_offsets(&mut self, span: u32, repeats: u32) -> Value {
-        let offsets: SmallVec<[u64; 16]> = (0..self.lanes()).map(|lane| (lane / repeats % span).into()).collect();
-        self.constant_lanes(I32.lanes(self.lanes()), &offsets)
-    }
-
-    fn lane_indices(&mut self, counter: Variable, offsets: Value) -> Value {
-        let first = self.get(counter);
-        let first = self.broadcast(Scalar::I32, first);
-        if self.constant_bits(offsets) == Some(0) { first } else { self.apply(Op::AddNsw, first, offsets) }
-    }
-
-    /// Compares what is left of the range, since the lanes beyond its end may have wrapped.
-    fn below(&mut self, indices: Value, end: Value) -> Value {
-        let end = self.broadcast(Scalar::I32, end);
-        let left = self.apply(Op::Sub, end, indices);
-        let zero = self.constant(self.ty(left), 0);
-        self.compare(Comparison::Gt, Scalar::I32, left, zero)
-    }
-
-    /// Goes on if a counter is below `end`, and gives the block to which it goes otherwise.
-    fn proceed_below(&mut self, counter: Variable, end: Value) -> Block {
-        let (exit, current) = (self.block(), self.get(counter));
-        let more = self.compare(Comparison::Lt, Scalar::I32, current, end);
-        self.proceed_if(more, exit);
-        exit
-    }
-
-    fn begin_counted(&mut self, counter: Variable, end: Value, step: u32, unroll: Unroll) -> Counted {
+    fn begin_dimension(&mut self, range: Range, span: u32, unroll: Unroll) -> Dimension {
+        let counter = self.variable_with(range.start);
         let header = self.begin_header(unroll);
-        Counted { counter, step, header, exit: self.proceed_below(counter, end) }
+        Dimension { range, counter, span, header, exit: self.block() }
     }
 
-    fn step_counted(&mut self, counted: Counted) {
-        let current = self.get(counted.counter);
-        let next = self.with_constant(Op::AddNsw, current, counted.step.into());
-        self.define(counted.counter, next);
-        self.jump_back(counted.header);
+    /// Steps the counter and goes round again if `goes_on` holds, and then leaves the loop.
+    fn end_dimension(&mut self, dimension: Dimension, goes_on: Value) {
+        let current = self.get(dimension.counter);
+        let next = self.with_constant(addition(dimension.range.scalar), current, dimension.span.into());
+        self.define(dimension.counter, next);
+        self.branch(goes_on, dimension.header, dimension.exit);
+        self.builder.seal_block(dimension.header);
+        self.enter(dimension.exit);
     }
 
-    fn end_counted(&mut self, counted: Counted) {
-        self.step_counted(counted);
-        self.enter(counted.exit);
+    fn counter_is_below(&mut self, dimension: Dimension, limit: Value) -> Value {
+        let current = self.get(dimension.counter);
+        self.compare(Comparison::Lt, dimension.range.scalar, current, limit)
     }
 
-    /// Opens a loop that runs once for each lane that is on, with that lane alone. Gives its number, an `int32`.
-    pub(crate) fn begin_each_lane(&mut self) -> (Serial, Value) {
-        let (mut serial, lane) = self.begin_serial();
-        let below = self.with_constant(Op::Sub, serial.later, 1);
-        serial.later = self.apply(Op::And, serial.later, below);
-        let (numbers, wanted) = (self.lane_numbers(I32, 1), self.broadcast(Scalar::I32, lane));
-        let mask = self.compare(Comparison::Eq, Scalar::I32, numbers, wanted);
-        self.begin_iteration(mask);
-        (serial, lane)
+    /// How many indices are left, from the counter on. It is unsigned, so it holds any range's length.
+    fn indices_left(&mut self, dimension: Dimension) -> Value {
+        let current = self.get(dimension.counter);
+        self.apply(Op::Sub, dimension.range.end, current)
     }
 
-    /// Opens a loop that runs once for each distinct value in the lanes that are on, with the lanes that have it.
-    /// Gives that value. Values are the same if their bits are.
-    pub(crate) fn begin_each_value(&mut self, values: Value) -> (Serial, Value) {
-        let data = self.mask_to_bytes(values);
-        let ty = self.ty(data);
-        let integers = self.reinterpret(ty.as_int(), data);
-        let (mut serial, lane) = self.begin_serial();
-        let integer = self.lane_at(integers, lane);
-        let wanted = self.splat(ty.as_int(), integer);
-        let same = self.compare(Comparison::Eq, Scalar::U64, integers, wanted);
-        let mask = self.restrict(self.mask, same);
-        let done = self.mask_bits(mask);
-        serial.later = self.apply(Op::Xor, serial.later, done);
-        let value = self.reinterpret(ty.lane_type(), integer);
-        self.begin_iteration(mask);
-        (serial, value)
+    fn has_another_gang(&mut self, dimension: Dimension) -> Value {
+        let left = self.indices_left(dimension);
+        let span = self.constant(self.ty(left), dimension.span.into());
+        self.compare(Comparison::Gt, Scalar::U64, left, span)
     }
 
-    /// Also gives the first lane that has yet to run. The caller takes the lanes of this round out of `later`.
-    fn begin_serial(&mut self) -> (Serial, Value) {
-        let all = self.mask_bits(self.mask);
-        let remaining = self.variable_with(all);
-        let header = self.begin_header(Unroll::NEVER);
-        let later = self.get(remaining);
-        (Serial { remaining, later, header }, self.first_lane(later))
+    /// What each lane adds to a counter: the numbers below the span, each taking `repeats` neighbouring lanes.
+    fn lane_offsets(&mut self, scalar: Scalar, span: u32, repeats: u32) -> Value {
+        let offsets: SmallVec<[u64; 16]> = (0..self.lanes()).map(|lane| (lane / repeats % span).into()).collect();
+        self.constant_lanes(scalar.varying(self.lanes()), &offsets)
     }
 
-    pub(crate) fn end_serial(&mut self, serial: Serial) {
-        self.end_iteration();
-        self.define(serial.remaining, serial.later);
-        let exit = self.block();
-        let more = self.nonzero(serial.later);
-        self.branch(more, serial.header, exit);
-        self.builder.seal_block(serial.header);
-        self.enter(exit);
+    fn lane_indices(&mut self, dimension: Dimension, repeats: u32) -> Value {
+        let scalar = dimension.range.scalar;
+        let first = self.get(dimension.counter);
+        let first = self.broadcast(scalar, first);
+        if dimension.span == 1 {
+            return first;
+        }
+        let offsets = self.lane_offsets(scalar, dimension.span, repeats);
+        self.apply(addition(scalar), first, offsets)
     }
+
+    /// The lanes whose index is below the end. The indices themselves cannot tell, as those beyond it may wrap.
+    fn lanes_in_range(&mut self, dimension: Dimension, repeats: u32) -> Value {
+        let left = self.indices_left(dimension);
+        let in_this_gang = self.with_constant(Op::MinU, left, dimension.span.into());
+        let in_this_gang = self.convert(dimension.range.scalar, Scalar::I32, in_this_gang);
+        let in_this_gang = self.splat(I32.lanes(self.lanes()), in_this_gang);
+        let offsets = self.lane_offsets(Scalar::I32, dimension.span, repeats);
+        self.compare(Comparison::Gt, Scalar::I32, in_this_gang, offsets)
+    }
+}
+
+/// A signed index that is in use lies inside its range, so it has not overflowed.
+fn addition(scalar: Scalar) -> Op {
+    if scalar.is_signed() { Op::AddNsw } else { Op::Add }
 }

@@ -37,6 +37,7 @@ mod host;
 mod instructions;
 mod loops;
 mod memory;
+mod serial;
 mod switch;
 mod variables;
 

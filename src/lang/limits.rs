@@ -20,8 +20,6 @@ pub(super) const C_ARGUMENT_BYTES: u64 = 4096;
 pub(super) const VECTOR_LENGTH: u32 = 1024;
 pub(super) const SOA_WIDTH: u32 = 256;
 pub(super) const ALIGNMENT: u32 = 4096;
-/// `foreach` loops inside one another, with `unmasked` between them. Each doubles the code.
-pub(super) const FOREACH_DEPTH: usize = 4;
 pub(super) const FOREACH_DIMENSIONS: usize = 64;
 /// Template instances that each ask for the next.
 pub(super) const INSTANCE_DEPTH: u32 = 256;

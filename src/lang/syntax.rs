@@ -202,6 +202,8 @@ pub(super) struct Loop {
 }
 
 pub(super) struct Dimension {
+    /// The index's type, if one is written.
+    pub(super) ty: Option<Specifiers>,
     pub(super) name: Ident,
     pub(super) start: Expr,
     pub(super) end: Expr,

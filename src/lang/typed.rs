@@ -7,7 +7,7 @@ use super::lex::Name;
 use super::syntax::{Logical, Yield};
 use super::types::{SignatureId, Ty, Types, handles};
 use crate::ir::{Inline, Op};
-use crate::kernel::{BinaryOp, Comparison, Exit, Spread, UnaryOp, Unroll};
+use crate::kernel::{BinaryOp, Comparison, Exit, Scalar, Spread, UnaryOp, Unroll};
 use crate::source::Span;
 use cranelift_entity::PrimaryMap;
 use std::rc::Rc;
@@ -199,10 +199,21 @@ pub(super) struct Loop {
     pub(super) unroll: Unroll,
 }
 
+/// One range of a `foreach`.
 pub(super) struct Dimension {
     pub(super) index: LocalId,
-    pub(super) start: Expr,
-    pub(super) end: Expr,
+    /// The index's type.
+    pub(super) scalar: Scalar,
+    pub(super) start: Bound,
+    pub(super) end: Bound,
+}
+
+pub(super) struct Bound {
+    /// A uniform number of any type.
+    pub(super) value: Expr,
+    /// What the program prints before it aborts, if the index's type cannot hold the value.
+    /// It is `None` when assertions are off.
+    pub(super) overflow_message: Option<String>,
 }
 
 #[derive(Default)]

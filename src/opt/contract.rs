@@ -1,5 +1,8 @@
 //! Fuses a multiplication into the addition or subtraction that is its only use.
 //!
+//! Fusing changes how a result rounds. So this pass runs before `peel_tails` copies the body of a `foreach`, and
+//! no later pass fuses: equal inputs then give equal results in whole gangs and in the tail.
+//!
 //! ```text
 //! v2 = fmul v0, v1;  v4 = fsub v2, v3     =>     v4 = fma v0, v1, (fneg v3)
 //! ```
@@ -8,7 +11,7 @@ use super::{Context, count_uses};
 use crate::ir::{Func, Op, Value};
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    if !cx.policy.contract || !cx.machine.fma {
+    if !cx.module.may_contract || !cx.machine.fma {
         return false;
     }
     let uses = count_uses(func);
@@ -16,7 +19,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for inst in func.all_insts() {
         let op @ (Op::FAdd | Op::FSub) = func.op(inst) else { continue };
         let args = func.args(inst);
-        // A product from another block may have left a loop, and must not come back in.
+        // A product from another block may be outside a loop, and must not come in.
         let product = |side: usize| {
             let is_free = uses[args[side]] == 1 && Some(func.def_block(args[side])) == func.block_of(inst);
             func.matches(args[side], Op::FMul).filter(|_| is_free).map(|factors: [Value; 2]| (side, factors))

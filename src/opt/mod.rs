@@ -22,6 +22,7 @@ mod lane_slots;
 pub(crate) mod lanes;
 pub(crate) mod narrow;
 pub(crate) mod order;
+pub(crate) mod peel_tails;
 pub(crate) mod range;
 pub(crate) mod rotate;
 pub(crate) mod ssa;
@@ -46,10 +47,6 @@ fn settles(mut round: impl FnMut() -> bool) -> bool {
 pub(crate) struct Policy {
     /// Run the passes that only improve speed.
     pub(crate) optimize: bool,
-    /// Fuse a multiplication into the addition that uses it.
-    pub(crate) contract: bool,
-    /// Allow rewrites that change a float result's last bits.
-    pub(crate) fast_math: bool,
     /// A varying offset from a uniform pointer fits a signed 32-bit count of elements.
     pub(crate) narrow_addresses: bool,
     /// Unroll loops that have no pragma.
@@ -59,7 +56,7 @@ pub(crate) struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { optimize: true, contract: true, fast_math: false, narrow_addresses: true, unroll: true, remarks: false }
+        Self { optimize: true, narrow_addresses: true, unroll: true, remarks: false }
     }
 }
 

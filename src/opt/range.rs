@@ -22,7 +22,7 @@ pub(crate) fn is_condition(func: &Func, value: Value) -> bool {
         match op {
             Op::Icmp(_) | Op::Fcmp(_) | Op::Any | Op::All | Op::Const(0 | 1) => true,
             Op::And => args.iter().any(holds),
-            Op::AndNot => holds(&args[0]),
+            Op::AndNot | Op::WholeGang => holds(&args[0]),
             Op::Or | Op::Xor => args.iter().all(holds),
             Op::Select => args[1..].iter().all(holds),
             _ => false,

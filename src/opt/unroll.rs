@@ -74,6 +74,10 @@ fn plan(func: &mut Func, cx: &Context, cfg: &Cfg, loops: &Loops, this: Loop, tot
     let own = || {
         data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(this)).flat_map(|&block| func.insts(block))
     };
+    // A `foreach` is unrolled once its tail has been peeled off.
+    if own().any(|inst| func.op(inst) == Op::WholeGang) {
+        return None;
+    }
     let asked = own()
         .find_map(|inst| if let Op::Unroll(times) = func.op(inst) { Some((inst, usize::from(times))) } else { None });
     let size = data.blocks.iter().map(|&block| func.insts(block).count()).sum::<usize>();

@@ -77,8 +77,7 @@ fn nesting() -> Result {
 fn foreach_loops() -> Result {
     let loops =
         |depth| format!("void f(uniform int n) {{ {} }}", nested(depth, "foreach (i = 0 ... n) unmasked {", "", "}"));
-    Compiler::new().compile(loops(4))?;
-    refused(&loops(5), &["limit of 4"]);
+    Compiler::new().compile(loops(24))?;
     refused(&format!("void f() {{ foreach (\n{} i = 0 ... 1) {{}} }}", chain(64, "i@ = 0 ... 1,")), &["64 dimensions"]);
     Ok(())
 }

@@ -57,7 +57,7 @@ fn module(body: impl FnOnce(&mut Builder, Value)) -> Module {
 
 fn settings(optimize: bool) -> Settings {
     Settings {
-        policy: Policy { optimize, contract: false, ..Policy::default() },
+        policy: Policy { optimize, ..Policy::default() },
         back_end: Options { check: true, jit: true, ..Options::default() },
         verify: true,
         ..Settings::default()

@@ -161,6 +161,7 @@ impl<'m> Evaluator<'m> {
                 scalar(address)
             }
             Op::Atomic(_) | Op::AtomicSwap | Op::AtomicCas => self.atomic(op, ty, &args)?,
+            Op::WholeGang => args[0].lanes.into(),
             Op::Clock => scalar(self.steps),
             Op::Random => {
                 return Ok(vec![scalar(self.steps.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ty.lane_ones()), scalar(1)]);

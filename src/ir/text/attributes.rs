@@ -1,6 +1,7 @@
-//! The `;;` lines, which give a function's linkage and define variables:
+//! The `;;` lines, which allow fused multiplications, give a function's linkage and define variables:
 //!
 //! ```text
+//! ;; contract
 //! ;; function %helper local inline
 //! ;; data %table local writable size=16 align=8 bytes=2a00 pointer=8:%helper:0
 //! ```
@@ -13,6 +14,9 @@ const LINKAGES: [(Linkage, &str); 3] =
 const INLINING: [(Inline, &str); 2] = [(Inline::Always, "inline"), (Inline::Never, "noinline")];
 /// The largest variable, which is also the most that a 32-bit displacement spans.
 const MOST_BYTES: u64 = 1 << 30;
+
+/// The line of a module whose multiplications may be fused into additions.
+pub(super) const CONTRACT: &str = ";; contract";
 
 /// The linkage of a function that has no `;;` line.
 pub(super) fn default_linkage(conv: Conv) -> Linkage {
@@ -58,6 +62,7 @@ pub(super) fn read(
     module: &mut Module,
     symbol_named: &mut impl FnMut(&mut Module, String) -> Symbol,
 ) -> Result<(), String> {
+    module.may_contract |= line.trim() == CONTRACT;
     let mut words = line.split_whitespace();
     let (Some(";;"), Some(kind @ ("function" | "data")), Some(name)) =
         (words.next(), words.next(), words.next().and_then(|name| name.strip_prefix('%')))

@@ -16,7 +16,8 @@ pub(crate) fn print_module(module: &Module) -> String {
         let body = module.function(symbol).map(|func| print_function(func, &decl.name, module));
         attributes::print(module, symbol).into_iter().chain(body).reduce(|line, body| line + &body)
     });
-    items.collect::<Vec<_>>().join("\n")
+    let contract = module.may_contract.then(|| format!("{}\n", attributes::CONTRACT));
+    contract.into_iter().chain(items).collect::<Vec<_>>().join("\n")
 }
 
 fn print_function(func: &Func, name: &str, module: &Module) -> String {

@@ -183,6 +183,7 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         | (Op::Clock, [I64], [])
         | (Op::Random, [I16 | I32 | I64, I8], [])
         | (Op::Alloca, [I64], [I64])
+        | (Op::WholeGang, [I8], [I8, I8])
         | (Op::GetFloatMode, [I32], [])
         | (Op::SetFloatMode, [], [I32])
         | (Op::Prefetch(_), [], [I64])

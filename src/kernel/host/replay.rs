@@ -58,9 +58,8 @@ impl Function {
         for (id, record) in self.records.iter().enumerate() {
             player.bind_param(id, record);
         }
-        let mut next = 0;
-        while next < self.records.len() {
-            next = player.play(next)?;
+        for id in 0..self.records.len() {
+            player.play(id)?;
         }
         player.kernel.finish(player.result.as_slice()).map_err(|fault| fault.message)?;
         Ok(func)
@@ -74,8 +73,8 @@ struct Player<'a> {
     records: &'a [Record],
     values: FxHashMap<Id, Value>,
     variables: FxHashMap<Id, Variable>,
-    /// The open `foreach`, whose body is built more than once, with its first step.
-    foreach: Option<(Foreach, Id)>,
+    /// The open `foreach`.
+    foreach: Option<Foreach>,
     result: Option<Value>,
 }
 
@@ -89,8 +88,8 @@ impl Player<'_> {
         self.values.insert(id, self.kernel.convert(stored, record.scalar, narrowed));
     }
 
-    /// Builds one step, and says which is next.
-    fn play(&mut self, id: Id) -> Result<Id, String> {
+    /// Builds one step.
+    fn play(&mut self, id: Id) -> Result<(), String> {
         let Record { ref step, ref args, scalar, .. } = self.records[id];
         let value = |position: usize| self.values[&args[position]];
         let type_of = |position: usize| self.records[args[position]].scalar;
@@ -116,24 +115,22 @@ impl Player<'_> {
                 result.ok_or_else(|| format!("`{name}` gives no value"))?.value
             }
             Step::Foreach => {
-                let range = Range { start: value(0), end: value(1) };
+                let range = Range { start: value(0), end: value(1), scalar: Scalar::I32 };
                 let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost);
-                self.foreach = Some((foreach, id));
+                self.foreach = Some(foreach);
                 indices[0]
             }
             Step::EndForeach => {
-                let (foreach, start) = self.foreach.as_mut().expect("the builder pairs each end with a start");
-                let Some(indices) = kernel.repeat_foreach(foreach) else { return Ok(id + 1) };
-                self.values.insert(*start, indices[0]);
-                return Ok(*start + 1);
+                kernel.end_foreach(self.foreach.take().expect("the builder pairs each end with a start"));
+                return Ok(());
             }
             _ => {
                 self.statement(id);
-                return Ok(id + 1);
+                return Ok(());
             }
         };
         self.values.insert(id, result);
-        Ok(id + 1)
+        Ok(())
     }
 
     fn statement(&mut self, id: Id) {

@@ -223,12 +223,17 @@ impl Checker<'_> {
         if !self.options.assertions {
             return Expr::new(ExprKind::Nothing, Ty::VOID, span);
         }
-        let place = match self.sources.locate(span.start) {
-            Some(at) => format!("{}:{}:{}: ", at.file, at.line, at.column),
-            None => String::new(),
-        };
+        let place = self.place_in_message(span);
         let message = format!("{place}Assertion failed: {}", String::from_utf8_lossy(text));
         Expr::new(ExprKind::Assert(Box::new(condition), message), Ty::VOID, span)
+    }
+
+    /// How a message that the program prints begins: with the file, the line and the column.
+    pub(super) fn place_in_message(&self, span: Span) -> String {
+        match self.sources.locate(span.start) {
+            Some(at) => format!("{}:{}:{}: ", at.file, at.line, at.column),
+            None => String::new(),
+        }
     }
 
     /// `assume(condition)`. The condition is checked, and is not used.

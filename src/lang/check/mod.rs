@@ -13,6 +13,7 @@ mod declarators;
 mod deduction;
 mod expressions;
 mod fold;
+mod foreach;
 mod functions;
 mod initializers;
 mod library;

@@ -4,11 +4,11 @@ use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::suggest;
 use crate::diagnostic::Diagnostic;
-use crate::kernel::{Exit, Scalar, Spread, Unroll};
+use crate::kernel::{Exit, Scalar};
 use crate::lang::syntax::{self, Ident, StmtKind as Syntax};
-use crate::lang::typed::{Cases, Dimension, Expr, LabelId, Loop, Stmt, StmtKind};
-use crate::lang::types::{Shape, Ty, Variability};
-use crate::lang::{constant, limits};
+use crate::lang::typed::{Cases, LabelId, Loop, Stmt, StmtKind};
+use crate::lang::types::{Shape, Ty};
+use crate::lang::constant;
 use crate::source::Span;
 use rustc_hash::FxHashMap;
 
@@ -108,7 +108,7 @@ impl Checker<'_> {
         (out, self.function.enclosing.pop())
     }
 
-    fn body_of(&mut self, construct: Enclosing, body: &syntax::Stmt) -> Vec<Stmt> {
+    pub(super) fn body_of(&mut self, construct: Enclosing, body: &syntax::Stmt) -> Vec<Stmt> {
         self.inside(construct, std::slice::from_ref(body)).0
     }
 
@@ -147,66 +147,6 @@ impl Checker<'_> {
         let body = self.body_of(Enclosing::Loop, &looping.body);
         self.function.divergence -= diverges;
         StmtKind::Loop(Box::new(Loop { condition, step, body, tests_last: looping.tests_last, unroll: looping.unroll }))
-    }
-
-    fn foreach(
-        &mut self,
-        dimensions: &[syntax::Dimension],
-        spread: Spread,
-        unroll: Unroll,
-        body: &syntax::Stmt,
-        span: Span,
-    ) -> StmtKind {
-        let outer = || self.function.enclosing.iter().rev();
-        let around = outer().find(|construct| matches!(construct, Enclosing::Foreach(_) | Enclosing::Unmasked));
-        if let Some(&Enclosing::Foreach(other)) = around {
-            let error = Diagnostic::error(span, "a `foreach` cannot stand inside another")
-                .label(other, "the outer one is here");
-            self.report(error.help("give one `foreach` several dimensions, or make one of the loops a `for`"));
-        } else if outer().filter(|construct| matches!(construct, Enclosing::Foreach(_))).count()
-            >= limits::FOREACH_DEPTH
-        {
-            self.error(
-                span,
-                format!("`foreach` loops are nested more deeply than the limit of {}", limits::FOREACH_DEPTH),
-            );
-        }
-        if dimensions.len() > limits::FOREACH_DIMENSIONS {
-            self.error(
-                span,
-                format!("this `foreach` has more than the limit of {} dimensions", limits::FOREACH_DIMENSIONS),
-            );
-        }
-        let mut bound = |expr| self.value_as(expr, Ty::uniform(Scalar::I32), Purpose::Count);
-        let bounds: Vec<[Expr; 2]> =
-            dimensions.iter().map(|dimension| [bound(&dimension.start), bound(&dimension.end)]).collect();
-        let dimension = |(syntax::Dimension { name, .. }, [start, end]): (&syntax::Dimension, [Expr; 2])| Dimension {
-            index: self.declare_local(Some(*name), Ty::varying(Scalar::I32).with_const(true), name.span),
-            start,
-            end,
-        };
-        let dimensions = dimensions.iter().zip(bounds).map(dimension).collect();
-        StmtKind::Foreach { dimensions, spread, unroll, body: self.body_of(Enclosing::Foreach(span), body) }
-    }
-
-    fn foreach_active(&mut self, name: Ident, body: &syntax::Stmt) -> StmtKind {
-        self.function.body.sees_width = true;
-        let lane = self.declare_local(Some(name), Ty::uniform(Scalar::I64).with_const(true), name.span);
-        StmtKind::ForeachActive { lane, body: self.body_of(Enclosing::Serial("foreach_active"), body) }
-    }
-
-    fn foreach_unique(&mut self, name: Ident, values: &syntax::Expr, body: &syntax::Stmt) -> StmtKind {
-        self.function.body.sees_width = true;
-        let mut values = self.value(values);
-        if !matches!(values.ty.shape, Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer(_) | Shape::Error) {
-            let message =
-                format!("`foreach_unique` runs over numbers, enums or pointers, not `{}`", self.spell(values.ty));
-            values = self.fail(values.span, message);
-        }
-        let ty = values.ty.with_variability(Variability::Uniform);
-        let values = self.convert(values, ty.with_variability(Variability::Varying), Purpose::Operand);
-        let value = self.declare_local(Some(name), ty.with_const(true), name.span);
-        StmtKind::ForeachUnique { value, values, body: self.body_of(Enclosing::Serial("foreach_unique"), body) }
     }
 
     fn switch(&mut self, selector: &syntax::Expr, body: &syntax::Stmt) -> StmtKind {

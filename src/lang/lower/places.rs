@@ -53,7 +53,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         self.slot(ty, self.types.align(ty))
     }
 
-    /// Gives a variable its storage. The two copies of a `foreach` body share their slots.
+    /// Gives a variable its storage. One that a `goto` let code use before its declaration has it already.
     pub(super) fn allocate_local(&mut self, id: LocalId) -> Location {
         let local = &self.activation.body.expect("a variable belongs to a body").locals[id];
         let location = match self.activation.locals[id] {

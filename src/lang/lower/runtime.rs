@@ -133,6 +133,11 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     fn assertion(&mut self, condition: &'c Expr, message: &str) {
         let holds = self.scalar(condition);
+        self.abort_unless(holds, message);
+    }
+
+    /// Prints a message and aborts, unless a `bool` is true in every lane that is on.
+    pub(super) fn abort_unless(&mut self, holds: Value, message: &str) {
         let fails = self.kernel.unary(UnaryOp::Not, Scalar::Bool, holds);
         let fails = self.kernel.any_active(fails);
         let was_cold = self.kernel.set_cold(true);

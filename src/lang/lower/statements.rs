@@ -4,7 +4,7 @@ use super::Lowerer;
 use super::places::Location;
 use crate::ir::{Block, Value, Values};
 use crate::kernel::{Exit, Range, Scalar, Spread, Unroll, Write};
-use crate::lang::typed::{Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
+use crate::lang::typed::{Bound, Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
 use smallvec::SmallVec;
 
 impl<'c> Lowerer<'_, 'c, '_> {
@@ -158,17 +158,28 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     fn foreach(&mut self, dimensions: &'c [Dimension], spread: Spread, unroll: Unroll, body: &'c [Stmt]) {
         let loc = self.kernel.loc();
-        let range =
-            |dimension: &'c Dimension| Range { start: self.scalar(&dimension.start), end: self.scalar(&dimension.end) };
-        let ranges: SmallVec<[Range; 3]> = dimensions.iter().map(range).collect();
-        let (mut foreach, first) = self.kernel.begin_foreach(&ranges, spread, unroll);
-        let mut round = Some(first);
-        while let Some(indices) = round {
-            dimensions.iter().zip(indices).for_each(|(dimension, index)| self.define_local(dimension.index, index));
-            self.statements(body);
-            self.kernel.locate(loc);
-            round = self.kernel.repeat_foreach(&mut foreach);
+        let mut ranges: SmallVec<[Range; 3]> = SmallVec::new();
+        for &Dimension { scalar, ref start, ref end, .. } in dimensions {
+            ranges.push(Range { start: self.bound(start, scalar), end: self.bound(end, scalar), scalar });
         }
+        let (foreach, indices) = self.kernel.begin_foreach(&ranges, spread, unroll);
+        for (dimension, index) in dimensions.iter().zip(indices) {
+            self.define_local(dimension.index, index);
+        }
+        self.statements(body);
+        self.kernel.locate(loc);
+        self.kernel.end_foreach(foreach);
+    }
+
+    /// A bound of a `foreach`, as the type of its index.
+    fn bound(&mut self, bound: &'c Bound, index: Scalar) -> Value {
+        let (value, scalar) = (self.scalar(&bound.value), bound.value.ty.representation());
+        if let Some(message) = &bound.overflow_message
+            && let Some(fits) = self.kernel.fits(scalar, index, value)
+        {
+            self.abort_unless(fits, message);
+        }
+        self.kernel.convert(scalar, index, value)
     }
 
     fn label(&mut self, id: LabelId) -> Block {

@@ -202,15 +202,17 @@ impl Parser<'_> {
         Ok(ident)
     }
 
-    /// `foreach` `(` (name `=` assignment `...` assignment),+ `)` statement
+    /// `foreach` `(` (specifiers? name `=` assignment `...` assignment),+ `)` statement
     fn foreach(&mut self, spread: Spread, unroll: Unroll) -> Parsed<StmtKind> {
         self.expect(Punct::LParen)?;
         let dimensions = self.separated(|parser| {
+            let is_typed = parser.begins_type(0) && parser.peek_at(1) != TokenKind::Punct(Punct::Assign);
+            let ty = if is_typed { Some(parser.specifiers()?) } else { None };
             let name = parser.loop_variable()?;
             parser.expect(Punct::Assign)?;
             let start = parser.assignment()?;
             parser.expect(Punct::Ellipsis)?;
-            Ok(Dimension { name, start, end: parser.assignment()? })
+            Ok(Dimension { ty, name, start, end: parser.assignment()? })
         })?;
         self.expect(Punct::RParen)?;
         Ok(StmtKind::Foreach { dimensions, spread, unroll, body: self.body()? })

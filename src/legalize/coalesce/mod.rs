@@ -165,6 +165,7 @@ impl Coalescer<'_, '_> {
     fn is_usually_on(&self, mask: Value, depth: u32) -> bool {
         match self.func.view(mask) {
             (Op::Param, _) => true,
+            (Op::Select, args) => self.func.constant_of(args[1]) == Some(1),
             (Op::And, args) => depth > 0 && args.iter().all(|&arg| self.is_usually_on(arg, depth - 1)),
             (Op::Icmp(_), args) => args.iter().any(|&arg| {
                 self.func.view(arg).1.get(1).is_some_and(|&step| matches!(self.func.op_of(step), Op::Vconst(_)))

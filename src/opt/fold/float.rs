@@ -1,4 +1,4 @@
-//! Rules for floats. Without fast math, each gives the same bits, except for a NaN's.
+//! Rules for floats. Each gives the same bits, except for a NaN's.
 
 use super::Folder;
 use crate::ir::semantics::{from_f64, to_f64};
@@ -20,10 +20,9 @@ impl Folder<'_, '_> {
         };
         let number = self.constant(b).map(|bits| to_f64(self.ty(b), bits));
         let negated = self.func.matches(b, Op::FNeg).map(|[inner]| inner);
-        let fast = self.cx.policy.fast_math;
         match (op, number) {
-            (Op::FAdd, Some(zero @ 0.0)) if zero.is_sign_negative() || fast => Some(a),
-            (Op::FSub, Some(zero @ 0.0)) if zero.is_sign_positive() || fast => Some(a),
+            (Op::FAdd, Some(zero @ 0.0)) if zero.is_sign_negative() => Some(a),
+            (Op::FSub, Some(zero @ 0.0)) if zero.is_sign_positive() => Some(a),
             (Op::FMul | Op::FDiv, Some(1.0)) => Some(a),
             (Op::FMul, Some(-1.0)) => Some(self.unary(Op::FNeg, a)),
             (Op::FMul | Op::FDiv, Some(number)) if inner == Op::FNeg => {
@@ -33,7 +32,7 @@ impl Folder<'_, '_> {
                 let reciprocal = from_f64(ty, divisor.recip());
                 let is_normal = |x: f64| if ty.lane_type() == F32 { (x as f32).is_normal() } else { x.is_normal() };
                 let exact = divisor.to_bits() << 12 == 0;
-                (is_normal(divisor) && is_normal(divisor.recip()) && (exact || fast))
+                (is_normal(divisor) && is_normal(divisor.recip()) && exact)
                     .then(|| self.with_constant(Op::FMul, a, reciprocal))
             }
             (Op::FAdd, _) if inner == Op::FNeg => Some(self.binary(Op::FSub, b, operands[0])),

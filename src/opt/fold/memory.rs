@@ -10,6 +10,7 @@ impl Folder<'_, '_> {
     pub(super) fn simplify_effect(&mut self, op: Op, args: &[Value]) {
         match op {
             Op::CallIndirect(conv) => _ = self.call_directly(conv, args),
+            Op::WholeGang if self.cx.stage > Stage::Wide => self.func.replace(self.inst, &args[..1]),
             _ => _ = self.access(op, args),
         }
     }

@@ -1,0 +1,64 @@
+//! `foreach_active` and `foreach_unique`: loops over the lanes that are on.
+
+use super::{Comparison, Kernel, Scalar, Unroll, Variable};
+use crate::ir::types::I32;
+use crate::ir::{Block, Op, Value};
+
+/// A `foreach_active` or a `foreach_unique` whose body is being built.
+pub(crate) struct Serial {
+    /// The bits of the lanes that have yet to run.
+    remaining: Variable,
+    /// Those that will be left after this round.
+    later: Value,
+    header: Block,
+}
+
+impl Kernel<'_> {
+    /// Opens a loop that runs once for each lane that is on, with that lane alone. Gives its number, an `int32`.
+    pub(crate) fn begin_each_lane(&mut self) -> (Serial, Value) {
+        let (mut serial, lane) = self.begin_serial();
+        let below = self.with_constant(Op::Sub, serial.later, 1);
+        serial.later = self.apply(Op::And, serial.later, below);
+        let (numbers, wanted) = (self.lane_numbers(I32, 1), self.broadcast(Scalar::I32, lane));
+        let mask = self.compare(Comparison::Eq, Scalar::I32, numbers, wanted);
+        self.begin_iteration(mask);
+        (serial, lane)
+    }
+
+    /// Opens a loop that runs once for each distinct value in the lanes that are on, with the lanes that have it.
+    /// Gives that value. Values are the same if their bits are.
+    pub(crate) fn begin_each_value(&mut self, values: Value) -> (Serial, Value) {
+        let data = self.mask_to_bytes(values);
+        let ty = self.ty(data);
+        let integers = self.reinterpret(ty.as_int(), data);
+        let (mut serial, lane) = self.begin_serial();
+        let integer = self.lane_at(integers, lane);
+        let wanted = self.splat(ty.as_int(), integer);
+        let same = self.compare(Comparison::Eq, Scalar::U64, integers, wanted);
+        let mask = self.restrict(self.mask, same);
+        let done = self.mask_bits(mask);
+        serial.later = self.apply(Op::Xor, serial.later, done);
+        let value = self.reinterpret(ty.lane_type(), integer);
+        self.begin_iteration(mask);
+        (serial, value)
+    }
+
+    /// Also gives the first lane that has yet to run. The caller takes the lanes of this round out of `later`.
+    fn begin_serial(&mut self) -> (Serial, Value) {
+        let all = self.mask_bits(self.mask);
+        let remaining = self.variable_with(all);
+        let header = self.begin_header(Unroll::NEVER);
+        let later = self.get(remaining);
+        (Serial { remaining, later, header }, self.first_lane(later))
+    }
+
+    pub(crate) fn end_serial(&mut self, serial: Serial) {
+        self.end_iteration();
+        self.define(serial.remaining, serial.later);
+        let exit = self.block();
+        let more = self.nonzero(serial.later);
+        self.branch(more, serial.header, exit);
+        self.builder.seal_block(serial.header);
+        self.enter(exit);
+    }
+}
