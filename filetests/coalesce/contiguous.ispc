@@ -1,5 +1,5 @@
 // `a[i]` in a foreach is one vector load, and the tail is one masked load.
-// after: addresses
+// after: coalesce
 // not: gather
 // count: 1 = load.f32x8
 // count: 1 ; masked_load

@@ -1,6 +1,9 @@
 // The front end builds the body once. Then it gets a copy with no mask, and a cold one for the tail.
 // after: inline
-// count: 1 fmul
+// check: function %triple(
+// check: fmul
+// not: fmul
+// check: return
 // after: peel_tails
 // count: 2 fmul
 // not: whole_gang

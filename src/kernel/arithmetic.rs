@@ -193,7 +193,8 @@ impl Kernel<'_> {
         if from.is_float() {
             let number = self.convert(from, Scalar::F64, value);
             let whole = self.op(Op::Trunc, self.ty(number), &[number]);
-            let [start, end] = [least, greatest + 1].map(|bound| self.constant(self.ty(whole), (bound as f64).to_bits()));
+            let [start, end] =
+                [least, greatest + 1].map(|bound| self.constant(self.ty(whole), (bound as f64).to_bits()));
             let above = self.compare(Comparison::Ge, Scalar::F64, whole, start);
             let below = self.compare(Comparison::Lt, Scalar::F64, whole, end);
             return Some(self.apply(Op::And, above, below));

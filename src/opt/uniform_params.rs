@@ -139,7 +139,9 @@ fn derive(func: &Func, inst: Inst, forms: &SecondaryMap<Value, Form>) -> Form {
 /// Whether the operation on one lane is a scalar instruction with the same meaning.
 fn has_scalar_twin(func: &Func, op: Op, args: &[Value]) -> bool {
     match op.wrapping() {
-        Op::Add | Op::Sub | Op::Mul | Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::ExtS | Op::ExtU | Op::Narrow => true,
+        Op::Add | Op::Sub | Op::Mul | Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::ExtS | Op::ExtU | Op::Narrow => {
+            true
+        }
         Op::Shl | Op::ShrU | Op::ShrS => !func.ty(args[1]).is_vector(),
         _ => false,
     }

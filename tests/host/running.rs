@@ -12,6 +12,8 @@ const KERNELS: &str = r#"
     task void set_one(uniform int x[], uniform int i) { x[i] = 1; }
     export void in_task(uniform int x[], uniform int i) { launch[4] set_one(x, i); }
     export uniform int divide(uniform int n) { assert(n >= 0); return 6 / n; }
+    export void count(uniform int64 end) { foreach (i = 0 ... end) {} }
+    export void count_from(uniform int start) { foreach (uint32 i = start ... 1) {} }
     export void report(uniform int n) { print("n is %\n", n); }"#;
 
 /// A folder in which `x.npy` holds 1 to 5.
@@ -36,6 +38,16 @@ fn one_element_outside_an_array_is_an_error() -> Result {
     }
     assert_error(run(&folder, "set x=@out.npy:0 i=0"), &["status: 1", "past the end"]);
     assert_eq!(folder.shell("ls -A")?, "empty.isph\nk.ispc\nx.npy\n");
+    Ok(())
+}
+
+#[test]
+fn a_foreach_bound_that_does_not_fit_its_index_fails_as_an_assertion() -> Result {
+    let folder = folder("run_foreach_bounds")?;
+    run(&folder, "count end=-2147483648")?;
+    assert_error(run(&folder, "count end=4294967301"), &["k.ispc:10:63: Assertion failed", "int64 i"]);
+    assert_error(run(&folder, "count end=-2147483649"), &["does not fit `int32`"]);
+    assert_error(run(&folder, "count_from start=-1"), &["does not fit `uint32`"]);
     Ok(())
 }
 

@@ -5,10 +5,10 @@ use super::conversions::Purpose;
 use super::scopes::suggest;
 use crate::diagnostic::Diagnostic;
 use crate::kernel::{Exit, Scalar};
+use crate::lang::constant;
 use crate::lang::syntax::{self, Ident, StmtKind as Syntax};
 use crate::lang::typed::{Cases, LabelId, Loop, Stmt, StmtKind};
 use crate::lang::types::{Shape, Ty};
-use crate::lang::constant;
 use crate::source::Span;
 use rustc_hash::FxHashMap;
 

@@ -285,6 +285,8 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             _ if op.is_division() => self.func.signed_constant_of(args[1]).is_some_and(|divisor| divisor > 0),
             Op::Shl | Op::ShrU | Op::ShrS => !self.ty(args[1]).is_vector(),
             Op::Icmp(_) | Op::Fcmp(_) => ty.is_mask(),
+            // A fused multiplication takes a negated vector for nothing.
+            Op::FNeg => false,
             Op::AddSatS | Op::AddSatU | Op::SubSatS | Op::SubSatU | Op::AvgU | Op::BitSelect => false,
             Op::And | Op::Or | Op::Xor | Op::Not | Op::AndNot => !ty.has_float_lanes(),
             _ => true,

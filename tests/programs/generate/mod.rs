@@ -136,7 +136,7 @@ impl Generator<'_> {
         self.program.bias = self.pick(&[any_bias, any_bias, 1 << 28, 1 << 29, 1 << 30, i32::MAX - 1024]) & !511;
         let any_wide_bias = self.random.i64(1 << 31..1 << 62);
         self.program.wide_bias = self.pick(&[any_wide_bias, 1 << 31, 1 << 32, 3 << 31]) & !511;
-        if self.dialect == Dialect::Lanelift && self.chance(0) {
+        if self.dialect == Dialect::Lanelift && self.chance(12) {
             // The third and the fourth cross the limits of 32 bits on the way.
             let starts = [0, self.program.wide_bias, (1 << 31) - 20, (1 << 32) - 20, -self.program.wide_bias];
             self.program.wide_start = Some(self.pick(&starts));
