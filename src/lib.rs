@@ -10,6 +10,7 @@
 #![warn(missing_docs)]
 
 mod abi;
+mod analysis;
 #[cfg(feature = "build")]
 mod build_script;
 mod compiler;

@@ -4,10 +4,12 @@
 
 mod call_graph;
 mod module;
+mod widening;
 
 #[cfg(test)]
 pub(crate) use module::Compiled;
-pub(crate) use module::{prefers_wider, run};
+pub(crate) use module::run;
+pub(crate) use widening::{Widening, widenings};
 
 use crate::ir::verify::{self, Form};
 use crate::ir::{Fault, Func, Symbol};
@@ -88,6 +90,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "unroll"          Optional Simplify(Always)   Wide      Now   opt::unroll::run;
     "contract"        Optional Finish             Wide      Later opt::contract::run;
     "peel_tails"      Optional Specialize         Wide      Now   opt::peel_tails::run;
+    "origins"         Optional Finish             Wide      Later opt::origins::run;
+    "version_loops"   Optional Finish             Wide      Later opt::version_loops::run;
     "demanded_slots"  Optional Finish             Wide      Later opt::demanded::run_with_slots;
     "forward"         Optional Finish             Wide      Later opt::forward::run;
     "rotate"          Optional Finish             Wide      Now   opt::rotate::run;

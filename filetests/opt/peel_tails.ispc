@@ -1,9 +1,6 @@
 // The front end builds the body once. Then it gets a copy with no mask, and a cold one for the tail.
 // after: inline
-// check: function %triple(
-// check: fmul
-// not: fmul
-// check: return
+// count: 1 fmul
 // after: peel_tails
 // count: 2 fmul
 // not: whole_gang

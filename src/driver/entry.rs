@@ -132,7 +132,7 @@ fn addresses(func: &Func) -> EntitySet<ir::Value> {
             (_, Some((block, index))) => {
                 pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[index]))
             }
-            ((Op::Add | Op::Sub | Op::Splat, args), _) => pending.push(args[0]),
+            ((Op::PtrAdd | Op::Add | Op::Sub | Op::Splat, args), _) => pending.push(args[0]),
             ((Op::Select, args), _) => pending.extend(&args[1..]),
             _ => {}
         }

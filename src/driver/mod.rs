@@ -8,6 +8,7 @@ mod width;
 
 pub(crate) use front::{Unit, read};
 
+use crate::analysis::lanes::Addressing;
 use crate::compiler::{Compiler, Optimization, Preprocessed};
 use crate::diagnostic::{Diagnostic, Severity};
 
@@ -71,7 +72,7 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
     pipeline::Settings {
         policy: opt::Policy {
             optimize: compiler.optimization != Optimization::None,
-            narrow_addresses: !compiler.wide_addresses,
+            addressing: if compiler.wide_addresses { Addressing::Bits64 } else { Addressing::Bits32 },
             unroll: compiler.unroll && compiler.optimization == Optimization::Speed,
             remarks: compiler.remarks,
         },

@@ -5,7 +5,9 @@
 use super::{Unit, front, settings};
 use crate::compiler::Compiler;
 use crate::input::Source;
-use crate::ir::{Conv, Definition, Linkage, Module, Op, Symbol};
+use crate::ir::types::I8;
+use crate::ir::{Conv, Definition, Func, Inline, IntCC, Linkage, Module, Op, Symbol, Values};
+use crate::pipeline::Widening;
 use crate::{lang, pipeline};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,9 +20,17 @@ pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
         return;
     }
     // Any fault will be met again, and reported, by the pipeline.
-    let mut gaining: FxHashSet<Symbol> =
-        pipeline::prefers_wider(&unit.module, &unit.target, &settings).into_iter().flatten().collect();
-    exports.iter().filter(|export| export.sees_width).for_each(|export| _ = gaining.remove(&export.symbol));
+    let widenings = pipeline::widenings(&unit.module, &unit.target, &settings).unwrap_or_default();
+    let mut gaining: FxHashMap<Symbol, Widening> =
+        widenings.into_iter().map(|widening| (widening.symbol, widening)).collect();
+    for export in exports {
+        // A cluster's entry calls the body of such an export, and would pass by a test of its parameters.
+        let is_passed_by = export.takes_aggregates() || export.vectorcall_bytes.is_some();
+        let needs_test = gaining.get(&export.symbol).is_some_and(|widening| !widening.must_differ.is_empty());
+        if export.sees_width || needs_test && is_passed_by {
+            gaining.remove(&export.symbol);
+        }
+    }
     if gaining.is_empty() {
         return;
     }
@@ -29,13 +39,50 @@ pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
     let Ok(wide) = front::read_at(compiler, source, unit.target, lanes, lang::Unit::Closed) else { return };
     let Some(symbols) = merge(&mut unit.module, wide.module, lanes) else { return };
     for (export, wider) in unit.interface.exports.iter_mut().zip(&wide.interface.exports) {
-        if gaining.contains(&export.symbol) {
-            let entry = symbols[wider.symbol];
+        let Some(Widening { must_differ, .. }) = gaining.get(&export.symbol) else { continue };
+        let entry = symbols[wider.symbol];
+        if must_differ.is_empty() {
             let definition = std::mem::replace(&mut unit.module.symbols[entry].definition, Definition::Dropped);
             unit.module.define(export.symbol, definition);
             export.body = if wider.body == wider.symbol { export.symbol } else { symbols[wider.body] };
+        } else {
+            choose_at_run_time(&mut unit.module, export.symbol, entry, must_differ);
         }
     }
+}
+
+/// Makes an export call `wide` if the parameters in each pair differ, and otherwise what it was before.
+fn choose_at_run_time(module: &mut Module, export: Symbol, wide: Symbol, must_differ: &[(usize, usize)]) {
+    let narrow = module.declare(format!("{}.narrow", module.symbols[export].name), Linkage::Local);
+    let definition = std::mem::replace(&mut module.symbols[export].definition, Definition::Dropped);
+    module.define(narrow, definition);
+    for callee in [narrow, wide] {
+        // An inlined function loses what it knows of its parameters.
+        if let Definition::Function(_, inline) = &mut module.symbols[callee].definition {
+            *inline = Inline::Never;
+        }
+    }
+    let model = module.function(narrow).expect("an export is a function");
+    let (conv, results) = (model.conv(), model.result_types());
+    let mut func = Func::new(conv, &[], &[]);
+    let [entry, if_apart, if_equal] = [(); 3].map(|()| func.add_block());
+    let args: Values =
+        model.params(model.entry()).iter().map(|&param| func.add_param(entry, model.ty(param))).collect();
+    func.set_signature(conv, &results);
+    let mut b = func.at_end(entry);
+    let mut all_differ = b.constant(I8, 1);
+    for &(first, second) in must_differ {
+        let differ = b.icmp(IntCC::NotEqual, args[first], args[second]);
+        all_differ = b.binary(Op::And, all_differ, differ);
+    }
+    b.brif(all_differ, (if_apart, &[]), (if_equal, &[]));
+    for (block, callee) in [(if_apart, wide), (if_equal, narrow)] {
+        b.go_to_end(block);
+        let call = b.inst(Op::Call(callee, conv), &results, &args);
+        let returned = Values::from_slice(b.func.results(call));
+        b.effect(Op::Return, &returned);
+    }
+    module.define(export, Definition::Function(Box::new(func), Inline::ByCost));
 }
 
 /// Whether an ISPC function might be called through a pointer, and so from code of another width.

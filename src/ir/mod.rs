@@ -1,5 +1,6 @@
 //! Wide CLIF: Cranelift IR with vectors of any width, masks and pseudo-operations.
 
+mod access;
 mod builder;
 mod cfg;
 pub(crate) mod eval;
@@ -13,6 +14,7 @@ pub(crate) mod text;
 mod ty;
 pub(crate) mod verify;
 
+pub(crate) use access::{Access, Align, Index, Mem, Origin};
 pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, Loop, LoopData, Loops};
 pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
@@ -20,7 +22,7 @@ pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSl
 pub(crate) use func::{Edge, Func, Values};
 pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
-pub(crate) use op::{ANY_LANE, Align, Class, Combine, Conv, FLUSH_DENORMALS, Locality, Mem, Op, Pattern};
+pub(crate) use op::{ANY_LANE, Class, Combine, Conv, FLUSH_DENORMALS, Locality, Op, Pattern};
 pub(crate) use table::OpTable;
 pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
 

@@ -5,7 +5,7 @@
 //! Lane-wise operations take scalars or vectors. An *undefined* lane holds arbitrary bits, which
 //! never cause a trap. A *condition* is an `i8` holding 0 or 1 for scalars, and a mask for vectors.
 
-use super::{Constant, FloatCC, IntCC, StackSlot, Symbol};
+use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol};
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;
 
@@ -19,68 +19,6 @@ pub(crate) const ANY_LANE: u16 = u16::MAX;
 
 /// The bits of the float mode that make denormal operands and results zero.
 pub(crate) const FLUSH_DENORMALS: u64 = 0x8040;
-
-/// A power of two that an address is a multiple of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Align(u8);
-
-impl Align {
-    pub(crate) const BYTE: Self = Self(0);
-    const MOST: u32 = 12;
-
-    /// The largest alignment that divides `bytes`.
-    pub(crate) fn of(bytes: i64) -> Self {
-        Self(bytes.trailing_zeros().min(Self::MOST) as u8)
-    }
-
-    pub(crate) fn bytes(self) -> u32 {
-        1 << self.0
-    }
-
-    pub(crate) fn log2(self) -> u8 {
-        self.0
-    }
-}
-
-/// What a memory access knows besides its operands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Mem {
-    /// Added to the address.
-    pub(crate) offset: i32,
-    /// Holds for the address with its offset.
-    pub(crate) align: Align,
-    /// Nothing writes these bytes while the function runs.
-    pub(crate) readonly: bool,
-    /// The access should bypass the caches.
-    pub(crate) streaming: bool,
-    /// At least one lane of the access's mask is on.
-    pub(crate) some_active: bool,
-}
-
-impl Mem {
-    /// No offset is this large, so that the pieces of an access have offsets too.
-    const FAR: u64 = 1 << 30;
-
-    /// `bytes` as an offset, unless it belongs in the address.
-    pub(crate) fn near(bytes: i64) -> Option<i32> {
-        (bytes.unsigned_abs() < Self::FAR).then_some(bytes as i32)
-    }
-
-    pub(crate) fn at(offset: i32) -> Self {
-        Self { offset, ..Self::default() }
-    }
-
-    /// Without the promise about its mask: for an access that loses that, or gets another.
-    pub(crate) fn unmasked(self) -> Self {
-        Self { some_active: false, ..self }
-    }
-
-    /// The same access, `bytes` further on.
-    pub(crate) fn advanced(self, bytes: i32) -> Self {
-        let align = self.align.min(Align::of(bytes.into()));
-        Self { offset: self.offset.wrapping_add(bytes), align, ..self }
-    }
-}
 
 /// How a function takes its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -233,6 +171,9 @@ operations! {
         AddNsw "iadd_nsw" Commutative;
         SubNsw "isub_nsw" Lanewise;
         MulNsw "imul_nsw" Commutative;
+        /// `(pointer, bytes)`, both of 64 bits: wraps like `Add`, and promises that an access through the result
+        /// stays inside the object that `pointer` points into. Other arithmetic says nothing about objects.
+        PtrAdd "iadd_ptr" Lanewise;
         Neg "ineg" Lanewise Ineg;
         Abs "iabs" Lanewise Iabs;
         MulHiS "smulhi" Commutative Smulhi;
@@ -459,10 +400,15 @@ impl Op {
         matches!(self, Op::DivS | Op::DivU | Op::RemS | Op::RemU)
     }
 
-    /// The same operation without its promise not to overflow.
+    /// Whether it may write memory.
+    pub(crate) fn may_write(self) -> bool {
+        matches!(self.class(), Class::Write | Class::Barrier)
+    }
+
+    /// The same operation without its promise not to overflow, or to stay inside an object.
     pub(crate) fn wrapping(self) -> Op {
         match self {
-            Op::AddNsw => Op::Add,
+            Op::AddNsw | Op::PtrAdd => Op::Add,
             Op::SubNsw => Op::Sub,
             Op::MulNsw => Op::Mul,
             op => op,

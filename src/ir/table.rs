@@ -143,7 +143,8 @@ fn native(clif: &mut Function, op: Op, result: Type, args: &[Value]) -> Option<D
         }
         Op::Trap => Data::Trap { opcode: Opcode::Trap, code: TrapCode::unwrap_user(1) },
         _ => {
-            let opcode = op.opcode()?;
+            // Cranelift's instruction holds an operation with a promise too, which only the text form must tell apart.
+            let opcode = op.wrapping().opcode()?;
             let applies = match op {
                 Op::FromS | Op::FromU | Op::ToSatS | Op::ToSatU if result.is_vector() => {
                     operand(0).as_int() == result.as_int()

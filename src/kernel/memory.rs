@@ -38,7 +38,7 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn offset(&mut self, address: Value, bytes: u64) -> Value {
-        if bytes == 0 { address } else { self.with_constant(Op::Add, address, bytes) }
+        if bytes == 0 { address } else { self.with_constant(Op::PtrAdd, address, bytes) }
     }
 
     /// `address + index * stride`, which is varying if either of them is. The index has the integer type `scalar`.
@@ -51,13 +51,13 @@ impl Kernel<'_> {
         let varying = self.is_varying(address) || self.is_varying(bytes);
         let [address, bytes] =
             [address, bytes].map(|part| if varying { self.broadcast(Scalar::I64, part) } else { part });
-        self.apply(Op::Add, address, bytes)
+        self.apply(Op::PtrAdd, address, bytes)
     }
 
     /// Where each lane's own element is, in the varying values that a varying address points to.
     fn own_elements(&mut self, addresses: Value, scalar: Scalar) -> Value {
         let offsets = self.lane_numbers(I64, scalar.bytes().into());
-        self.apply(Op::Add, addresses, offsets)
+        self.apply(Op::PtrAdd, addresses, offsets)
     }
 
     /// The result is varying if the stored value or the address is.

@@ -112,6 +112,7 @@ pub(super) struct Local {
     pub(super) constant: Option<Constant>,
     /// How many constructs that lanes may leave at different times enclose it.
     pub(super) divergence: u32,
+    pub(super) is_in_foreach: bool,
 }
 
 pub(super) struct Global {

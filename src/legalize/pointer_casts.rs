@@ -13,7 +13,6 @@
 use super::shuffles::fit;
 use crate::ir::{ANY_LANE, Builder, Cfg, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use crate::opt::Context;
-use crate::opt::alias::{data, extent};
 use crate::opt::ssa::{self, Touch};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -75,12 +74,14 @@ fn find_accesses(func: &Func) -> Vec<Vec<Access>> {
 }
 
 fn access(func: &Func, inst: Inst, operand: usize, slot: StackSlot) -> Option<Access> {
-    let op = func.op(inst);
-    let (_, bytes) =
-        extent(func, inst).filter(|_| op.address_operand() == Some(operand) && !matches!(op, Op::CompressStore(_)))?;
+    let access = func.access(inst)?;
+    if access.op.address_operand() != Some(operand) || matches!(access.op, Op::CompressStore(_)) {
+        return None;
+    }
+    let bytes = access.bytes(func)?;
     let bytes =
         u32::try_from(bytes.start).ok()?..u32::try_from(bytes.end).ok().filter(|&end| end <= func.slot_size(slot))?;
-    let ty = func.ty(data(func, inst));
+    let ty = func.ty(access.data);
     (bytes.len() == ty.bytes() as usize || ty.is_vector()).then_some(Access { inst, bytes, ty })
 }
 
@@ -111,8 +112,9 @@ fn cut_into_cells(mut accesses: &[Access]) -> Option<Vec<(Type, &[Access])>> {
 
 /// Replaces an access with work on its cell's value, and gives the cell's value after it.
 fn rewrite(func: &mut Func, inst: Inst, cell: Value, start: u32) -> Value {
-    let (op, args, ty) = (func.op(inst), func.args(inst), func.ty(data(func, inst)));
-    let bytes = start..start + extent(func, inst).map_or(0, |(_, bytes)| (bytes.end - bytes.start) as u32);
+    let access = func.access(inst).expect("only accesses touch a cell");
+    let (op, args, ty) = (access.op, func.args(inst), func.ty(access.data));
+    let bytes = start..start + access.size(func) as u32;
     let mut b = func.before(inst);
     let (loaded, after) = match op {
         Op::Load(_) | Op::LoadPart(..) => (Some(read(&mut b, cell, bytes, ty)), cell),

@@ -12,11 +12,12 @@
 //! ```
 
 use super::scratch::{Fork, LaneLoop, Scratch};
+use crate::analysis::alias::{self, Aliases};
+use crate::analysis::bounds;
+use crate::analysis::lanes::LaneAnalysis;
 use crate::ir::types::{I8, I64};
 use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Machine, Mem, Op, TypeExt, Value};
-use crate::opt::alias::{Aliases, data};
-use crate::opt::lanes::LaneAnalysis;
-use crate::opt::{Context, bounds};
+use crate::opt::Context;
 
 const PAGE: u64 = Machine::PAGE_BYTES as u64;
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
@@ -46,7 +47,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 }
 
 fn is_legal(func: &Func, cx: &Context, inst: Inst) -> bool {
-    let (op, ty) = (func.op(inst), func.ty(data(func, inst)));
+    let access = func.access(inst).expect("only accesses are judged");
+    let (op, ty) = (access.op, func.ty(access.data));
     cx.machine.has(op, ty, ty)
         && !matches!(op, Op::Gather(_, scale) | Op::Scatter(_, scale) if !matches!(scale, 1 | 2 | 4 | 8))
 }
@@ -59,30 +61,27 @@ fn is_hot(func: &Func, cx: &Context, inst: Inst) -> bool {
 fn unmask_inside_objects(func: &mut Func, cx: &Context, insts: &[Inst]) {
     let cfg = Cfg::new(func);
     let (loops, aliases) = (Loops::new(func, &cfg), Aliases::new(func, &cfg, cx.module));
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
+    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
     for &inst in insts {
-        let (op @ (Op::MaskedLoad(mem) | Op::MaskedStore(mem)), args) = (func.op(inst), func.args(inst)) else {
-            continue;
-        };
-        let (ty, is_load) = (func.ty(data(func, inst)), op.is_read());
-        let size = i64::from(ty.bytes());
-        let address = analysis.address(func, inst);
+        let Some(access) = func.access(inst) else { continue };
+        let (Op::MaskedLoad(mem) | Op::MaskedStore(mem), Some(mask)) = (access.op, access.mask) else { continue };
+        let size = access.size(func);
+        let Some(bounds) = bounds::of(func, cx.module, &lanes.address(func, &access)) else { continue };
         // A vector at a multiple of its size is inside the object if one of its lanes is.
-        let is_inside = bounds::of(func, cx.module, &address).is_some_and(|bounds| {
-            bounds.holds(&(0..size))
-                || mem.some_active && [bounds.size, bounds.offset, bounds.step].iter().all(|part| part % size == 0)
-        });
-        if !is_inside || !is_load && (cx.machine.mask_registers || !aliases.is_private(aliases.root(func, inst))) {
+        let is_aligned = [bounds.size, bounds.offset, bounds.step].iter().all(|part| part % size == 0);
+        let is_inside = bounds.holds(&(0..size)) || mem.some_active && is_aligned;
+        let may_rewrite_bytes = !cx.machine.mask_registers && aliases.is_private(alias::origin(func, &access));
+        if !is_inside || access.is_write() && !may_rewrite_bytes {
             continue;
         }
-        let (mut b, mem) = (func.before(inst), mem.unmasked());
-        let old = b.op(Op::Load(mem), ty, &[args[usize::from(!is_load)]]);
-        let result = is_load.then(|| b.select(args[1], old, args[2]));
-        if !is_load {
-            let blended = b.select(args[2], args[0], old);
-            b.effect(Op::Store(mem), &[blended, args[1]]);
+        let mut b = func.before(inst);
+        let old = b.op(Op::Load(mem.unmasked()), b.ty(access.data), &[access.address]);
+        let loaded = access.merge.map(|merge| b.select(mask, old, merge));
+        if access.is_write() {
+            let blended = b.select(mask, access.data, old);
+            b.effect(Op::Store(mem.unmasked()), &[blended, access.address]);
         }
-        func.replace(inst, result.as_slice());
+        func.replace(inst, loaded.as_slice());
     }
 }
 
@@ -139,22 +138,21 @@ fn by_lane(func: &mut Func, scratch: &mut Scratch, access: Inst) {
 }
 
 /// Makes an access lane by lane before `place`, and gives what it loads.
-fn each_lane(func: &mut Func, scratch: &mut Scratch, access: Inst, place: Inst) -> Option<Value> {
-    let (op, args) = (func.op(access), func.args(access));
-    let (mem, at, ty) = (op.mem()?, op.address_operand()?, func.ty(data(func, access)));
-    let (value, index, scale) = match op {
-        Op::Gather(_, scale) => (func.intern(Op::Undef, ty), Some(args[1]), scale.into()),
-        Op::Scatter(_, scale) => (args[0], Some(args[2]), scale.into()),
-        Op::MaskedLoad(_) => (args[2], None, ty.lane_bytes()),
-        _ => (args[0], None, ty.lane_bytes()),
+fn each_lane(func: &mut Func, scratch: &mut Scratch, inst: Inst, place: Inst) -> Option<Value> {
+    let access = func.access(inst).expect("only accesses are made lane by lane");
+    let ty = func.ty(access.data);
+    let value = match access.merge {
+        Some(merge) => merge,
+        None if access.is_read() => func.intern(Op::Undef, ty),
+        None => access.data,
     };
     let lanes = LaneLoop {
-        is_load: op.is_read(),
-        base: args[at],
-        index,
-        scale,
-        mask: args[op.mask_operand()?],
-        accesses: vec![(value, mem)],
+        is_load: access.is_read(),
+        base: access.address,
+        index: access.index.map(|index| index.lanes),
+        scale: access.index.map_or(ty.lane_bytes(), |index| index.scale.into()),
+        mask: access.mask.expect("the access is masked"),
+        accesses: vec![(value, access.mem)],
     };
     scratch.each_lane(func, place, &lanes).first().copied()
 }

@@ -1,5 +1,6 @@
 //! Code that handles lanes one at a time, through stack memory that a function's accesses share.
 
+use crate::analysis::origins;
 use crate::ir::types::I64;
 use crate::ir::{Align, Block, Builder, Edge, Func, Inst, Mem, Op, StackSlot, Value, Values};
 
@@ -54,17 +55,18 @@ impl Scratch {
             b.go_to_end(body);
             let lane = b.unary(Op::Ctz, left);
             let lane = b.with_constant(Op::Add, lane, first.into());
+            let in_scratch = Mem { origin: origins::of_object(b.func, memory), ..Mem::default() };
             let mut index = lane;
             if let Some(vector) = lanes.index {
                 let ty = b.ty(vector).lane_type();
                 let at = indexed(&mut b, memory, lane, ty.bytes());
-                index = b.op(Op::Load(Mem::at(offsets[offsets.len() - 1])), ty, &[at]);
+                index = b.op(Op::Load(in_scratch.advanced(offsets[offsets.len() - 1])), ty, &[at]);
             }
             let address = indexed(&mut b, lanes.base, index, lanes.scale);
             for (&(value, mem), &offset) in lanes.accesses.iter().zip(&offsets) {
                 let ty = b.ty(value).lane_type().as_int();
-                let own = (indexed(&mut b, memory, lane, ty.bytes()), Mem::at(offset));
-                let other = (address, Mem::at(mem.offset));
+                let own = (indexed(&mut b, memory, lane, ty.bytes()), in_scratch.advanced(offset));
+                let other = (address, mem.plain());
                 let (from, to) = if lanes.is_load { (other, own) } else { (own, other) };
                 let scalar = b.op(Op::Load(from.1), ty, &[from.0]);
                 b.effect(Op::Store(to.1), &[scalar, to.0]);
@@ -90,7 +92,7 @@ pub(super) struct LaneLoop {
 }
 
 /// `base + index * scale`, for a signed scalar index.
-pub(super) fn indexed(b: &mut Builder, base: Value, index: Value, scale: u32) -> Value {
+fn indexed(b: &mut Builder, base: Value, index: Value, scale: u32) -> Value {
     let index = b.resize(Op::ExtS, I64, index);
     let offset = b.with_constant(Op::Mul, index, scale.into());
     b.binary(Op::Add, base, offset)

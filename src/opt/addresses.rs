@@ -8,125 +8,125 @@
 //! A varying index into a short local array of varying values becomes a select for each element, so
 //! that the array can stay in registers.
 
-use super::alias::data;
-use super::lanes::{LaneAnalysis, Linear, near_offset};
-use super::{Context, bounds};
-use crate::ir::{Align, Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Values};
+use super::Context;
+use super::address_builder::AddressBuilder;
+use crate::analysis::bounds::{self, Bounds};
+use crate::analysis::lanes::{LaneAnalysis, Linear, Term};
+use crate::ir::{Access, Align, Cfg, Func, IntCC, Loops, Mem, Op, TypeExt};
 
 /// The longest array for which a compare and a blend an element beat a gather or a scatter.
 const MOST_SELECTED: i64 = 6;
+/// An element's number is then a small constant, which an index of 32 bits can be compared with.
+const MOST_SELECTED_OFFSET: u64 = 1 << 20;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let mut accesses = func.all_insts();
-    accesses.retain(|&inst| func.op(inst).is_indexed());
-    if accesses.is_empty() {
+    let mut indexed = func.all_insts();
+    indexed.retain(|&inst| func.op(inst).is_indexed());
+    if indexed.is_empty() {
         return false;
     }
     let loops = Loops::new(func, &Cfg::new(func));
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
+    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
     let mut changed = false;
-    for inst in accesses {
-        let address = analysis.address(func, inst);
-        if is_simple(func, inst, &address) {
-            simplify(func, &analysis, inst, &address);
+    for inst in indexed {
+        let access = func.access(inst).expect("a gather or a scatter is an access");
+        let address = lanes.address(func, &access);
+        if needs_no_index(func, &access, &address) {
+            drop_index(func, &loops, &access, &address);
             changed = true;
-        } else {
-            changed |= select_element(func, cx, inst, &address).is_some();
+        } else if let Some(array) = ShortArray::find(func, cx, &access, &address) {
+            array.select_element(func, &access);
+            changed = true;
         }
     }
     changed
 }
 
-/// Whether a gather or a scatter needs no index.
-pub(crate) fn is_simple(func: &Func, inst: Inst, address: &Linear) -> bool {
-    let is_uniform = match func.op(inst) {
-        Op::Gather(mem, _) => mem.some_active || func.constant_of(func.arg(inst, 2)) == Some(1),
-        _ => false,
-    };
-    is_uniform && address.lanes.is_empty() && address.varying_stride(func).is_none()
-        || address.is_contiguous(func, func.ty(data(func, inst)).lane_bytes())
+/// Whether a gather or a scatter has its lanes side by side, or is a gather that is sure to read just one address.
+pub(crate) fn needs_no_index(func: &Func, access: &Access, address: &Linear) -> bool {
+    let ty = func.ty(access.data);
+    let is_sure_to_read = access.is_read() && (access.mem.some_active || access.partial_mask(func).is_none());
+    let is_uniform = is_sure_to_read && address.lanes.is_empty();
+    let is_contiguous = address.has_lanes_in_steps(ty.lane_count(), ty.lane_bytes().into());
+    (is_uniform || is_contiguous) && !address.has_varying_term(func)
 }
 
-/// Rewrites a gather or a scatter that [`is_simple`].
-pub(crate) fn simplify(func: &mut Func, analysis: &LaneAnalysis, inst: Inst, address: &Linear) {
-    let (op, args, ty) = (func.op(inst), func.args(inst), func.ty(data(func, inst)));
-    let (mem, mask) = (op.mem().unwrap_or_default(), args[args.len() - 1]);
-    let (is_load, is_uniform) = (matches!(op, Op::Gather(..)), address.lanes.is_empty());
-    let mut b = func.before(inst);
-    let base = analysis.build_uniform(&mut b, address);
-    let (base, offset) = near_offset(&mut b, base, address.offset);
-    let mem = Mem { offset, align: Align::BYTE, ..mem };
-    let results = if is_uniform {
-        let scalar = b.op(Op::Load(mem.unmasked()), ty.lane_type(), &[base]);
-        Some(b.splat(ty, scalar))
-    } else if is_load {
-        let merge = b.undef(ty);
-        Some(b.op(Op::MaskedLoad(mem), ty, &[base, mask, merge]))
-    } else {
-        b.effect(Op::MaskedStore(mem), &[args[0], base, mask]);
+/// Rewrites a gather or a scatter that [`needs_no_index`].
+pub(crate) fn drop_index(func: &mut Func, loops: &Loops, access: &Access, address: &Linear) {
+    let (ty, mask) = (func.ty(access.data), access.mask.expect("a gather or a scatter has a mask"));
+    let mut b = func.before(access.inst);
+    let base = AddressBuilder { b: &mut b, loops, mask: Some(mask) }.uniform(address);
+    let mem = Mem { offset: base.offset, align: Align::BYTE, ..access.mem };
+    let loaded = if access.is_write() {
+        b.effect(Op::MaskedStore(mem), &[access.data, base.value, mask]);
         None
+    } else if address.lanes.is_empty() {
+        let scalar = b.op(Op::Load(mem.unmasked()), ty.lane_type(), &[base.value]);
+        Some(b.splat(ty, scalar))
+    } else {
+        let merge = b.undef(ty);
+        Some(b.op(Op::MaskedLoad(mem), ty, &[base.value, mask, merge]))
     };
-    func.replace(inst, results.as_slice());
+    func.replace(access.inst, loaded.as_slice());
 }
 
-fn select_element(func: &mut Func, cx: &Context, inst: Inst, address: &Linear) -> Option<()> {
-    let (args, ty) = (func.args(inst), func.ty(data(func, inst)));
-    let (index, stride) = address.sole_index(func).filter(|&(_, stride)| stride >= ty.bytes().into())?;
-    let bounds = bounds::of(func, cx.module, address)
-        .filter(|bounds| bounds.is_exact && bounds.offset.unsigned_abs() < 1 << 20)?;
-    let in_order = (0..ty.lane_count()).all(|lane| address.lane(lane) == i64::from(lane * ty.lane_bytes()));
-    let is_whole = |bytes: i64| bytes % i64::from(ty.bytes()) == 0;
-    let is_local = matches!(func.op_of(bounds.object), Op::StackAddr(_));
-    if !in_order
-        || !is_local
-        || ![stride, bounds.offset, bounds.size].into_iter().all(is_whole)
-        || bounds.size / stride > MOST_SELECTED
-        || func.ty(index).lane_bits() < 32
-    {
-        return None;
+/// A local array of a few varying elements, with the index into it. The index's factor is an element's size.
+struct ShortArray {
+    bounds: Bounds,
+    index: Term,
+}
+
+impl ShortArray {
+    fn find(func: &Func, cx: &Context, access: &Access, address: &Linear) -> Option<Self> {
+        let (bounds, address) = (bounds::of(func, cx.module, address)?, address.exact());
+        let (index, ty) = (address.sole_varying_term(func)?, func.ty(access.data));
+        let is_whole = |bytes: i64| bytes % i64::from(ty.bytes()) == 0;
+        let holds_vectors = index.factor > 0
+            && [index.factor, bounds.offset, bounds.size].into_iter().all(is_whole)
+            && address.has_lanes_in_steps(ty.lane_count(), ty.lane_bytes().into());
+        let is_local = matches!(func.op_of(bounds.object), Op::StackAddr(_));
+        let index_tells_element = !bounds.has_uniform_term
+            && bounds.offset.unsigned_abs() < MOST_SELECTED_OFFSET
+            && func.ty(index.value).lane_bits() >= 32;
+        let is_suitable = holds_vectors && is_local && index_tells_element;
+        (is_suitable && bounds.size / index.factor <= MOST_SELECTED).then_some(Self { bounds, index })
     }
-    let (is_load, mask) = (matches!(func.op(inst), Op::Gather(..)), args[args.len() - 1]);
-    let mut b = func.before(inst);
-    let mut loaded = is_load.then(|| b.undef(ty));
-    for offset in (bounds.offset.rem_euclid(stride)..bounds.size).step_by(stride as usize) {
-        let element = b.constant(b.ty(index), ((offset - bounds.offset) / stride) as u64);
-        let (is_this, mem) = (b.icmp(IntCC::Equal, index, element), Mem::at(offset as i32));
-        if let Some(loaded) = &mut loaded {
-            let value = b.op(Op::Load(mem), ty, &[bounds.object]);
-            *loaded = b.select(is_this, value, *loaded);
-        } else {
-            let mask = b.binary(Op::And, mask, is_this);
-            b.effect(Op::MaskedStore(mem), &[args[0], bounds.object, mask]);
+
+    /// Replaces a gather or a scatter with an access of each element, for the lanes whose index names it.
+    fn select_element(&self, func: &mut Func, access: &Access) {
+        let (Self { bounds, index }, ty) = (self, func.ty(access.data));
+        let mask = access.mask.expect("a gather or a scatter has a mask");
+        let mut b = func.before(access.inst);
+        let mut loaded = access.is_read().then(|| b.undef(ty));
+        for offset in (bounds.offset.rem_euclid(index.factor)..bounds.size).step_by(index.factor as usize) {
+            let element = b.constant(b.ty(index.value), ((offset - bounds.offset) / index.factor) as u64);
+            let (is_this, mem) = (b.icmp(IntCC::Equal, index.value, element), Mem::at(offset as i32));
+            if let Some(loaded) = &mut loaded {
+                let value = b.op(Op::Load(mem), ty, &[bounds.object]);
+                *loaded = b.select(is_this, value, *loaded);
+            } else {
+                let mask = b.binary(Op::And, mask, is_this);
+                b.effect(Op::MaskedStore(mem), &[access.data, bounds.object, mask]);
+            }
         }
+        func.replace(access.inst, loaded.as_slice());
     }
-    func.replace(inst, loaded.as_slice());
-    Some(())
 }
 
 /// Sums each plain access's address anew, from the outermost loop's terms inwards. What a loop does not
 /// change can then leave it, and neighbouring accesses share a register.
 pub(crate) fn reassociate(func: &mut Func, cx: &mut Context) -> bool {
     let loops = Loops::new(func, &Cfg::new(func));
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
+    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
     let mut changed = false;
     for inst in func.all_insts() {
-        let mut op = func.op(inst);
-        let Some(at) = op.address_operand().filter(|_| !op.is_indexed()) else {
-            continue;
-        };
-        let mut args = func.args(inst);
-        if !matches!(func.op_of(args[at]), Op::Add | Op::Sub) {
+        let Some(access) = func.access(inst) else { continue };
+        if access.index.is_some() || !matches!(func.op_of(access.address).wrapping(), Op::Add | Op::Sub) {
             continue;
         }
-        let address = analysis.address(func, inst);
-        let types: Vec<_> = func.results(inst).iter().map(|&result| func.ty(result)).collect();
-        let mut b = func.before(inst);
-        let base = analysis.build_uniform(&mut b, &address);
-        let (base, offset) = near_offset(&mut b, base, address.offset);
-        args[at] = base;
-        op.mem_mut().into_iter().for_each(|mem| mem.offset = offset);
-        let new = b.inst(op, &types, &args);
-        func.replace(inst, &Values::from_slice(func.results(new)));
+        let address = lanes.address(func, &access);
+        let base = AddressBuilder { b: &mut func.before(inst), loops: &loops, mask: None }.uniform(&address);
+        func.move_access(&access, base.value, base.offset);
         changed = true;
     }
     changed

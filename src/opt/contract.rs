@@ -8,7 +8,9 @@
 //! ```
 
 use super::{Context, count_uses};
-use crate::ir::{Func, Op, Value};
+use crate::analysis::float_mode;
+use crate::ir::{Class, Func, Inst, Op, Value};
+use rustc_hash::FxHashMap;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if !cx.module.may_contract || !cx.machine.fma {
@@ -16,30 +18,40 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     }
     let uses = count_uses(func);
     let mut changed = false;
-    for inst in func.all_insts() {
-        let op @ (Op::FAdd | Op::FSub) = func.op(inst) else { continue };
-        let args = func.args(inst);
-        // A product from another block may be outside a loop, and must not come in.
-        let product = |side: usize| {
-            let is_free = uses[args[side]] == 1 && Some(func.def_block(args[side])) == func.block_of(inst);
-            func.matches(args[side], Op::FMul).filter(|_| is_free).map(|factors: [Value; 2]| (side, factors))
-        };
-        // The later product, so that the earlier has the longer time to finish.
-        let later = usize::from(
-            func.def(args[0])
-                .zip(func.def(args[1]))
-                .is_none_or(|(a, b)| func.block_of(a) != func.block_of(b) || func.clif.layout.pp_cmp(a, b).is_lt()),
-        );
-        let Some((side, [mut x, y])) = product(later).or_else(|| product(1 - later)) else { continue };
-        let (mut b, mut addend) = (func.before(inst), args[1 - side]);
-        match (op, side) {
-            (Op::FSub, 0) => addend = b.unary(Op::FNeg, addend),
-            (Op::FSub, _) => x = b.unary(Op::FNeg, x),
+    // The products that can be fused here, each with its position in the function.
+    let mut products: FxHashMap<Value, usize> = FxHashMap::default();
+    for (position, inst) in func.all_insts().into_iter().enumerate() {
+        match func.op(inst) {
+            Op::FMul if uses[func.result(inst)] == 1 => _ = products.insert(func.result(inst), position),
+            Op::FAdd | Op::FSub => {
+                let operands = func.args(inst).into_iter().filter_map(|arg| Some((products.remove(&arg)?, arg)));
+                // The later product, so that the earlier has the longer time to finish.
+                if let Some((_, product)) = operands.max() {
+                    fuse(func, inst, product);
+                    changed = true;
+                }
+            }
+            // A product from another block may be outside a loop, and must not come in.
+            op if op.class() == Class::Terminator => products = FxHashMap::default(),
+            op if cx.sets_float_mode && float_mode::may_change(op) => products = FxHashMap::default(),
             _ => {}
         }
-        let fused = b.op(Op::Fma, b.ty(x), &[x, y, addend]);
-        func.replace(inst, &[fused]);
-        changed = true;
     }
     changed
+}
+
+/// Replaces an addition or a subtraction, of which `product` is an operand.
+fn fuse(func: &mut Func, sum: Inst, product: Value) {
+    let [mut x, y] = func.matches(product, Op::FMul).expect("the operand is a product");
+    let (left, right) = (func.arg(sum, 0), func.arg(sum, 1));
+    let mut addend = if left == product { right } else { left };
+    let is_subtraction = func.op(sum) == Op::FSub;
+    let mut b = func.before(sum);
+    if is_subtraction && left == product {
+        addend = b.unary(Op::FNeg, addend);
+    } else if is_subtraction {
+        x = b.unary(Op::FNeg, x);
+    }
+    let fused = b.op(Op::Fma, b.ty(x), &[x, y, addend]);
+    func.replace(sum, &[fused]);
 }

@@ -12,7 +12,10 @@
 //! masked_store v2, p, m                         masked_store v2, p, m
 //! ```
 
-use super::{Context, lane_slots, settles};
+use super::Context;
+use crate::analysis::alias::Aliases;
+use crate::analysis::lanes::LaneAnalysis;
+use crate::analysis::{lane_slots, settles};
 use crate::ir::{Block, Cfg, Edge, Func, Inst, Loops, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -48,8 +51,11 @@ fn remove_blends(func: &mut Func, with_slots: Option<&Context>) -> bool {
     }
     let cfg = Cfg::new(func);
     let loops = with_slots.map(|_| Loops::new(func, &cfg));
-    let slots =
-        with_slots.zip(loops.as_ref()).map(|(cx, loops)| lane_slots::find(func, cx, &cfg, loops)).unwrap_or_default();
+    let mut slots = FxHashMap::default();
+    if let (Some(cx), Some(loops)) = (with_slots, &loops) {
+        let aliases = Aliases::new(func, &cfg, cx.module);
+        slots = lane_slots::find(func, cx.module, &aliases, &mut LaneAnalysis::new(loops, cx.policy.addressing));
+    }
     let mut analysis = Analysis {
         loops,
         slots,

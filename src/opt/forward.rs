@@ -10,9 +10,10 @@
 //! ```
 
 use super::Context;
-use super::alias::{Aliases, Root, data, extent, writes};
-use super::lanes::LaneAnalysis;
-use crate::ir::{Block, Cfg, Class, Func, Inst, Loops, Op, TypeExt, Value};
+use crate::analysis::alias::{self, Aliases};
+use crate::analysis::dependence;
+use crate::analysis::lanes::LaneAnalysis;
+use crate::ir::{Access, Block, Cfg, Class, Func, Inst, Loops, Op, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 
 /// How many accesses are remembered, and how many blocks and writes before a join are searched.
@@ -22,178 +23,182 @@ const MOST_WRITES: usize = 32;
 /// How many of the masks around an access are searched for another's.
 const MOST_MASKS: usize = 8;
 
-/// An access, as far as this pass cares.
-#[derive(Clone)]
-struct Access {
-    inst: Inst,
-    root: Root,
-    is_constant: bool,
-    /// Its address and the bytes from there, unless it is a gather, a scatter or a barrier.
-    extent: Option<(Value, std::ops::Range<i64>)>,
+/// Something that touches memory.
+#[derive(Clone, Copy)]
+enum Effect {
+    Access(Access),
+    /// It may read and write anything but a private slot.
+    Barrier,
 }
 
-impl Access {
-    fn new(func: &Func, aliases: &Aliases, inst: Inst) -> Self {
-        let is_constant = func.op(inst).is_read() && aliases.is_constant(func, inst);
-        Self { inst, root: aliases.root(func, inst), is_constant, extent: extent(func, inst) }
-    }
-
-    fn may_touch(&self, aliases: &Aliases, other: &Self) -> bool {
-        match (&self.extent, &other.extent) {
-            _ if self.is_constant || other.is_constant => false,
-            (Some((a, own)), Some((b, theirs))) if a == b => own.start < theirs.end && theirs.start < own.end,
-            _ => aliases.may_meet(self.root, other.root),
-        }
+impl Effect {
+    fn of(func: &Func, inst: Inst) -> Option<Self> {
+        if func.op(inst).class() == Class::Barrier { Some(Self::Barrier) } else { func.access(inst).map(Self::Access) }
     }
 }
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = Cfg::new(func);
-    let aliases = Aliases::new(func, &cfg, cx.module);
-    let mut written: SecondaryMap<Block, Vec<Access>> = SecondaryMap::new();
-    for &block in cfg.order() {
-        written[block] = func
-            .insts(block)
-            .filter(|&inst| writes(func.op(inst)))
-            .map(|inst| Access::new(func, &aliases, inst))
-            .collect();
-    }
     let loops = Loops::new(func, &cfg);
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
-    let mut changed = false;
+    let mut writes: SecondaryMap<Block, Vec<Effect>> = SecondaryMap::new();
+    for &block in cfg.order() {
+        let writing = func.insts(block).filter(|&inst| func.op(inst).may_write());
+        writes[block] = writing.filter_map(|inst| Effect::of(func, inst)).collect();
+    }
+    let (aliases, lanes) = (Aliases::new(func, &cfg, cx.module), LaneAnalysis::new(&loops, cx.policy.addressing));
+    let mut forwarder = Forwarder { func, aliases, lanes, changed: false };
+    // The dominators of the current block, each with the accesses whose values memory holds at its end.
     let mut path: Vec<(Block, Vec<Access>)> = Vec::new();
     for block in cfg.dominator_order() {
         while path.pop_if(|(above, _)| !cfg.dominates(*above, block)).is_some() {}
         let mut known = path.last().map(|(_, known)| known.clone()).unwrap_or_default();
         if !known.is_empty() && cfg.preds(block).len() > 1 {
-            match writes_before_join(func, &cfg, block, &written) {
-                Some(writes) => known.retain(|known| !writes.iter().any(|write| write.may_touch(&aliases, known))),
-                None => known.retain(|known| known.is_constant),
+            match writes_before_join(forwarder.func, &cfg, block, &writes) {
+                Some(writes) => writes.iter().for_each(|write| forwarder.forget_touched(&mut known, write)),
+                None => known.retain(|access| forwarder.aliases.reads_constant(forwarder.func, access)),
             }
         }
-        changed |= visit(func, &aliases, &mut analysis, block, &mut known);
+        forwarder.visit(block, &mut known);
         path.push((block, known));
     }
-    changed
+    forwarder.changed
 }
 
 /// The writes on any path from a join's dominator to it, unless there are too many.
-fn writes_before_join<'a>(
+fn writes_before_join(
     func: &Func,
     cfg: &Cfg,
     join: Block,
-    written: &'a SecondaryMap<Block, Vec<Access>>,
-) -> Option<Vec<&'a Access>> {
-    let (mut seen, mut pending, mut writes) = (vec![cfg.dominator(join)], vec![join], Vec::new());
+    writes: &SecondaryMap<Block, Vec<Effect>>,
+) -> Option<Vec<Effect>> {
+    let (mut seen, mut pending, mut found) = (vec![cfg.dominator(join)], vec![join], Vec::new());
     while let Some(block) = pending.pop() {
         for source in cfg.preds(block).iter().map(|&edge| func.source(edge)) {
-            if !seen.contains(&source) {
-                (seen.len() < MOST_BLOCKS && writes.len() + written[source].len() <= MOST_WRITES).then_some(())?;
-                seen.push(source);
-                pending.push(source);
-                writes.extend(&written[source]);
+            if seen.contains(&source) {
+                continue;
+            }
+            if seen.len() == MOST_BLOCKS || found.len() + writes[source].len() > MOST_WRITES {
+                return None;
+            }
+            seen.push(source);
+            pending.push(source);
+            found.extend(&writes[source]);
+        }
+    }
+    Some(found)
+}
+
+struct Forwarder<'a> {
+    func: &'a mut Func,
+    aliases: Aliases<'a>,
+    lanes: LaneAnalysis<'a>,
+    changed: bool,
+}
+
+impl Forwarder<'_> {
+    /// `known` has the accesses whose values memory still holds, the oldest first.
+    fn visit(&mut self, block: Block, known: &mut Vec<Access>) {
+        // This block's stores that nothing may have read yet.
+        let mut unread: Vec<Access> = Vec::new();
+        for inst in self.func.insts(block).collect::<Vec<_>>() {
+            match Effect::of(self.func, inst) {
+                None => {}
+                Some(Effect::Barrier) => {
+                    self.forget_touched(&mut unread, &Effect::Barrier);
+                    self.forget_touched(known, &Effect::Barrier);
+                }
+                Some(Effect::Access(write)) if write.is_write() => {
+                    self.delete_overwritten(&mut unread, &write);
+                    self.forget_touched(known, &Effect::Access(write));
+                    if matches!(write.op, Op::Store(_) | Op::MaskedStore(_)) {
+                        remember(&mut unread, write);
+                    }
+                    remember(known, write);
+                }
+                Some(Effect::Access(read)) => match known.iter().rev().find(|earlier| self.has_value(earlier, &read)) {
+                    Some(earlier) => self.forward(earlier, &read),
+                    None => {
+                        self.forget_touched(&mut unread, &Effect::Access(read));
+                        remember(known, read);
+                    }
+                },
             }
         }
     }
-    Some(writes)
-}
 
-fn visit(
-    func: &mut Func,
-    aliases: &Aliases,
-    analysis: &mut LaneAnalysis,
-    block: Block,
-    known: &mut Vec<Access>,
-) -> bool {
-    let mut changed = false;
-    // This block's stores that nothing may have read yet.
-    let mut unread: Vec<Access> = Vec::new();
-    let mut next = func.clif.layout.first_inst(block);
-    while let Some(inst) = next {
-        next = func.clif.layout.next_inst(inst);
-        let op = func.op(inst);
-        if !op.is_read() && !writes(op) {
-            continue;
+    /// Drops the accesses whose bytes an effect may touch.
+    fn forget_touched(&mut self, accesses: &mut Vec<Access>, effect: &Effect) {
+        let (func, aliases) = (&*self.func, &self.aliases);
+        accesses.retain(|access| match effect {
+            _ if aliases.reads_constant(func, access) => true,
+            Effect::Barrier => aliases.is_private(alias::origin(func, access)),
+            Effect::Access(other) if aliases.reads_constant(func, other) => true,
+            Effect::Access(other) => !dependence::may_overlap(func, aliases, &mut self.lanes, access, other),
+        });
+    }
+
+    fn delete_overwritten(&mut self, unread: &mut Vec<Access>, write: &Access) {
+        unread.retain(|earlier| {
+            let is_overwritten = has_same_place(self.func, earlier, write) && covers(self.func, write, earlier);
+            if is_overwritten {
+                self.func.remove(earlier.inst);
+                self.changed = true;
+            }
+            !is_overwritten
+        });
+    }
+
+    /// Whether an earlier access has the value of every lane that a read needs.
+    fn has_value(&mut self, earlier: &Access, read: &Access) -> bool {
+        let func = &*self.func;
+        let (earlier_type, ty) = (func.ty(earlier.data), func.ty(read.data));
+        if !has_same_place(func, earlier, read) || earlier_type.bytes() != ty.bytes() || !covers(func, earlier, read) {
+            return false;
         }
-        let access = Access::new(func, aliases, inst);
-        if op.is_read()
-            && let Some(value) = known.iter().rev().find_map(|earlier| reuse(func, analysis, earlier, &access))
-        {
-            func.replace(inst, &[value]);
-            changed = true;
-            continue;
-        }
-        if op.is_write() {
-            let overwritten: Vec<Access> = unread
-                .extract_if(.., |earlier| earlier.extent == access.extent && covers(func, inst, earlier.inst))
-                .collect();
-            changed |= !overwritten.is_empty();
-            overwritten.iter().for_each(|earlier| func.remove(earlier.inst));
-        } else {
-            // Distinct parameters may be one array all the same, and a store must not vanish from under a load.
-            unread.retain(|earlier| {
-                !matches!((earlier.root, access.root), (Root::Param(a), Root::Param(b)) if a != b)
-                    && !earlier.may_touch(aliases, &access)
-            });
-        }
-        if writes(op) {
-            known.retain(|earlier| !access.may_touch(aliases, earlier));
-        }
-        if matches!(op, Op::Store(_) | Op::MaskedStore(_)) {
-            unread.drain(..unread.len().saturating_sub(MOST_KNOWN));
-            unread.push(access.clone());
-        }
-        if op.class() != Class::Barrier {
-            known.drain(..known.len().saturating_sub(MOST_KNOWN));
-            known.push(access);
+        match (earlier.op, read.op) {
+            // Two lanes may have stored to one place, unless their addresses are known to differ.
+            (Op::Scatter(..), _) => self.lanes.address(func, earlier).has_distinct_lanes(func, ty.lane_bytes()),
+            // The bytes past a part are not in memory, so only the same load has the same ones.
+            (Op::LoadPart(..) | Op::StorePart(..), _) | (_, Op::LoadPart(..)) => {
+                earlier.op == read.op && earlier_type == ty
+            }
+            _ => true,
         }
     }
-    changed
+
+    fn forward(&mut self, earlier: &Access, read: &Access) {
+        let ty = self.func.ty(read.data);
+        let mut b = self.func.before(read.inst);
+        let mut value = b.bitcast(ty, earlier.data);
+        if let (Some(mask), Some(merge)) = (read.mask, read.merge) {
+            value = b.select(mask, value, merge);
+        }
+        self.func.replace(read.inst, &[value]);
+        self.changed = true;
+    }
 }
 
-fn mask(func: &Func, access: Inst) -> Option<Value> {
-    Some(func.arg(access, func.op(access).mask_operand()?)).filter(|&mask| func.constant_of(mask) != Some(1))
+fn remember(accesses: &mut Vec<Access>, access: Access) {
+    if accesses.len() > MOST_KNOWN {
+        accesses.remove(0);
+    }
+    accesses.push(access);
+}
+
+/// Whether two accesses are of the same bytes, if all their lanes are on.
+fn has_same_place(func: &Func, a: &Access, b: &Access) -> bool {
+    (a.address, a.index, a.mem.offset) == (b.address, b.index, b.mem.offset) && a.size(func) == b.size(func)
 }
 
 /// Whether `outer` accesses every lane that `inner` does.
-fn covers(func: &Func, outer: Inst, inner: Inst) -> bool {
-    let enclosing = |&mask: &Value| {
-        Some(func.view(mask)).filter(|(op, _)| matches!(op, Op::And | Op::AndNot)).map(|(_, args)| args[0])
-    };
-    !matches!(func.op(outer), Op::CompressStore(_))
-        && mask(func, outer).is_none_or(|outer| {
-            std::iter::successors(mask(func, inner), enclosing).take(MOST_MASKS).any(|mask| mask == outer)
-        })
-}
-
-/// The value of a read, if an earlier access has it.
-fn reuse(func: &mut Func, analysis: &mut LaneAnalysis, earlier: &Access, read: &Access) -> Option<Value> {
-    if earlier.extent != read.extent {
-        return None;
+fn covers(func: &Func, outer: &Access, inner: &Access) -> bool {
+    if matches!(outer.op, Op::CompressStore(_)) {
+        return false;
     }
-    let (op, value) = (func.op(read.inst), data(func, earlier.inst));
-    let ty = func.ty(func.result(read.inst));
-    let is_same_place = match (func.op(earlier.inst), op) {
-        (Op::Gather(mem, scale), Op::Gather(own, own_scale)) => {
-            (mem.offset, scale) == (own.offset, own_scale) && func.args(earlier.inst)[..2] == func.args(read.inst)[..2]
-        }
-        // Two lanes may have stored to one place, unless their addresses are known to differ.
-        (Op::Scatter(mem, scale), Op::Gather(own, own_scale)) => {
-            let args = func.args(earlier.inst);
-            (mem.offset, scale) == (own.offset, own_scale)
-                && args[1..3] == func.args(read.inst)[..2]
-                && analysis.address(func, earlier.inst).has_distinct_lanes(func, ty.lane_bytes())
-        }
-        (Op::LoadPart(..) | Op::StorePart(..), _) | (_, Op::LoadPart(..)) => {
-            func.op(earlier.inst) == op && func.ty(value) == ty
-        }
-        _ => read.extent.is_some(),
+    let Some(outer_mask) = outer.partial_mask(func) else { return true };
+    let enclosing = |&mask: &Value| match func.view(mask) {
+        (Op::And | Op::AndNot, args) => Some(args[0]),
+        _ => None,
     };
-    if !is_same_place || func.ty(value).bytes() != ty.bytes() || !covers(func, earlier.inst, read.inst) {
-        return None;
-    }
-    let args = func.args(read.inst);
-    let mut b = func.before(read.inst);
-    let value = b.bitcast(ty, value);
-    Some(if let Op::MaskedLoad(_) = op { b.select(args[1], value, args[2]) } else { value })
+    std::iter::successors(inner.partial_mask(func), enclosing).take(MOST_MASKS).any(|mask| mask == outer_mask)
 }

@@ -9,10 +9,11 @@
 //!          brif v3, block1, block2                   brif v3, block1, block2
 //! ```
 
-use super::alias::{Aliases, Root, extent, writes};
+use super::Context;
 use super::blocks::{preheader, retain_params};
-use super::{Context, bounds};
-use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Loop, Loops, Op, Value};
+use crate::analysis::alias::{self, Aliases};
+use crate::analysis::{bounds, float_mode};
+use crate::ir::{Access, Block, Cfg, Class, Edge, Func, Inst, Loop, Loops, Op, Origin, Value};
 
 /// In instructions, what is worth running before every loop in case the loop needs it.
 const SHORT_ARM: usize = 24;
@@ -39,6 +40,14 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     true
 }
 
+/// What a loop does besides computing values.
+#[derive(Default)]
+struct Effects {
+    written: Vec<Origin>,
+    has_barrier: bool,
+    changes_float_mode: bool,
+}
+
 struct Hoister<'a, 'cx> {
     func: &'a mut Func,
     cx: &'a Context<'cx>,
@@ -51,17 +60,7 @@ impl Hoister<'_, '_> {
     fn hoist(&mut self, this: Loop) {
         let (loops, data) = (self.loops, &self.loops.all[this]);
         let place = self.func.terminator(self.cfg.dominator(data.header));
-        let mut written: Vec<Root> = Vec::new();
-        let mut has_barrier = false;
-        for inst in
-            data.blocks.iter().flat_map(|&block| self.func.insts(block)).filter(|&inst| writes(self.func.op(inst)))
-        {
-            let root = self.aliases.root(self.func, inst);
-            has_barrier |= self.func.op(inst).class() == Class::Barrier;
-            if !written.contains(&root) {
-                written.push(root);
-            }
-        }
+        let effects = self.effects(this);
         // Control passes a block that dominates these before it leaves the loop or goes round it.
         let ends = |&block: &Block| {
             self.func
@@ -75,18 +74,36 @@ impl Hoister<'_, '_> {
                 continue;
             }
             self.hoist_choices(this, block, place);
-            let always_runs = !has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
+            let always_runs = !effects.has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
             let mut next = self.func.clif.layout.first_inst(block);
             while let Some(inst) = next {
                 next = self.func.clif.layout.next_inst(inst);
                 let is_outside = |&arg: &Value| !loops.contains(this, self.func.def_block(arg));
                 if self.func.clif.dfg.inst_args(inst).iter().all(is_outside)
-                    && self.may_move(inst, always_runs, &written)
+                    && self.may_move(inst, always_runs, &effects)
                 {
                     self.func.move_before(inst, place);
                 }
             }
         }
+    }
+
+    fn effects(&self, this: Loop) -> Effects {
+        let func = &*self.func;
+        let mut effects = Effects::default();
+        for inst in self.loops.all[this].blocks.iter().flat_map(|&block| func.insts(block)) {
+            let op = func.op(inst);
+            if !op.may_write() {
+                continue;
+            }
+            let origin = func.access(inst).map_or(Origin::Unknown, |write| alias::origin(func, &write));
+            if !effects.written.contains(&origin) {
+                effects.written.push(origin);
+            }
+            effects.has_barrier |= op.class() == Class::Barrier;
+            effects.changes_float_mode |= self.cx.sets_float_mode && float_mode::may_change(op);
+        }
+        effects
     }
 
     /// Whether a block is a short arm of a branch whose condition the loop does not change.
@@ -126,30 +143,31 @@ impl Hoister<'_, '_> {
         Some(())
     }
 
-    fn may_move(&self, inst: Inst, always_runs: bool, written: &[Root]) -> bool {
+    fn may_move(&self, inst: Inst, always_runs: bool, effects: &Effects) -> bool {
         let func = &*self.func;
+        if let Some(read) = func.access(inst).filter(Access::is_read) {
+            let origin = alias::origin(func, &read);
+            let is_unchanged = self.aliases.reads_constant(func, &read)
+                || !effects.written.iter().any(|&written| self.aliases.may_meet(origin, written));
+            return is_unchanged && (always_runs || self.cannot_fault(&read));
+        }
+        if effects.changes_float_mode && float_mode::affects_inst(func, inst) {
+            return false;
+        }
         match func.op(inst) {
             op if op.is_division() => {
                 always_runs || func.signed_constant_of(func.arg(inst, 1)).is_some_and(|divisor| divisor > 0)
             }
             // A test is best beside its branch, which then needs no register for it.
             Op::Icmp(_) | Op::Fcmp(_) if !func.ty(func.result(inst)).is_vector() => false,
-            op if op.is_read() => {
-                let root = self.aliases.root(func, inst);
-                let is_unchanged = self.aliases.is_constant(func, inst)
-                    || !written.iter().any(|&other| self.aliases.may_meet(root, other));
-                is_unchanged && (always_runs || self.cannot_fault(inst))
-            }
             op => op.is_pure(),
         }
     }
 
-    fn cannot_fault(&self, read: Inst) -> bool {
-        let Some((address, bytes)) = extent(self.func, read).filter(|_| matches!(self.func.op(read), Op::Load(_)))
-        else {
-            return false;
-        };
-        bytes.start >= 0
-            && bounds::object_size(self.func, self.cx.module, address).is_some_and(|size| bytes.end <= size)
+    fn cannot_fault(&self, read: &Access) -> bool {
+        match (read.op, read.bytes(self.func), bounds::object_size(self.func, self.cx.module, read.address)) {
+            (Op::Load(_), Some(bytes), Some(size)) => bytes.start >= 0 && bytes.end <= size,
+            _ => false,
+        }
     }
 }

@@ -8,7 +8,6 @@
 //! When no lane is on, the arm's blends give the old values, so nothing more is needed. Any other
 //! value that the two ways disagree on takes a select on the branch's condition.
 
-use super::alias::extent;
 use super::{Context, blocks};
 use crate::ir::{Block, Cfg, Edge, FloatCC, Func, Inst, IntCC, Op, Type, TypeExt, Value, Values};
 
@@ -103,9 +102,11 @@ fn select_cost(ty: Type) -> u32 {
 /// `None` for what must not run unless the branch is taken.
 fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
     let op = func.op(inst);
-    let is_local = |address: usize| match (func.op_of(func.arg(inst, address)), extent(func, inst)) {
-        (Op::StackAddr(slot), Some((_, bytes))) => bytes.start >= 0 && bytes.end <= func.slot_size(slot).into(),
-        _ => false,
+    let is_local = || {
+        func.access(inst).is_some_and(|access| match (func.op_of(access.address), access.bytes(func)) {
+            (Op::StackAddr(slot), Some(bytes)) => bytes.start >= 0 && bytes.end <= func.slot_size(slot).into(),
+            _ => false,
+        })
     };
     match op {
         _ if op.is_division() => {
@@ -113,9 +114,9 @@ fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
         }
         Op::FDiv | Op::Sqrt | Op::Reduce(_) | Op::ExtractAt | Op::Permute => Some(6),
         Op::Bitcast | Op::Splat => Some(0),
-        Op::Load(_) => is_local(0).then_some(1),
+        Op::Load(_) => is_local().then_some(1),
         Op::MaskedStore(_) => {
-            (is_local(1) && without_lanes(func, func.arg(inst, 2), mask?, MOST_DEPTH).is_none()).then_some(3)
+            (is_local() && without_lanes(func, func.arg(inst, 2), mask?, MOST_DEPTH).is_none()).then_some(3)
         }
         _ => op.is_pure().then_some(1),
     }

@@ -8,10 +8,11 @@
 //! Where the part is only the counter, extended, the counter itself becomes wide.
 //!
 //! A 32-bit index steps just as its extension does unless it wraps. It cannot wrap if every trip
-//! accesses memory with it, and no object has more than 2^31 elements: `Policy::narrow_addresses`.
+//! accesses memory with it, since 32-bit addressing assumes that no array has elements on both sides of the wrap.
 
 use super::Context;
 use super::blocks::preheader;
+use crate::analysis::lanes::Addressing;
 use crate::ir::types::{I32, I64};
 use crate::ir::{Builder, Cfg, Edge, Func, Inst, Loop, Loops, Op, Type, Value, Values, semantics};
 use smallvec::SmallVec;
@@ -23,7 +24,7 @@ const MOST_DEPTH: u32 = 6;
 const FREE_SHIFT: u64 = 3;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    if !cx.policy.narrow_addresses {
+    if cx.policy.addressing == Addressing::Bits64 {
         return false;
     }
     let cfg = Cfg::new(func);

@@ -1,13 +1,12 @@
-//! Passes that make wide CLIF faster, and the analyses that `legalize` shares with them.
+//! Passes that make wide CLIF faster.
 //!
 //! Each pass is a `run` that takes one function and says whether it changed it. A pass may leave
 //! dead or foldable code behind: the pipeline folds after it.
 
+pub(crate) mod address_builder;
 pub(crate) mod addresses;
-pub(crate) mod alias;
 pub(crate) mod arguments;
 pub(crate) mod blocks;
-pub(crate) mod bounds;
 pub(crate) mod contract;
 mod copy;
 pub(crate) mod dead;
@@ -18,37 +17,27 @@ pub(crate) mod hoist;
 pub(crate) mod if_convert;
 pub(crate) mod induction;
 pub(crate) mod inline;
-mod lane_slots;
-pub(crate) mod lanes;
 pub(crate) mod narrow;
 pub(crate) mod order;
+pub(crate) mod origins;
 pub(crate) mod peel_tails;
-pub(crate) mod range;
 pub(crate) mod rotate;
 pub(crate) mod ssa;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;
+pub(crate) mod version_loops;
 pub(crate) mod width;
 
+use crate::analysis::lanes::Addressing;
 use crate::ir::{Class, Func, Machine, Module, Op, SourceLoc, Value};
 use cranelift_entity::SecondaryMap;
-
-/// A round of an analysis takes a fact once round each loop. Variables that each take the next one's
-/// value need a round apiece, so past this many an analysis gives up.
-const MOST_ANALYSIS_ROUNDS: usize = 64;
-
-/// Repeats a round for as long as it asks for another, and says whether that came to an end.
-fn settles(mut round: impl FnMut() -> bool) -> bool {
-    (0..MOST_ANALYSIS_ROUNDS).any(|_| !round())
-}
 
 /// What the user allows and asks for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Policy {
     /// Run the passes that only improve speed.
     pub(crate) optimize: bool,
-    /// A varying offset from a uniform pointer fits a signed 32-bit count of elements.
-    pub(crate) narrow_addresses: bool,
+    pub(crate) addressing: Addressing,
     /// Unroll loops that have no pragma.
     pub(crate) unroll: bool,
     pub(crate) remarks: bool,
@@ -56,7 +45,7 @@ pub(crate) struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { optimize: true, narrow_addresses: true, unroll: true, remarks: false }
+        Self { optimize: true, addressing: Addressing::Bits32, unroll: true, remarks: false }
     }
 }
 
@@ -87,6 +76,8 @@ pub(crate) struct Context<'a> {
     pub(crate) machine: &'a Machine,
     pub(crate) policy: Policy,
     pub(crate) stage: Stage,
+    /// Whether any function of the module sets the float mode.
+    pub(crate) sets_float_mode: bool,
     pub(crate) remarks: Vec<Remark>,
 }
 
@@ -99,9 +90,18 @@ impl Context<'_> {
     }
 }
 
-/// How many instructions a function has, without its constants.
+/// How many instructions a function has, without its constants. One with a `foreach` counts twice, for the tail
+/// that is still to be made.
 pub(crate) fn count_insts(func: &Func) -> usize {
-    func.each_inst().map(|inst| func.op(inst)).filter(|&op| op.class() != Class::Constant && op != Op::Splat).count()
+    let (mut count, mut copies) = (0, 1);
+    for inst in func.each_inst() {
+        match func.op(inst) {
+            Op::WholeGang => copies = 2,
+            op if op.class() == Class::Constant || op == Op::Splat => {}
+            _ => count += 1,
+        }
+    }
+    count * copies
 }
 
 /// How many times each value is used.

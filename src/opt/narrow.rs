@@ -7,8 +7,8 @@
 //! v2 = ireduce.i8x8 (iadd (uextend.i32x8 v0), (uextend.i32x8 v1))     =>     v2 = iadd.i8x8 v0, v1
 //! ```
 
-use super::range::Range;
 use super::{Context, count_uses};
+use crate::analysis::range::Range;
 use crate::ir::types::{I16, I32};
 use crate::ir::{Builder, Func, MOST_LANES, Op, Type, TypeExt, Value, Values, int_type};
 use cranelift_entity::SecondaryMap;

@@ -1,9 +1,13 @@
 //! The last pass: lays blocks out with each loop in one piece, and drops the hints that are left.
 
 use super::Context;
+use crate::analysis::float_mode;
 use crate::ir::{Block, Cfg, Func, Loops, Op};
 
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    if cx.sets_float_mode {
+        end_blocks_at_mode_changes(func);
+    }
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
     // A loop stands where its header does, and its blocks keep their order inside it.
@@ -31,4 +35,16 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     }
     func.clif.dfg.resolve_all_aliases();
     true
+}
+
+/// A back end may move an operation down to its use, but not out of its block. So each keeps its float mode.
+fn end_blocks_at_mode_changes(func: &mut Func) {
+    for inst in func.all_insts().into_iter().rev() {
+        if float_mode::may_change(func.op(inst)) {
+            let block = func.block_of(inst).expect("the instruction is in a block");
+            let next = func.clif.layout.next_inst(inst).expect("a block ends in a terminator");
+            let rest = func.split_block(next);
+            func.at_end(block).jump(rest, &[]);
+        }
+    }
 }

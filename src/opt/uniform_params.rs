@@ -7,7 +7,9 @@
 //! block1(v1: i32x8):  jump block1(v1 + splat(8))     =>     block1(v2: i32):  v1 = splat(v2) + [0, 1, ...]
 //! ```
 
-use super::{Context, settles};
+use super::Context;
+use crate::analysis::range::Range;
+use crate::analysis::settles;
 use crate::ir::{Block, Cfg, Func, Inst, Op, Type, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use std::rc::Rc;
@@ -22,7 +24,12 @@ enum Form {
     Any,
     Uniform,
     /// A uniform integer plus these lanes, of which the first is 0.
-    Stepped(Rc<[u64]>),
+    Stepped {
+        lanes: Rc<[u64]>,
+        /// Whether lane 0 is the least, and has only risen by steps that promise not to overflow. It then overflows
+        /// only if all lanes do, so adding the lanes to it can make the same promise.
+        only_rises: bool,
+    },
     Varying,
 }
 
@@ -38,7 +45,7 @@ pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
         return false;
     }
     let is_chosen = |func: &Func, param: Value| {
-        func.ty(param).is_vector() && matches!(forms[param], Form::Uniform | Form::Stepped(_))
+        func.ty(param).is_vector() && matches!(forms[param], Form::Uniform | Form::Stepped { .. })
     };
     let mut scalars: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     let mut vectors = Vec::new();
@@ -81,9 +88,10 @@ fn add_scalar_param(func: &mut Func, block: Block, ty: Type, form: &Form) -> (Va
     let scalar = func.add_param(block, ty.lane_type());
     let mut b = func.before(func.first_inst(block));
     let splat = b.splat(ty, scalar);
-    let Form::Stepped(lanes) = form else { return (scalar, splat) };
+    let Form::Stepped { lanes, only_rises } = form else { return (scalar, splat) };
     let steps = b.func.constant_vector(ty, lanes);
-    (scalar, b.binary(Op::Add, splat, steps))
+    let add = if *only_rises { Op::AddNsw } else { Op::Add };
+    (scalar, b.binary(add, splat, steps))
 }
 
 /// Says whether a loop's parameter changed.
@@ -106,6 +114,9 @@ fn propagate(func: &Func, cfg: &Cfg, forms: &mut SecondaryMap<Value, Form>) -> b
                     _ if func.ty(arg).is_mask() => Form::Varying,
                     (Form::Any, form) | (form, Form::Any) => form.clone(),
                     (old, new) if old == new => old.clone(),
+                    (Form::Stepped { lanes, .. }, Form::Stepped { lanes: others, .. }) if lanes == others => {
+                        Form::Stepped { lanes: lanes.clone(), only_rises: false }
+                    }
                     _ => Form::Varying,
                 };
                 again |= form != forms[param] && cfg.goes_back(func, edge);
@@ -120,18 +131,28 @@ fn derive(func: &Func, inst: Inst, forms: &SecondaryMap<Value, Form>) -> Form {
     let (op, args, result) = (func.op(inst), func.args(inst), func.result(inst));
     let ty = func.ty(result);
     let operands = || args.iter().map(|&arg| if func.ty(arg).is_vector() { &forms[arg] } else { &Form::Uniform });
+    let moved = |form: &Form| match form {
+        Form::Stepped { lanes, only_rises } => {
+            // With a natural number on either side, a sum cannot overflow downwards.
+            let rises = op == Op::AddNsw && args.iter().any(|&arg| Range::of(func, arg).is_natural());
+            Form::Stepped { lanes: lanes.clone(), only_rises: *only_rises && rises }
+        }
+        form => form.clone(),
+    };
     match op.wrapping() {
         _ if ty.is_mask() => Form::Varying,
         Op::Undef => Form::Any,
         Op::Splat => Form::Uniform,
         Op::Vconst(_) if !ty.has_float_lanes() => {
             let lanes = func.constant_lanes(result).unwrap_or_default();
-            Form::Stepped(lanes.iter().map(|lane| lane.wrapping_sub(lanes[0]) & ty.lane_ones()).collect())
+            let only_rises = lanes.iter().all(|&lane| ty.signed(lane) >= ty.signed(lanes[0]) && ty.signed(lane) >= 0);
+            let lanes = lanes.iter().map(|lane| lane.wrapping_sub(lanes[0]) & ty.lane_ones()).collect();
+            Form::Stepped { lanes, only_rises }
         }
         _ if !has_scalar_twin(func, op, &args) || operands().any(|form| *form == Form::Varying) => Form::Varying,
         _ if operands().all(|form| matches!(form, Form::Uniform | Form::Any)) => Form::Uniform,
-        Op::Add | Op::Sub if forms[args[1]] == Form::Uniform => forms[args[0]].clone(),
-        Op::Add if forms[args[0]] == Form::Uniform => forms[args[1]].clone(),
+        Op::Add | Op::Sub if forms[args[1]] == Form::Uniform => moved(&forms[args[0]]),
+        Op::Add if forms[args[0]] == Form::Uniform => moved(&forms[args[1]]),
         _ => Form::Varying,
     }
 }
@@ -164,7 +185,8 @@ fn first_lane(
     };
     let args: Values = args.into_iter().map(|arg| first_lane(func, scalars, arg, inst, depth - 1)).collect();
     // Lane 0 may be off, and so free to overflow.
-    let scalar = func.before(inst).op(op.wrapping(), ty.lane_type(), &args);
+    let op = if op == Op::PtrAdd { op } else { op.wrapping() };
+    let scalar = func.before(inst).op(op, ty.lane_type(), &args);
     scalars[value] = Some(scalar);
     scalar
 }

@@ -12,6 +12,7 @@
 use super::blocks::{preheader, redirect, take_edge};
 use super::copy::{Escapes, Region};
 use super::{Context, count_insts};
+use crate::analysis::float_mode;
 use crate::ir::{Block, Cfg, Edge, Func, Loop, Loops, Op, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -118,10 +119,10 @@ fn indexes_small_array(func: &Func, cx: &Context, blocks: &[Block]) -> bool {
         _ => false,
     };
     blocks.iter().flat_map(|&block| func.insts(block)).any(|inst| {
-        func.op(inst) == Op::Add && {
+        func.op(inst) == Op::PtrAdd && {
             let base = func.arg(inst, 0);
             // An inner dimension's row may have been computed outside the loop.
-            std::iter::successors(Some(base), |&base| func.matches::<2>(base, Op::Add).map(|[base, _]| base))
+            std::iter::successors(Some(base), |&base| func.matches::<2>(base, Op::PtrAdd).map(|[base, _]| base))
                 .take(4)
                 .any(is_small)
         }
@@ -197,7 +198,11 @@ impl Known<'_> {
             operands[1] = operands[1].map(|count| count % u64::from(ty.lane_bits()));
         }
         let known = match operands.iter().copied().collect::<Option<Vec<u64>>>() {
-            Some(bits) => semantics::lane(op, ty, self.func.ty(args[0]), &bits),
+            Some(bits) => {
+                let operand = self.func.ty(args[0]);
+                let result = semantics::lane(op, ty, operand, &bits);
+                result.filter(|&result| !float_mode::affects_lane(op, (operand, &bits), (ty, result)))
+            }
             None => (op == Op::And && operands.contains(&Some(0))).then_some(0),
         };
         self.values.insert(value, known);

@@ -50,17 +50,6 @@ pub(crate) fn has_recurrence(func: &Func) -> bool {
         .any(|edge| cfg.dominates(func.target(edge), func.source(edge)) && changes_data(edge))
 }
 
-/// Cuts off the blocks that rarely run. What is left computes the wrong thing, but is quicker to judge.
-pub(crate) fn keep_hot_blocks(func: &mut Func) {
-    for block in func.blocks().collect::<Vec<_>>() {
-        let mut hot = func.edges(block).filter(|&edge| !func.is_cold(func.target(edge)));
-        if let (Some(only), None, 2) = (hot.next(), hot.next(), func.edges(block).count()) {
-            super::blocks::take_edge(func, only);
-        }
-    }
-    super::blocks::remove_unreachable(func, &Cfg::new(func));
-}
-
 /// An instruction's reciprocal throughput and its latency, in cycles, on a typical processor.
 fn timing(func: &Func, inst: Inst) -> (f64, f64) {
     match func.op(inst).wrapping() {

@@ -1,13 +1,14 @@
 //! Takes a module through the pipeline: bottom up to simplify and inline, top down to pass constants,
 //! and then each function on its own. Large modules use every core, and give the same bytes.
 
-use super::call_graph::{CallGraph, referents};
+use super::call_graph::CallGraph;
 use super::{BACK_END, INLINE, PASSES, Pass, Record, Runner, Settings};
+use crate::analysis::float_mode;
 use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Symbol};
 use crate::isa::{Code, Target};
 use crate::opt::arguments::Arguments;
 use crate::opt::inline::{self, Callee};
-use crate::opt::{Context, Remark, Stage, count_insts, width};
+use crate::opt::{Context, Remark, Stage, count_insts};
 use cranelift_entity::SecondaryMap;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -42,13 +43,15 @@ struct Shared<'a> {
     module: &'a Module,
     machine: Machine,
     settings: &'a Settings,
+    sets_float_mode: bool,
 }
 
 pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> Result<Compiled, Fault> {
     let graph = CallGraph::new(&module);
     graph.drop_unused(&mut module);
+    let sets_float_mode = float_mode::is_ever_set(&module);
     let jobs = graph.order.iter().filter_map(|&symbol| take_body(&mut module, symbol)).collect();
-    let shared = Shared { module: &module, machine: target.machine(), settings };
+    let shared = Shared { module: &module, machine: target.machine(), settings, sets_float_mode };
     let simplified = shared.simplify_bottom_up(&graph, jobs)?;
     let (live, dead) = shared.bind_top_down(&graph, simplified);
     let finished = in_parallel(live, |mut job| {
@@ -76,27 +79,17 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
     Ok(Compiled { module, code, remarks, times, snapshots })
 }
 
-/// The exports that would run faster on a gang twice as wide as the one that `module` was built for.
-pub(crate) fn prefers_wider(module: &Module, target: &Target, settings: &Settings) -> Result<Vec<Symbol>, Fault> {
-    if !module.functions().any(|(_, func)| width::has_recurrence(func)) {
-        return Ok(Vec::new());
-    }
-    let mut module = module.clone();
-    for decl in module.symbols.values_mut() {
-        if let Definition::Function(func, _) = &mut decl.definition {
-            width::keep_hot_blocks(func);
-        }
-    }
+/// Gives each function, with callees before their callers, after the passes that simplify it.
+pub(super) fn simplified(
+    mut module: Module,
+    target: &Target,
+    settings: &Settings,
+) -> Result<Vec<(Symbol, Func)>, Fault> {
     let graph = CallGraph::new(&module);
+    let sets_float_mode = float_mode::is_ever_set(&module);
     let jobs = graph.order.iter().filter_map(|&symbol| take_body(&mut module, symbol)).collect();
-    let shared = Shared { module: &module, machine: target.machine(), settings };
-    let mut gains: SecondaryMap<Symbol, f64> = SecondaryMap::new();
-    for Job { symbol, func, .. } in shared.simplify_bottom_up(&graph, jobs)? {
-        let called: f64 = referents(&func).into_iter().map(|callee| gains[callee]).sum();
-        gains[symbol] = width::gain(&func, &shared.machine) + called;
-    }
-    let is_export = |&symbol: &Symbol| module.symbols[symbol].linkage == Linkage::Export;
-    Ok(graph.order.iter().copied().filter(is_export).filter(|&symbol| gains[symbol] > 0.0).collect())
+    let shared = Shared { module: &module, machine: target.machine(), settings, sets_float_mode };
+    Ok(shared.simplify_bottom_up(&graph, jobs)?.into_iter().map(|job| (job.symbol, job.func)).collect())
 }
 
 fn take_body(module: &mut Module, symbol: Symbol) -> Option<Job> {
@@ -114,8 +107,15 @@ fn take_body(module: &mut Module, symbol: Symbol) -> Option<Job> {
 
 impl Shared<'_> {
     fn with_runner<T>(&self, job: &mut Job, work: impl FnOnce(&mut Runner) -> T) -> T {
-        let Self { module, ref machine, settings } = *self;
-        let cx = Context { module, machine, policy: settings.policy, stage: Stage::Wide, remarks: Vec::new() };
+        let Self { module, ref machine, settings, sets_float_mode } = *self;
+        let cx = Context {
+            module,
+            machine,
+            policy: settings.policy,
+            stage: Stage::Wide,
+            sets_float_mode,
+            remarks: Vec::new(),
+        };
         let mut runner =
             Runner { symbol: job.symbol, func: &mut job.func, cx, settings, record: &mut job.record, is_dirty: false };
         let result = work(&mut runner);

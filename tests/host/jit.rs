@@ -205,26 +205,6 @@ fn emitted_clif_compiles_to_the_same_results() -> Result {
 }
 
 #[test]
-fn only_a_kernel_that_cannot_tell_is_widened() -> Result {
-    let source = "
-        static uniform int calls;
-        static float chain(float x) { while (x < 1000) x = x * x + 1.5f; return x; }
-        export void blind(uniform float a[], uniform int n) { ++calls; foreach (i = 0 ... n) a[i] = chain(a[i]); }
-        export uniform int seeing(uniform float a[]) { a[programIndex] = chain(a[programIndex]); return 100 * calls + programCount; }";
-    let module = Compiler::new().verify(true).target("sse2-auto".parse()?).jit(source)?;
-    let wide = Compiler::new().target("sse2-auto".parse()?).clif(source)?.0;
-    assert!(wide.contains("f32x8") && wide.contains("f32x4"), "{wide}");
-    let mut data = [30.0; 11];
-    // SAFETY: neither kernel goes past 11 floats.
-    unsafe {
-        module.kernel::<fn(*mut f32, i32)>("blind")?.call(data.as_mut_ptr(), 11);
-        assert_eq!(module.kernel::<fn(*mut f32) -> i32>("seeing")?.call(data.as_mut_ptr()), 104);
-    }
-    assert_eq!(data, [901.5 * 901.5 + 1.5; 11]);
-    Ok(())
-}
-
-#[test]
 fn denormals_are_flushed_only_inside_the_kernel() -> Result {
     let tiny = f32::MIN_POSITIVE / 64.0;
     assert_eq!(scaled(&Compiler::new().flush_denormals(true).jit(SCALE)?, tiny)?[2], 0.0);

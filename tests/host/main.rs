@@ -3,8 +3,11 @@
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
+mod float_mode;
 mod fuzz;
 mod jit;
+#[cfg(unix)]
+mod large_arrays;
 mod library;
 mod limits;
 #[cfg(all(feature = "cli", unix))]
@@ -17,6 +20,7 @@ mod outputs;
 mod running;
 mod signatures;
 mod tasks;
+mod widening;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 

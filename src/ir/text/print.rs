@@ -103,7 +103,7 @@ impl Printer<'_> {
                 write!(self.body, "call_indirect {signature}, {}({})", args[0], join(&args[1..]))
             }
             // An `undef` that SSA construction has made has the opcode of a zero.
-            _ if opcode == Opcode::Call || op == Op::Undef => {
+            _ if opcode == Opcode::Call || op == Op::Undef || op != op.wrapping() => {
                 let name = spell(func, op);
                 let definition = format!("%{name}{}", typed(Conv::Lanes, &args));
                 let callee = self.entity("fn", definition.trim_end_matches(" fast").to_owned());

@@ -68,6 +68,7 @@ impl Rules<'_> {
                 value == result && has_int_lanes(value) && (count == value || is_scalar_int(count))
             }
             (Select | Icmp(_) | Fcmp(_) | Shl | ShrU | ShrS, _) => false,
+            (PtrAdd, _) => takes(2) && result.lane_type() == I64,
             (CompressOrder, _) => takes(1) && result == I64,
             (Neg | Abs | Clz | Ctz | Popcnt, _) => takes(1) && has_int_lanes(result),
             (Rcp | Rsqrt, _) => takes(1) && result.lane_type() == F32,

@@ -121,6 +121,11 @@ impl State {
         })
     }
 
+    /// Whether a step was recorded before the `foreach` that is being built.
+    fn is_before_open_foreach(&self, id: Id) -> bool {
+        self.open.iter().any(|&open| matches!(self.function.records[open].step, Step::Foreach) && id < open)
+    }
+
     fn is_in_foreach(&self) -> bool {
         self.enclosing().any(|step| matches!(step, Step::Foreach))
     }
@@ -342,6 +347,10 @@ impl<'k, T: Element, V: Variability> Var<'k, T, V> {
     pub fn set(self, value: impl Operand<'k, T, Variability: Fits<V>>) {
         let builder = self.0.builder;
         builder.note_write::<V>();
+        if builder.state.borrow().is_before_open_foreach(self.0.id) {
+            // What one round leaves in a lane is seen by whichever iteration has that lane next.
+            builder.show_width();
+        }
         builder.effect(Step::Set, &[self.0.id, builder.fitted::<T, V>(value)]);
     }
 }

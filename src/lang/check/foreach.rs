@@ -22,6 +22,7 @@ impl Checker<'_> {
         span: Span,
     ) -> StmtKind {
         self.forbid_nested_foreach(span);
+        self.function.has_foreach = true;
         if dimensions.len() > limits::FOREACH_DIMENSIONS {
             let limit = limits::FOREACH_DIMENSIONS;
             self.error(span, format!("this `foreach` has more than the limit of {limit} dimensions"));
@@ -39,6 +40,7 @@ impl Checker<'_> {
         let mut checked = Vec::new();
         for (syntax::Dimension { name, .. }, (scalar, start, end)) in dimensions.iter().zip(ranges) {
             let index = self.declare_local(Some(*name), Ty::varying(scalar).with_const(true), name.span);
+            self.function.body.locals[index].is_in_foreach = true;
             checked.push(Dimension { index, scalar, start, end });
         }
         StmtKind::Foreach { dimensions: checked, spread, unroll, body: self.body_of(Enclosing::Foreach(span), body) }

@@ -25,6 +25,7 @@ pub(super) struct FunctionState {
     pub(super) marks: u32,
     /// How many constructs that lanes may leave at different times are open.
     pub(super) divergence: u32,
+    pub(super) has_foreach: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -302,6 +303,7 @@ impl Checker<'_> {
                 .scoped(|checker| statements.iter().for_each(|statement| checker.statement(statement, &mut checked)));
         });
         self.check_labels();
+        self.note_lasting_locals();
         if self.function.body.returns == 0 && !signature.result.is_void() && !self.has_gaps {
             let message =
                 format!("this function has no `return`, but its result is `{}`", self.spell(signature.result));

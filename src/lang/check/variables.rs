@@ -119,6 +119,7 @@ impl Checker<'_> {
             may_change: matches!(self.function.enclosing.last(), Some(Enclosing::Switch(_) | Enclosing::Unmasked)),
             constant: None,
             divergence: self.function.divergence,
+            is_in_foreach: self.is_in_foreach(),
         };
         let id = self.function.body.locals.push(local);
         ident.into_iter().for_each(|ident| self.declare_value(ident, Entity::Local(id)));

@@ -1,11 +1,13 @@
 //! Whether a function can tell how wide the gang is. The answer errs towards yes.
 //!
-//! It can if it names the lanes, moves data between them, or has a uniform effect where the set of
-//! lanes that run together depends on the width.
+//! It can if it names the lanes, moves data between them, keeps varying data from one round of a `foreach` to
+//! the next, or has a uniform effect where the set of lanes that run together depends on the width. What it can
+//! tell through memory is found later, by `analysis::gang`.
 
 use super::Checker;
+use super::statements::Enclosing;
 use crate::kernel::Scalar;
-use crate::lang::typed::{Call, Callee, FunctionId, Place, PlaceKind, Program, Visibility};
+use crate::lang::typed::{Call, Callee, FunctionId, Local, Place, PlaceKind, Program, Visibility};
 use crate::lang::types::Ty;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -16,7 +18,26 @@ impl Checker<'_> {
         self.function.divergence > 0 || !self.function.id.is_some_and(is_export)
     }
 
+    pub(super) fn is_in_foreach(&self) -> bool {
+        self.function.enclosing.iter().any(|construct| matches!(construct, Enclosing::Foreach(_)))
+    }
+
+    /// At the end of a function: its `foreach` could write through a pointer to varying data that outlives a round.
+    pub(super) fn note_lasting_locals(&mut self) {
+        let (body, types) = (&self.function.body, self.types());
+        let is_reachable =
+            |local: &Local| local.address_taken && types.has_varying_part(local.ty) || types.points_to_lanes(local.ty);
+        let may_carry =
+            self.function.has_foreach && body.locals.values().any(|local| !local.is_in_foreach && is_reachable(local));
+        self.function.body.sees_width |= may_carry;
+    }
+
     pub(super) fn note_write(&mut self, place: &Place) {
+        if let &PlaceKind::Local(id) = place.root() {
+            let local = &self.function.body.locals[id];
+            self.function.body.sees_width |=
+                self.is_in_foreach() && !local.is_in_foreach && self.types().has_varying_part(local.ty);
+        }
         if place.scattered || place.ty.is_varying() || self.scopes.in_library() {
             return;
         }

@@ -1,9 +1,11 @@
 //! The scalar address of each lane, made just before it is first needed, so that few are live at once.
 
 use super::groups::{Group, span};
+use crate::analysis::lanes::Reading;
 use crate::ir::types::{I32, I64};
 use crate::ir::{Builder, Func, Mem, Op, Type, Value, Values};
-use crate::legalize::scratch::{Scratch, indexed};
+use crate::legalize::scratch::Scratch;
+use crate::opt::address_builder::{Indexed, scaled};
 use rustc_hash::FxHashMap;
 
 /// The scalars that each vector was assembled from. An index that is made from such a vector in a few
@@ -13,9 +15,10 @@ pub(super) type Scalars = FxHashMap<Value, Vec<Value>>;
 /// How many operations may be repeated for each lane.
 const MOST_STEPS: u32 = 3;
 
+/// Where a lane's index comes from.
 enum Source {
-    /// Each lane's constant offset.
-    Constant(Vec<i64>),
+    /// There is no index.
+    None,
     /// Where the index, of this lane type, was stored.
     Stored(Value, Type),
     /// An index that is made from known scalars.
@@ -33,8 +36,11 @@ struct Redirect {
 
 pub(super) struct LaneAddresses<'a> {
     base: (Value, Mem),
-    scale: u8,
     source: Source,
+    reading: Reading,
+    scale: i64,
+    /// Each lane's constant offset, unless the index includes it.
+    lane_offsets: Vec<i64>,
     redirect: Option<Redirect>,
     scalars: &'a Scalars,
     made: Vec<Option<(Value, Mem)>>,
@@ -48,35 +54,32 @@ impl<'a> LaneAddresses<'a> {
         scalars: &'a Scalars,
         group: &Group,
         base: (Value, Mem),
-        index: Option<(Value, u8)>,
+        indexed: Option<Indexed>,
         free: &[bool],
     ) -> Self {
         let mut is_masked = free.contains(&false);
+        let (index, reading, scale, lane_offsets) = match indexed {
+            Some(Indexed { index, reading, scale, lane_offsets, .. }) => (Some(index), reading, scale, lane_offsets),
+            None => (None, Reading::Signed, 1, group.lane_offsets()),
+        };
         let source = match index {
-            None => Source::Constant(group.lane_offsets()),
-            Some((index, _)) if is_masked && group.is_load && group.some_active => {
+            None => Source::None,
+            Some(index) if is_masked && group.is_load && group.some_active && lane_offsets.is_empty() => {
                 is_masked = false;
                 let safe = like_an_active_lane(b, index, group.mask);
                 Source::Stored(scratch.spill(b, &[safe]).0, b.ty(index).lane_type())
             }
-            Some((index, _)) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
+            Some(index) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
                 Source::Computed(index)
             }
-            Some((index, _)) => Source::Stored(scratch.spill(b, &[index]).0, b.ty(index).lane_type()),
+            Some(index) => Source::Stored(scratch.spill(b, &[index]).0, b.ty(index).lane_type()),
         };
         let redirect = is_masked.then(|| {
             let span = span(&group.fields);
             let stand_in = scratch.stand_in(b.func, (span.end - span.start) as u32);
             Redirect { bits: b.op(Op::MaskBits, I64, &[group.mask]), stand_in, start: span.start, free: free.to_vec() }
         });
-        Self {
-            base,
-            scale: index.map_or(1, |(_, scale)| scale),
-            source,
-            redirect,
-            scalars,
-            made: vec![None; free.len()],
-        }
+        Self { base, source, reading, scale, lane_offsets, redirect, scalars, made: vec![None; free.len()] }
     }
 
     /// A lane's address, with the access that its fields' offsets count from.
@@ -85,23 +88,23 @@ impl<'a> LaneAddresses<'a> {
             return made;
         }
         let (base, mem) = self.base;
-        let mut made = match self.source {
-            Source::Constant(ref offsets) => (base, mem.advanced(offsets[lane] as i32)),
-            Source::Stored(memory, ty) => {
-                let index = b.op(Op::Load(Mem::at(lane as i32 * ty.bytes() as i32)), ty, &[memory]);
-                (indexed(b, base, index, self.scale.into()), mem)
-            }
-            Source::Computed(index) => {
-                let index = self.compute(b, index, lane);
-                (indexed(b, base, index, self.scale.into()), mem)
-            }
+        let index = match self.source {
+            Source::None => None,
+            Source::Stored(memory, ty) => Some(b.op(Op::Load(Mem::at(lane as i32 * ty.bytes() as i32)), ty, &[memory])),
+            Source::Computed(index) => Some(self.compute(b, index, lane)),
         };
+        let mut made = (base, mem.advanced(self.lane_offsets.get(lane).copied().unwrap_or(0) as i32));
+        if let Some(index) = index {
+            let index = b.resize(self.reading.extension(), I64, index);
+            let bytes = scaled(b, index, self.scale);
+            made.0 = b.binary(Op::Add, base, bytes);
+        }
         if let Some(Redirect { bits, stand_in, start, .. }) =
             self.redirect.as_ref().filter(|redirect| !redirect.free[lane])
         {
             let own = b.with_constant(Op::Add, made.0, (i64::from(made.1.offset) + start) as u64);
             let is_on = b.with_constant(Op::And, *bits, 1 << lane);
-            made = (b.select(is_on, own, *stand_in), Mem::at(-start as i32));
+            made = (b.select(is_on, own, *stand_in), Mem { offset: -start as i32, ..mem.plain() });
         }
         *self.made[lane].insert(made)
     }

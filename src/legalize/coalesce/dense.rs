@@ -13,9 +13,9 @@
 use super::Emitted;
 use super::groups::{Field, span};
 use super::remarks::Tally;
+use crate::analysis::lanes::gcd;
 use crate::ir::{Builder, MOST_LANES, Machine, Mem, Op, Type, TypeExt, Value, int_type};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_down};
-use crate::opt::lanes::gcd;
 use std::collections::BTreeMap;
 use std::ops::Range;
 

@@ -3,11 +3,13 @@
 //! Members of a group have one mask and addresses a constant apart. Loads move up to the first of
 //! them and stores down to the last, so a group ends where that would pass an access that may alias.
 
-use crate::ir::{Block, Class, Func, Inst, Type, TypeExt, Value};
+use crate::analysis::alias::{self, Aliases};
+use crate::analysis::dependence::Footprint;
+use crate::analysis::lanes::{LaneAnalysis, Linear};
+use crate::ir::{Access, Block, Class, Func, Inst, Loops, Origin, Type, TypeExt, Value};
 use crate::opt::addresses;
-use crate::opt::alias::{Aliases, Root, data};
-use crate::opt::lanes::{LaneAnalysis, Linear, gcd};
 use std::ops::Range;
+use std::rc::Rc;
 
 /// How many groups may be open, and how many writes a load may pass. These keep the search linear.
 const MOST_OPEN: usize = 16;
@@ -43,39 +45,41 @@ pub(super) fn span(fields: &[Field]) -> Range<i64> {
 
 pub(super) struct Group {
     pub(super) is_load: bool,
-    pub(super) address: Linear,
+    /// The first member's.
+    pub(super) address: Rc<Linear>,
+    pub(super) origin: Origin,
     pub(super) mask: Value,
     /// Whether the mask is known to have a lane on.
     pub(super) some_active: bool,
     /// In program order, each with its field.
     pub(super) members: Vec<Inst>,
     pub(super) fields: Vec<Field>,
-    root: Root,
     /// How many of the block's writes are sure to be made before the first member.
     writes_before: usize,
 }
 
 impl Group {
-    fn new(func: &Func, first: Inst, access: &Access, writes_before: usize) -> Self {
-        let op = func.op(first);
-        let mut group = Self {
-            is_load: op.is_read(),
-            address: access.address.clone(),
-            mask: mask_of(func, first),
-            some_active: op.mem().is_some_and(|mem| mem.some_active),
-            members: Vec::new(),
-            fields: Vec::new(),
-            root: access.root,
+    fn new(func: &Func, first: &Access, address: Rc<Linear>, writes_before: usize) -> Self {
+        Self {
+            is_load: first.is_read(),
+            address,
+            origin: alias::origin(func, first),
+            mask: first.mask.expect("a gather or a scatter has a mask"),
+            some_active: first.mem.some_active,
+            members: vec![first.inst],
+            fields: vec![Field { offset: 0, ty: func.ty(first.data), value: first.data }],
             writes_before,
-        };
-        group.add(func, first, access);
-        group
+        }
     }
 
-    fn add(&mut self, func: &Func, member: Inst, access: &Access) {
-        let (value, offset) = (data(func, member), access.address.offset.wrapping_sub(self.address.offset));
-        self.members.push(member);
-        self.fields.push(Field { offset, ty: func.ty(value), value });
+    fn add(&mut self, func: &Func, member: &Access, address: &Linear) {
+        let offset = address.offset.wrapping_sub(self.address.offset);
+        self.members.push(member.inst);
+        self.fields.push(Field { offset, ty: func.ty(member.data), value: member.data });
+    }
+
+    fn footprint(&self, field: &Field) -> Footprint<'_> {
+        Footprint { origin: self.origin, address: &self.address, bytes: field.offset..field.end() }
     }
 
     pub(super) fn lanes(&self) -> u32 {
@@ -102,135 +106,138 @@ impl Group {
     pub(super) fn lanes_keep_apart(&self, func: &Func) -> bool {
         let span = span(&self.fields);
         let width = span.end.abs_diff(span.start);
-        self.address.varying_stride(func).map(|stride| stride >= width).unwrap_or_else(|| {
-            let mut lanes = self.address.lanes.clone();
-            lanes.sort_unstable();
-            lanes.windows(2).all(|pair| pair[0] == pair[1] || pair[0].abs_diff(pair[1]) >= width)
-        })
-    }
-}
-
-/// Any access, as far as aliasing goes.
-struct Access {
-    root: Root,
-    address: Linear,
-    /// The bytes at each lane's address. `None` for a barrier.
-    size: Option<i64>,
-}
-
-impl Access {
-    /// `None` for what touches no memory.
-    fn of(func: &Func, inst: Inst, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Option<Self> {
-        let op = func.op(inst);
-        match op.class() {
-            Class::Barrier => Some(Self { root: Root::Unknown, address: Linear::default(), size: None }),
-            Class::Read | Class::Write => {
-                let ty = func.ty(data(func, inst));
-                let size = if op.is_indexed() { ty.lane_bytes() } else { ty.bytes() };
-                Some(Self {
-                    root: aliases.root(func, inst),
-                    address: analysis.address(func, inst),
-                    size: Some(size.into()),
-                })
-            }
-            _ => None,
+        if self.address.has_varying_term(func) {
+            return self.address.lane_stride(func) >= width;
         }
+        let mut lanes = self.address.lanes.clone();
+        lanes.sort_unstable();
+        lanes.windows(2).all(|pair| pair[0] == pair[1] || pair[0].abs_diff(pair[1]) >= width)
     }
+}
 
-    /// Whether it may touch `size` bytes from `start` on, at any lane of an address.
-    fn may_touch(&self, func: &Func, aliases: &Aliases, root: Root, address: &Linear, start: i64, size: i64) -> bool {
-        let Some(own_size) = self.size.filter(|_| self.address.terms == address.terms) else {
-            return aliases.may_meet(self.root, root);
-        };
-        let distance = address.offset.wrapping_add(start).wrapping_sub(self.address.offset);
-        let meet = |distance: i64| -size < distance && distance < own_size;
-        match [&self.address, address].map(|address| address.varying_stride(func)) {
-            [Some(a), Some(b)] => {
-                let stride = gcd(a, b).min(1 << 62) as i64;
-                let rest = distance.rem_euclid(stride.max(1));
-                meet(rest) || meet(rest - stride)
+/// Something that touches memory.
+enum Effect {
+    Access(Access, Rc<Linear>),
+    /// It may read and write anything but a private slot.
+    Barrier,
+}
+
+impl Effect {
+    fn may_touch(&self, func: &Func, aliases: &Aliases, footprint: &Footprint) -> bool {
+        match self {
+            Self::Access(access, address) => {
+                Footprint::new(func, access, address).may_overlap(func, aliases, footprint)
             }
-            _ => {
-                let lanes = |address: &Linear| 0..address.lanes.len().max(1) as u32;
-                let apart = |own: u32, other: u32| {
-                    distance.wrapping_add(address.lane(other)).wrapping_sub(self.address.lane(own))
-                };
-                lanes(&self.address).any(|own| lanes(address).any(|other| meet(apart(own, other))))
-            }
+            Self::Barrier => !aliases.is_private(footprint.origin),
         }
     }
 }
 
 /// Groups a block's gathers and scatters, after turning those that need no index into plain accesses.
-pub(super) fn find(func: &mut Func, block: Block, analysis: &mut LaneAnalysis, aliases: &Aliases) -> Vec<Group> {
+pub(super) fn find(
+    func: &mut Func,
+    block: Block,
+    loops: &Loops,
+    lanes: &mut LaneAnalysis,
+    aliases: &Aliases,
+) -> Vec<Group> {
     let insts: Vec<Inst> = func.insts(block).collect();
     let Some(last) = insts.iter().rposition(|&inst| func.op(inst).is_indexed()) else { return Vec::new() };
-    let (mut open, mut closed): (Vec<Group>, Vec<Group>) = (Vec::new(), Vec::new());
-    let mut writes: Vec<Access> = Vec::new();
+    let mut search = Search { func, aliases, open: Vec::new(), closed: Vec::new(), writes: Vec::new() };
     let mut plain = Vec::new();
     for &inst in &insts[..=last] {
-        let (is_load, is_indexed) = (func.op(inst).is_read(), func.op(inst).is_indexed());
-        if open.is_empty() && !is_indexed {
+        if search.open.is_empty() && !func.op(inst).is_indexed() {
             continue;
         }
-        let Some(access) = Access::of(func, inst, analysis, aliases) else { continue };
-        let is_member = is_indexed && !addresses::is_simple(func, inst, &access.address);
-        let joined = open.iter().rposition(|group| {
-            is_member && group.is_load == is_load && can_join(func, aliases, group, inst, &access, &writes)
-        });
-        // Earlier stores sink to this one, so a load that rises to a place in between passes them too.
-        if let Some(first) = joined.filter(|_| !is_load).map(|own| open[own].writes_before) {
-            let loads = open.iter_mut().filter(|group| group.is_load);
-            loads.for_each(|group| group.writes_before = group.writes_before.min(first));
+        if func.op(inst).class() == Class::Barrier {
+            search.pass(Effect::Barrier, None);
         }
-        // The stores of every other group would have to pass this access.
-        let mut index = 0..;
-        closed.extend(open.extract_if(.., |group| {
-            let is_own = index.next() == joined;
-            if is_own {
-                group.add(func, inst, &access);
-            }
-            let touches =
-                |field: &Field| access.may_touch(func, aliases, group.root, &group.address, field.offset, field.size());
-            !is_own && !group.is_load && group.fields.iter().any(touches)
-        }));
-        if is_member && joined.is_none() {
-            open.push(Group::new(func, inst, &access, writes.len()));
-            closed.extend(open.drain(..open.len().saturating_sub(MOST_OPEN)));
-        } else if is_indexed && !is_member {
-            plain.push((inst, access.address.clone()));
+        let Some(access) = func.access(inst) else { continue };
+        let address = lanes.address(func, &access);
+        if access.index.is_some() && !addresses::needs_no_index(func, &access, &address) {
+            search.add_member(access, address);
+            continue;
         }
-        if !is_load {
-            writes.push(access);
+        if access.index.is_some() {
+            plain.push((inst, address.clone()));
         }
+        search.pass(Effect::Access(access, address), None);
     }
+    let mut groups = search.closed;
+    groups.append(&mut search.open);
     for (inst, address) in plain {
-        addresses::simplify(func, analysis, inst, &address);
+        let access = func.access(inst).expect("a gather or a scatter is an access");
+        addresses::drop_index(func, loops, &access, &address);
     }
-    closed.append(&mut open);
     // In order, so that a group finds the scalars that its index was loaded as.
-    closed.sort_by(|a, b| func.clif.layout.pp_cmp(a.place(), b.place()));
-    closed
+    groups.sort_by(|a, b| func.clif.layout.pp_cmp(a.place(), b.place()));
+    groups
 }
 
-fn mask_of(func: &Func, access: Inst) -> Value {
-    func.arg(access, func.op(access).mask_operand().expect("a gather or a scatter has a mask"))
+/// A walk through one block.
+struct Search<'a> {
+    func: &'a Func,
+    aliases: &'a Aliases<'a>,
+    /// The groups that can still gain members.
+    open: Vec<Group>,
+    closed: Vec<Group>,
+    /// All that may have written memory so far, in order.
+    writes: Vec<Effect>,
 }
 
-fn can_join(func: &Func, aliases: &Aliases, group: &Group, inst: Inst, access: &Access, writes: &[Access]) -> bool {
-    let (address, size) = (&access.address, access.size.unwrap_or(0));
-    let mask = mask_of(func, inst);
-    let reach = if func.constant_of(mask) == Some(1) { REACH } else { MASKED_REACH };
-    let offset = address.offset.wrapping_sub(group.address.offset);
-    let is_alike = mask == group.mask && address.terms == group.address.terms && address.lanes == group.address.lanes;
-    if !is_alike || offset.unsigned_abs() > reach || group.members.len() == MOST_MEMBERS {
-        return false;
+impl Search<'_> {
+    /// Puts a gather or a scatter in the latest group that can take it, or in a new one.
+    fn add_member(&mut self, access: Access, address: Rc<Linear>) {
+        let joined = self.open.iter().rposition(|group| self.can_join(group, &access, &address));
+        match joined {
+            Some(position) => self.open[position].add(self.func, &access, &address),
+            None => self.open.push(Group::new(self.func, &access, address.clone(), self.writes.len())),
+        }
+        let own = joined.unwrap_or(self.open.len() - 1);
+        if access.is_write() {
+            // Earlier stores sink to this one, so a load that rises to a place in between passes them too.
+            let first_store = self.open[own].writes_before;
+            for loads in self.open.iter_mut().filter(|group| group.is_load) {
+                loads.writes_before = loads.writes_before.min(first_store);
+            }
+        }
+        self.pass(Effect::Access(access, address), Some(own));
+        if self.open.len() > MOST_OPEN {
+            self.closed.push(self.open.remove(0));
+        }
     }
-    if group.is_load {
-        let passed = &writes[group.writes_before..];
-        passed.len() <= MOST_PASSED
-            && !passed.iter().any(|write| write.may_touch(func, aliases, access.root, address, 0, size))
-    } else {
-        group.fields.iter().all(|field| field.end() <= offset || offset + size <= field.offset)
+
+    /// Goes past an effect, and closes the groups of stores that cannot sink past it, but for its `own` group.
+    fn pass(&mut self, effect: Effect, own: Option<usize>) {
+        let (func, aliases) = (self.func, self.aliases);
+        let own_first_member = own.map(|own| self.open[own].members[0]);
+        let is_blocked = |group: &mut Group| {
+            let is_touched = |field: &Field| effect.may_touch(func, aliases, &group.footprint(field));
+            !group.is_load && Some(group.members[0]) != own_first_member && group.fields.iter().any(is_touched)
+        };
+        self.closed.extend(self.open.extract_if(.., is_blocked));
+        if !matches!(&effect, Effect::Access(access, _) if access.is_read()) {
+            self.writes.push(effect);
+        }
+    }
+
+    fn can_join(&self, group: &Group, access: &Access, address: &Linear) -> bool {
+        let func = self.func;
+        let is_alike = group.is_load == access.is_read()
+            && access.mask == Some(group.mask)
+            && alias::origin(func, access) == group.origin
+            && address.terms == group.address.terms
+            && address.lanes == group.address.lanes;
+        let reach = if access.partial_mask(func).is_some() { MASKED_REACH } else { REACH };
+        let offset = address.offset.wrapping_sub(group.address.offset);
+        if !is_alike || offset.unsigned_abs() > reach || group.members.len() == MOST_MEMBERS {
+            return false;
+        }
+        if group.is_load {
+            let (passed, footprint) = (&self.writes[group.writes_before..], Footprint::new(func, access, address));
+            passed.len() <= MOST_PASSED && !passed.iter().any(|write| write.may_touch(func, self.aliases, &footprint))
+        } else {
+            group.fields.iter().all(|field| field.end() <= offset || offset + access.size(func) <= field.offset)
+        }
     }
 }

@@ -22,11 +22,13 @@ mod tests;
 mod words;
 
 use super::scratch::{Fork, LaneLoop, Scratch};
+use crate::analysis::alias::Aliases;
+use crate::analysis::bounds;
+use crate::analysis::lanes::{LaneAnalysis, Terms};
 use crate::ir::types::I8;
-use crate::ir::{Block, Builder, Cfg, Func, Inst, Loops, Machine, Mem, Op, Value, Values};
-use crate::opt::alias::Aliases;
-use crate::opt::lanes::{Address, LaneAnalysis, Terms, near_offset};
-use crate::opt::{Context, bounds};
+use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Machine, Mem, Op, Value, Values};
+use crate::opt::Context;
+use crate::opt::address_builder::{AddressBuilder, Consumer};
 use addresses::{LaneAddresses, Scalars};
 use dense::Dense;
 use groups::{Field, Group, span};
@@ -72,13 +74,14 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         return false;
     }
     let (loops, aliases) = (Loops::new(func, &cfg), Aliases::new(func, &cfg, cx.module));
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.narrow_addresses);
+    let mut analysis = LaneAnalysis::new(&loops, cx.policy.addressing);
     let found: Vec<(Block, Vec<Group>)> =
-        cfg.order().iter().map(|&block| (block, groups::find(func, block, &mut analysis, &aliases))).collect();
+        cfg.order().iter().map(|&block| (block, groups::find(func, block, &loops, &mut analysis, &aliases))).collect();
     let mut coalescer = Coalescer {
         func,
         cx,
         cfg: &cfg,
+        loops: &loops,
         analysis,
         scratch: Scratch::default(),
         scalars: Scalars::default(),
@@ -95,6 +98,7 @@ struct Coalescer<'a, 'cx> {
     func: &'a mut Func,
     cx: &'a mut Context<'cx>,
     cfg: &'a Cfg,
+    loops: &'a Loops,
     analysis: LaneAnalysis<'a>,
     scratch: Scratch,
     scalars: Scalars,
@@ -105,7 +109,7 @@ struct Coalescer<'a, 'cx> {
 impl Coalescer<'_, '_> {
     fn note_read(&mut self, block: Block, group: &Group) {
         let extent = group.extent();
-        let is_constant = group.address.varying_stride(self.func).is_none();
+        let is_constant = !group.address.has_varying_term(self.func);
         if group.is_load
             && is_constant
             && self.func.constant_of(group.mask) == Some(1)
@@ -124,6 +128,8 @@ impl Coalescer<'_, '_> {
             && bounds::of(self.func, self.cx.module, &group.address).is_some_and(|bounds| bounds.holds(&span));
         let read =
             self.read.get(&group.address.terms).filter(|(by, _)| group.is_load && self.cfg.dominates(*by, block));
+        // A wrapped index is placed by a lane that is on, which the earlier read says nothing about.
+        let read = read.filter(|_| group.address.wrapped.is_none());
         let is_free = |lane: u32| {
             let start = group.address.offset.wrapping_add(group.address.lane(lane));
             let was_read = read.is_some_and(|(_, read)| {
@@ -176,7 +182,7 @@ impl Coalescer<'_, '_> {
 
     fn choose(&mut self, group: &Group, free: &[bool], block: Block) -> Candidate {
         let (machine, lanes) = (self.cx.machine, group.lanes());
-        let is_constant = group.address.varying_stride(self.func).is_none();
+        let is_constant = !group.address.has_varying_term(self.func);
         let masked = free.iter().filter(|&&free| !free).count() as u32;
         let keep_apart = group.is_load || group.lanes_keep_apart(self.func);
         let fields = match (group.is_load, keep_apart) {
@@ -223,19 +229,20 @@ impl Coalescer<'_, '_> {
         let Candidate { choice, fields, .. } = candidate;
         let offsets = group.lane_offsets();
         let needs_index = matches!(choice, Choice::Hardware | Choice::Loop)
-            || group.address.varying_stride(self.func).is_some()
+            || group.address.has_varying_term(self.func)
             || offsets.iter().any(|offset| offset.unsigned_abs() >= FAR_LANE);
         let readonly = group.members.iter().all(|&member| self.func.op(member).mem().is_some_and(|mem| mem.readonly));
+        let first = self.func.access(group.members[0]).expect("a member is an access");
+        let written = needs_index.then(|| self.analysis.address_as_written(self.func, &first));
         let mut b = self.func.before(place);
-        let (base, index) = if needs_index {
-            let Address { base, index, scale } = self.analysis.build_indexed(&mut b, &group.address, group.lanes());
-            (base, Some((index, scale)))
-        } else {
-            (self.analysis.build_uniform(&mut b, &group.address), None)
-        };
-        let (base, offset) = near_offset(&mut b, base, group.address.offset);
-        let start = (base, Mem { offset, readonly, ..Mem::default() });
-        let emitted = match (choice, index) {
+        let mut builder = AddressBuilder { b: &mut b, loops: self.loops, mask: Some(group.mask) };
+        let consumer = if matches!(choice, Choice::Runs(_)) { Consumer::Scalars } else { Consumer::Vector };
+        let index =
+            written.map(|written| builder.indexed(self.cx.module, (&group.address, &written), group.lanes(), consumer));
+        let base = index.as_ref().map_or_else(|| builder.uniform(&group.address), |index| index.base);
+        let start = (base.value, Mem { offset: base.offset, readonly, origin: group.origin, ..Mem::default() });
+        let vector_index = index.as_ref().map(|index| Index { lanes: index.index, scale: index.scale as u8 });
+        let emitted = match (choice, vector_index) {
             (Choice::Dense(dense), _) if group.is_load => dense.load(&mut b, start, &offsets, &fields, group.extent()),
             (Choice::Dense(dense), _) => dense.store(&mut b, start, &offsets, &fields),
             (Choice::Runs(runs), _) => {
@@ -272,7 +279,7 @@ fn by_hardware(
     b: &mut Builder,
     group: &Group,
     (base, mem): (Value, Mem),
-    (index, scale): (Value, u8),
+    Index { lanes: index, scale }: Index,
     fields: &[Field],
     free: &[bool],
 ) -> Emitted {
@@ -295,7 +302,7 @@ fn by_loop(
     place: Inst,
     group: &Group,
     (base, mem): (Value, Mem),
-    (index, scale): (Value, u8),
+    Index { lanes: index, scale }: Index,
     fields: &[Field],
 ) -> Emitted {
     let Group { is_load, mask, .. } = *group;

@@ -24,10 +24,12 @@ pub(super) fn describe(func: &Func, group: &Group, tally: &Tally, free: &[bool])
         let sizes: Vec<String> = tally.0.iter().rev().map(|(lanes, count)| format!("{count} x {lanes}-wide")).collect();
         format!("coalesced {members} into {} ({})", count(total, plain), sizes.join(", "))
     } else {
-        let reason = match group.address.varying_stride(func) {
-            Some(_) => "the lanes' addresses are not a constant distance apart, and no neighbour is accessed with them",
-            None if free.iter().all(|&free| free) => "the lanes are too far apart to share a wide access",
-            None => "some lanes may be off, and their bytes must not be touched",
+        let reason = if group.address.has_varying_term(func) {
+            "the lanes' addresses are not a constant distance apart, and no neighbour is accessed with them"
+        } else if free.iter().all(|&free| free) {
+            "the lanes are too far apart to share a wide access"
+        } else {
+            "some lanes may be off, and their bytes must not be touched"
         };
         let how = if total == 0 { String::new() } else { format!(" as {}", count(total, &format!("scalar {plain}"))) };
         format!("kept {members}{how}: {reason}")

@@ -6,16 +6,20 @@
 
 use super::groups::{Field, Group};
 use super::remarks::count;
+use crate::analysis::bounds;
+use crate::analysis::lanes::Term;
 use crate::ir::types::I32;
 use crate::ir::{Func, Mem, Op, TypeExt, Values};
-use crate::opt::{Context, bounds};
+use crate::opt::Context;
 
 /// Gives each member's value, if the group loads from such a table.
 pub(super) fn look_up(func: &mut Func, cx: &mut Context, group: &Group) -> Option<Values> {
     let (machine, ty) = (cx.machine, group.fields[0].ty);
-    let bounds =
-        bounds::of(func, cx.module, &group.address).filter(|_| group.is_load && group.address.lanes.is_empty())?;
-    let (index, factor) = group.address.sole_index(func).filter(|&(index, _)| func.ty(index).lane_type() == I32)?;
+    let (bounds, address) = (bounds::of(func, cx.module, &group.address)?, group.address.exact());
+    let Term { value: index, factor, .. } = address.sole_varying_term(func)?;
+    if !group.is_load || !address.lanes.is_empty() || func.ty(index).lane_type() != I32 {
+        return None;
+    }
     let (size, unit) = (bounds.size, i64::from(ty.lane_bytes()));
     let lanes = (size as u64 / unit as u64).next_power_of_two().max(u64::from(machine.vector_bytes) / unit as u64);
     let fits = |field: &Field| field.size() == unit && bounds.offset.wrapping_add(field.offset) % unit == 0;
@@ -23,7 +27,7 @@ pub(super) fn look_up(func: &mut Func, cx: &mut Context, group: &Group) -> Optio
     if !is_small
         || factor % unit != 0
         || !group.fields.iter().all(fits)
-        || !bounds.is_exact
+        || bounds.has_uniform_term
         || !machine.has(Op::Permute, ty, ty)
     {
         return None;

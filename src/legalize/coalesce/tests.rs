@@ -4,6 +4,7 @@
 //! ends, so a load that strays faults. The whole page is compared, gaps too.
 //! `LANELIFT_SEEDS=first..end` runs other seeds.
 
+use crate::analysis::lanes::Addressing;
 use crate::ir::eval::{Evaluator, Lanes};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{
@@ -109,7 +110,7 @@ impl Program<'_> {
         let index = self.b.op(self.random.pick(&[Op::ExtS, Op::ExtS, Op::ExtU]), wide, &[index]);
         let offsets = self.b.with_constant(Op::Mul, index, stride as u64);
         let base = self.b.splat(wide, self.params[0]);
-        let (addresses, null) = (self.b.binary(Op::Add, base, offsets), self.b.constant(I64, 0));
+        let (addresses, null) = (self.b.binary(Op::PtrAdd, base, offsets), self.b.constant(I64, 0));
         let stores = self.random.pick(&[0, 0, 0, 8, 8, 4]);
         for (offset, lane) in fields {
             let (ty, mem) =
@@ -215,7 +216,8 @@ fn random_groups_keep_their_meaning() {
         let (name, target) = (names[seed as usize % names.len()], &targets[seed as usize % names.len()]);
         let (module, symbol, inputs) = generate(seed, target.lanes());
         let expected = evaluate(&module, symbol, &inputs);
-        let policy = Policy { optimize: seed % 13 != 0, narrow_addresses: seed % 7 != 0, ..Policy::default() };
+        let addressing = if seed % 7 == 0 { Addressing::Bits64 } else { Addressing::Bits32 };
+        let policy = Policy { optimize: seed % 13 != 0, addressing, ..Policy::default() };
         let settings = Settings {
             policy,
             verify: true,

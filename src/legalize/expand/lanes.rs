@@ -1,8 +1,9 @@
 //! Operations across lanes: reductions, lanes chosen at run time, and compressing stores.
 
 use super::Expander;
+use crate::analysis::origins;
 use crate::ir::types::{I8, I32, I64};
-use crate::ir::{ANY_LANE, Align, IntCC, Machine, Mem, Op, TypeExt, Value};
+use crate::ir::{ANY_LANE, Align, IntCC, Machine, Mem, Op, Type, TypeExt, Value};
 
 /// A table of more registers than this is read from memory.
 const MOST_TABLE_REGISTERS: u32 = 8;
@@ -38,6 +39,12 @@ impl Expander<'_> {
         address
     }
 
+    /// Loads from an address inside the slot that begins at `start`.
+    fn load_inside(&mut self, start: Value, ty: Type, address: Value) -> Value {
+        let mem = Mem { origin: origins::of_object(self.builder.func, start), ..Mem::default() };
+        self.builder.op(Op::Load(mem), ty, &[address])
+    }
+
     /// `address + count * bytes`.
     fn advance(&mut self, address: Value, count: Value, bytes: u32) -> Value {
         let count = self.builder.resize(Op::ExtU, I64, count);
@@ -50,7 +57,7 @@ impl Expander<'_> {
         let lane = self.with(Op::And, lane, u64::from(ty.lane_count()) - 1);
         let start = self.in_memory(vector);
         let address = self.advance(start, lane, ty.lane_bytes());
-        self.builder.op(Op::Load(Mem::default()), ty.lane_type(), &[address])
+        self.load_inside(start, ty.lane_type(), address)
     }
 
     pub(super) fn permute(&mut self, table: Value, lanes: Value) -> Value {
@@ -85,7 +92,7 @@ impl Expander<'_> {
         (0..to.lane_count()).fold(self.builder.undef(to), |result, lane| {
             let index = self.builder.extract(lanes, lane);
             let address = self.advance(start, index, from.lane_bytes());
-            let element = self.builder.op(Op::Load(Mem::default()), from.lane_type(), &[address]);
+            let element = self.load_inside(start, from.lane_type(), address);
             self.builder.op(Op::Insert(lane as u8), to, &[result, element])
         })
     }
@@ -121,7 +128,7 @@ impl Expander<'_> {
 
     pub(super) fn compress_store(&mut self, mem: Mem, value: Value, mut address: Value, mask: Value) {
         let ty = self.ty(value);
-        let mem = Mem::at(mem.offset);
+        let mem = mem.plain();
         let native = self.has(Op::CompressStore(mem), ty) && ty.bytes() >= Machine::BLOCK_BYTES;
         let permutes = ty.lane_bytes() == 4 && ty.lane_count() >= 4 && self.has(Op::Permute, ty);
         let width = ty.lane_count().min(if native {
@@ -166,11 +173,11 @@ impl Expander<'_> {
                 (self.icmp_with(IntCC::UnsignedGreaterThanOrEqual, count, lanes), self.with(Op::Add, waste, 16));
             let start = self.select(fits, start, waste);
             if let Some(value) = at_start {
-                self.builder.effect(Op::Store(Mem::default()), &[value, start]);
+                self.builder.effect(Op::Store(Mem { offset: 0, ..mem }), &[value, start]);
             }
             if let Some(value) = at_end {
                 let end = self.advance(start, count, 4);
-                self.builder.effect(Op::Store(Mem::at(-4 * lanes as i32)), &[value, end]);
+                self.builder.effect(Op::Store(Mem { offset: -4 * lanes as i32, ..mem }), &[value, end]);
             }
         }
     }
@@ -185,7 +192,7 @@ impl Expander<'_> {
             let on = self.with(Op::And, shifted, 1);
             let is_on = self.icmp_with(IntCC::NotEqual, on, 0);
             let (element, place) = (self.builder.extract(value, lane), self.select(is_on, next, waste));
-            self.builder.effect(Op::Store(Mem::default()), &[element, place]);
+            self.builder.effect(Op::Store(Mem { offset: 0, ..mem }), &[element, place]);
             next = self.advance(next, on, ty.lane_bytes());
         }
     }

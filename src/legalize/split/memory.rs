@@ -4,9 +4,8 @@
 //! bytes after it on the same page reads more, so three lanes are never stored as four.
 
 use super::Splitter;
-use crate::ir::{Align, Inst, Machine, Mem, Op, Type, TypeExt, Value, Values, int_type};
+use crate::ir::{Align, Inst, Machine, Mem, Op, Origin, Type, TypeExt, Value, Values, int_type};
 use crate::legalize::shuffles::shift_down;
-use crate::opt::alias;
 use smallvec::smallvec;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
@@ -26,8 +25,12 @@ fn block_of(bytes: u32) -> Type {
 
 impl Splitter<'_> {
     pub(super) fn access(&mut self, inst: Inst, op: Op, args: &[Value]) {
-        let (Some(mut mem), Some(at)) = (op.mem(), op.address_operand()) else { return };
-        let data = alias::data(self.old, inst);
+        let (Some(access), Some(at)) = (self.old.access(inst), op.address_operand()) else { return };
+        let (mut op, mut mem, data) = (op, access.mem, access.data);
+        if let Origin::Slot(slot) = mem.origin {
+            mem.origin = Origin::Slot(self.slot(slot));
+            op.mem_mut().into_iter().for_each(|own| own.origin = mem.origin);
+        }
         let (ty, address) = (self.old.ty(data), self.scalar(args[at]));
         if let Op::StackAddr(slot) = self.old.op_of(args[at])
             && !op.is_indexed()

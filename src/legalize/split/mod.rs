@@ -210,14 +210,17 @@ impl Splitter<'_> {
         self.receive(results, &Values::from_slice(self.b.func.results(new)));
     }
 
+    /// The new function's slot for one of the old function's.
+    fn slot(&mut self, old: StackSlot) -> StackSlot {
+        let (size, align) = (self.old.slot_size(old), self.old.slot_align(old));
+        *self.slots.entry(old).or_insert_with(|| self.b.func.add_slot(size, align))
+    }
+
     fn constant(&mut self, op: Op, result: Value) {
         let shape = self.shape_of(result);
         let op = match op {
             Op::Vconst(_) => return self.pieces[result] = self.constant_pieces(result, shape),
-            Op::StackAddr(slot) => {
-                let (size, align) = (self.old.slot_size(slot), self.old.slot_align(slot));
-                Op::StackAddr(*self.slots.entry(slot).or_insert_with(|| self.b.func.add_slot(size, align)))
-            }
+            Op::StackAddr(slot) => Op::StackAddr(self.slot(slot)),
             op => op,
         };
         self.pieces[result] = smallvec![self.b.func.intern(op, shape.register); shape.count as usize];

@@ -1,9 +1,9 @@
 //! What a branch proves about values in the blocks that only it leads to.
 
 use super::Folder;
+use crate::analysis::range::is_condition;
 use crate::ir::types::I8;
 use crate::ir::{Block, Edge, Op, TypeExt, Value};
-use crate::opt::range::is_condition;
 use rustc_hash::FxHashMap;
 
 /// For a value, a block, and the constant that it is in all that the block dominates.

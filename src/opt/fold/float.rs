@@ -9,11 +9,13 @@ impl Folder<'_, '_> {
     pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let a = args[0];
         let (inner, operands) = self.func.view(a);
+        // Arithmetic that leaves every other number as it is still flushes a denormal.
+        let keeps_denormals = !self.cx.sets_float_mode;
         let Some(&b) = args.get(1) else {
             return match (op, inner) {
                 (Op::FNeg, Op::FNeg) => Some(operands[0]),
                 (Op::FAbs, Op::FNeg | Op::FAbs) => Some(self.unary(Op::FAbs, operands[0])),
-                (Op::FloatNarrow, Op::FloatWiden) if self.is_wide() => Some(operands[0]),
+                (Op::FloatNarrow, Op::FloatWiden) if self.is_wide() && keeps_denormals => Some(operands[0]),
                 (Op::ToS, Op::Trunc) => Some(self.build(op, ty, &operands)),
                 _ => None,
             };
@@ -21,10 +23,10 @@ impl Folder<'_, '_> {
         let number = self.constant(b).map(|bits| to_f64(self.ty(b), bits));
         let negated = self.func.matches(b, Op::FNeg).map(|[inner]| inner);
         match (op, number) {
-            (Op::FAdd, Some(zero @ 0.0)) if zero.is_sign_negative() => Some(a),
-            (Op::FSub, Some(zero @ 0.0)) if zero.is_sign_positive() => Some(a),
-            (Op::FMul | Op::FDiv, Some(1.0)) => Some(a),
-            (Op::FMul, Some(-1.0)) => Some(self.unary(Op::FNeg, a)),
+            (Op::FAdd, Some(zero @ 0.0)) if zero.is_sign_negative() && keeps_denormals => Some(a),
+            (Op::FSub, Some(zero @ 0.0)) if zero.is_sign_positive() && keeps_denormals => Some(a),
+            (Op::FMul | Op::FDiv, Some(1.0)) if keeps_denormals => Some(a),
+            (Op::FMul, Some(-1.0)) if keeps_denormals => Some(self.unary(Op::FNeg, a)),
             (Op::FMul | Op::FDiv, Some(number)) if inner == Op::FNeg => {
                 Some(self.with_constant(op, operands[0], from_f64(ty, -number)))
             }

@@ -1,10 +1,10 @@
 //! Rules for integer arithmetic, shifts, comparisons and conversions.
 
 use super::Folder;
+use crate::analysis::range::{Range, is_condition};
 use crate::ir::types::{I8, I32, I64};
 use crate::ir::{CondCode, IntCC, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Stage;
-use crate::opt::range::{Range, is_condition};
 
 impl Folder<'_, '_> {
     pub(super) fn integer(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
@@ -42,6 +42,9 @@ impl Folder<'_, '_> {
             let exact = inner == op && ty.signed(first).checked_add(ty.signed(bits)) == Some(ty.signed(sum));
             return Some(self.with_constant(if exact { op } else { Op::Add }, x, sum));
         }
+        if op == Op::PtrAdd {
+            return None;
+        }
         [(a, b), (b, a)].into_iter().find_map(|(x, y)| {
             let [negated] = self.func.matches(y, Op::Neg)?;
             Some(self.binary(Op::Sub, x, negated))
@@ -57,8 +60,8 @@ impl Folder<'_, '_> {
             return Some(self.with_constant(if exact { Op::AddNsw } else { Op::Add }, a, bits.wrapping_neg()));
         }
         match self.func.view(a) {
-            (Op::Add | Op::AddNsw, args) if args[0] == b => Some(args[1]),
-            (Op::Add | Op::AddNsw, args) if args[1] == b => Some(args[0]),
+            (Op::Add | Op::AddNsw | Op::PtrAdd, args) if args[0] == b => Some(args[1]),
+            (Op::Add | Op::AddNsw | Op::PtrAdd, args) if args[1] == b => Some(args[0]),
             _ => None,
         }
     }

@@ -3,10 +3,10 @@
 //! In `and(m, c)` of masks, `m` is the enclosing mask by convention, so no rule swaps the two.
 
 use super::Folder;
+use crate::analysis::range::{Range, is_condition};
 use crate::ir::types::I8;
 use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Stage;
-use crate::opt::range::{Range, is_condition};
 
 impl Folder<'_, '_> {
     /// The opposite of a condition.
@@ -175,6 +175,8 @@ impl Folder<'_, '_> {
         let (op, args) = self.func.view(condition);
         let op = match op {
             _ if !self.is_wide() => return None,
+            // A select keeps a denormal in any mode, and a minimum does not.
+            Op::Fcmp(_) if self.cx.sets_float_mode => return None,
             Op::Icmp(_) | Op::Fcmp(_) if args[..] == [a, b] => op,
             Op::Icmp(cc) if args[..] == [b, a] => Op::Icmp(cc.swap_args()),
             Op::Fcmp(cc) if args[..] == [b, a] => Op::Fcmp(cc.swap_args()),

@@ -47,7 +47,8 @@ impl Folder<'_, '_> {
                 self.rewrite(Op::Store(mem.unmasked()), &args[..2]);
             }
             _ => {
-                if let Some((base, bits)) = self.constant_operand(args[at], Op::Add) {
+                let added = self.constant_operand(args[at], Op::PtrAdd).or(self.constant_operand(args[at], Op::Add));
+                if let Some((base, bits)) = added {
                     op.mem_mut()?.offset = Mem::near((bits as i64).checked_add(mem.offset.into())?)?;
                     let mut args = Values::from_slice(args);
                     args[at] = base;
@@ -74,7 +75,7 @@ impl Folder<'_, '_> {
         if let Some(pointer) = data.pointers.iter().find(|pointer| pointer.at < end && start < pointer.at + 8) {
             let is_whole = pointer.at == start && ty == I64;
             let base = is_whole.then(|| self.func.intern(Op::SymbolAddr(pointer.symbol), ty))?;
-            return Some(self.with_constant(Op::Add, base, pointer.addend as u64));
+            return Some(self.with_constant(Op::PtrAdd, base, pointer.addend as u64));
         }
         let bytes: Vec<u8> = (start..end).map(|at| data.bytes.get(at as usize).copied().unwrap_or(0)).collect();
         Some(self.func.constant_from_bytes(ty, &bytes))

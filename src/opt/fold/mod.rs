@@ -19,6 +19,7 @@ mod memory;
 mod vector;
 
 use super::{Context, Stage, blocks, dead};
+use crate::analysis::float_mode::{self, Epoch};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Op, Type, TypeExt, Value, Values, semantics};
 use cranelift_entity::SecondaryMap;
@@ -81,6 +82,14 @@ fn branches_to_one_place(func: &Func, block: Block) -> bool {
 #[derive(PartialEq, Eq, Hash)]
 struct Expression(Op, Type, [Value; 3]);
 
+/// The value that an expression was given, and where.
+#[derive(Clone, Copy)]
+struct Numbered {
+    value: Value,
+    block: Block,
+    epoch: Epoch,
+}
+
 struct Folder<'a, 'cx> {
     func: &'a mut Func,
     cfg: &'a Cfg,
@@ -89,7 +98,9 @@ struct Folder<'a, 'cx> {
     /// The instruction being simplified. New ones go before it.
     inst: Inst,
     nesting: u32,
-    numbered: FxHashMap<Expression, (Value, Block)>,
+    numbered: FxHashMap<Expression, Numbered>,
+    /// The float mode at the current instruction.
+    epoch: Epoch,
     facts: Facts,
 }
 
@@ -97,7 +108,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
     fn new(func: &'a mut Func, cfg: &'a Cfg, cx: &'a Context<'cx>) -> Self {
         let (block, inst) = (func.entry(), Inst::reserved_value());
         let numbered = FxHashMap::with_capacity_and_hasher(func.clif.dfg.num_insts() / 4, Default::default());
-        Self { func, cfg, cx, block, inst, nesting: 0, numbered, facts: Facts::default() }
+        Self { func, cfg, cx, block, inst, nesting: 0, numbered, epoch: Epoch::Entry, facts: Facts::default() }
     }
 
     /// Says whether it decided a branch.
@@ -105,6 +116,8 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         // For each block that runs, the edges that it may take, as bits.
         let mut taken: SecondaryMap<Block, u8> = SecondaryMap::new();
         let mut decided = Vec::new();
+        let epochs =
+            if self.cx.sets_float_mode { float_mode::epochs(self.func, self.cfg) } else { SecondaryMap::new() };
         for (position, &block) in self.cfg.order().iter().enumerate() {
             let is_back = |edge: Edge| self.cfg.goes_back(self.func, edge);
             let may_take = |&edge: &Edge| is_back(edge) || taken[self.func.source(edge)] >> edge.index & 1 == 1;
@@ -112,7 +125,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             if position > 0 && edges.iter().all(|&edge| self.cfg.dominates(block, self.func.source(edge))) {
                 continue;
             }
-            self.block = block;
+            (self.block, self.epoch) = (block, epochs[block]);
             if !edges.iter().any(|&edge| is_back(edge)) {
                 blocks::remove_constant_params(self.func, self.cfg, block, &edges);
                 // A branch whose two edges are alike is taken whatever its condition is.
@@ -162,6 +175,9 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             self.func.set_args(inst, &args);
         }
         if !op.is_pure() {
+            if self.cx.sets_float_mode && float_mode::may_change(op) {
+                self.epoch = Epoch::After(inst);
+            }
             return self.simplify_effect(op, &args);
         }
         let result = self.func.result(inst);
@@ -180,12 +196,16 @@ impl<'a, 'cx> Folder<'a, 'cx> {
             operands.swap(0, 1);
         }
         let entry = self.numbered.entry(Expression(op, ty, operands));
-        match (&entry, fresh) {
-            (Entry::Occupied(known), _) if self.cfg.dominates(known.get().1, self.block) => {
-                return Some(known.get().0);
+        if let Entry::Occupied(known) = &entry {
+            let Numbered { value, block, epoch } = *known.get();
+            let is_same_mode =
+                epoch == self.epoch || !args.first().is_some_and(|&arg| float_mode::affects(op, self.func.ty(arg)));
+            if is_same_mode && self.cfg.dominates(block, self.block) {
+                return Some(value);
             }
-            (_, Some(fresh)) => _ = entry.insert_entry((fresh, self.block)),
-            _ => {}
+        }
+        if let Some(value) = fresh {
+            entry.insert_entry(Numbered { value, block: self.block, epoch: self.epoch });
         }
         None
     }
@@ -251,15 +271,20 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         }
         let operand = self.ty(args[0]);
         let scalar_count = op.is_shift() && !self.ty(args[1]).is_vector();
-        let apply = |mut lane: SmallVec<[u64; 3]>| {
+        // A host may flush denormals, so what is done with one is left for run time.
+        let mut needs_float_mode = false;
+        let mut apply = |mut lane: SmallVec<[u64; 3]>| {
             if scalar_count {
                 lane[1] %= u64::from(ty.lane_bits());
             }
-            semantics::lane(op, ty, operand, &lane)
+            let result = semantics::lane(op, ty, operand, &lane)?;
+            needs_float_mode |= float_mode::affects_lane(op, (operand, &lane), (ty, result));
+            Some(result)
         };
         let packs = op.class() == Class::Convert && args.len() == 2;
         if !packs && let Some(lane) = args.iter().map(|&arg| self.constant(arg)).collect() {
-            return Some(self.func.constant(ty, apply(lane)?));
+            let bits = apply(lane)?;
+            return (!needs_float_mode).then(|| self.func.constant(ty, bits));
         }
         let mut columns: Vec<Vec<u64>> =
             args.iter().map(|&arg| self.func.constant_lanes(arg)).collect::<Option<_>>()?;
@@ -268,7 +293,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         }
         let row = |lane: usize| columns.iter().map(|column| column[lane % column.len()]).collect();
         let lanes: Vec<u64> = (0..ty.lane_count() as usize).map(|lane| apply(row(lane)).unwrap_or(0)).collect();
-        self.vector_constant(ty, &lanes)
+        if needs_float_mode { None } else { self.vector_constant(ty, &lanes) }
     }
 
     /// An operation on splats is the splat of a scalar operation.

@@ -1,6 +1,7 @@
 //! Rules for the operations that move data between lanes.
 
 use super::Folder;
+use crate::analysis::float_mode;
 use crate::ir::types::I32;
 use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value, Values, semantics};
 use smallvec::SmallVec;
@@ -50,7 +51,11 @@ impl Folder<'_, '_> {
                 }
             },
             Op::Reduce(combine) => {
-                let bits = semantics::reduce(combine, ty, self.func.constant_lanes(a)?)?;
+                let lanes = self.func.constant_lanes(a)?;
+                if lanes.iter().any(|&bits| float_mode::may_sum_to_denormal(ty, bits)) {
+                    return None;
+                }
+                let bits = semantics::reduce(combine, ty, lanes)?;
                 Some(self.func.constant(ty, bits))
             }
             _ => None,

@@ -1,0 +1,21 @@
+//! Puts on each access the object that it stays inside.
+//!
+//! Later passes rebuild addresses in whatever way is cheapest, so their arithmetic says nothing about objects.
+//! The origin stays on the access through all of that.
+
+use super::Context;
+use crate::analysis::origins::Origins;
+use crate::ir::{Cfg, Func};
+
+/// No instruction changes, so there is nothing to fold or to verify afterwards.
+pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+    stamp(func);
+    false
+}
+
+pub(crate) fn stamp(func: &mut Func) {
+    let origins = Origins::new(func, &Cfg::new(func));
+    for access in func.all_accesses() {
+        func.set_origin(access.inst, origins.of(access.pointer(func)));
+    }
+}

@@ -1,0 +1,222 @@
+//! Gives a loop a second copy for the case that two pointer parameters are equal, if that case holds the loop back.
+//!
+//! A caller may pass one array twice. Most loops are as fast either way, since each iteration reads its element
+//! before it writes it. But a load of `settings->gain` cannot leave a loop that writes through another parameter,
+//! unless the two differ. So a test before the loop finds out, and the accesses of the usual copy say that they do.
+//!
+//! ```text
+//! loop:  out[i] = in[i] * settings->gain     =>     brif (settings != out), loop, cold copy of the loop
+//! ```
+
+use super::blocks::preheader;
+use super::copy::{Escapes, Region};
+use super::{Context, count_insts};
+use crate::analysis::alias::{self, Aliases, Relation};
+use crate::analysis::dependence;
+use crate::analysis::invariance::is_invariant;
+use crate::analysis::lanes::LaneAnalysis;
+use crate::ir::types::I8;
+use crate::ir::{Access, Block, Cfg, Class, Edge, Func, IntCC, Loop, LoopData, Loops, Op, Origin, Value};
+use cranelift_entity::SecondaryMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// In instructions. A longer loop has no registers to spare for the loads that would leave it.
+const LARGEST_FOR_HOISTING: usize = 400;
+const LARGEST_LOOP: usize = 3000;
+const LARGEST_FUNCTION: usize = 40_000;
+/// How many accesses back a neighbour is searched for.
+const WINDOW: usize = 32;
+/// How many pairs of parameters may be compared before a loop.
+const MOST_TESTS: usize = 64;
+
+/// A loop that gets a copy.
+struct Plan {
+    this: Loop,
+    /// The parameters that the usual copy takes to differ from the others.
+    unshared: BTreeSet<Value>,
+    /// The pairs that must differ for that to hold.
+    tests: BTreeSet<(Value, Value)>,
+}
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    // The parameters that are accessed, and whether each is written through.
+    let mut params: BTreeMap<Value, bool> = BTreeMap::new();
+    for access in func.all_accesses() {
+        if let Origin::Param(param) = access.mem.origin {
+            *params.entry(param).or_default() |= access.is_write();
+        }
+    }
+    if params.len() < 2 || !params.values().any(|&is_written| is_written) {
+        return false;
+    }
+    let cfg = Cfg::new(func);
+    let loops = Loops::new(func, &cfg);
+    let (aliases, lanes) = (Aliases::new(func, &cfg, cx.module), LaneAnalysis::new(&loops, cx.policy.addressing));
+    let plans = Search { func, cfg: &cfg, loops: &loops, aliases, lanes, params }.plans();
+    if plans.is_empty() {
+        return false;
+    }
+    let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
+    for plan in &plans {
+        loops.all[plan.this].blocks.iter().for_each(|&block| regions[block] = Some(plan.this.as_u32()));
+    }
+    let mut escapes = Escapes::open(func, &cfg, &regions);
+    // One loop's exit may be another's entry, so all get their preheaders before any is copied.
+    let preheaders: Vec<Block> = plans.iter().map(|plan| preheader(func, &cfg, &loops, plan.this)).collect();
+    for (plan, preheader) in plans.iter().zip(preheaders) {
+        make_versions(func, &mut escapes, &loops.all[plan.this], preheader, plan);
+    }
+    escapes.close(func);
+    true
+}
+
+fn make_versions(func: &mut Func, escapes: &mut Escapes, data: &LoopData, preheader: Block, plan: &Plan) {
+    let fallback = escapes.paste(func, &Region::new(func, &data.blocks));
+    for block in &data.blocks {
+        func.set_cold(fallback[block]);
+        for access in func.accesses(*block).collect::<Vec<_>>() {
+            if let Origin::Param(param) = access.mem.origin
+                && plan.unshared.contains(&param)
+            {
+                func.set_origin(access.inst, Origin::UnsharedParam(param));
+            }
+        }
+    }
+    let entry = Edge { branch: func.terminator(preheader), index: 0 };
+    let args = func.edge_args(entry);
+    let mut b = func.before(entry.branch);
+    let mut all_differ = b.constant(I8, 1);
+    for &(first, second) in &plan.tests {
+        let differ = b.icmp(IntCC::NotEqual, first, second);
+        all_differ = b.binary(Op::And, all_differ, differ);
+    }
+    b.brif(all_differ, (data.header, &args), (fallback[&data.header], &args));
+    func.remove(entry.branch);
+}
+
+struct Search<'a> {
+    func: &'a Func,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    aliases: Aliases<'a>,
+    lanes: LaneAnalysis<'a>,
+    params: BTreeMap<Value, bool>,
+}
+
+impl Search<'_> {
+    /// No two of the loops share a block: an outer loop's copy also serves the loops inside it.
+    fn plans(&mut self) -> Vec<Plan> {
+        let mut wanted: SecondaryMap<Loop, BTreeSet<Value>> = SecondaryMap::new();
+        for (this, data) in &self.loops.all {
+            if !self.func.is_cold(data.header) && self.size(this) <= LARGEST_LOOP {
+                wanted[this] = self.params_that_hold_back(this);
+            }
+        }
+        let mut function_size = count_insts(self.func);
+        let mut plans = Vec::new();
+        // Inner loops come first.
+        for (this, data) in &self.loops.all {
+            let unshared = std::mem::take(&mut wanted[this]);
+            if unshared.is_empty() {
+                continue;
+            }
+            if let Some(outer) = self.loops.around(data.header).skip(1).find(|&outer| !wanted[outer].is_empty()) {
+                wanted[outer].extend(unshared);
+                continue;
+            }
+            let tests = self.tests(&unshared);
+            function_size += self.size(this);
+            if tests.len() <= MOST_TESTS && function_size <= LARGEST_FUNCTION {
+                plans.push(Plan { this, unshared, tests });
+            }
+        }
+        plans
+    }
+
+    fn size(&self, this: Loop) -> usize {
+        self.loops.all[this].blocks.iter().map(|&block| self.func.insts(block).count()).sum()
+    }
+
+    /// An access is compared with those outside its loop too, so the tests cover the whole function's parameters.
+    fn tests(&self, unshared: &BTreeSet<Value>) -> BTreeSet<(Value, Value)> {
+        let mut tests = BTreeSet::new();
+        for &param in unshared {
+            for (&other, &is_written) in &self.params {
+                if other != param && (is_written || self.params[&param]) {
+                    tests.insert((param.min(other), param.max(other)));
+                }
+            }
+        }
+        tests
+    }
+
+    fn params_that_hold_back(&mut self, this: Loop) -> BTreeSet<Value> {
+        let (func, loops) = (self.func, self.loops);
+        let is_own = |block: &&Block| loops.innermost(**block) == Some(this) && !func.is_cold(**block);
+        let own_blocks = loops.all[this].blocks.iter().filter(is_own);
+        let accesses: Vec<Access> = own_blocks.flat_map(|&block| func.accesses(block)).collect();
+        let mut params = BTreeSet::new();
+        if self.size(this) <= LARGEST_FOR_HOISTING {
+            self.find_stuck_loads(this, &accesses, &mut params);
+        }
+        for (position, access) in accesses.iter().enumerate() {
+            if let Origin::Param(param) = access.mem.origin
+                && !params.contains(&param)
+                && self.is_cut_off_from_neighbour(access, &accesses[position.saturating_sub(WINDOW)..position])
+            {
+                params.insert(param);
+            }
+        }
+        params
+    }
+
+    /// Adds the parameters of the loads that only writes through other parameters keep in a loop.
+    fn find_stuck_loads(&self, this: Loop, accesses: &[Access], params: &mut BTreeSet<Value>) {
+        let (func, loops) = (self.func, self.loops);
+        let mut written = Vec::new();
+        for inst in loops.all[this].blocks.iter().flat_map(|&block| func.insts(block)) {
+            if func.op(inst).class() == Class::Barrier {
+                return;
+            }
+            let write = func.access(inst).filter(Access::is_write);
+            written.extend(write.map(|write| alias::origin(func, &write)));
+        }
+        let (_, latches) = loops.entries_and_latches(func, self.cfg, this);
+        for read in accesses.iter().filter(|access| access.is_read()) {
+            let Origin::Param(param) = read.mem.origin else { continue };
+            let relations = || written.iter().map(|&origin| self.aliases.relation(read.mem.origin, origin));
+            let only_params_interfere = relations().all(|relation| relation != Relation::Unknown)
+                && relations().any(|relation| relation != Relation::Apart);
+            let block = func.def_block(read.data);
+            let runs_every_trip = latches.iter().all(|&latch| self.cfg.dominates(block, func.source(latch)));
+            let is_fixed = || func.args(read.inst).iter().all(|&arg| is_invariant(func, loops, this, arg));
+            if only_params_interfere && runs_every_trip && is_fixed() {
+                params.insert(param);
+            }
+        }
+    }
+
+    /// Whether an access could be merged with one of the `earlier`, but for one through another parameter between them.
+    fn is_cut_off_from_neighbour(&mut self, access: &Access, earlier: &[Access]) -> bool {
+        let Some(position) = earlier.iter().rposition(|other| self.could_merge(other, access)) else { return false };
+        // A load would move up to its neighbour, and a store down to this one.
+        let moved = if access.is_read() { access } else { &earlier[position] };
+        earlier[position + 1..].iter().any(|between| {
+            let relation = self.aliases.relation(moved.mem.origin, between.mem.origin);
+            matches!(relation, Relation::SameIfEqual(..))
+                && (moved.is_write() || between.is_write())
+                && dependence::may_overlap(self.func, &self.aliases, &mut self.lanes, moved, between)
+        })
+    }
+
+    /// Whether two gathers or two scatters could be made as one.
+    fn could_merge(&mut self, first: &Access, second: &Access) -> bool {
+        let func = self.func;
+        let are_alike = first.mem.origin == second.mem.origin
+            && first.is_read() == second.is_read()
+            && first.index.is_some()
+            && second.index.is_some()
+            && func.block_of(first.inst) == func.block_of(second.inst);
+        are_alike && self.lanes.address(func, first).terms == self.lanes.address(func, second).terms
+    }
+}
