@@ -280,7 +280,7 @@ impl Compiler {
         wrap_signed_int: bool;
         /// Makes each export and each task flush denormals to zero while it runs. Off by default.
         flush_denormals: bool;
-        /// Allows a varying offset from a uniform pointer to pass 2^31 elements: `--addressing=64`. Off by default.
+        /// Gives `size_t` 64 bits, and lets a 32-bit index wrap inside an array: `--addressing=64`. Off by default.
         wide_addresses: bool;
         /// Collects remarks and warnings about performance. On by default.
         remarks: bool;

@@ -300,7 +300,7 @@ operations! {
         /// The floating-point control word, as an `i32`.
         GetFloatMode "get_float_mode" Barrier;
         SetFloatMode "set_float_mode" Barrier;
-        /// `(parameters...)`: these pointer parameters of the function do not alias one another.
+        /// `(parameters...)`: any two of these pointer parameters are equal, or lead to different bytes.
         Distinct "distinct" Pinned;
         /// `(condition, tail_is_rare)`, in the header of a `foreach`'s loop: gives the condition, which says whether
         /// all lanes are on. Once that is false, it stays false until the loop ends. The second operand is a hint.

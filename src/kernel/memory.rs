@@ -92,7 +92,7 @@ impl Kernel<'_> {
         }
     }
 
-    /// Promises that these pointer parameters do not alias one another.
+    /// Promises that any two of these pointer parameters are equal, or lead to different bytes.
     pub(crate) fn distinct(&mut self, pointers: &[Value]) {
         if pointers.len() > 1 {
             self.effect(Op::Distinct, pointers);

@@ -81,7 +81,7 @@ impl<'c> Context<'c> {
 }
 
 impl<'c> Lowerer<'_, 'c, '_> {
-    /// ISPC says that no two pointer or reference parameters lead to the same memory.
+    /// ISPC says that no two pointer or reference parameters lead to the same memory. We allow equal ones too.
     pub(super) fn promise_distinct(&mut self, signature: &Signature, args: &[Value]) {
         let is_address = |&ty: &Ty| {
             let target = self.types.target(ty).filter(|target| !ty.is_varying() && target.soa_width().is_none());
