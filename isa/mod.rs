@@ -1,21 +1,97 @@
-//! The back ends.
+//! The back ends, and the seam between them and the rest of the compiler.
+//!
+//! A [`Target`] names an instruction set, and each instruction set belongs to one [`Backend`]. The passes see a
+//! back end only as a [`Machine`]. The object writer and the JIT see it as [`Code`], and ask the back end about
+//! whatever in that depends on the architecture. Nothing outside a back end's folder knows more.
 
 mod code;
 mod code_model;
+mod features;
 mod os;
 mod protector;
+mod target;
 mod x86;
 
-pub(crate) use code::{Code, Codes, FrameStep, Referent, Relocation};
+pub(crate) use code::{Code, Codes, Referent, Relocation};
 pub(crate) use code_model::{CodeModel, is_zero_filled};
 pub(crate) use os::Os;
 pub(crate) use protector::Canaries;
 pub use protector::StackProtector;
-#[cfg(feature = "build")]
-pub(crate) use x86::forwarder;
-pub(crate) use x86::{
-    DispatchState, Syntax, Target, UNPROBED, compile, disassemble, dispatcher, feature_probe, import_stub,
-};
+pub(crate) use target::Target;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::host::FloatMode;
+
+use crate::ir::{Costs, Fault, Func, Machine, Module, Symbol};
+use features::Features;
+use gimli::write::{Address, CommonInformationEntry, FrameDescriptionEntry};
+use protector::CanaryImports;
+use target::{InstructionSet, Processor};
+
+/// Every back end in this build.
+const BACKENDS: &[&dyn Backend] = &[&x86::X86];
+
+/// An `int32_t` that a program may set, to keep dispatchers from choosing a higher level of instruction set.
+pub(crate) const LEVEL_CAP: &str = "lanelift_max_isa";
+
+/// All that depends on an architecture.
+pub(crate) trait Backend: Sync + std::fmt::Debug {
+    /// Its instruction sets, from the oldest to the newest.
+    fn instruction_sets(&self) -> &'static [InstructionSet];
+
+    /// The processors that `--cpu` can name.
+    fn processors(&self) -> &'static [Processor];
+
+    /// The processor that this program runs on, if it has the back end's architecture.
+    fn host(&self) -> Option<Host>;
+
+    /// What the passes need to know of a target: its widths, what is legal, and costs.
+    fn machine(&self, target: &Target) -> Machine;
+
+    /// Compiles a function that has been legalized for the target's machine.
+    fn compile(&self, func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Code, Fault>;
+
+    /// A function's instructions, one to a line, followed by its constants.
+    fn disassemble(&self, code: &Code, module: &Module, syntax: Syntax) -> String;
+
+    /// What an object file must know of the architecture.
+    fn object_facts(&self) -> ObjectFacts;
+
+    /// How an object file describes a relocation to the linker.
+    fn relocation_flags(&self, relocation: &Relocation) -> object::RelocationFlags;
+
+    /// Applies a relocation, as a linker would. `code` is a function's bytes, which will run at `code_address`.
+    fn relocate(&self, relocation: &Relocation, code: &mut [u8], code_address: usize, referent_address: usize);
+
+    /// The DWARF unwind rules that hold on entry to every function.
+    fn common_frame_rules(&self) -> CommonInformationEntry;
+
+    /// The DWARF unwind rules of a function that begins at `start`.
+    fn frame_rules(&self, code: &Code, start: Address) -> FrameDescriptionEntry;
+
+    /// A function's `UNWIND_INFO` for Windows. A function with no frame needs none.
+    fn windows_unwind_info(&self, code: &Code) -> Option<Vec<u8>>;
+
+    /// What a stack canary needs of a system's C library.
+    fn canary_imports(&self, os: Os) -> CanaryImports;
+
+    /// A function that jumps to an import, by way of the import's entry in the global offset table.
+    fn import_stub(&self, import: Symbol) -> Code;
+
+    /// A function that jumps to another, with every register as its caller left it.
+    #[cfg(feature = "build")]
+    fn forwarder(&self, callee: Symbol) -> Code;
+
+    /// The code of each dispatcher, and of any helpers, whose symbols it adds to the module. The dispatchers obey
+    /// [`LEVEL_CAP`], which it defines too.
+    fn dispatchers(&self, dispatchers: &[Dispatcher], module: &mut Module) -> Codes;
+}
+
+/// The processor that this program runs on.
+#[derive(Clone, Copy)]
+pub(crate) struct Host {
+    features: Features,
+    costs: Costs,
+}
 
 /// How to compile, besides the target.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,8 +102,33 @@ pub(crate) struct Options {
     pub(crate) jit: bool,
     /// Fill in [`Code::lines`].
     pub(crate) lines: bool,
-    /// Set up `rbp` even in a function that needs no frame.
+    /// Set up the frame pointer even in a function that needs no frame.
     pub(crate) frame_pointer: bool,
     pub(crate) code_model: CodeModel,
     pub(crate) canaries: Option<Canaries>,
+}
+
+/// How a disassembly is written, where an architecture has more than one way.
+#[derive(Clone, Copy)]
+pub(crate) enum Syntax {
+    Intel,
+    Att,
+}
+
+/// What an object file must know of an architecture.
+pub(crate) struct ObjectFacts {
+    pub(crate) architecture: object::Architecture,
+    /// Fills the gaps between functions. Running into it traps.
+    pub(crate) padding_byte: u8,
+    /// The ELF section that linkers put after all others, for [far](CodeModel::is_far) variables.
+    pub(crate) far_section_name: &'static str,
+    /// The flags that mark that section, besides those of any writable data.
+    pub(crate) far_section_flags: object::elf::SectionFlags,
+}
+
+/// A function that jumps to the best version of an export that the processor can run.
+pub(crate) struct Dispatcher {
+    pub(crate) symbol: Symbol,
+    /// Each version with its target, from the newest instruction set to the oldest.
+    pub(crate) versions: Vec<(Target, Symbol)>,
 }

@@ -4,7 +4,7 @@ use crate::emit::bindings::Bindings;
 use crate::emit::{disassemble, header};
 use crate::interface::Interface;
 use crate::ir::{self, Module};
-use crate::isa::{Codes, Syntax};
+use crate::isa::{Codes, Syntax, Target};
 use crate::reflection::{self, Reflection};
 use crate::report::Report;
 
@@ -58,6 +58,7 @@ impl Objects {
 pub struct Object {
     pub(crate) suffix: Option<&'static str>,
     pub(crate) bytes: Vec<u8>,
+    pub(crate) target: Target,
     pub(crate) module: Module,
     pub(crate) codes: Codes,
     /// Its own or, for a dispatcher, those of all targets.
@@ -91,12 +92,12 @@ impl Object {
 
     /// The machine code, in Intel syntax.
     pub fn disassembly(&self) -> String {
-        disassemble(&self.module, &self.codes, Syntax::Intel)
+        disassemble(&self.module, &self.codes, &self.target, Syntax::Intel)
     }
 
     /// The machine code, in AT&T syntax.
     pub fn att_disassembly(&self) -> String {
-        disassemble(&self.module, &self.codes, Syntax::Att)
+        disassemble(&self.module, &self.codes, &self.target, Syntax::Att)
     }
 
     /// The wide CLIF that the last pass left.

@@ -234,6 +234,6 @@ impl Runner<'_> {
             }
         }
         let options = self.settings.back_end;
-        self.timed(BACK_END, |func, cx| isa::compile(func, cx.module, target, &options))
+        self.timed(BACK_END, |func, cx| target.backend().compile(func, cx.module, target, &options))
     }
 }

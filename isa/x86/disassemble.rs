@@ -1,43 +1,35 @@
 //! Reads code back with an independent decoder: to print it, and to check that it suits its target.
 
-use super::features::Features;
 use crate::ir::{Module, lane_from_bytes};
-use crate::isa::{Code, Referent, Target};
+use crate::isa::{Code, Features, Referent, Syntax, Target};
 use iced_x86::{
-    CpuidFeature, Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, IntelFormatter, SymbolResolver,
-    SymbolResult,
+    CpuidFeature, Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, IntelFormatter, OpKind,
+    SymbolResolver, SymbolResult,
 };
-use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::collections::{BTreeMap, BTreeSet};
 
 fn decode(code: &Code) -> impl Iterator<Item = Instruction> {
     Decoder::new(64, &code.bytes, DecoderOptions::NONE).into_iter()
 }
 
-/// What each instruction refers to, by its offset.
+/// The name of what each instruction refers to, by the instruction's offset.
 struct Names(BTreeMap<u64, String>);
 
 impl SymbolResolver for Names {
     fn symbol(
         &mut self,
         inst: &Instruction,
-        _: u32,
-        operand: Option<u32>,
+        _operand: u32,
+        instruction_operand: Option<u32>,
         address: u64,
-        _: u32,
+        _address_size: u32,
     ) -> Option<SymbolResult<'_>> {
-        use iced_x86::OpKind::{Memory, NearBranch64};
-        let name =
-            self.0.get(&inst.ip()).filter(|_| matches!(inst.op_kind(operand.unwrap_or(0)), Memory | NearBranch64))?;
-        Some(SymbolResult::with_str(address, name))
+        // The formatter also asks about immediates, which have no names.
+        if !matches!(inst.op_kind(instruction_operand.unwrap_or(0)), OpKind::Memory | OpKind::NearBranch64) {
+            return None;
+        }
+        self.0.get(&inst.ip()).map(|name| SymbolResult::with_str(address, name))
     }
-}
-
-/// How instructions are written.
-#[derive(Clone, Copy)]
-pub(crate) enum Syntax {
-    Intel,
-    Att,
 }
 
 fn formatter(syntax: Syntax, names: Names) -> Box<dyn Formatter> {
@@ -56,15 +48,28 @@ fn formatter(syntax: Syntax, names: Names) -> Box<dyn Formatter> {
     formatter
 }
 
-/// A function's instructions, one a line, followed by its constants.
-pub(crate) fn disassemble(code: &Code, module: &Module, syntax: Syntax) -> String {
+fn is_jump(inst: &Instruction) -> bool {
+    inst.is_jcc_short_or_near() || inst.is_jmp_short_or_near()
+}
+
+/// The name of each offset that a jump goes to.
+fn labels(insts: &[Instruction]) -> BTreeMap<u64, String> {
+    let targets: BTreeSet<u64> =
+        insts.iter().filter(|inst| is_jump(inst)).map(Instruction::near_branch_target).collect();
+    targets.into_iter().enumerate().map(|(number, offset)| (offset, format!(".L{number}"))).collect()
+}
+
+/// A function's instructions, one to a line, followed by its constants.
+pub(super) fn listing(code: &Code, module: &Module, syntax: Syntax) -> String {
     let insts: Vec<Instruction> = decode(code).collect();
     let mut names = BTreeMap::new();
+    // The size of each constant that is read, by its offset.
     let mut constants = BTreeMap::new();
     for relocation in &code.relocations {
-        let inst = &insts[insts.partition_point(|inst| inst.ip() <= relocation.at.into()) - 1];
-        let offset = i64::from(relocation.addend) + (inst.next_ip() - u64::from(relocation.at)) as i64;
-        let name = match relocation.to {
+        let place = u64::from(relocation.offset);
+        let inst = &insts[insts.partition_point(|inst| inst.ip() <= place) - 1];
+        let offset = i64::from(relocation.addend) + (inst.next_ip() - place) as i64;
+        let name = match relocation.referent {
             Referent::Constants => {
                 constants.insert(offset as usize, inst.memory_size().size());
                 format!(".LC{offset}")
@@ -75,31 +80,31 @@ pub(crate) fn disassemble(code: &Code, module: &Module, syntax: Syntax) -> Strin
         };
         names.insert(inst.ip(), name);
     }
-    let jumps = || insts.iter().filter(|inst| inst.is_jcc_short_or_near() || inst.is_jmp_short_or_near());
-    let mut labels: Vec<u64> = jumps().map(Instruction::near_branch_target).collect();
-    labels.sort_unstable();
-    labels.dedup();
-    let label = |offset: u64| Some(format!(".L{}", labels.binary_search(&offset).ok()?));
-    names.extend(jumps().filter_map(|jump| Some((jump.ip(), label(jump.near_branch_target())?))));
+    let labels = labels(&insts);
+    for jump in insts.iter().filter(|inst| is_jump(inst)) {
+        names.insert(jump.ip(), labels[&jump.near_branch_target()].clone());
+    }
 
     let mut formatter = formatter(syntax, Names(names));
     let mut text = String::new();
     for inst in &insts {
-        text.extend(label(inst.ip()).map(|label| label + ":\n"));
-        text.push_str("    ");
+        if let Some(label) = labels.get(&inst.ip()) {
+            text += &format!("{label}:\n");
+        }
+        text += "    ";
         formatter.format(inst, &mut text);
-        text.push('\n');
+        text += "\n";
     }
     for (offset, size) in constants {
-        let word = |bytes| format!("{:#x}", lane_from_bytes(bytes));
-        let words: Vec<String> = code.constants[offset..offset + size].chunks(4).map(word).collect();
-        let _ = writeln!(text, ".LC{offset}: .long {}", words.join(", "));
+        let words = code.constants[offset..offset + size].chunks(4);
+        let words: Vec<String> = words.map(|word| format!("{:#x}", lane_from_bytes(word))).collect();
+        text += &format!(".LC{offset}: .long {}\n", words.join(", "));
     }
     text
 }
 
-/// Which of our features promises a feature of the decoder's, if any does.
-fn promised_by(feature: CpuidFeature) -> Option<Features> {
+/// The feature of ours that implies a feature of the decoder's, if any does.
+fn implied_by(feature: CpuidFeature) -> Option<Features> {
     use CpuidFeature::*;
     Some(match feature {
         INTEL8086 | INTEL186 | INTEL286 | INTEL386 | INTEL486 | X64 | CMOV | MULTIBYTENOP | TSC | SSE | SSE2 => {
@@ -110,7 +115,7 @@ fn promised_by(feature: CpuidFeature) -> Option<Features> {
         AVX => Features::AVX,
         AVX2 | F16C | BMI1 | BMI2 | LZCNT => Features::AVX2,
         FMA => Features::FMA,
-        RDRAND => Features::RDRAND,
+        RDRAND => Features::RANDOM,
         AVX512F | AVX512CD | AVX512VL | AVX512BW | AVX512DQ => Features::AVX512,
         AVX512_VBMI | AVX512_VBMI2 | AVX512_BITALG | AVX512_VPOPCNTDQ => Features::VBMI,
         _ => return None,
@@ -118,8 +123,8 @@ fn promised_by(feature: CpuidFeature) -> Option<Features> {
 }
 
 /// Fails if an instruction is invalid, or needs more than the target has.
-pub(crate) fn check_features(code: &Code, target: &Target) -> Result<(), String> {
-    let allowed = |&feature: &CpuidFeature| promised_by(feature).is_some_and(|needed| target.features.has(needed));
+pub(super) fn check_features(code: &Code, target: &Target) -> Result<(), String> {
+    let allowed = |&feature: &CpuidFeature| implied_by(feature).is_some_and(|needed| target.features.has(needed));
     match decode(code).find(|inst| inst.is_invalid() || !inst.cpuid_features().iter().all(allowed)) {
         Some(inst) => Err(format!("{target} does not have `{inst}`")),
         None => Ok(()),

@@ -1,228 +1,336 @@
-//! Deletes instructions that nothing reads, and folds those with one reader into it.
+//! Deletes the instructions that nothing reads, and folds an instruction that has one reader into that reader.
 //!
 //! ```text
 //! a = movups [p]; b = addps c, a           =>  b = addps c, [p]
 //! a = vextractf128 b; movups [p], a        =>  vextractf128 [p], b
 //! a = addps b, c; d = blendm old, a {k}    =>  d = addps b, c {k}, keeping old
+//! a = cmpps b, c; d = kand a, k            =>  d = cmpps b, c {k}
 //! a = pand b, c; d = pxor a, e             =>  d = pternlog b, c, e
 //! ```
+//!
+//! The last three need AVX-512. Folding moves the first instruction down to the second, so both must be in one block,
+//! and a load never moves past anything that may write memory.
 
-use super::encode::Form;
-use super::encode::Opcode::*;
-use super::features::Features;
-use super::inst::{Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
-use regalloc2::OperandKind;
+use super::body::{Body, Constant};
+use super::inst::{Inst, Role};
+use super::opcodes::Form;
+use super::opcodes::Opcode::*;
+use super::registers::{ByClass, MASK, NONE, Reg};
+use crate::isa::Features;
 use smallvec::SmallVec;
 
-/// The truth tables of `vpternlog`'s three inputs themselves.
-const TERNARY_INPUTS: [u8; 3] = [0xf0, 0xcc, 0xaa];
-
 /// Gives the number of uses of each register.
-pub(crate) fn run(body: &mut Body, features: Features) -> Vec<u32> {
-    let uses = delete_dead(body);
+pub(super) fn run(body: &mut Body, features: Features) -> Vec<u32> {
+    let use_counts = delete_dead(body);
     let mut folder = Folder {
-        avx: features.has(Features::AVX),
-        avx512: features.has(Features::AVX512),
-        uses,
+        has_avx: features.has(Features::AVX),
+        has_avx512: features.has(Features::AVX512),
+        use_counts,
         definitions: vec![0; body.regs.len()],
-        kept: Vec::new(),
-        settled: 0,
+        output: Vec::new(),
+        after_last_effect: 0,
     };
-    for block in 0..body.blocks.len() {
-        let mut insts = std::mem::take(&mut body.blocks[block].insts);
+    for number in 0..body.blocks.len() {
+        let mut insts = std::mem::take(&mut body.blocks[number].insts);
         for inst in insts.drain(..) {
             folder.add(body, inst);
         }
-        insts.extend(folder.kept.drain(..).flatten());
-        folder.settled = 0;
-        body.blocks[block].insts = insts;
+        insts.extend(folder.output.drain(..).flatten());
+        folder.after_last_effect = 0;
+        body.blocks[number].insts = insts;
     }
-    folder.uses
+    folder.use_counts
 }
 
-/// Gives the number of uses of each register.
+/// Walks the function backward, which meets every use of a register before its definition. Gives the number of uses
+/// of each register.
 fn delete_dead(body: &mut Body) -> Vec<u32> {
-    let undefined = [GENERAL, VECTOR, MASK].map(|class| body.new_reg(class, 8, Some(Constant::Undefined)));
-    let mut uses = vec![0; body.regs.len()];
-    // Going backward meets every use of a register before its definition.
+    let undefined = ByClass::from_fn(|class| body.new_reg(class, 8, Some(Constant::Undefined)));
+    let mut use_counts = vec![0; body.regs.len()];
     for number in (0..body.blocks.len()).rev() {
-        let (earlier, later) = body.blocks.split_at_mut(number + 1);
-        let block = &mut earlier[number];
-        if let Some(next) = block.successors.first().and_then(|next| next.checked_sub(number + 1)) {
-            let unused = block.args.iter_mut().zip(&later[next].params).filter(|(_, param)| uses[param.vreg()] == 0);
-            unused.for_each(|(arg, _)| *arg = undefined[arg.class() as usize]);
-        }
-        block.args.iter().for_each(|arg| uses[arg.vreg()] += 1);
-        let mut flags_read = false;
-        let mut first_kept = block.insts.len();
-        for index in (0..block.insts.len()).rev() {
-            let inst = block.insts[index];
-            let pinned = inst.pinned.map_or(&[][..], |index| &body.pinned[index as usize].operands);
-            let used = |reg: Reg| reg != NONE && uses[reg.vreg()] > 0;
-            let live = used(inst[Role::Dst])
-                || flags_read && !inst.opcode.row().reads_flags
-                || inst.is_barrier()
-                || matches!(inst.opcode, Prefetcht0 | Prefetcht1 | Prefetcht2 | Prefetchnta)
-                || pinned.iter().any(|operand| operand.kind() == OperandKind::Def && used(operand.vreg()));
-            if live {
-                let pinned = pinned.iter().filter(|operand| operand.kind() == OperandKind::Use);
-                inst.reads().chain(pinned.map(|operand| operand.vreg())).for_each(|reg| uses[reg.vreg()] += 1);
-                flags_read = inst.opcode.row().reads_flags;
-                first_kept -= 1;
-                block.insts[first_kept] = inst;
+        // A parameter that nothing reads needs no argument. Of a loop's header, that is not known yet.
+        let mut args = std::mem::take(&mut body.blocks[number].args);
+        if let Some(&successor) = body.blocks[number].successors.first()
+            && successor > number
+        {
+            for (arg, param) in args.iter_mut().zip(&body.blocks[successor].params) {
+                if use_counts[param.vreg()] == 0 {
+                    *arg = undefined[arg.class()];
+                }
             }
         }
-        block.insts.drain(..first_kept);
+        for arg in &args {
+            use_counts[arg.vreg()] += 1;
+        }
+        body.blocks[number].args = args;
+
+        let mut insts = std::mem::take(&mut body.blocks[number].insts);
+        delete_dead_in_block(body, &mut insts, &mut use_counts);
+        body.blocks[number].insts = insts;
     }
-    uses
+    use_counts
+}
+
+/// The instructions that stay are gathered at the end of the list, and the rest is then cut off.
+fn delete_dead_in_block(body: &Body, insts: &mut Vec<Inst>, use_counts: &mut [u32]) {
+    let mut are_flags_live = false;
+    let mut first_kept = insts.len();
+    for index in (0..insts.len()).rev() {
+        let inst = insts[index];
+        let fixed = body.fixed_regs(&inst);
+        let is_used = |reg: Reg| reg != NONE && use_counts[reg.vreg()] > 0;
+        // Flags are always set just before the instructions that read them.
+        let sets_live_flags = are_flags_live && !inst.reads_flags();
+        let is_live = is_used(inst[Role::Dst])
+            || sets_live_flags
+            || inst.has_side_effects()
+            || matches!(inst.opcode, Prefetcht0 | Prefetcht1 | Prefetcht2 | Prefetchnta)
+            || fixed.is_some_and(|fixed| fixed.defs().any(|(value, _)| is_used(value)));
+        if !is_live {
+            continue;
+        }
+        for value in inst.reads() {
+            use_counts[value.vreg()] += 1;
+        }
+        if let Some(fixed) = fixed {
+            for (value, _) in fixed.uses() {
+                use_counts[value.vreg()] += 1;
+            }
+        }
+        are_flags_live = inst.reads_flags();
+        first_kept -= 1;
+        insts[first_kept] = inst;
+    }
+    insts.drain(..first_kept);
 }
 
 struct Folder {
-    avx: bool,
-    avx512: bool,
-    uses: Vec<u32>,
-    /// Where in `kept` each register is defined, if that is in this block.
+    has_avx: bool,
+    has_avx512: bool,
+    use_counts: Vec<u32>,
+    /// By register, the index in `output` of its definition. It is stale if that is in another block.
     definitions: Vec<u32>,
-    kept: Vec<Option<Inst>>,
-    /// Memory may have changed since the instructions before this place in `kept`.
-    settled: usize,
+    /// The block so far. An instruction that has been folded into a later one leaves a gap.
+    output: Vec<Option<Inst>>,
+    /// The index in `output` from which no instruction may have changed memory.
+    after_last_effect: usize,
 }
 
+/// Each `fold_` method changes an instruction in place, and says whether it did.
 impl Folder {
     fn add(&mut self, body: &Body, mut inst: Inst) {
-        if self.avx512 {
-            inst = self.with_mask(inst).or_else(|| self.as_ternary(body, inst)).unwrap_or(inst);
+        if self.has_avx512 && !self.fold_mask(&mut inst) {
+            self.fold_bitwise_pair(body, &mut inst);
         }
-        inst = self.as_store(inst).or_else(|| self.with_load(inst)).unwrap_or(inst);
+        if !self.fold_into_store(&mut inst) {
+            self.fold_load(&mut inst);
+        }
         if inst.has(Role::Dst) {
-            self.definitions[inst[Role::Dst].vreg()] = self.kept.len() as u32;
+            self.definitions[inst[Role::Dst].vreg()] = self.output.len() as u32;
         }
-        self.kept.push(Some(inst));
-        if inst.is_barrier() {
-            self.settled = self.kept.len();
+        self.output.push(Some(inst));
+        if inst.has_side_effects() {
+            self.after_last_effect = self.output.len();
         }
     }
 
-    /// The instruction that defines a register, if the register has one use and the instruction could move there.
+    /// The instruction that defines a register, if it is unmasked, has one reader, and could move down to here.
     #[inline]
-    fn movable(&self, reg: Reg) -> Option<Inst> {
-        if reg == NONE || self.uses[reg.vreg()] != 1 {
+    fn foldable_definition(&self, reg: Reg) -> Option<Inst> {
+        if reg == NONE || self.use_counts[reg.vreg()] != 1 {
             return None;
         }
         let index = self.definitions[reg.vreg()] as usize;
-        self.kept.get(index)?.filter(|inst| inst[Role::Dst] == reg && (inst.memory.is_none() || index >= self.settled))
+        let Some(&Some(definition)) = self.output.get(index) else { return None };
+        let is_in_this_block = definition[Role::Dst] == reg;
+        let reads_changed_memory = definition.memory.is_some() && index < self.after_last_effect;
+        (is_in_this_block && !reads_changed_memory && !definition.has(Role::K)).then_some(definition)
     }
 
-    fn take(&mut self, reg: Reg) {
-        self.kept[self.definitions[reg.vreg()] as usize] = None;
+    fn remove_definition(&mut self, reg: Reg) {
+        self.output[self.definitions[reg.vreg()] as usize] = None;
     }
 
-    fn with_load(&mut self, inst: Inst) -> Option<Inst> {
+    fn fold_load(&mut self, inst: &mut Inst) -> bool {
         if inst.memory.is_some() {
-            return None;
+            return false;
         }
-        [Role::B, Role::A, Role::Old].into_iter().find_map(|role| {
-            let load = self.movable(inst[role]).filter(|load| !load.has(Role::K))?;
-            let (address, loaded) = (load.address()?, load.access_bytes()?);
-            let mut inst = inst;
-            if role != Role::B && !inst.exchange(role, Role::B) {
-                return None;
+        for role in [Role::B, Role::A, Role::Old] {
+            if let Some(load) = self.foldable_definition(inst[role])
+                && let Some(folded) = self.with_load(*inst, role, &load)
+            {
+                self.remove_definition(load[Role::Dst]);
+                *inst = folded;
+                return true;
             }
-            let (row, bytes) = (inst.opcode.row(), inst.foldable_bytes(self.avx)?);
-            if matches!(load.opcode, Vbroadcastss | Vbroadcastsd) {
-                inst.broadcast = self.avx512 && row.broadcasts && row.broadcast_bytes() == loaded;
-                inst.broadcast.then_some(())?;
-            } else {
-                let needs_alignment = bytes == 16 && row.is_legacy(self.avx);
-                (load.opcode.row().copies && bytes <= loaded && (address.memory.aligned || !needs_alignment))
-                    .then_some(())?;
-            }
-            self.take(load[Role::Dst]);
-            Some(inst.at(address))
-        })
+        }
+        false
     }
 
-    fn as_store(&mut self, inst: Inst) -> Option<Inst> {
-        if !matches!(inst.opcode, Mov_store | Movups_store | Movss_store | Movsd_store) || inst.has(Role::K) {
+    /// An instruction that reads from memory what `load` would have put in the register with this role.
+    fn with_load(&self, mut inst: Inst, role: Role, load: &Inst) -> Option<Inst> {
+        let (Some(address), Some(loaded_bytes)) = (load.address(), load.access_bytes()) else { return None };
+        if role != Role::B && !inst.commute(role, Role::B) {
             return None;
         }
-        let source = self.movable(inst[Role::A]).filter(|source| source.memory.is_none() && !source.has(Role::K))?;
-        (source.opcode.row().form == Form::Out && source.access_bytes() == inst.access_bytes()).then_some(())?;
-        self.take(inst[Role::A]);
-        Some(Inst { loc: inst.loc, ..source.dst(NONE).at(inst.address()?) })
-    }
-
-    fn with_mask(&mut self, inst: Inst) -> Option<Inst> {
-        let lane = match inst.opcode {
-            Kandq => return self.masked_comparison(inst),
-            Pblendmb | Vmovdqu8 => 1,
-            Pblendmw | Vmovdqu16 => 2,
-            Pblendmd | Movups => 4,
-            Pblendmq | Movupd => 8,
-            _ => return None,
+        let read_bytes = inst.foldable_bytes(self.has_avx)?;
+        let row = inst.opcode.row();
+        inst.broadcast = matches!(load.opcode, Vbroadcastss | Vbroadcastsd);
+        let reads_the_same = if inst.broadcast {
+            self.has_avx512 && row.broadcasts && row.broadcast_bytes() == loaded_bytes
+        } else {
+            let needs_alignment = read_bytes == 16 && row.is_legacy(self.has_avx);
+            load.opcode.row().only_copies && read_bytes <= loaded_bytes && (address.memory.aligned || !needs_alignment)
         };
-        let (old, mask) = (inst[Role::A], inst[Role::K]);
-        let mut source =
-            self.movable(inst[Role::B]).filter(|source| !source.has(Role::K) && source.size == inst.size)?;
-        (mask != NONE && source.opcode.row().lane == lane).then_some(())?;
-        if source.has(Role::Old) && source[Role::Old] != old {
-            let role = [Role::A, Role::B].into_iter().find(|&role| old != NONE && source[role] == old)?;
-            source.exchange(role, Role::Old).then_some(())?;
+        reads_the_same.then(|| inst.at(address))
+    }
+
+    /// Lets an instruction that can write to memory do so, in place of a store of its result.
+    fn fold_into_store(&mut self, store: &mut Inst) -> bool {
+        if !matches!(store.opcode, Mov_store | Movups_store | Movss_store | Movsd_store) || store.has(Role::K) {
+            return false;
         }
-        self.take(inst[Role::B]);
-        Some(source.dst(inst[Role::Dst]).with(Role::Old, old).with(Role::K, mask))
+        let (Some(source), Some(address)) = (self.foldable_definition(store[Role::A]), store.address()) else {
+            return false;
+        };
+        let can_store = source.opcode.row().form == Form::Out && source.memory.is_none();
+        if !can_store || source.access_bytes() != store.access_bytes() {
+            return false;
+        }
+        self.remove_definition(store[Role::A]);
+        *store = Inst { loc: store.loc, ..source.dst(NONE).at(address) };
+        true
     }
 
-    fn masked_comparison(&mut self, and: Inst) -> Option<Inst> {
-        [(Role::B, Role::A), (Role::A, Role::B)].into_iter().find_map(|(compared, mask)| {
-            let compares = |source: &Inst| source.opcode.row().evex && source.opcode.row().reg == MASK;
-            let source = self.movable(and[compared]).filter(|source| compares(source) && !source.has(Role::K))?;
-            self.take(and[compared]);
-            Some(source.dst(and[Role::Dst]).with(Role::K, and[mask]))
-        })
+    fn fold_mask(&mut self, inst: &mut Inst) -> bool {
+        // A masked move is a blend with zeros.
+        match inst.opcode {
+            Kandq => self.fold_masked_comparison(inst),
+            Pblendmb | Vmovdqu8 => self.fold_blend(inst, 1),
+            Pblendmw | Vmovdqu16 => self.fold_blend(inst, 2),
+            Pblendmd | Movups => self.fold_blend(inst, 4),
+            Pblendmq | Movupd => self.fold_blend(inst, 8),
+            _ => false,
+        }
     }
 
-    /// Joins two bitwise instructions that read at most three registers between them.
-    fn as_ternary(&mut self, body: &Body, outer: Inst) -> Option<Inst> {
-        truth_table(&outer, [0; 3])?;
-        [Role::A, Role::B].into_iter().find_map(|joined| {
-            let inner = self.movable(outer[joined]).filter(|inner| inner.size == outer.size)?;
-            let mut inputs = SmallVec::<[Reg; 6]>::new();
-            let mut column = |reg: Reg| match reg {
-                NONE => 0,
-                _ if body.constant_bytes(reg).is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0xff)) => 0xff,
-                _ => {
-                    let index = inputs.iter().position(|&input| input == reg).unwrap_or(inputs.len());
-                    inputs.extend((index == inputs.len()).then_some(reg));
-                    TERNARY_INPUTS.get(index).copied().unwrap_or(0)
-                }
+    /// Puts the instruction whose result is blended in under the blend's mask.
+    fn fold_blend(&mut self, blend: &mut Inst, lane_bytes: u8) -> bool {
+        let (old, new, mask) = (blend[Role::A], blend[Role::B], blend[Role::K]);
+        let Some(mut source) = self.foldable_definition(new) else { return false };
+        if mask == NONE || source.size != blend.size || source.opcode.row().lane_bytes != lane_bytes {
+            return false;
+        }
+        // The lanes that are off keep the value of `Old`. If the source reads that role too, both must be one value.
+        if source.has(Role::Old) && source[Role::Old] != old {
+            let role_of_old = [Role::A, Role::B].into_iter().find(|&role| source[role] == old);
+            if !role_of_old.is_some_and(|role| source.commute(role, Role::Old)) {
+                return false;
+            }
+        }
+        self.remove_definition(new);
+        *blend = source.dst(blend[Role::Dst]).with(Role::Old, old).with(Role::K, mask);
+        true
+    }
+
+    /// A comparison under a mask clears the bits of the lanes that are off, just as a `kand` after it would.
+    fn fold_masked_comparison(&mut self, and: &mut Inst) -> bool {
+        for (compared, mask) in [(and[Role::B], and[Role::A]), (and[Role::A], and[Role::B])] {
+            let Some(source) = self.foldable_definition(compared) else { continue };
+            let is_comparison = source.opcode.row().evex && source.opcode.row().reg_class == MASK;
+            if is_comparison {
+                self.remove_definition(compared);
+                *and = source.dst(and[Role::Dst]).with(Role::K, mask);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Joins two bitwise instructions into one `vpternlog`, if they read at most three registers between them.
+    ///
+    /// The immediate of that is a truth table. It is found by running both instructions on the truth tables of the
+    /// inputs themselves.
+    fn fold_bitwise_pair(&mut self, body: &Body, outer: &mut Inst) -> bool {
+        if !is_bitwise(outer) {
+            return false;
+        }
+        for joined in [Role::A, Role::B] {
+            let Some(inner) = self.foldable_definition(outer[joined]) else { continue };
+            if !is_bitwise(&inner) || inner.size != outer.size {
+                continue;
+            }
+            let mut inputs = TernaryInputs::default();
+            let inner_table = evaluate_bitwise(&inner, |role| inputs.table_of(body, inner[role]));
+            let table =
+                evaluate_bitwise(
+                    outer,
+                    |role| {
+                        if role == joined { inner_table } else { inputs.table_of(body, outer[role]) }
+                    },
+                );
+            // With fewer than three inputs, the last is named again. It must not then look as if it had one use.
+            let (old, a, b) = match inputs.0[..] {
+                [only] => (only, only, only),
+                [first, second] => (first, second, second),
+                [first, second, third] => (first, second, third),
+                _ => continue,
             };
-            let roles = [Role::Old, Role::A, Role::B];
-            let inner_table = truth_table(&inner, roles.map(|role| column(inner[role])))?;
-            let columns = roles.map(|role| if role == joined { inner_table } else { column(outer[role]) });
-            let table = truth_table(&outer, columns).filter(|_| (1..=3).contains(&inputs.len()))?;
-            self.take(outer[joined]);
-            let input = |index: usize| inputs[index.min(inputs.len() - 1)];
-            // A register that is named more often than before must not look as if it had one use.
-            self.uses[input(2).vreg()] += 3 - inputs.len() as u32;
-            let ternary = Inst::new(Pternlogd, outer.size).dst(outer[Role::Dst]).imm(table.into());
-            Some(Inst { loc: outer.loc, ..ternary.with(Role::Old, input(0)).a(input(1)).b(input(2)) })
-        })
+            self.use_counts[b.vreg()] += 3 - inputs.0.len() as u32;
+            self.remove_definition(outer[joined]);
+            let ternary = Inst::new(Pternlogd, outer.size).dst(outer[Role::Dst]).with(Role::Old, old).a(a).b(b);
+            *outer = Inst { loc: outer.loc, ..ternary.imm(table.into()) };
+            return true;
+        }
+        false
     }
 }
 
-/// What a bitwise instruction on registers makes of these bits in `Old`, `A` and `B`.
-fn truth_table(inst: &Inst, [old, a, b]: [u8; 3]) -> Option<u8> {
+/// The registers that a `vpternlog` will read, in the order in which they were met.
+#[derive(Default)]
+struct TernaryInputs(SmallVec<[Reg; 6]>);
+
+impl TernaryInputs {
+    /// The truth table of an operand, which becomes an input if it is new. A constant of all ones needs no input.
+    fn table_of(&mut self, body: &Body, reg: Reg) -> u8 {
+        const TABLES_OF_INPUTS: [u8; 3] = [0xf0, 0xcc, 0xaa];
+        if reg == NONE {
+            return 0;
+        }
+        if body.is_filled_with(reg, 0xff) {
+            return 0xff;
+        }
+        let index = self.0.iter().position(|&input| input == reg).unwrap_or_else(|| {
+            self.0.push(reg);
+            self.0.len() - 1
+        });
+        // With a fourth input, the pair is not joined and the table does not matter.
+        TABLES_OF_INPUTS.get(index).copied().unwrap_or(0)
+    }
+}
+
+/// Whether it is a bitwise instruction on registers alone, with no mask.
+fn is_bitwise(inst: &Inst) -> bool {
+    let is_logic = matches!(inst.opcode, Andps | Pand | Andnps | Pandn | Orps | Por | Xorps | Pxor | Pternlogd);
+    is_logic && inst.memory.is_none() && !inst.has(Role::K)
+}
+
+/// What a bitwise instruction makes of eight bits of each operand.
+fn evaluate_bitwise(inst: &Inst, bits_of: impl FnMut(Role) -> u8) -> u8 {
+    let [old, a, b] = [Role::Old, Role::A, Role::B].map(bits_of);
     match inst.opcode {
-        _ if inst.memory.is_some() || inst.has(Role::K) => None,
-        Andps | Pand => Some(a & b),
-        Andnps | Pandn => Some(!a & b),
-        Orps | Por => Some(a | b),
-        Xorps | Pxor => Some(a ^ b),
-        Pternlogd => Some((0..8).fold(0, |table, bit| {
-            let row = (old >> bit & 1) << 2 | (a >> bit & 1) << 1 | b >> bit & 1;
-            table | (inst.imm as u8 >> row & 1) << bit
-        })),
-        _ => None,
+        Andps | Pand => a & b,
+        Andnps | Pandn => !a & b,
+        Orps | Por => a | b,
+        Xorps | Pxor => a ^ b,
+        _ => {
+            let table = inst.immediate() as u8;
+            let mut result = 0;
+            for bit in 0..8 {
+                let row = (old >> bit & 1) << 2 | (a >> bit & 1) << 1 | (b >> bit & 1);
+                result |= (table >> row & 1) << bit;
+            }
+            result
+        }
     }
 }

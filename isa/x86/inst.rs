@@ -1,65 +1,64 @@
-//! Machine instructions, and functions made of them.
+//! Machine instructions.
 //!
-//! Until allocation, registers are virtual and each is defined once. After it, a register's number
-//! is the processor's own. A scalar narrower than its register, and a mask with fewer than 64 lanes,
-//! has arbitrary bits above it.
+//! Every instruction is written in the three-operand form of AVX, `Dst = op(A, B)`. Where the encoding makes the
+//! result overwrite an operand, the two are [tied](Inst::tied), and the allocator gives them one register.
+//!
+//! A scalar narrower than its register, and a mask with fewer than 64 lanes, has arbitrary bits above it.
 
-use super::encode::{Access, Form, Opcode};
+use super::opcodes::{Access, Form, Opcode};
+use super::registers::{NONE, Reg};
 use crate::ir::{SourceLoc, StackSlot, Symbol};
-use regalloc2::{Operand, PRegSet, RegClass};
-use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
-
-pub(crate) use regalloc2::VReg as Reg;
-
-pub(crate) const GENERAL: RegClass = RegClass::Int;
-/// Vectors and scalar floats.
-pub(crate) const VECTOR: RegClass = RegClass::Float;
-pub(crate) const MASK: RegClass = RegClass::Vector;
-
-/// Marks an operand that an instruction does not have.
-pub(crate) const NONE: Reg = Reg::invalid();
 
 /// The part that a register plays in an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// The result.
     Dst,
     /// What `Dst` holds beforehand: an accumulator, or the lanes that a mask keeps.
     Old,
+    /// The first operand, or the value that is stored.
     A,
-    /// The operand that may be in memory instead.
+    /// The last operand, which is the only one that can be in memory instead.
     B,
-    /// A mask in a vector register. In a gather or a scatter, the copy of the mask that is destroyed.
+    /// A mask in a vector register. In a gather or a scatter, it is a scratch copy of the mask, which is destroyed.
     C,
     /// A mask in a mask register.
     K,
+    /// The base of the address.
     Base,
+    /// The index of the address.
     Index,
 }
 
 impl Role {
-    pub(crate) const ALL: [Role; 8] =
+    pub(crate) const COUNT: usize = 8;
+    pub(crate) const ALL: [Role; Self::COUNT] =
         [Role::Dst, Role::Old, Role::A, Role::B, Role::C, Role::K, Role::Base, Role::Index];
 }
 
-/// The fixed part of an address.
+/// What an address counts from, besides its registers. The assembler turns each into a register or a relocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Anchor {
-    /// The address has only registers and a displacement.
+    /// Nothing: the address has only registers and a displacement.
     Absolute,
+    /// A variable in the frame.
     Slot(StackSlot),
-    /// The allocator's slots.
+    /// The allocator's spill slots.
     Spills,
     /// Four bytes of the frame that no value lives in.
     Scratch,
     /// This function's arguments and results on the stack.
     Incoming,
-    /// Those of a function that it calls.
+    /// The arguments and results on the stack of a function that it calls.
     Outgoing,
     Symbol(Symbol),
+    /// The word in the global offset table that holds a symbol's address.
     GotEntry(Symbol),
-    /// An entry of [`Body::pool`].
+    /// An entry of the function's constant pool, which has no place yet.
     Pool(u32),
+    /// The start of the function's constants, once the assembler has placed them.
+    Constants,
 }
 
 impl Anchor {
@@ -73,12 +72,13 @@ impl Anchor {
 pub(crate) struct Memory {
     pub(crate) anchor: Anchor,
     pub(crate) displacement: i32,
-    /// The logarithm of the index's scale.
+    /// How far the index is shifted left: 0 to 3.
     pub(crate) shift: u8,
-    /// Whether it is a multiple of 16, as SSE's arithmetic demands.
+    /// Whether the address is a multiple of 16, as SSE's arithmetic demands.
     pub(crate) aligned: bool,
 }
 
+/// `anchor + base + (index << shift) + displacement`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Address {
     pub(crate) memory: Memory,
@@ -95,6 +95,10 @@ impl Address {
     pub(crate) fn based(base: Reg, displacement: i32) -> Self {
         Self { base, ..Self::at(Anchor::Absolute, displacement) }
     }
+
+    pub(crate) fn indexed(self, index: Reg, shift: u8) -> Self {
+        Self { index, memory: Memory { shift, ..self.memory }, ..self }
+    }
 }
 
 /// A condition on the flags, by its number in the encoding.
@@ -102,6 +106,7 @@ impl Address {
 pub(crate) struct Condition(pub(crate) u8);
 
 impl Condition {
+    /// The carry flag is set.
     pub(crate) const BELOW: Self = Self(2);
     pub(crate) const ABOVE_OR_EQUAL: Self = Self(3);
     pub(crate) const EQUAL: Self = Self(4);
@@ -120,16 +125,27 @@ impl Condition {
     }
 }
 
-/// A fused multiply-add's variant, as the number that is added to its opcode. It is kept in `imm`.
-pub(crate) struct Fused;
+/// The variant of a fused multiply-add. Of its operands `Old`, `A` and `B`, one is the addend, and the other two are
+/// multiplied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fused {
+    pub(crate) addend: Role,
+    pub(crate) negates_addend: bool,
+    pub(crate) negates_product: bool,
+}
 
-impl Fused {
-    pub(crate) const NEGATE_ADDEND: i32 = 2;
-    pub(crate) const NEGATE_PRODUCT: i32 = 4;
-    const ORDER: i32 = 0x30;
-    /// Which of `Old`, `A` and `B` is the addend in the orders 132, 213 and 231.
-    const ADDENDS: [Role; 3] = [Role::A, Role::B, Role::Old];
-    pub(crate) const ADDEND_IS_OLD: i32 = 0x20;
+/// What an instruction needs besides its opcode and its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    None,
+    Immediate(i32),
+    /// For `Branch`, `Cmov` and `Set`.
+    Condition(Condition),
+    Fused(Fused),
+    /// For `Materialize`: the virtual register whose constant it makes.
+    Constant(Reg),
+    /// For a call or a return that goes to C code, which is slow while the upper halves of vector registers are in use.
+    ClearUpperHalves,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -137,13 +153,14 @@ pub(crate) struct Inst {
     pub(crate) opcode: Opcode,
     /// The bytes of its general operands, or of its widest vector.
     pub(crate) size: u8,
-    /// Whether the memory operand is one lane, for all.
+    /// Whether the memory operand is one lane, which is repeated in all.
     pub(crate) broadcast: bool,
-    pub(crate) imm: i32,
-    pub(crate) regs: [Reg; 8],
+    pub(crate) detail: Detail,
+    /// By [`Role`]. A role that the instruction does not use holds [`NONE`].
+    pub(crate) regs: [Reg; Role::COUNT],
     pub(crate) memory: Option<Memory>,
-    /// An entry of [`Body::pinned`].
-    pub(crate) pinned: Option<u32>,
+    /// If it has operands that must be in certain registers, their index in the function's list of those.
+    pub(crate) fixed: Option<u32>,
     pub(crate) loc: SourceLoc,
 }
 
@@ -163,11 +180,20 @@ impl IndexMut<Role> for Inst {
     }
 }
 
+/// An instruction is built step by step, as in `Inst::new(Addps, 32).dst(sum).a(x).at(address)`.
 impl Inst {
     #[inline]
     pub(crate) fn new(opcode: Opcode, size: u8) -> Self {
-        let loc = SourceLoc::default();
-        Self { opcode, size, broadcast: false, imm: 0, regs: [NONE; 8], memory: None, pinned: None, loc }
+        Self {
+            opcode,
+            size,
+            broadcast: false,
+            detail: Detail::None,
+            regs: [NONE; Role::COUNT],
+            memory: None,
+            fixed: None,
+            loc: SourceLoc::default(),
+        }
     }
 
     #[inline]
@@ -188,12 +214,16 @@ impl Inst {
         self.with(Role::B, reg)
     }
 
-    pub(crate) fn imm(self, imm: i32) -> Self {
-        Self { imm, ..self }
+    pub(crate) fn with_detail(self, detail: Detail) -> Self {
+        Self { detail, ..self }
+    }
+
+    pub(crate) fn imm(self, immediate: i32) -> Self {
+        self.with_detail(Detail::Immediate(immediate))
     }
 
     pub(crate) fn when(self, condition: Condition) -> Self {
-        self.imm(condition.0.into())
+        self.with_detail(Detail::Condition(condition))
     }
 
     /// With a memory operand in place of `B`.
@@ -201,198 +231,168 @@ impl Inst {
         let inst = Self { memory: Some(address.memory), ..self };
         inst.b(NONE).with(Role::Base, address.base).with(Role::Index, address.index)
     }
+}
 
-    pub(crate) fn address(&self) -> Option<Address> {
-        Some(Address { memory: self.memory?, base: self[Role::Base], index: self[Role::Index] })
-    }
-
+impl Inst {
     #[inline]
     pub(crate) fn has(&self, role: Role) -> bool {
         self[role] != NONE
     }
 
+    /// Its immediate, or zero if it has none.
+    pub(crate) fn immediate(&self) -> i32 {
+        if let Detail::Immediate(immediate) = self.detail { immediate } else { 0 }
+    }
+
+    pub(crate) fn address(&self) -> Option<Address> {
+        self.memory.map(|memory| Address { memory, base: self[Role::Base], index: self[Role::Index] })
+    }
+
     /// Whether the register in this role is written rather than read.
     #[inline]
     pub(crate) fn writes(&self, role: Role) -> bool {
-        role == Role::Dst || role == Role::C && self.opcode.row().form == Form::Indexed
+        role == Role::Dst || (role == Role::C && self.is_gather_or_scatter())
     }
 
-    /// The registers that it reads, apart from pinned ones.
+    /// The roles of the registers that it writes, apart from fixed ones.
+    #[inline]
+    pub(crate) fn written_roles(&self) -> impl Iterator<Item = Role> {
+        [Role::Dst, Role::C].into_iter().filter(|&role| self.has(role) && self.writes(role))
+    }
+
+    /// The registers that it reads, apart from fixed ones.
     #[inline]
     pub(crate) fn reads(&self) -> impl Iterator<Item = Reg> {
-        let temporary = if self.writes(Role::C) { self[Role::C] } else { NONE };
-        self.regs[1..].iter().copied().filter(move |&reg| reg != NONE && reg != temporary)
+        let scratch = if self.writes(Role::C) { self[Role::C] } else { NONE };
+        let after_dst = &self.regs[Role::Old as usize..];
+        after_dst.iter().copied().filter(move |&reg| reg != NONE && reg != scratch)
     }
 
-    /// Whether it writes its results before it has read its operands.
+    /// Whether it writes its results before it has read its operands, so that they cannot share a register.
     pub(crate) fn writes_early(&self) -> bool {
-        self.opcode.row().form == Form::Indexed || self.opcode == Opcode::Alloca
+        self.is_gather_or_scatter() || self.opcode == Opcode::Alloca
     }
 
-    /// The operand whose register the result overwrites.
+    /// The operand whose register the result overwrites, if there is one.
     #[inline]
-    pub(crate) fn tied(&self, avx: bool) -> Option<Role> {
+    pub(crate) fn tied(&self, has_avx: bool) -> Option<Role> {
+        if !self.has(Role::Dst) {
+            return None;
+        }
+        if self.has(Role::Old) {
+            return Some(Role::Old);
+        }
         let row = self.opcode.row();
         match row.form {
-            _ if !self.has(Role::Dst) => None,
-            _ if self.has(Role::Old) => Some(Role::Old),
-            Form::Binary if row.is_legacy(avx) => Some(Role::A),
-            Form::Digit if row.is_legacy(avx) && self.has(Role::B) => Some(Role::B),
+            Form::Binary if row.is_legacy(has_avx) => Some(Role::A),
+            Form::Digit if row.is_legacy(has_avx) && self.has(Role::B) => Some(Role::B),
+            // An atomic exchange leaves the old contents of memory in the register that it stores.
             Form::Out if self.memory.is_some() => Some(Role::A),
             _ => None,
         }
     }
 
-    /// The bytes that its memory operand covers, or would.
+    /// The bytes that its memory operand covers, or would cover if it had one.
     pub(crate) fn access_bytes(&self) -> Option<u8> {
         let row = self.opcode.row();
+        if self.broadcast {
+            return Some(row.broadcast_bytes());
+        }
         match row.access {
-            _ if self.broadcast => Some(row.broadcast_bytes()),
             Access::None => None,
             Access::Bytes(bytes) => Some(bytes),
             Access::Fraction(divisor) => Some(self.size / divisor),
         }
     }
 
-    /// The bytes that it would read if `B` were in memory, if it can be.
-    pub(crate) fn foldable_bytes(&self, avx: bool) -> Option<u8> {
+    /// If `B` is a register and could be in memory instead, the bytes that would be read there.
+    pub(crate) fn foldable_bytes(&self, has_avx: bool) -> Option<u8> {
+        if !self.has(Role::B) || self.memory.is_some() {
+            return None;
+        }
         let row = self.opcode.row();
-        let possible = match row.form {
-            _ if !self.has(Role::B) || self.memory.is_some() => false,
-            Form::Digit => !self.has(Role::Dst) || row.evex && avx && self.size == 64,
-            // From memory it has no source lane to choose.
-            Form::Binary => self.opcode != Opcode::Insertps || self.imm >> 6 == 0,
+        let can_fold = match row.form {
+            // With a result, most of these would write to memory as well. Only EVEX can shift what it loads.
+            Form::Digit => !self.has(Role::Dst) || (row.evex && has_avx && self.size == 64),
+            // The top two bits of `insertps`'s immediate choose a source lane, but only in a register.
+            Form::Binary => self.opcode != Opcode::Insertps || self.immediate() >> 6 == 0,
             Form::Unary | Form::Merge | Form::Compare => true,
             _ => false,
         };
-        self.access_bytes().filter(|_| possible)
+        if can_fold { self.access_bytes() } else { None }
     }
 
-    pub(crate) fn is_fused(&self) -> bool {
-        matches!(self.opcode, Opcode::Vfmadd132ps | Opcode::Vfmadd132pd | Opcode::Vfmadd132ss | Opcode::Vfmadd132sd)
-    }
-
-    /// Exchanges two operands, if some variant of the instruction then gives the same result.
-    pub(crate) fn exchange(&mut self, first: Role, second: Role) -> bool {
+    /// Exchanges two operands, if some variant of the instruction then gives the same result. Says whether it did.
+    pub(crate) fn commute(&mut self, first: Role, second: Role) -> bool {
         if !self.has(first) || !self.has(second) {
             return false;
         }
-        let a_and_b = matches!((first, second), (Role::A, Role::B) | (Role::B, Role::A));
-        let inputs = Fused::ADDENDS.contains(&first) && Fused::ADDENDS.contains(&second);
-        if self.is_fused() && inputs && (a_and_b || !self.has(Role::K)) {
-            let addend = Fused::ADDENDS[(self.imm >> 4) as usize];
-            let moved = [(first, second), (second, first)].into_iter().find(|pair| pair.0 == addend);
-            let order = Fused::ADDENDS.iter().position(|&role| role == moved.map_or(addend, |pair| pair.1));
-            self.imm = self.imm & !Fused::ORDER | (order.unwrap_or(0) as i32) << 4;
-        } else if a_and_b && self.opcode == Opcode::Cmov {
-            self.imm ^= 1;
-        } else if a_and_b && matches!(self.opcode, Opcode::Blendps | Opcode::Pblendd | Opcode::Pblendw) {
-            self.imm ^= 0xff;
-        } else if !(a_and_b && self.opcode.row().commutes) {
-            return false;
-        }
+        let Some(detail) = self.commuted_detail(first, second) else { return false };
+        self.detail = detail;
         self.regs.swap(first as usize, second as usize);
         true
+    }
+
+    /// The detail that gives the same result once two operands have been exchanged, if there is one.
+    fn commuted_detail(&self, first: Role, second: Role) -> Option<Detail> {
+        let are_a_and_b = matches!((first, second), (Role::A, Role::B) | (Role::B, Role::A));
+        if let Detail::Fused(mut fused) = self.detail {
+            // Under a mask, `Old` also supplies the lanes that are off, so it must stay.
+            if !are_a_and_b && self.has(Role::K) {
+                return None;
+            }
+            if fused.addend == first {
+                fused.addend = second;
+            } else if fused.addend == second {
+                fused.addend = first;
+            }
+            return Some(Detail::Fused(fused));
+        }
+        if !are_a_and_b {
+            return None;
+        }
+        match (self.opcode, self.detail) {
+            (Opcode::Cmov, Detail::Condition(condition)) => Some(Detail::Condition(condition.inverse())),
+            (Opcode::Blendps | Opcode::Pblendd | Opcode::Pblendw, _) => {
+                Some(Detail::Immediate(self.immediate() ^ 0xff))
+            }
+            _ if self.opcode.row().commutes => Some(self.detail),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_fused(&self) -> bool {
+        matches!(self.detail, Detail::Fused(_))
     }
 
     pub(crate) fn is_call(&self) -> bool {
         matches!(self.opcode, Opcode::Call | Opcode::CallSymbol)
     }
 
+    #[inline]
+    pub(crate) fn is_gather_or_scatter(&self) -> bool {
+        self.opcode.row().form == Form::Indexed
+    }
+
+    /// Whether it is one of SSE4's blends, which take their mask in `xmm0`.
+    pub(crate) fn blends_by_xmm0(&self) -> bool {
+        matches!(self.opcode, Opcode::Blendvps | Opcode::Blendvpd | Opcode::Pblendvb)
+    }
+
+    /// Whether it reads the flags that the instruction before it has set.
+    #[inline]
+    pub(crate) fn reads_flags(&self) -> bool {
+        self.opcode.row().reads_flags
+    }
+
     /// Whether it may change memory, or depends on more than memory and its operands.
-    pub(crate) fn is_barrier(&self) -> bool {
-        use Opcode::*;
+    pub(crate) fn has_side_effects(&self) -> bool {
+        use Opcode::{Call, Ldmxcsr, Mov_imm, Rdrand, Stmxcsr};
         match self.opcode.row().form {
             Form::Pseudo | Form::Bare => true,
             Form::Out => self.memory.is_some(),
             Form::Indexed => !self.has(Role::Dst),
             _ => matches!(self.opcode, Call | Rdrand | Ldmxcsr | Stmxcsr | Mov_imm),
-        }
-    }
-}
-
-/// Operands that must be in certain registers, and the registers that an instruction destroys.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Pinned {
-    pub(crate) operands: SmallVec<[Operand; 4]>,
-    pub(crate) clobbers: PRegSet,
-}
-
-/// The value of a register that no instruction defines: it is made again wherever it is needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Constant {
-    Undefined,
-    Integer(u64),
-    /// An entry of [`Body::pool`].
-    Bytes(u32),
-    AddressOf(Anchor, i32),
-    /// A symbol's address, as the linker left it in the global offset table.
-    Linked(Symbol),
-}
-
-impl Constant {
-    pub(crate) fn anchor(self) -> Option<Anchor> {
-        if let Self::AddressOf(anchor, _) = self { Some(anchor) } else { None }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RegInfo {
-    pub(crate) class: RegClass,
-    /// What a copy or a spill must move.
-    pub(crate) bytes: u8,
-    pub(crate) constant: Option<Constant>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Block {
-    pub(crate) params: Vec<Reg>,
-    /// The last is the terminator.
-    pub(crate) insts: Vec<Inst>,
-    /// A `Branch` takes the first when its condition holds. Each of its two has no other predecessor.
-    pub(crate) successors: SmallVec<[usize; 2]>,
-    /// What a `Jump` passes.
-    pub(crate) args: Vec<Reg>,
-    /// Seldom run.
-    pub(crate) cold: bool,
-    /// Emitted after all the other blocks.
-    pub(crate) aside: bool,
-    pub(crate) loop_depth: u32,
-}
-
-/// A function. Each block comes after those that dominate it, and loops are contiguous.
-#[derive(Debug, Default)]
-pub(crate) struct Body {
-    pub(crate) blocks: Vec<Block>,
-    pub(crate) regs: Vec<RegInfo>,
-    pub(crate) pinned: Vec<Pinned>,
-    pub(crate) pool: Vec<SmallVec<[u8; 32]>>,
-    pub(crate) outgoing_bytes: u32,
-    pub(crate) spill_bytes: u32,
-}
-
-impl Body {
-    pub(crate) fn new_reg(&mut self, class: RegClass, bytes: u8, constant: Option<Constant>) -> Reg {
-        self.regs.push(RegInfo { class, bytes, constant });
-        // A function with too many registers is refused after selection.
-        Reg::new((self.regs.len() - 1).min(Reg::MAX - 1), class)
-    }
-
-    #[inline]
-    pub(crate) fn info(&self, reg: Reg) -> &RegInfo {
-        &self.regs[reg.vreg()]
-    }
-
-    #[inline]
-    pub(crate) fn pinned_operands(&self, inst: &Inst) -> &[Operand] {
-        inst.pinned.map_or(&[], |index| &self.pinned[index as usize].operands)
-    }
-
-    /// The bytes of a register that holds a vector or mask constant.
-    pub(crate) fn constant_bytes(&self, reg: Reg) -> Option<&[u8]> {
-        match self.info(reg).constant? {
-            Constant::Bytes(entry) => Some(&self.pool[entry as usize]),
-            _ => None,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Which operations the selector takes, at which lane types. `legalize::expand` rewrites the rest.
+//!
+//! In both tables, `to` is the bits of a lane of the result, and `from` is those of a lane of the first operand.
 
-use super::features::Features;
 use crate::ir::{Combine, IntCC, Machine, Op, Type};
+use crate::isa::Features;
 
 /// The function behind [`Machine::has`].
-pub(crate) fn selects(machine: &Machine, op: Op, result: Type, operand: Type) -> bool {
+pub(super) fn selects(machine: &Machine, op: Op, result: Type, operand: Type) -> bool {
     let features = Features(machine.features);
     if result.is_vector() || operand.is_vector() {
         on_vectors(features, op, result, operand)
@@ -40,14 +42,16 @@ fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
             .map(|feature| features.has(feature));
     match op {
         Mul => to > 8,
-        MulHiS | MulHiU => to == 16 || to == 32 && (sse41 || op == MulHiU),
-        Abs => sse41 && to < 64 || avx512,
-        MinS | MaxS => to == 16 || sse41 && to < 64 || avx512,
-        MinU | MaxU => to == 8 || sse41 && to < 64 || avx512,
+        MulHiU => to == 16 || to == 32,
+        MulHiS => to == 16 || (to == 32 && sse41),
+        Abs => (sse41 && to < 64) || avx512,
+        MinS | MaxS => to == 16 || (sse41 && to < 64) || avx512,
+        MinU | MaxU => to == 8 || (sse41 && to < 64) || avx512,
         AddSatS | AddSatU | SubSatS | SubSatU | AvgU => to <= 16,
-        // Here the operand is the count. See `Machine::has`.
-        Shl | ShrU | ShrS if to == 8 || op == ShrS && to == 64 && !avx512 => false,
-        Shl | ShrU | ShrS => !operand.is_vector() || avx2 && to >= 32 || avx512,
+        Shl | ShrU | ShrS if to == 8 => false,
+        ShrS if to == 64 => avx512,
+        // For a shift, `operand` is the type of the count.
+        Shl | ShrU | ShrS => !operand.is_vector() || (avx2 && to >= 32) || avx512,
         Clz => avx512 && to >= 32,
         Popcnt => vbmi,
         Icmp(IntCC::Equal | IntCC::NotEqual) => from < 64 || sse41,
@@ -57,13 +61,13 @@ fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
         Fma => features.has(Features::FMA),
         Floor | Ceil | Trunc | Nearest => sse41,
         FromHalf | ToHalf => avx2,
-        FromS => from == 32 || from == 64 && avx512,
-        ToS => to == 32 || to == 64 && avx512,
+        FromS => from == 32 || (from == 64 && avx512),
+        ToS => to == 32 || (to == 64 && avx512),
         FromU => from >= 32 && avx512,
         ToU => to >= 32 && avx512,
         ExtractAt | Reduce(_) => false,
         Permute => to == 32 && avx2,
-        MaskedLoad(_) | MaskedStore(_) => avx && to >= 32 || avx512,
+        MaskedLoad(_) | MaskedStore(_) => (avx && to >= 32) || avx512,
         Gather(..) => avx2 && to >= 32,
         Scatter(..) | CompressStore(_) => avx512 && to >= 32,
         _ => true,

@@ -1,49 +1,137 @@
-//! The x86-64 back end: targets, instruction selection, registers, calling conventions and encoding.
+//! The back end for x86-64, from SSE2 to AVX-512.
 //!
-//! [`compile`] takes one function through [`select`], [`fold`], [`schedule`], [`regalloc`] and [`assemble`].
-//! They share the instructions of [`inst`] and the table of [`encode`], and none imports another.
+//! A function goes through five stages, none of which imports another:
+//!
+//! | Stage | What it does |
+//! | --- | --- |
+//! | [`select`] | Turns wide CLIF into machine instructions on virtual registers, with the help of [`shuffle`] |
+//! | [`fold`] | Deletes dead instructions, and folds loads, stores and masks into their users |
+//! | [`schedule`] | Interleaves independent chains of instructions |
+//! | [`regalloc`] | Replaces the virtual registers, and adds copies, spills and reloads |
+//! | [`assemble`] | Adds the frame and the jumps, and has [`encode`] turn each instruction into bytes |
+//!
+//! They share [`registers`], the table in [`opcodes`], the instructions of [`inst`], and the functions of [`body`].
+//! Each of those four imports only the ones before it.
 
 mod assemble;
+mod body;
+mod buffer;
 mod convention;
 mod disassemble;
 mod encode;
 mod features;
 mod fold;
+#[cfg(target_arch = "x86_64")]
+pub(super) mod host;
 mod inst;
 mod legal;
+mod linking;
+mod opcodes;
 mod regalloc;
+mod registers;
 mod schedule;
 mod select;
 mod shuffle;
 mod stubs;
-mod target;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod unwind;
 
-pub(crate) use disassemble::{Syntax, disassemble};
-#[cfg(feature = "build")]
-pub(crate) use stubs::forwarder;
-pub(crate) use stubs::{DispatchState, UNPROBED, dispatcher, feature_probe, import_stub};
-pub(crate) use target::Target;
+pub(super) use unwind::FrameEvent;
 
-use super::{Code, Options};
-use crate::ir::{Fault, Func, Module};
+use super::protector::CanaryImports;
+use super::target::{InstructionSet, Processor};
+use super::{Backend, Code, Codes, Dispatcher, Host, ObjectFacts, Options, Os, Relocation, Syntax, Target};
+use crate::ir::{Fault, Func, Machine, Module, Symbol};
+use gimli::write::{Address, CommonInformationEntry, FrameDescriptionEntry};
 
-/// Compiles a function that has been through `legalize`.
-pub(crate) fn compile(func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Code, Fault> {
-    let fault = |message| {
-        let mut locs = func.blocks().flat_map(|block| func.insts(block)).map(|inst| func.loc(inst));
-        Fault { loc: locs.find(|loc| !loc.is_default()).unwrap_or_default(), message }
-    };
-    let internal = |message| fault(format!("internal error: {message}"));
-    let mut body = select::select(func, module, target, options)?;
-    let uses = fold::run(&mut body, target.features);
-    schedule::run(&mut body, target.features, uses);
-    regalloc::run(&mut body, target.features, options.check).map_err(internal)?;
-    let code = assemble::assemble(func, &body, target, options).map_err(fault)?;
-    if options.check {
-        disassemble::check_features(&code, target).map_err(internal)?;
+#[derive(Debug)]
+pub(super) struct X86;
+
+impl Backend for X86 {
+    fn instruction_sets(&self) -> &'static [InstructionSet] {
+        targets::INSTRUCTION_SETS
     }
-    Ok(code)
+
+    fn processors(&self) -> &'static [Processor] {
+        targets::PROCESSORS
+    }
+
+    fn host(&self) -> Option<Host> {
+        #[cfg(target_arch = "x86_64")]
+        let features = Some(host::features());
+        #[cfg(not(target_arch = "x86_64"))]
+        let features = None;
+        features.map(|features| Host { features, costs: targets::guess_costs(features) })
+    }
+
+    fn machine(&self, target: &Target) -> Machine {
+        targets::machine(target)
+    }
+
+    fn compile(&self, func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Code, Fault> {
+        let internal_error = |message| fault_in(func, format!("internal error: {message}"));
+        let mut body = select::run(func, module, target, options)?;
+        let use_counts = fold::run(&mut body, target.features);
+        schedule::run(&mut body, target.features, use_counts);
+        regalloc::run(&mut body, target.features, options.check).map_err(internal_error)?;
+        let code = assemble::run(func, &body, target, options).map_err(|message| fault_in(func, message))?;
+        if options.check {
+            disassemble::check_features(&code, target).map_err(internal_error)?;
+        }
+        Ok(code)
+    }
+
+    fn disassemble(&self, code: &Code, module: &Module, syntax: Syntax) -> String {
+        disassemble::listing(code, module, syntax)
+    }
+
+    fn object_facts(&self) -> ObjectFacts {
+        linking::OBJECT_FACTS
+    }
+
+    fn relocation_flags(&self, relocation: &Relocation) -> object::RelocationFlags {
+        linking::relocation_flags(relocation)
+    }
+
+    fn relocate(&self, relocation: &Relocation, code: &mut [u8], code_address: usize, referent_address: usize) {
+        linking::relocate(relocation, code, code_address, referent_address);
+    }
+
+    fn common_frame_rules(&self) -> CommonInformationEntry {
+        unwind::common_frame_rules()
+    }
+
+    fn frame_rules(&self, code: &Code, start: Address) -> FrameDescriptionEntry {
+        unwind::frame_rules(code, start)
+    }
+
+    fn windows_unwind_info(&self, code: &Code) -> Option<Vec<u8>> {
+        unwind::windows_unwind_info(code)
+    }
+
+    fn canary_imports(&self, os: Os) -> CanaryImports {
+        linking::canary_imports(os)
+    }
+
+    fn import_stub(&self, import: Symbol) -> Code {
+        stubs::import_stub(import)
+    }
+
+    #[cfg(feature = "build")]
+    fn forwarder(&self, callee: Symbol) -> Code {
+        stubs::forwarder(callee)
+    }
+
+    fn dispatchers(&self, dispatchers: &[Dispatcher], module: &mut Module) -> Codes {
+        stubs::dispatchers(dispatchers, module)
+    }
+}
+
+/// A fault of a whole function, which is shown at the first place in the source that the function knows.
+fn fault_in(func: &Func, message: String) -> Fault {
+    let mut locs = func.blocks().flat_map(|block| func.insts(block)).map(|inst| func.loc(inst));
+    Fault { loc: locs.find(|loc| !loc.is_default()).unwrap_or_default(), message }
 }

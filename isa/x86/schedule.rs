@@ -1,245 +1,363 @@
 //! Interleaves a block's independent chains of instructions, as far as the registers allow.
 //!
-//! A processor looks only so far ahead. Two long chains that stand one after the other, as inlined
-//! calls leave them, run mostly one after the other. So the instruction with the longest way to the
-//! block's end goes first, unless its result would need a register that is not there.
+//! A processor looks only so far ahead. Two long chains that stand one after the other, as inlined calls leave them,
+//! run mostly one after the other:
+//!
+//! ```text
+//! a1 a2 a3 ... a30  b1 b2 b3 ... b30     =>     a1 b1 a2 b2 a3 b3 ... a30 b30
+//! ```
+//!
+//! This is list scheduling. A block is cut into *regions* at the instructions that must stay, such as calls. Each
+//! region becomes a graph of what must come before what. Of the nodes that are ready, the one with the longest path to
+//! the region's end goes first, unless its result would need a register that is not there. If the new order needs too
+//! many registers all the same, the old one is kept.
 
-use super::encode::Form;
-use super::encode::Opcode::*;
-use super::features::Features;
-use super::inst::{Anchor, Body, Constant, Inst, Reg, Role};
+use super::body::{Body, Constant};
+use super::inst::{Anchor, Inst, Role};
+use super::opcodes::Form;
+use super::opcodes::Opcode::*;
+use super::registers::{ByClass, CLASSES, Reg};
+use crate::isa::Features;
+use regalloc2::RegClass;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::cmp::Reverse;
 use std::ops::Range;
 
-/// A shorter run of instructions is all in flight at once, in any order.
-const FEWEST: usize = 40;
-/// A longer one is scheduled in pieces.
-const MOST: usize = 400;
-/// By class, the registers that scheduling may fill. A few are left for constants and temporaries.
-const LIMITS: [i32; 3] = [12, 14, 6];
-const AVX512_LIMITS: [i32; 3] = [12, 29, 6];
+/// A shorter region is all in flight at once, in any order.
+const SHORTEST_REGION: usize = 40;
+/// A longer one is scheduled in pieces, which bounds the time that this takes.
+const LONGEST_REGION: usize = 400;
+/// The registers that scheduling may fill. A few are left for constants and temporaries.
+const LIMITS: ByClass<i32> = ByClass::new(12, 14, 6);
+const AVX512_LIMITS: ByClass<i32> = ByClass::new(12, 29, 6);
+/// How far past a limit a new order may go before it is thrown away.
+const TOLERANCE: i32 = 2;
+
+pub(super) fn run(body: &mut Body, features: Features, use_counts: Vec<u32>) {
+    let scheduler = Scheduler {
+        exposed: exposed_anchors(body, &use_counts),
+        use_counts,
+        limits: if features.has(Features::AVX512) { AVX512_LIMITS } else { LIMITS },
+    };
+    for number in 0..body.blocks.len() {
+        if body.blocks[number].cold || body.blocks[number].insts.len() < SHORTEST_REGION {
+            continue;
+        }
+        let mut insts = std::mem::take(&mut body.blocks[number].insts);
+        scheduler.schedule_block(body, &mut insts);
+        body.blocks[number].insts = insts;
+    }
+}
+
+/// The anchors whose address is in some register, and so may be behind any pointer.
+fn exposed_anchors(body: &Body, use_counts: &[u32]) -> FxHashSet<Anchor> {
+    let mut exposed = FxHashSet::default();
+    for (info, &use_count) in body.regs.iter().zip(use_counts) {
+        if let Some(Constant::AddressOf(anchor)) = info.constant
+            && use_count > 0
+        {
+            exposed.insert(anchor);
+        }
+    }
+    for inst in body.insts() {
+        if inst.opcode == Lea
+            && let Some(memory) = inst.memory
+        {
+            exposed.insert(memory.anchor);
+        }
+    }
+    exposed
+}
 
 /// Cycles until an instruction's result is ready, on a typical processor.
 fn latency(inst: &Inst) -> u32 {
+    const LOAD: u32 = 5;
     let row = inst.opcode.row();
-    let own = match inst.opcode {
-        _ if row.form == Form::Indexed => 20,
+    let moves_between_classes = row.reg_class != row.rm_class;
+    let operation = match inst.opcode {
+        _ if inst.is_gather_or_scatter() => 20,
         Divps | Divpd | Divss | Divsd | Sqrtps | Sqrtpd | Sqrtss | Sqrtsd => 12,
-        _ if inst.is_fused() || row.reg != row.rm => 4,
+        _ if inst.is_fused() || moves_between_classes => 4,
         Addps | Addpd | Addss | Addsd | Subps | Subpd | Subss | Subsd | Mulps | Mulpd | Mulss | Mulsd => 4,
         Cvtdq2ps | Cvttps2dq | Cvtdq2pd | Cvttpd2dq | Cvtps2pd | Cvtpd2ps | Roundps | Roundpd | Rcpps | Rsqrtps => 4,
         Pmulld | Pmullw | Pmuludq | Pmuldq | Pmaddwd | Imul | Imul_imm | Vpermps | Vpermd | Vpermq | Vpermpd => 4,
         _ => 1,
     };
-    own + if inst.memory.is_some() && inst.opcode != Lea { 5 } else { 0 }
+    if inst.memory.is_some() && inst.opcode != Lea { LOAD + operation } else { operation }
 }
 
-/// Instructions that stay together: one, or a comparison with those that read its flags.
-#[derive(Default)]
-struct Node {
-    insts: Range<usize>,
-    followers: SmallVec<[u16; 4]>,
-    waiting_for: u16,
-    /// The cycles from its start to the end of the run.
-    height: u32,
-    /// The values that it reads and that it defines, by their numbers in the run.
-    reads: SmallVec<[u16; 4]>,
-    defines: SmallVec<[u16; 1]>,
-}
-
-#[derive(Clone, Copy)]
-struct Local {
-    class: usize,
-    definer: Option<u16>,
-    /// The nodes that have yet to read it, and one more if something after the run does.
-    readers: u32,
-}
-
-/// A run of instructions, as a graph of what must come before what.
-struct Graph {
-    nodes: Vec<Node>,
-    values: Vec<Local>,
+/// Whether nothing may move past an instruction. A plain store is no barrier, as the graph orders it.
+fn is_barrier(inst: &Inst) -> bool {
+    let is_plain_store = (inst.opcode.row().form == Form::Out && !inst.has(Role::Dst)) || inst.opcode == Mov_imm;
+    let needs_fixed_registers = inst.fixed.is_some() && !inst.blends_by_xmm0();
+    (inst.has_side_effects() && !is_plain_store) || needs_fixed_registers
 }
 
 struct Scheduler {
     /// How often each register is read in the whole function.
-    uses: Vec<u32>,
-    /// The slots whose address is in some register, and so may be behind any pointer.
+    use_counts: Vec<u32>,
     exposed: FxHashSet<Anchor>,
-    limits: [i32; 3],
-}
-
-pub(crate) fn run(body: &mut Body, features: Features, uses: Vec<u32>) {
-    let used = body.regs.iter().zip(&uses).filter(|(_, uses)| **uses > 0);
-    let exposed = used.filter_map(|(info, _)| info.constant.and_then(Constant::anchor)).collect();
-    let mut scheduler =
-        Scheduler { uses, exposed, limits: if features.has(Features::AVX512) { AVX512_LIMITS } else { LIMITS } };
-    let computed = body.blocks.iter().flat_map(|block| &block.insts).filter(|inst| inst.opcode == Lea);
-    scheduler.exposed.extend(computed.filter_map(|inst| Some(inst.memory?.anchor)));
-    for number in 0..body.blocks.len() {
-        if body.blocks[number].cold || body.blocks[number].insts.len() < FEWEST {
-            continue;
-        }
-        let mut insts = std::mem::take(&mut body.blocks[number].insts);
-        scheduler.block(body, &mut insts);
-        body.blocks[number].insts = insts;
-    }
-}
-
-/// Whether nothing may move past an instruction.
-fn is_fixed(inst: &Inst) -> bool {
-    let is_plain_store = inst.opcode.row().form == Form::Out && !inst.has(Role::Dst) || inst.opcode == Mov_imm;
-    let is_blend = matches!(inst.opcode, Blendvps | Blendvpd | Pblendvb);
-    inst.is_barrier() && !is_plain_store || inst.pinned.is_some() && !is_blend
+    limits: ByClass<i32>,
 }
 
 impl Scheduler {
-    /// Schedules each run between the instructions that must stay.
-    fn block(&self, body: &Body, insts: &mut [Inst]) {
+    fn schedule_block(&self, body: &Body, insts: &mut [Inst]) {
         let mut start = 0;
         for end in 0..insts.len() {
             let decides_branch = insts.get(end + 1).is_some_and(|next| next.opcode == Branch);
-            let stops = is_fixed(&insts[end]) || decides_branch;
-            if stops || end - start >= MOST && !insts[end].opcode.row().reads_flags {
-                // What reads the flags of an instruction that stays, stays.
-                let first = (start..end).find(|&index| !insts[index].opcode.row().reads_flags).unwrap_or(end);
-                if end - first >= FEWEST {
-                    self.schedule(body, &mut insts[first..end]);
-                }
-                start = end + usize::from(stops);
+            let must_stay = is_barrier(&insts[end]) || decides_branch;
+            let is_full = end - start >= LONGEST_REGION && !insts[end].reads_flags();
+            if !must_stay && !is_full {
+                continue;
             }
+            // The instructions that read the flags of the one before the region stay with it.
+            while start < end && insts[start].reads_flags() {
+                start += 1;
+            }
+            if end - start >= SHORTEST_REGION {
+                self.schedule_region(body, &mut insts[start..end]);
+            }
+            start = if must_stay { end + 1 } else { end };
         }
     }
 
-    /// Accesses that may overlap are in one group. Constants are in none.
+    fn schedule_region(&self, body: &Body, insts: &mut [Inst]) {
+        let mut graph = GraphBuilder::build(self, body, insts);
+        let mut old_pressure = Pressure::new(&graph);
+        for node in &graph.nodes {
+            old_pressure.advance_past(node);
+        }
+
+        let mut pressure = Pressure::new(&graph);
+        let mut ready: Vec<usize> = (0..graph.nodes.len()).filter(|&node| graph.nodes[node].waiting_for == 0).collect();
+        let mut ordered = Vec::with_capacity(insts.len());
+        while let Some(index) = self.most_urgent(&ready, &graph, &pressure) {
+            let node = std::mem::take(&mut graph.nodes[ready.swap_remove(index)]);
+            pressure.advance_past(&node);
+            ordered.extend_from_slice(&insts[node.insts]);
+            for successor in node.successors.into_iter().map(usize::from) {
+                graph.nodes[successor].waiting_for -= 1;
+                if graph.nodes[successor].waiting_for == 0 {
+                    ready.push(successor);
+                }
+            }
+        }
+
+        let is_affordable =
+            |class| pressure.peak[class] <= old_pressure.peak[class].max(self.limits[class] + TOLERANCE);
+        if CLASSES.into_iter().all(is_affordable) {
+            insts.copy_from_slice(&ordered);
+        }
+    }
+
+    /// The index in `ready` of the highest node that there is room for. Failing that, and among equals, the old order
+    /// decides.
+    fn most_urgent(&self, ready: &[usize], graph: &Graph, pressure: &Pressure) -> Option<usize> {
+        (0..ready.len()).max_by_key(|&index| {
+            let node = &graph.nodes[ready[index]];
+            let height = if pressure.has_room(node, &self.limits) { node.height } else { 0 };
+            (height, Reverse(ready[index]))
+        })
+    }
+
+    /// Accesses that may overlap are in one group, which is named by an anchor. Constants are in none.
     fn memory_group(&self, inst: &Inst) -> Option<Anchor> {
-        match inst.memory.filter(|_| inst.opcode != Lea)?.anchor {
+        if inst.opcode == Lea {
+            return None;
+        }
+        match inst.memory?.anchor {
             Anchor::Pool(_) => None,
             slot @ Anchor::Slot(_) if !self.exposed.contains(&slot) => Some(slot),
             _ => Some(Anchor::Absolute),
         }
     }
+}
 
-    fn graph(&self, body: &Body, insts: &[Inst]) -> Graph {
-        let mut graph = Graph { nodes: Vec::with_capacity(insts.len()), values: Vec::with_capacity(2 * insts.len()) };
-        let mut numbers: FxHashMap<Reg, (u16, u32)> = FxHashMap::default();
-        // For each group, the last store and the loads since.
-        let mut accesses: FxHashMap<Anchor, (Option<u16>, SmallVec<[u16; 8]>)> = FxHashMap::default();
+/// An index into [`Graph::nodes`].
+type NodeId = u16;
+/// An index into [`Graph::values`].
+type ValueId = u16;
+
+/// A region, as a graph of what must come before what.
+struct Graph {
+    /// In the region's old order.
+    nodes: Vec<Node>,
+    values: Vec<RegionValue>,
+}
+
+/// Instructions that stay together: a single one, or a comparison with those that read its flags.
+#[derive(Default)]
+struct Node {
+    insts: Range<usize>,
+    successors: SmallVec<[NodeId; 4]>,
+    /// How many of the edges that lead here come from nodes that have not been scheduled yet.
+    waiting_for: u16,
+    /// The cycles from its start to the end of the region, on the longest path.
+    height: u32,
+    reads: SmallVec<[ValueId; 4]>,
+    defines: SmallVec<[ValueId; 1]>,
+}
+
+/// A value that the region reads or defines.
+#[derive(Clone, Copy)]
+struct RegionValue {
+    class: RegClass,
+    /// `None` if it comes from before the region.
+    definition: Option<NodeId>,
+    /// The nodes that have yet to read it, and one more if it may be live after the region.
+    readers: u32,
+    /// How many operands in the region it is.
+    use_count: u32,
+}
+
+/// The accesses to one group of memory that a new access may have to follow.
+#[derive(Default)]
+struct Accesses {
+    last_store: Option<NodeId>,
+    loads_since: SmallVec<[NodeId; 8]>,
+}
+
+struct GraphBuilder {
+    graph: Graph,
+    value_ids: FxHashMap<Reg, ValueId>,
+    accesses: FxHashMap<Anchor, Accesses>,
+}
+
+impl GraphBuilder {
+    fn build(scheduler: &Scheduler, body: &Body, insts: &[Inst]) -> Graph {
+        let graph = Graph { nodes: Vec::with_capacity(insts.len()), values: Vec::with_capacity(2 * insts.len()) };
+        let mut builder = Self { graph, value_ids: FxHashMap::default(), accesses: FxHashMap::default() };
         for (index, inst) in insts.iter().enumerate() {
-            if !inst.opcode.row().reads_flags {
-                graph.nodes.push(Node { insts: index..index, ..Node::default() });
-            }
-            let node = graph.nodes.len() - 1;
-            graph.nodes[node].insts.end += 1;
-            graph.nodes[node].height += latency(inst);
-            let reads = inst.reads().chain(body.pinned_operands(inst).iter().map(|operand| operand.vreg()));
-            for reg in reads.filter(|&reg| body.info(reg).constant.is_none()) {
-                let (value, seen) = numbers.entry(reg).or_insert_with(|| (graph.add_value(reg, None), 0));
-                *seen += 1;
-                if !graph.nodes[node].reads.contains(value) {
-                    graph.nodes[node].reads.push(*value);
-                    graph.values[usize::from(*value)].readers += 1;
-                    graph.order(graph.values[usize::from(*value)].definer, node);
-                }
-            }
-            if inst.has(Role::Dst) {
-                let value = graph.add_value(inst[Role::Dst], Some(node as u16));
-                numbers.insert(inst[Role::Dst], (value, 0));
-                graph.nodes[node].defines.push(value);
-            }
-            if let Some(group) = self.memory_group(inst) {
-                let (store, loads) = accesses.entry(group).or_default();
-                graph.order(*store, node);
-                if inst.is_barrier() {
-                    loads.drain(..).for_each(|load| graph.order(Some(load), node));
-                    *store = Some(node as u16);
-                } else {
-                    loads.push(node as u16);
-                }
-            }
+            builder.add_instruction(scheduler, body, index, inst);
         }
-        for (reg, (value, seen)) in numbers {
-            let value = &mut graph.values[usize::from(value)];
-            value.readers += u32::from(seen < self.uses[reg.vreg()] || value.definer.is_none());
+
+        let Self { mut graph, value_ids, .. } = builder;
+        for (reg, id) in value_ids {
+            let value = &mut graph.values[usize::from(id)];
+            let is_read_elsewhere = value.use_count < scheduler.use_counts[reg.vreg()];
+            if is_read_elsewhere || value.definition.is_none() {
+                value.readers += 1;
+            }
         }
         for node in (0..graph.nodes.len()).rev() {
-            let after = graph.nodes[node].followers.iter().map(|&next| graph.nodes[usize::from(next)].height).max();
-            graph.nodes[node].height += after.unwrap_or(0);
+            let successors = graph.nodes[node].successors.iter();
+            let rest_of_path = successors.map(|&next| graph.nodes[usize::from(next)].height).max();
+            graph.nodes[node].height += rest_of_path.unwrap_or(0);
         }
         graph
     }
 
-    fn schedule(&self, body: &Body, insts: &mut [Inst]) {
-        let mut graph = self.graph(body, insts);
-        let mut before = Pressure::new(&graph);
-        graph.nodes.iter().for_each(|node| before.pass(node));
+    fn add_instruction(&mut self, scheduler: &Scheduler, body: &Body, index: usize, inst: &Inst) {
+        if !inst.reads_flags() {
+            self.graph.nodes.push(Node { insts: index..index, ..Node::default() });
+        }
+        let node = (self.graph.nodes.len() - 1) as NodeId;
+        self.graph.node(node).insts.end += 1;
+        self.graph.node(node).height += latency(inst);
 
-        let mut pressure = Pressure::new(&graph);
-        let mut ready: Vec<usize> = (0..graph.nodes.len()).filter(|&node| graph.nodes[node].waiting_for == 0).collect();
-        let mut ordered = Vec::with_capacity(insts.len());
-        while !ready.is_empty() {
-            let urgency = |&place: &usize| {
-                let node = &graph.nodes[ready[place]];
-                (pressure.has_room(node, self.limits).then_some(node.height), std::cmp::Reverse(ready[place]))
-            };
-            let chosen = ready.swap_remove((0..ready.len()).max_by_key(urgency).unwrap_or(0));
-            let node = std::mem::take(&mut graph.nodes[chosen]);
-            pressure.pass(&node);
-            ordered.extend_from_slice(&insts[node.insts]);
-            for next in node.followers.into_iter().map(usize::from) {
-                graph.nodes[next].waiting_for -= 1;
-                ready.extend((graph.nodes[next].waiting_for == 0).then_some(next));
+        let fixed_reads = body.fixed_regs(inst).into_iter().flat_map(|fixed| fixed.uses()).map(|(value, _)| value);
+        for reg in inst.reads().chain(fixed_reads) {
+            if !body.is_constant(reg) {
+                self.add_read(node, reg);
             }
         }
-        if (0..3).all(|class| pressure.peak[class] <= before.peak[class].max(self.limits[class] + 2)) {
-            insts.copy_from_slice(&ordered);
+        if inst.has(Role::Dst) {
+            let id = self.graph.add_value(inst[Role::Dst], Some(node));
+            self.value_ids.insert(inst[Role::Dst], id);
+            self.graph.node(node).defines.push(id);
+        }
+        if let Some(group) = scheduler.memory_group(inst) {
+            self.add_access(node, group, inst.has_side_effects());
+        }
+    }
+
+    fn add_read(&mut self, node: NodeId, reg: Reg) {
+        let id = *self.value_ids.entry(reg).or_insert_with(|| self.graph.add_value(reg, None));
+        self.graph.values[usize::from(id)].use_count += 1;
+        if self.graph.node(node).reads.contains(&id) {
+            return;
+        }
+        self.graph.node(node).reads.push(id);
+        let value = &mut self.graph.values[usize::from(id)];
+        value.readers += 1;
+        if let Some(definition) = value.definition {
+            self.graph.add_edge(definition, node);
+        }
+    }
+
+    /// Any access follows the last store to its group. A store also follows the loads since that one.
+    fn add_access(&mut self, node: NodeId, group: Anchor, is_store: bool) {
+        let accesses = self.accesses.entry(group).or_default();
+        if let Some(store) = accesses.last_store {
+            self.graph.add_edge(store, node);
+        }
+        if is_store {
+            for load in accesses.loads_since.drain(..) {
+                self.graph.add_edge(load, node);
+            }
+            accesses.last_store = Some(node);
+        } else {
+            accesses.loads_since.push(node);
         }
     }
 }
 
 impl Graph {
-    fn add_value(&mut self, reg: Reg, definer: Option<u16>) -> u16 {
-        self.values.push(Local { class: reg.class() as usize, definer, readers: 0 });
-        self.values.len() as u16 - 1
+    fn node(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[usize::from(id)]
     }
 
-    fn order(&mut self, earlier: Option<u16>, later: usize) {
-        if let Some(earlier) = earlier.map(usize::from).filter(|&earlier| earlier != later) {
-            self.nodes[earlier].followers.push(later as u16);
-            self.nodes[later].waiting_for += 1;
+    fn add_value(&mut self, reg: Reg, definition: Option<NodeId>) -> ValueId {
+        self.values.push(RegionValue { class: reg.class(), definition, readers: 0, use_count: 0 });
+        (self.values.len() - 1) as ValueId
+    }
+
+    fn add_edge(&mut self, earlier: NodeId, later: NodeId) {
+        if earlier != later {
+            self.node(earlier).successors.push(later);
+            self.node(later).waiting_for += 1;
         }
     }
 }
 
-/// How many values of each class are live, as nodes are passed.
+/// How many values of each class are live, as a region's nodes are passed in some order.
 struct Pressure {
-    values: Vec<Local>,
-    live: [i32; 3],
-    peak: [i32; 3],
+    values: Vec<RegionValue>,
+    live: ByClass<i32>,
+    peak: ByClass<i32>,
 }
 
 impl Pressure {
     fn new(graph: &Graph) -> Self {
-        let mut live = [0; 3];
-        graph.values.iter().filter(|value| value.definer.is_none()).for_each(|value| live[value.class] += 1);
+        let mut live = ByClass::default();
+        for value in &graph.values {
+            if value.definition.is_none() {
+                live[value.class] += 1;
+            }
+        }
         Self { values: graph.values.clone(), live, peak: live }
     }
 
-    fn has_room(&self, node: &Node, limits: [i32; 3]) -> bool {
-        node.defines.iter().map(|&value| self.values[usize::from(value)].class).all(|class| {
-            let frees = |&value: &u16| matches!(self.values[usize::from(value)], Local { readers: 1, class: own, .. } if own == class);
-            self.live[class] < limits[class] || node.reads.iter().any(frees)
+    /// Whether each result of a node finds a register: a spare one, or that of an operand which is read for the last time.
+    fn has_room(&self, node: &Node, limits: &ByClass<i32>) -> bool {
+        node.defines.iter().all(|&result| {
+            let class = self.values[usize::from(result)].class;
+            let mut operands = node.reads.iter().map(|&id| &self.values[usize::from(id)]);
+            self.live[class] < limits[class] || operands.any(|operand| operand.class == class && operand.readers == 1)
         })
     }
 
-    fn pass(&mut self, node: &Node) {
-        for &value in &node.reads {
-            let value = &mut self.values[usize::from(value)];
+    fn advance_past(&mut self, node: &Node) {
+        for &id in &node.reads {
+            let value = &mut self.values[usize::from(id)];
             value.readers -= 1;
-            self.live[value.class] -= i32::from(value.readers == 0);
+            if value.readers == 0 {
+                self.live[value.class] -= 1;
+            }
         }
-        for class in node.defines.iter().map(|&value| self.values[usize::from(value)].class) {
+        for &id in &node.defines {
+            let class = self.values[usize::from(id)].class;
             self.live[class] += 1;
             self.peak[class] = self.peak[class].max(self.live[class]);
         }

@@ -110,7 +110,7 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         vector_bytes: target.machine().vector_bytes,
         c_vector_bytes: target.c_vector_bytes(),
         has_fma: target.has_fma(),
-        has_rdrand: target.has_rdrand(),
+        has_rdrand: target.has_random_numbers(),
         bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),
         standard_output: match target.os {
             Os::Linux | Os::Android => lang::StandardOutput::Variable("stdout"),

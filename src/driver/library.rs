@@ -63,7 +63,7 @@ fn defined_symbols(generated: &[Generated], sources: &[Source]) -> Result<BTreeM
             for (symbol, decl) in &part.module.symbols {
                 let is_function = part.codes[symbol].is_some();
                 let is_defined = is_function || matches!(decl.definition, Definition::Data(_));
-                if !is_defined || decl.linkage == Linkage::Local || decl.name == dispatch::CAP {
+                if !is_defined || decl.linkage == Linkage::Local || decl.name == isa::LEVEL_CAP {
                     continue;
                 }
                 let earlier = defined.insert(decl.name.clone(), Defined { source, is_function });
@@ -98,7 +98,7 @@ fn add_tags(part: &mut Part, defined: &BTreeMap<String, Defined>, tag: &str) {
 fn forwarder(compiler: &Compiler, target: &Target, name: &str, callee: &str) -> Result<Vec<u8>, Error> {
     let (mut module, mut codes) = (Module::default(), Codes::new());
     let (function, callee) = (module.declare(name, Linkage::Global), module.declare(callee, Linkage::Global));
-    codes[function] = Some(isa::forwarder(callee));
+    codes[function] = Some(target.backend().forwarder(callee));
     let options = emit::object::Options { dllexport: compiler.dllexport, ..Default::default() };
     emit::object::write(&module, &codes, target, &options).map_err(Error::new)
 }

@@ -236,7 +236,7 @@ fn generate(compiler: &Compiler, source: &Source) -> Result<Generated, Error> {
     let one = |&target: &Target| {
         let (mut unit, reflection) = read_for_object(compiler, source, target)?;
         let mut settings = settings(compiler);
-        settings.back_end.canaries = isa::Canaries::declare(compiler.stack_protector, target.os, &mut unit.module);
+        settings.back_end.canaries = isa::Canaries::declare(compiler.stack_protector, &target, &mut unit.module);
         let codes = unit.generate(&settings)?;
         Ok((unit, reflection, codes))
     };
@@ -275,8 +275,8 @@ impl Generated {
         let mut files = Vec::new();
         for part in parts {
             let bytes = write_object(compiler, source, &part)?;
-            let Part { suffix, module, codes, interfaces, .. } = part;
-            files.push(Object { suffix, bytes, module, codes, interfaces });
+            let Part { target, suffix, module, codes, interfaces, .. } = part;
+            files.push(Object { suffix, bytes, target, module, codes, interfaces });
         }
         report.add_time("object", start.elapsed());
         Ok(Objects { files, reflection, report })

@@ -1,56 +1,95 @@
-//! Joins one source's modules for several targets under a dispatcher.
+//! Joins one source's modules for several targets under a *dispatch module*.
 //!
-//! `export f` becomes `f_avx2` and so on, and the dispatch module's `f` jumps to the best that the
-//! processor runs. A global variable moves to the dispatch module, with the static ones that it points to,
-//! so that all targets share them. One that depends on the target cannot be shared: each target keeps its own.
+//! ```text
+//! sse2: f, counter      avx2: f, counter      =>      sse2: f_sse2      avx2: f_avx2      dispatch: f, counter
+//! ```
+//!
+//! The dispatch module's `f` jumps to the best version that the processor runs. A global variable moves to the dispatch
+//! module, with the static ones that it points to, so that all targets share them. A variable that depends on the
+//! target cannot be shared: each target keeps its own, which is *private*.
 
-use crate::ir::{Align, Conv, Data, DataPointer, Definition, Linkage, Module, Symbol};
-use crate::isa::{self, Codes, DispatchState, Target};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Conv, Data, DataPointer, Definition, Linkage, Module, Symbol};
+use crate::isa::{Codes, Dispatcher, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// An `int32_t` that a program may set, to keep dispatchers from choosing a higher level of instruction set.
-pub(crate) const CAP: &str = "lanelift_max_isa";
+use std::collections::BTreeMap;
 
 /// Begins the names that the objects of one source share, and that no other program or library may see.
 pub(crate) const HIDDEN: &str = "lanelift.";
 
-/// The dispatch module, with its symbols by name.
-#[derive(Default)]
-struct Shared {
-    module: Module,
-    symbols: FxHashMap<String, Symbol>,
-}
+/// Renames the exports and removes the global variables of each target's module, and gives the dispatch module.
+pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) {
+    for (_, module, _) in targets.iter_mut() {
+        expose_pointees(module);
+    }
+    let private = private_variables(targets);
+    let backend = targets[0].0.backend();
 
-impl Shared {
-    fn symbol(&mut self, name: &str, linkage: Linkage) -> Symbol {
-        *self.symbols.entry(name.into()).or_insert_with(|| self.module.declare(name, linkage))
+    let mut dispatch = DispatchModule::default();
+    let mut oldest_first: Vec<_> = targets.iter_mut().collect();
+    oldest_first.sort_by_key(|(target, ..)| target.isa().level);
+    for (target, module, codes) in oldest_first {
+        dispatch.take_variables(target, module, &private);
+        dispatch.add_exports(target, module, codes);
     }
 
-    fn word(&mut self, name: &str, linkage: Linkage, value: i32) -> Symbol {
-        let data = Data {
-            size: 4,
-            bytes: value.to_le_bytes().into(),
-            align: Align::of(4),
-            writable: true,
-            pointers: Vec::new(),
-        };
-        let symbol = self.symbol(name, linkage);
-        self.module.define(symbol, Definition::Data(data));
-        symbol
+    let DispatchModule { mut module, versions, .. } = dispatch;
+    let dispatchers: Vec<_> = versions.into_iter().map(|(symbol, versions)| Dispatcher { symbol, versions }).collect();
+    let codes = backend.dispatchers(&dispatchers, &mut module);
+    (module, codes)
+}
+
+#[derive(Default)]
+struct DispatchModule {
+    module: Module,
+    symbols_by_name: FxHashMap<String, Symbol>,
+    /// For each export, its versions from the newest instruction set to the oldest.
+    versions: BTreeMap<Symbol, Vec<(Target, Symbol)>>,
+}
+
+impl DispatchModule {
+    /// The symbol with this name, which is declared if it is new.
+    fn symbol(&mut self, name: &str, linkage: Linkage) -> Symbol {
+        *self.symbols_by_name.entry(name.into()).or_insert_with(|| self.module.declare(name, linkage))
+    }
+
+    fn take_variables(&mut self, target: &Target, module: &mut Module, private: &FxHashSet<String>) {
+        for variable in global_variables(module) {
+            let decl = &mut module.symbols[variable];
+            if private.contains(&decl.name) {
+                decl.name = format!("{}_{}", decl.name, target.isa().suffix);
+                decl.linkage = Linkage::Local;
+            } else if let Definition::Data(data) = std::mem::replace(&mut decl.definition, Definition::Import) {
+                self.define_variable(module, variable, data);
+            }
+        }
     }
 
     /// Defines a target's variable here, unless another target's has been.
-    fn adopt(&mut self, module: &Module, variable: Symbol, mut data: Data) {
+    fn define_variable(&mut self, module: &Module, variable: Symbol, mut data: Data) {
         let symbol = self.symbol(&module.symbols[variable].name, Linkage::Global);
         if let Definition::Data(known) = &mut self.module.symbols[symbol].definition {
             known.align = known.align.max(data.align);
             return;
         }
-        for DataPointer { symbol: pointee, .. } in &mut data.pointers {
-            *pointee = self.symbol(&module.symbols[*pointee].name, Linkage::Global);
+        for pointer in &mut data.pointers {
+            pointer.symbol = self.symbol(&module.symbols[pointer.symbol].name, Linkage::Global);
         }
         self.module.define(symbol, Definition::Data(data));
+    }
+
+    /// Gives a target's exports its suffix, and makes each the newest version of its plain name.
+    fn add_exports(&mut self, target: &Target, module: &mut Module, codes: &Codes) {
+        for (symbol, decl) in &mut module.symbols {
+            if decl.linkage != Linkage::Export || codes[symbol].is_none() {
+                continue;
+            }
+            let dispatcher = self.symbol(&decl.name, Linkage::Export);
+            // The decoration of `__vectorcall` stays last.
+            let name_end = decl.name.find("@@").unwrap_or(decl.name.len());
+            decl.name.insert_str(name_end, &format!("_{}", target.isa().suffix));
+            let version = self.symbol(&decl.name, Linkage::Global);
+            self.versions.entry(dispatcher).or_default().insert(0, (*target, version));
+        }
     }
 }
 
@@ -58,98 +97,79 @@ fn data_of(module: &Module, symbol: Symbol) -> Option<&Data> {
     if let Definition::Data(data) = &module.symbols[symbol].definition { Some(data) } else { None }
 }
 
-fn global_variables(module: &Module) -> impl Iterator<Item = (Symbol, &Data)> {
-    let globals = module.symbols.keys().filter(|&symbol| module.symbols[symbol].linkage != Linkage::Local);
-    globals.filter_map(|symbol| Some((symbol, data_of(module, symbol)?)))
+/// The variables that a module defines, and that other objects can see.
+fn global_variables(module: &Module) -> Vec<Symbol> {
+    let is_global = |symbol: Symbol| module.symbols[symbol].linkage != Linkage::Local;
+    module.symbols.keys().filter(|&symbol| is_global(symbol) && data_of(module, symbol).is_some()).collect()
 }
 
-/// Makes the static variables that a global one leads to global too.
-/// They are named by the order in which it reaches them, which is the same on every target.
+/// Makes the static variables that a global one leads to global too. They are named by the order in which it reaches
+/// them, which is the same on every target.
 fn expose_pointees(module: &mut Module) {
-    for root in global_variables(module).map(|(symbol, _)| symbol).collect::<Vec<_>>() {
-        let (mut pending, mut count) = (vec![root], 0);
+    for root in global_variables(module) {
+        let mut pending = vec![root];
+        let mut count = 0;
         while let Some(variable) = pending.pop() {
             let pointers = data_of(module, variable).map_or(Vec::new(), |data| data.pointers.clone());
-            for DataPointer { symbol, .. } in pointers {
-                if module.symbols[symbol].linkage == Linkage::Local && data_of(module, symbol).is_some() {
-                    let name = format!("{HIDDEN}{}.{count}", module.symbols[root].name);
-                    (module.symbols[symbol].name, module.symbols[symbol].linkage) = (name, Linkage::Global);
+            for DataPointer { symbol: pointee, .. } in pointers {
+                if module.symbols[pointee].linkage == Linkage::Local && data_of(module, pointee).is_some() {
+                    module.symbols[pointee].name = format!("{HIDDEN}{}.{count}", module.symbols[root].name);
+                    module.symbols[pointee].linkage = Linkage::Global;
                     count += 1;
-                    pending.push(symbol);
+                    pending.push(pointee);
                 }
             }
         }
     }
 }
 
-/// The names of the global variables that depend on the target: by their size or their first value, or
-/// because they lead to such a variable or to a function that only one target can call.
+/// A variable's first contents, in a form that can be compared between modules.
+#[derive(Clone, PartialEq)]
+struct Contents<'m> {
+    size: u64,
+    bytes: &'m [u8],
+    /// Each pointer's offset, the name of what it points to, and its addend.
+    pointers: Vec<(u64, &'m str, i64)>,
+}
+
+impl<'m> Contents<'m> {
+    fn of(module: &'m Module, data: &'m Data) -> Self {
+        let by_name = |pointer: &DataPointer| (pointer.at, &*module.symbols[pointer.symbol].name, pointer.addend);
+        Self { size: data.size, bytes: &data.bytes, pointers: data.pointers.iter().map(by_name).collect() }
+    }
+}
+
+/// Whether a pointer leads to a function that only code of one target can call, or name.
+fn points_into_one_target(module: &Module, pointer: &DataPointer) -> bool {
+    module.symbols[pointer.symbol].linkage == Linkage::Local
+        || module.function(pointer.symbol).is_some_and(|func| func.conv() == Conv::Lanes)
+}
+
+/// The names of the global variables that depend on the target: by their size or their first value, or because they
+/// lead to such a variable, or to a function of one target.
 fn private_variables(targets: &[(Target, Module, Codes)]) -> FxHashSet<String> {
-    let mut first_values = FxHashMap::default();
-    let mut holders: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+    let mut first_contents: FxHashMap<&str, Contents> = FxHashMap::default();
+    // By name, the variables that point to it.
+    let mut pointed_to_by: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
     let mut pending = Vec::new();
     for (_, module, _) in targets {
-        let name = |symbol: Symbol| module.symbols[symbol].name.as_str();
-        let is_bound = |pointer: &DataPointer| {
-            module.symbols[pointer.symbol].linkage == Linkage::Local
-                || module.function(pointer.symbol).is_some_and(|func| func.conv() == Conv::Lanes)
-        };
-        for (variable, data) in global_variables(module) {
-            let pointers = data.pointers.iter().map(|pointer| (pointer.at, name(pointer.symbol), pointer.addend));
-            let value = (data.size, &data.bytes, pointers.collect::<Vec<_>>());
-            let differs = *first_values.entry(name(variable)).or_insert_with(|| value.clone()) != value;
-            if differs || data.pointers.iter().any(is_bound) {
-                pending.push(name(variable));
+        for variable in global_variables(module) {
+            let Some(data) = data_of(module, variable) else { continue };
+            let name = module.symbols[variable].name.as_str();
+            let contents = Contents::of(module, data);
+            for &(_, pointee, _) in &contents.pointers {
+                pointed_to_by.entry(pointee).or_default().push(name);
             }
-            for pointer in &data.pointers {
-                holders.entry(name(pointer.symbol)).or_default().push(name(variable));
+            let differs = *first_contents.entry(name).or_insert_with(|| contents.clone()) != contents;
+            if differs || data.pointers.iter().any(|pointer| points_into_one_target(module, pointer)) {
+                pending.push(name);
             }
         }
     }
     let mut private = FxHashSet::default();
     while let Some(name) = pending.pop() {
         private.insert(name.to_owned());
-        pending.extend(holders.remove(name).unwrap_or_default());
+        pending.extend(pointed_to_by.remove(name).unwrap_or_default());
     }
     private
-}
-
-/// Renames the exports and removes the global variables of each target's module, and gives the dispatch module.
-pub(crate) fn split(targets: &mut [(Target, Module, Codes)]) -> (Module, Codes) {
-    targets.iter_mut().for_each(|(_, module, _)| expose_pointees(module));
-    let (mut shared, private) = (Shared::default(), private_variables(targets));
-    let mut oldest_first: Vec<_> = targets.iter_mut().collect();
-    oldest_first.sort_by_key(|(target, ..)| target.isa().level);
-    let mut choices: SecondaryMap<Symbol, Vec<(Target, Symbol)>> = SecondaryMap::new();
-    for (target, module, codes) in oldest_first {
-        let suffix = target.isa().suffix;
-        for symbol in global_variables(module).map(|(symbol, _)| symbol).collect::<Vec<_>>() {
-            let decl = &mut module.symbols[symbol];
-            if private.contains(&decl.name) {
-                (decl.name, decl.linkage) = (format!("{}_{suffix}", decl.name), Linkage::Local);
-            } else if let Definition::Data(data) = std::mem::replace(&mut decl.definition, Definition::Import) {
-                shared.adopt(module, symbol, data);
-            }
-        }
-        for (symbol, decl) in module.symbols.iter_mut() {
-            if decl.linkage == Linkage::Export && codes[symbol].is_some() {
-                let entry = shared.symbol(&decl.name, Linkage::Export);
-                // The decoration of `__vectorcall` stays last.
-                decl.name.insert_str(decl.name.find("@@").unwrap_or(decl.name.len()), &format!("_{suffix}"));
-                choices[entry].insert(0, (*target, shared.symbol(&decl.name, Linkage::Global)));
-            }
-        }
-    }
-
-    let state = DispatchState {
-        probe: shared.symbol("lanelift.probe", Linkage::Local),
-        features: shared.word("lanelift.features", Linkage::Local, isa::UNPROBED),
-        cap: shared.word(CAP, Linkage::Global, i32::MAX),
-    };
-    let mut codes = Codes::new();
-    codes[state.probe] = Some(isa::feature_probe(state.features));
-    for (entry, choices) in choices.iter().filter(|(_, choices)| !choices.is_empty()) {
-        codes[entry] = Some(isa::dispatcher(&state, choices));
-    }
-    (shared.module, codes)
 }

@@ -1,12 +1,15 @@
 //! A module's machine code as text.
 
 use crate::ir::Module;
-use crate::isa::{self, Codes, Syntax};
+use crate::isa::{Codes, Syntax, Target};
 
 /// Each function's name, and under it its instructions and its constants.
-pub(crate) fn disassemble(module: &Module, codes: &Codes, syntax: Syntax) -> String {
-    let functions = module.symbols.iter().filter_map(|(symbol, decl)| {
-        Some(format!("{}:\n{}", decl.name, isa::disassemble(codes[symbol].as_ref()?, module, syntax)))
-    });
-    functions.collect::<Vec<_>>().join("\n")
+pub(crate) fn disassemble(module: &Module, codes: &Codes, target: &Target, syntax: Syntax) -> String {
+    let mut functions = Vec::new();
+    for (symbol, decl) in &module.symbols {
+        if let Some(code) = &codes[symbol] {
+            functions.push(format!("{}:\n{}", decl.name, target.backend().disassemble(code, module, syntax)));
+        }
+    }
+    functions.join("\n")
 }

@@ -1,19 +1,22 @@
 //! Lays a compiled module out in memory, and fills in every address.
 //!
-//! The image has three parts, each on pages of its own: code with a stub for each import, then
-//! constants with the tables of addresses and of frames, then variables. Large variables come last, where they
-//! may be any distance from the code.
+//! The image has three parts, each on pages of its own:
+//!
+//! | Part | Holds |
+//! | --- | --- |
+//! | Executable | The functions, and a stub for each import, which may be too far away to call directly |
+//! | Read-only | The functions' constants, the global offset table, the unwind table, and constant variables |
+//! | Writable | The other variables. The large ones come last, where they may be any distance from the code |
 
 use super::memory::Pages;
 use super::unwind::{FunctionTable, Registration};
 use crate::ir::{Data, Definition, Module, Symbol};
-use crate::isa::{self, Code, CodeModel, Referent};
-use cranelift_entity::SecondaryMap;
+use crate::isa::{Backend, Code, CodeModel, Codes, Referent};
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// All but the large variables must be within reach of one another's 32-bit displacements.
-const MOST_BYTES: u64 = 1 << 31;
-/// Each part starts at a multiple of this.
-const PART_ALIGN: u64 = 4096;
+const MOST_BYTES: usize = 1 << 31;
+const ADDRESS_BYTES: usize = size_of::<usize>();
 
 /// A module in memory, ready to run. Dropping it unmaps it.
 pub(crate) struct Image {
@@ -21,20 +24,80 @@ pub(crate) struct Image {
     _unwinding: Option<Registration>,
     /// Kept for its memory.
     _pages: Pages,
+    /// Zero for a symbol that is neither defined nor used.
     addresses: SecondaryMap<Symbol, usize>,
 }
 
 impl Image {
     /// The address of a function or a variable.
     pub(crate) fn address(&self, symbol: Symbol) -> Option<*const u8> {
-        Some(self.addresses[symbol]).filter(|&address| address != 0).map(std::ptr::with_exposed_provenance)
+        let address = self.addresses[symbol];
+        (address != 0).then(|| std::ptr::with_exposed_provenance(address))
     }
 }
 
-/// Offsets in the image.
+/// Loads a module. `resolve` gives the address of an import by its name.
+pub(crate) fn load(
+    module: &Module,
+    codes: &Codes,
+    backend: &dyn Backend,
+    resolve: &dyn Fn(&str) -> Option<*const u8>,
+) -> Result<Image, String> {
+    let referenced = referenced_symbols(module, codes);
+    let is_import = |&symbol: &Symbol| matches!(module.symbols[symbol].definition, Definition::Import);
+    let stubs: Vec<(Symbol, Code)> =
+        referenced.iter().filter(is_import).map(|import| (import, backend.import_stub(import))).collect();
+    let mut functions = Vec::new();
+    for (symbol, code) in codes.iter() {
+        functions.extend(code.as_ref().map(|code| (symbol, code)));
+    }
+    functions.extend(stubs.iter().map(|(import, stub)| (*import, stub)));
+
+    let layout = Layout::new(module, &functions, &referenced, backend)?;
+    let mut pages = Pages::new(layout.end).map_err(|error| format!("cannot get memory for the module: {error}"))?;
+    let image = pages.bytes_mut();
+    let base = image.as_mut_ptr().expose_provenance();
+    let addresses = find_addresses(module, &layout, base, &referenced, resolve)?;
+
+    for &(symbol, code) in &functions {
+        write_function(image, &layout, backend, symbol, code);
+    }
+    for symbol in referenced.iter() {
+        write(image, layout.offsets[symbol].got_entry, &addresses[symbol].to_le_bytes());
+    }
+    for (symbol, decl) in &module.symbols {
+        if let Definition::Data(data) = &decl.definition {
+            write_variable(&mut image[layout.offsets[symbol].start..], data, &addresses);
+        }
+    }
+    write(image, layout.unwind_table_start, &layout.unwind_table.bytes(layout.unwind_table_start));
+
+    pages
+        .seal(layout.read_only_start, layout.writable_start)
+        .map_err(|error| format!("cannot make code executable: {error}"))?;
+    // SAFETY: the table has been written there, and the image keeps the pages for as long as the registration.
+    let unwinding = unsafe { layout.unwind_table.register(base, layout.unwind_table_start) };
+    Ok(Image { _unwinding: unwinding, _pages: pages, addresses })
+}
+
+/// The symbols that some code or some variable refers to.
+fn referenced_symbols(module: &Module, codes: &Codes) -> EntitySet<Symbol> {
+    let mut referenced = EntitySet::new();
+    for (symbol, decl) in &module.symbols {
+        if let Some(code) = &codes[symbol] {
+            referenced.extend(code.relocations.iter().filter_map(|relocation| relocation.referent.symbol()));
+        }
+        if let Definition::Data(data) = &decl.definition {
+            referenced.extend(data.pointers.iter().map(|pointer| pointer.symbol));
+        }
+    }
+    referenced
+}
+
+/// Where in the image the things of one symbol are.
 #[derive(Clone, Copy, Default)]
-struct Place {
-    /// Of a function, a variable, or an import's stub.
+struct Offsets {
+    /// The function, the variable, or the import's stub.
     start: usize,
     constants: usize,
     got_entry: usize,
@@ -42,125 +105,112 @@ struct Place {
 
 #[derive(Default)]
 struct Layout {
-    places: SecondaryMap<Symbol, Place>,
-    end: u64,
+    offsets: SecondaryMap<Symbol, Offsets>,
+    read_only_start: usize,
+    unwind_table: FunctionTable,
+    unwind_table_start: usize,
+    writable_start: usize,
+    end: usize,
 }
 
 impl Layout {
-    fn take(&mut self, bytes: u64, align: u64) -> usize {
+    fn new(
+        module: &Module,
+        functions: &[(Symbol, &Code)],
+        referenced: &EntitySet<Symbol>,
+        backend: &dyn Backend,
+    ) -> Result<Self, String> {
+        let is_far = |data: &Data| CodeModel::Medium.is_far(data);
+        let mut layout = Self::default();
+        for &(symbol, code) in functions {
+            let start = layout.reserve(code.bytes.len(), Code::ALIGN as usize);
+            layout.offsets[symbol].start = start;
+            layout.unwind_table.add(backend, start, code);
+        }
+
+        layout.read_only_start = layout.reserve(0, region::page::size());
+        for &(symbol, code) in functions {
+            layout.offsets[symbol].constants = layout.reserve(code.constants.len(), Code::ALIGN as usize);
+        }
+        for symbol in referenced.iter() {
+            layout.offsets[symbol].got_entry = layout.reserve(ADDRESS_BYTES, ADDRESS_BYTES);
+        }
+        layout.unwind_table_start = layout.reserve(layout.unwind_table.size(), FunctionTable::ALIGN);
+        layout.reserve_variables(module, |data| !data.writable && !is_far(data));
+
+        layout.writable_start = layout.reserve(0, region::page::size());
+        layout.reserve_variables(module, |data| data.writable && !is_far(data));
+        if layout.end >= MOST_BYTES {
+            return Err(format!("the module's code and small variables take more than {MOST_BYTES} bytes"));
+        }
+        layout.reserve_variables(module, is_far);
+        Ok(layout)
+    }
+
+    /// Adds room at the end, and gives its offset.
+    fn reserve(&mut self, bytes: usize, align: usize) -> usize {
         let start = self.end.next_multiple_of(align);
         self.end = start + bytes;
-        start as usize
+        start
     }
 
-    fn take_data(&mut self, module: &Module, belongs: impl Fn(&Data) -> bool) {
+    fn reserve_variables(&mut self, module: &Module, belongs_here: impl Fn(&Data) -> bool) {
         for (symbol, decl) in &module.symbols {
             if let Definition::Data(data) = &decl.definition
-                && belongs(data)
+                && belongs_here(data)
             {
-                self.places[symbol].start = self.take(data.size, data.align.bytes().into());
+                self.offsets[symbol].start = self.reserve(data.size as usize, data.align.bytes() as usize);
             }
         }
     }
 }
 
-/// Which symbols something refers to.
-fn referenced(module: &Module, codes: &SecondaryMap<Symbol, Option<Code>>) -> SecondaryMap<Symbol, bool> {
-    let mut used = SecondaryMap::new();
-    for (symbol, decl) in &module.symbols {
-        let relocations = codes[symbol].iter().flat_map(|code| &code.relocations);
-        relocations.filter_map(|relocation| relocation.to.symbol()).for_each(|symbol| used[symbol] = true);
-        if let Definition::Data(data) = &decl.definition {
-            data.pointers.iter().for_each(|pointer| used[pointer.symbol] = true);
-        }
-    }
-    used
-}
-
-/// Loads a module. `resolve` gives the address of an import by its name.
-pub(crate) fn load(
+/// The address of an import is the true one, and not that of its stub.
+fn find_addresses(
     module: &Module,
-    codes: &SecondaryMap<Symbol, Option<Code>>,
+    layout: &Layout,
+    base: usize,
+    referenced: &EntitySet<Symbol>,
     resolve: &dyn Fn(&str) -> Option<*const u8>,
-) -> Result<Image, String> {
-    let used = referenced(module, codes);
-    let is_import = |symbol: Symbol| used[symbol] && matches!(module.symbols[symbol].definition, Definition::Import);
-    let stubs: Vec<(Symbol, Code)> = module
-        .symbols
-        .keys()
-        .filter(|&symbol| is_import(symbol))
-        .map(|symbol| (symbol, isa::import_stub(symbol)))
-        .collect();
-    let functions = codes.iter().filter_map(|(symbol, code)| Some((symbol, code.as_ref()?)));
-    let functions = functions.chain(stubs.iter().map(|(symbol, code)| (*symbol, code)));
-    let functions: Vec<(Symbol, &Code)> = functions.collect();
-
-    let mut layout = Layout::default();
-    for &(symbol, code) in &functions {
-        layout.places[symbol].start = layout.take(code.bytes.len() as u64, Code::ALIGN.into());
-    }
-    let constants_start = layout.take(0, PART_ALIGN);
-    for &(symbol, code) in &functions {
-        layout.places[symbol].constants = layout.take(code.constants.len() as u64, Code::ALIGN.into());
-    }
-    for symbol in module.symbols.keys().filter(|&symbol| used[symbol]) {
-        layout.places[symbol].got_entry = layout.take(8, 8);
-    }
-    let frames = FunctionTable::new(functions.iter().map(|&(symbol, code)| (layout.places[symbol].start, code)));
-    let frames_start = layout.take(frames.size() as u64, FunctionTable::ALIGN);
-    let is_far = |data: &Data| CodeModel::Medium.is_far(data);
-    layout.take_data(module, |data| !data.writable && !is_far(data));
-    let variables_start = layout.take(0, PART_ALIGN);
-    layout.take_data(module, |data| data.writable && !is_far(data));
-    if layout.end >= MOST_BYTES {
-        return Err(format!("the module's code and small variables take more than {MOST_BYTES} bytes"));
-    }
-    layout.take_data(module, is_far);
-
-    let mut pages =
-        Pages::new(layout.end as usize).map_err(|error| format!("cannot get memory for the module: {error}"))?;
-    let (bytes, places) = (pages.bytes_mut(), &layout.places);
-    let base = bytes.as_mut_ptr().expose_provenance();
+) -> Result<SecondaryMap<Symbol, usize>, String> {
     let mut addresses = SecondaryMap::new();
     for (symbol, decl) in &module.symbols {
-        addresses[symbol] = match decl.definition {
-            Definition::Function(..) | Definition::Data(_) => base + places[symbol].start,
-            _ if is_import(symbol) => resolve(&decl.name)
-                .ok_or_else(|| format!("`{}` is used but not defined, and the host has not registered it", decl.name))?
-                .expose_provenance(),
-            _ => 0,
-        };
-    }
-    let mut write = |at: usize, new: &[u8]| bytes[at..at + new.len()].copy_from_slice(new);
-    for &(symbol, code) in &functions {
-        let place = places[symbol];
-        write(place.start, &code.bytes);
-        write(place.constants, &code.constants);
-        for relocation in &code.relocations {
-            let at = place.start + relocation.at as usize;
-            let to = match relocation.to {
-                Referent::Constants => place.constants,
-                Referent::Address(symbol) | Referent::Callee(symbol) => places[symbol].start,
-                Referent::GotEntry(symbol) => places[symbol].got_entry,
-            };
-            write(at, &(to as i32 - at as i32).wrapping_add(relocation.addend).to_le_bytes());
-        }
-    }
-    for (symbol, decl) in &module.symbols {
-        if used[symbol] {
-            write(places[symbol].got_entry, &addresses[symbol].to_le_bytes());
-        }
-        if let Definition::Data(data) = &decl.definition {
-            write(places[symbol].start, &data.bytes);
-            for pointer in &data.pointers {
-                let address = addresses[pointer.symbol].wrapping_add_signed(pointer.addend as isize);
-                write(places[symbol].start + pointer.at as usize, &address.to_le_bytes());
+        match decl.definition {
+            Definition::Function(..) | Definition::Data(_) => addresses[symbol] = base + layout.offsets[symbol].start,
+            Definition::Import if referenced.contains(symbol) => {
+                let Some(address) = resolve(&decl.name) else {
+                    return Err(format!("`{}` is used but not defined, and the host has not registered it", decl.name));
+                };
+                addresses[symbol] = address.expose_provenance();
             }
+            Definition::Import | Definition::Dropped => {}
         }
     }
-    write(frames_start, &frames.bytes(frames_start));
-    pages.seal(constants_start, variables_start).map_err(|error| format!("cannot make code executable: {error}"))?;
-    // SAFETY: the table has been written there, and the image keeps the pages for as long as the registration.
-    let unwinding = unsafe { frames.register(base, frames_start) };
-    Ok(Image { _unwinding: unwinding, _pages: pages, addresses })
+    Ok(addresses)
+}
+
+fn write(memory: &mut [u8], offset: usize, bytes: &[u8]) {
+    memory[offset..offset + bytes.len()].copy_from_slice(bytes);
+}
+
+fn write_function(image: &mut [u8], layout: &Layout, backend: &dyn Backend, symbol: Symbol, code: &Code) {
+    let (base, own) = (image.as_ptr().addr(), layout.offsets[symbol]);
+    write(image, own.start, &code.bytes);
+    write(image, own.constants, &code.constants);
+    for relocation in &code.relocations {
+        let referent = match relocation.referent {
+            Referent::Constants => own.constants,
+            Referent::Address(other) | Referent::Callee(other) => layout.offsets[other].start,
+            Referent::GotEntry(other) => layout.offsets[other].got_entry,
+        };
+        backend.relocate(relocation, &mut image[own.start..], base + own.start, base + referent);
+    }
+}
+
+fn write_variable(memory: &mut [u8], data: &Data, addresses: &SecondaryMap<Symbol, usize>) {
+    write(memory, 0, &data.bytes);
+    for pointer in &data.pointers {
+        let address = addresses[pointer.symbol].wrapping_add_signed(pointer.addend as isize);
+        write(memory, pointer.at as usize, &address.to_le_bytes());
+    }
 }

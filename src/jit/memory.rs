@@ -16,7 +16,8 @@ unsafe impl Send for Pages {}
 // SAFETY: a shared `Pages` gives no access to anything.
 unsafe impl Sync for Pages {}
 
-/// The hardened runtime of macOS kills a process that runs unsigned code from pages that were mapped without this.
+/// The hardened runtime of macOS runs unsigned code only from pages that were mapped with this flag. It refuses the
+/// flag to a program that lacks the entitlement. Other programs may use the flag freely.
 #[cfg(target_os = "macos")]
 const FOR_CODE: libc::c_int = libc::MAP_JIT;
 #[cfg(all(unix, not(target_os = "macos")))]
@@ -31,7 +32,13 @@ impl Pages {
         // SAFETY: a new anonymous mapping, at an address that the system chooses, replaces nothing.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) };
         if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
+            let error = io::Error::last_os_error();
+            if cfg!(target_os = "macos") && error.kind() != io::ErrorKind::OutOfMemory {
+                let advice =
+                    "a program with the hardened runtime needs the entitlement com.apple.security.cs.allow-jit";
+                return Err(io::Error::new(error.kind(), format!("{error}; {advice}")));
+            }
+            return Err(error);
         }
         Ok(Self { start: start.cast(), bytes })
     }
@@ -49,10 +56,11 @@ impl Pages {
         unsafe { std::slice::from_raw_parts_mut(self.start, self.bytes) }
     }
 
-    /// Makes the pages before `constants` executable, and those from there to `variables` read-only.
-    pub(super) fn seal(&mut self, constants: usize, variables: usize) -> region::Result<()> {
-        for (range, protection) in [(0..constants, Protection::READ_EXECUTE), (constants..variables, Protection::READ)]
-        {
+    /// Makes the pages before the first offset executable, and those from there to the second read-only.
+    pub(super) fn seal(&mut self, read_only_start: usize, writable_start: usize) -> region::Result<()> {
+        let parts =
+            [(0..read_only_start, Protection::READ_EXECUTE), (read_only_start..writable_start, Protection::READ)];
+        for (range, protection) in parts {
             if !range.is_empty() {
                 // SAFETY: the pages are in this mapping, and `&mut self` shows that nothing is borrowing them.
                 unsafe { region::protect(self.start.wrapping_add(range.start), range.len(), protection) }?;

@@ -8,7 +8,7 @@ mod module;
 mod runtime;
 mod signature;
 #[cfg(target_arch = "x86_64")]
-mod task_thread;
+mod task_stack;
 #[cfg(target_arch = "x86_64")]
 pub mod tasks;
 mod typed;

@@ -37,7 +37,7 @@ impl Module {
             let registered = Registered::find(&compiler.host_functions, name);
             registered.map(|function| function.address()).or_else(|| runtime::find(name))
         };
-        let image = link::load(&unit.module, &codes, &resolve).map_err(Error::new)?;
+        let image = link::load(&unit.module, &codes, unit.target.backend(), &resolve).map_err(Error::new)?;
         unit.report.add_time("link", start.elapsed());
         let module = Self { unit, entries, codes, image };
         if compiler.perf_map {
@@ -96,7 +96,7 @@ impl Module {
 
     /// The machine code, in Intel syntax.
     pub fn disassembly(&self) -> String {
-        emit::disassemble(&self.unit.module, &self.codes, Syntax::Intel)
+        emit::disassemble(&self.unit.module, &self.codes, &self.unit.target, Syntax::Intel)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What JIT code may call without the host registering it: tasks, and the parts of C's library that ISPC is built on.
 
+/// Defines `in_c_library`, which gives the address of each of these names. A list may have a `cfg` before it.
 macro_rules! c_library {
     ($($(#[$only:meta])? [$($name:ident)*])*) => {
         fn in_c_library(name: &str) -> Option<*const u8> {

@@ -3,10 +3,12 @@
 //! A launch is only noted. The `sync` that must follow runs all of its function's tasks, and lends its own
 //! thread to them, so tasks can launch tasks.
 
-use super::task_thread::{FloatMode, on_large_stack};
+use super::task_stack::on_large_stack;
+use crate::isa::FloatMode;
 use rayon::prelude::*;
 
-/// Takes its arguments' address, the thread's index and count, the task's, and then the task's in each dimension.
+/// A task's function. It takes the address of its arguments, `threadIndex` and `threadCount`, `taskIndex` and
+/// `taskCount`, its index in each of three dimensions, and the count in each.
 pub type Task = unsafe extern "C" fn(*mut u8, i32, i32, i32, i32, i32, i32, i32, i32, i32, i32);
 
 struct Launch {
@@ -22,9 +24,12 @@ struct Launch {
 #[derive(Default)]
 pub struct Group {
     launches: Vec<Launch>,
+    /// The memory that `alloc` has given out, which is freed at the `sync`.
     arguments: Vec<Vec<u8>>,
 }
 
+/// The group that a function's handle names, which is made on first use.
+///
 /// # Safety
 ///
 /// `handle` points to null, or to what an earlier call left there and no `sync` has been given.
@@ -38,6 +43,8 @@ unsafe fn group<'a>(handle: *mut *mut Group) -> &'a mut Group {
     }
 }
 
+/// Gives memory for a launch's arguments.
+///
 /// # Safety
 ///
 /// Only compiled code may call it, as `ISPCAlloc`.
@@ -49,6 +56,8 @@ pub unsafe extern "C" fn alloc(handle: *mut *mut Group, size: i64, align: i32) -
     start
 }
 
+/// Notes a launch of `x * y * z` tasks.
+///
 /// # Safety
 ///
 /// Only compiled code may call it, as `ISPCLaunch`.
@@ -59,6 +68,8 @@ pub unsafe extern "C" fn launch(handle: *mut *mut Group, task: Task, data: *mut 
     unsafe { group(handle) }.launches.push(launch);
 }
 
+/// Runs all the tasks of a group, and frees it.
+///
 /// # Safety
 ///
 /// Only compiled code may call it, as `ISPCSync`.
@@ -77,17 +88,16 @@ pub unsafe extern "C" fn sync(handle: *mut Group) {
 
 impl Launch {
     fn run(&self) {
-        let [x, y, z] = self.counts;
-        let count = x.saturating_mul(y).saturating_mul(z);
+        let [nx, ny, nz] = self.counts;
+        let count = nx.saturating_mul(ny).saturating_mul(nz);
         // Tasks are few and uneven, so each can be stolen by itself.
         (0..count).into_par_iter().with_max_len(1).for_each(|index| {
-            let (thread, threads) =
-                (rayon::current_thread_index().unwrap_or(0) as i32, rayon::current_num_threads() as i32);
+            let thread = rayon::current_thread_index().unwrap_or(0) as i32;
+            let threads = rayon::current_num_threads() as i32;
+            let (x, y, z) = (index % nx, index / nx % ny, index / (nx * ny));
             let data = std::ptr::with_exposed_provenance_mut(self.data);
             // SAFETY: the launching function waits in `sync`, so the task's code and arguments are alive.
-            let task = || unsafe {
-                (self.task)(data, thread, threads, index, count, index % x, index / x % y, index / (x * y), x, y, z)
-            };
+            let task = || unsafe { (self.task)(data, thread, threads, index, count, x, y, z, nx, ny, nz) };
             on_large_stack(|| self.float_mode.during(task));
         });
     }
@@ -141,7 +151,8 @@ macro_rules! merged_function {
         ::core::arch::global_asm!(
             ::core::concat!(".ifndef ", $symbol),
             $($directive,)*
-            ::core::concat!($symbol, ": jmp {function}"),
+            ::core::concat!($symbol, ":"),
+            $crate::jump_to_function!(),
             ".text",
             ".endif",
             function = sym $function,

@@ -3,8 +3,7 @@
 //!
 //! On other systems the table is empty.
 
-use crate::emit::object::unwind_info;
-use crate::isa::Code;
+use crate::isa::{Backend, Code};
 use std::ops::Range;
 
 /// A `RUNTIME_FUNCTION`: the offsets of a function's start, its end and its `UNWIND_INFO`.
@@ -16,29 +15,41 @@ unsafe extern "system" {
     fn RtlDeleteFunctionTable(table: usize) -> bool;
 }
 
-/// Each function that has a frame: its place in the image, and its `UNWIND_INFO`.
-pub(super) struct FunctionTable(Vec<(Range<usize>, Vec<u8>)>);
+/// The functions that have a frame, in the order of their offsets.
+#[derive(Default)]
+pub(super) struct FunctionTable(Vec<FramedFunction>);
+
+struct FramedFunction {
+    /// Its offsets in the image.
+    code: Range<usize>,
+    unwind_info: Vec<u8>,
+}
 
 impl FunctionTable {
-    pub(super) const ALIGN: u64 = 4;
+    pub(super) const ALIGN: usize = 4;
 
-    /// Takes each function's offset and code, in the order of the offsets.
-    pub(super) fn new<'a>(functions: impl Iterator<Item = (usize, &'a Code)>) -> Self {
-        let framed = functions.filter(|(_, code)| cfg!(windows) && !code.unwind.is_empty());
-        Self(framed.map(|(start, code)| (start..start + code.bytes.len(), unwind_info(code))).collect())
+    /// Adds a function that comes after all the others.
+    pub(super) fn add(&mut self, backend: &dyn Backend, start: usize, code: &Code) {
+        if cfg!(windows)
+            && let Some(unwind_info) = backend.windows_unwind_info(code)
+        {
+            self.0.push(FramedFunction { code: start..start + code.bytes.len(), unwind_info });
+        }
     }
 
     pub(super) fn size(&self) -> usize {
-        self.0.iter().map(|(_, info)| ENTRY_BYTES + info.len()).sum()
+        self.0.iter().map(|function| ENTRY_BYTES + function.unwind_info.len()).sum()
     }
 
-    /// The entries and then the descriptions, to be placed at this offset in the image.
+    /// All the entries and then all the `UNWIND_INFO`s, to be placed at this offset in the image.
     pub(super) fn bytes(&self, offset: usize) -> Vec<u8> {
         let (mut entries, mut infos) = (Vec::new(), Vec::new());
-        for (code, info) in &self.0 {
+        for FramedFunction { code, unwind_info } in &self.0 {
             let info_offset = offset + ENTRY_BYTES * self.0.len() + infos.len();
-            entries.extend([code.start, code.end, info_offset].iter().flat_map(|&word| (word as u32).to_le_bytes()));
-            infos.extend(info);
+            for word in [code.start, code.end, info_offset] {
+                entries.extend((word as u32).to_le_bytes());
+            }
+            infos.extend(unwind_info);
         }
         [entries, infos].concat()
     }
@@ -47,7 +58,10 @@ impl FunctionTable {
     ///
     /// [`Self::bytes`] must be at `offset` in the image at `base`, until the registration is dropped.
     pub(super) unsafe fn register(&self, base: usize, offset: usize) -> Option<Registration> {
-        let registration = (!self.0.is_empty()).then(|| Registration { table: base + offset })?;
+        if self.0.is_empty() {
+            return None;
+        }
+        let registration = Registration { table: base + offset };
         // SAFETY: the caller keeps the table alive.
         #[cfg(windows)]
         unsafe {

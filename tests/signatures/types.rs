@@ -135,7 +135,7 @@ impl Types {
         match self.rng.usize(..12) {
             0 => BOOL,
             1 if self.with_float16 => FLOAT16,
-            ..7 => FLOATS[self.rng.usize(..FLOATS.len())],
+            1..7 => FLOATS[self.rng.usize(..FLOATS.len())],
             _ => INTEGERS[self.rng.usize(..INTEGERS.len())],
         }
     }

@@ -1,18 +1,20 @@
 //! Stack canaries: a secret word above a function's variables, which must be unchanged when it returns.
 
-use super::{Assembler, physical};
+use super::Assembler;
 use crate::isa::Canaries;
-use crate::isa::x86::convention::{R11, RCX};
-use crate::isa::x86::encode::{self, Opcode::*, Reach};
+use crate::isa::x86::encode::Reach;
 use crate::isa::x86::inst::{Address, Anchor, Condition, Inst};
+use crate::isa::x86::opcodes::Opcode::*;
+use crate::isa::x86::registers::{R11, RCX, physical};
 use crate::isa::x86::transfer::store;
 
 /// Where the C library keeps the secret, among a thread's own data, on the systems that have no variable for it.
 const THREAD_SECRET: i32 = 0x28;
-/// The prefix that makes an address count from those data.
+/// The prefix that makes an address count from a thread's own data.
 const FS: u8 = 0x64;
-/// `int 0x29`, with which a Windows process ends at once, and the reason to give for it.
+/// `int 0x29`, with which a Windows process ends at once.
 const FAST_FAIL: [u8; 2] = [0xcd, 0x29];
+/// The reason to give for that, in `rcx`.
 const STACK_COOKIE_CHECK_FAILURE: u64 = 2;
 
 impl Assembler<'_> {
@@ -29,24 +31,23 @@ impl Assembler<'_> {
     }
 
     pub(super) fn set_canary(&mut self) {
-        let Some((canaries, place)) = self.frame.canary() else { return };
+        let Some(canaries) = self.frame.canaries else { return };
         self.load_secret(canaries);
-        self.put(store(physical(R11), 8).at(place));
+        self.put(store(physical(R11), 8).at(self.frame.canary_address()));
     }
 
     pub(super) fn check_canary(&mut self) {
-        let Some((canaries, place)) = self.frame.canary() else { return };
+        let Some(canaries) = self.frame.canaries else { return };
         self.load_secret(canaries);
-        self.put(Inst::new(Xor, 8).dst(physical(R11)).a(physical(R11)).at(place));
-        encode::jump(&mut self.code.bytes, Some(Condition::EQUAL), 0, Reach::Short);
-        let start = self.code.bytes.len();
+        self.put(Inst::new(Xor, 8).dst(physical(R11)).a(physical(R11)).at(self.frame.canary_address()));
+        let is_intact = self.code.skip_if(Condition::EQUAL, Reach::Short);
         match canaries.failure {
-            Some(failure) => self.call_symbol(failure),
+            Some(failure) => self.code.call(failure),
             None => {
-                encode::move_immediate(&mut self.code.bytes, physical(RCX), STACK_COOKIE_CHECK_FAILURE);
+                self.code.move_immediate(RCX, STACK_COOKIE_CHECK_FAILURE);
                 self.code.bytes.extend_from_slice(&FAST_FAIL);
             }
         }
-        self.code.bytes[start - 1] = (self.code.bytes.len() - start) as u8;
+        self.code.land(is_intact);
     }
 }

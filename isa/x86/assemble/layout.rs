@@ -1,114 +1,181 @@
 //! Joins encoded blocks with the fewest and shortest jumps, and aligns inner loops.
+//!
+//! 1. A block that only jumps on is left out, and whatever led to it leads to its successor.
+//! 2. Each other block gets the jumps that it needs, which is none if it falls through to the next.
+//! 3. The header of each inner loop is aligned.
+//! 4. Every jump starts short. Those that do not reach are made long, until all do. This is *branch relaxation*.
 
-use crate::isa::Code;
-use crate::isa::x86::encode::{self, Opcode, Reach};
-use crate::isa::x86::inst::{Body, Condition};
-use smallvec::SmallVec;
+use crate::isa::x86::body::Body;
+use crate::isa::x86::buffer::CodeBuffer;
+use crate::isa::x86::encode::{self, Reach};
+use crate::isa::x86::inst::{Condition, Detail};
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
 /// Processors fetch and cache decoded instructions in aligned windows.
 const LOOP_ALIGN: usize = 32;
 
-struct Jump {
-    condition: Option<Condition>,
-    /// A block.
-    to: usize,
-    reach: Reach,
+/// A block's instructions, without the jumps at its end.
+#[derive(Clone)]
+pub(super) struct EncodedBlock {
+    pub(super) number: usize,
+    /// Where they are in the buffer, before the blocks are joined.
+    pub(super) bytes: Range<usize>,
 }
 
-impl Jump {
-    fn bytes(&self) -> usize {
-        match (self.reach, self.condition) {
-            (Reach::Short, _) => 2,
-            (Reach::Long, None) => 5,
-            (Reach::Long, Some(_)) => 6,
-        }
-    }
-}
-
+/// A block that is in the final code.
 struct Piece {
-    block: usize,
-    bytes: Range<usize>,
+    block: EncodedBlock,
     jumps: SmallVec<[Jump; 2]>,
     align: usize,
 }
 
-/// For each block, the first one from there that does more than jump.
-fn destinations(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<usize> {
-    let mut empty = vec![false; body.blocks.len()];
-    for (block, bytes) in encoded {
-        empty[*block] = *block > 0 && bytes.is_empty() && body.blocks[*block].successors.len() == 1;
+struct Jump {
+    condition: Option<Condition>,
+    /// A block's number.
+    target: usize,
+    reach: Reach,
+}
+
+impl Jump {
+    fn new(condition: Option<Condition>, target: usize) -> Self {
+        Self { condition, target, reach: Reach::Short }
+    }
+
+    fn bytes(&self) -> usize {
+        encode::jump_bytes(self.condition, self.reach)
+    }
+}
+
+/// Rewrites the buffer. `encoded` gives the blocks in the order in which they are there, which is kept.
+pub(super) fn join_blocks(body: &Body, encoded: &[EncodedBlock], code: &mut CodeBuffer) {
+    let mut pieces = choose_jumps(body, encoded);
+    align_inner_loops(body, &mut pieces);
+    let offsets = relax(&mut pieces, body.blocks.len());
+
+    let mut bytes = Vec::with_capacity(code.bytes.len() + 8 * pieces.len());
+    for piece in &pieces {
+        let padding = offsets[piece.block.number] - bytes.len();
+        encode::nops(&mut bytes, padding);
+        bytes.extend_from_slice(&code.bytes[piece.block.bytes.clone()]);
+        for jump in &piece.jumps {
+            let distance = offsets[jump.target] as isize - (bytes.len() + jump.bytes()) as isize;
+            encode::jump(&mut bytes, jump.condition, distance as i32, jump.reach);
+        }
+    }
+    code.bytes = bytes;
+
+    let new_offset = |old: u32| {
+        let holder = pieces.partition_point(|piece| piece.block.bytes.start <= old as usize) - 1;
+        let block = &pieces[holder].block;
+        (old as usize - block.bytes.start + offsets[block.number]) as u32
+    };
+    for relocation in &mut code.relocations {
+        relocation.offset = new_offset(relocation.offset);
+    }
+    for (offset, _) in &mut code.lines {
+        *offset = new_offset(*offset);
+    }
+    for event in &mut code.frame_events {
+        // The end of an instruction may also be the start of another block, so it is found by its last byte.
+        event.end = new_offset(event.end - 1) + 1;
+    }
+}
+
+/// For each block, where a jump to it should go: to itself, or past it if all that it does is jump on.
+fn thread_jumps(body: &Body, encoded: &[EncodedBlock]) -> Vec<usize> {
+    let mut only_jumps = vec![false; body.blocks.len()];
+    for EncodedBlock { number, bytes } in encoded {
+        only_jumps[*number] = *number > 0 && bytes.is_empty() && body.blocks[*number].successors.len() == 1;
     }
     let mut destinations: Vec<usize> = (0..body.blocks.len()).collect();
-    for block in (0..body.blocks.len()).rev().filter(|&block| empty[block]) {
-        // An empty block that is jumped back to is kept, since it may be an endless loop.
-        match body.blocks[block].successors[0] {
-            next if next > block => destinations[block] = destinations[next],
-            next if !empty[next] => destinations[block] = next,
-            _ => {}
+    for number in (0..body.blocks.len()).rev() {
+        if !only_jumps[number] {
+            continue;
+        }
+        // A jump back to another empty block is kept, since the two may be an endless loop.
+        let successor = body.blocks[number].successors[0];
+        if successor > number {
+            destinations[number] = destinations[successor];
+        } else if !only_jumps[successor] {
+            destinations[number] = successor;
         }
     }
     destinations
 }
 
-fn pieces(body: &Body, encoded: &[(usize, Range<usize>)]) -> Vec<Piece> {
-    let destinations = destinations(body, encoded);
-    let kept: Vec<_> = encoded.iter().filter(|(block, _)| destinations[*block] == *block).collect();
-    let piece = |(index, (block, bytes)): (usize, &&(usize, Range<usize>))| {
-        let next = kept.get(index + 1).map(|(block, _)| *block);
-        let jump = |condition, to| Jump { condition, to, reach: Reach::Short };
-        let mut jumps = SmallVec::new();
-        let last = body.blocks[*block].insts.last().filter(|inst| inst.opcode == Opcode::Branch);
-        match (last.map(|branch| Condition(branch.imm as u8)), &body.blocks[*block].successors[..]) {
-            (Some(condition), &[taken, other]) => {
-                let (taken, other) = (destinations[taken], destinations[other]);
-                // The conditional jump is the one that goes back, if one does.
-                let swap = next == Some(taken) || next != Some(other) && other <= *block;
-                let (condition, taken, other) =
-                    if swap { (condition.inverse(), other, taken) } else { (condition, taken, other) };
-                jumps.push(jump(Some(condition), taken));
-                jumps.extend((next != Some(other)).then(|| jump(None, other)));
+fn choose_jumps(body: &Body, encoded: &[EncodedBlock]) -> Vec<Piece> {
+    let destinations = thread_jumps(body, encoded);
+    let kept: Vec<&EncodedBlock> = encoded.iter().filter(|block| destinations[block.number] == block.number).collect();
+    let mut pieces = Vec::with_capacity(kept.len());
+    for (index, &encoded) in kept.iter().enumerate() {
+        let block = &body.blocks[encoded.number];
+        let next = kept.get(index + 1).map(|next| next.number);
+        let terminator = block.insts.last().map(|inst| inst.detail);
+        let jumps = match (terminator, &block.successors[..]) {
+            (Some(Detail::Condition(condition)), &[then, otherwise]) => {
+                branch(condition, [destinations[then], destinations[otherwise]], encoded.number, next)
             }
-            (_, &[only]) => jumps.extend((next != Some(destinations[only])).then(|| jump(None, destinations[only]))),
-            _ => {}
-        }
-        Piece { block: *block, bytes: bytes.clone(), jumps, align: 1 }
-    };
-    kept.iter().enumerate().map(piece).collect()
+            (_, &[only]) if next != Some(destinations[only]) => smallvec![Jump::new(None, destinations[only])],
+            _ => SmallVec::new(),
+        };
+        pieces.push(Piece { block: encoded.clone(), jumps, align: 1 });
+    }
+    pieces
 }
 
-/// A loop is an inner one if no other has been closed since its header.
+/// The jumps at the end of a block that branches. `next` is the block that it would fall through to.
+fn branch(mut condition: Condition, targets: [usize; 2], block: usize, next: Option<usize>) -> SmallVec<[Jump; 2]> {
+    let [mut then, mut otherwise] = targets;
+    // If it takes two jumps, the conditional one should be the one that goes back, so that a loop runs only that.
+    let otherwise_jumps_back = next != Some(otherwise) && otherwise <= block;
+    if next == Some(then) || otherwise_jumps_back {
+        condition = condition.inverse();
+        std::mem::swap(&mut then, &mut otherwise);
+    }
+    let conditional = Jump::new(Some(condition), then);
+    if next == Some(otherwise) { smallvec![conditional] } else { smallvec![conditional, Jump::new(None, otherwise)] }
+}
+
+/// A backward jump ends a loop. The loop is an inner one if no other has ended since its header.
 fn align_inner_loops(body: &Body, pieces: &mut [Piece]) {
-    let mut positions = vec![usize::MAX; body.blocks.len()];
-    let mut closed = 0;
+    // By block, its index among the pieces, once it has been passed.
+    let mut passed = vec![None; body.blocks.len()];
+    let mut after_last_loop = 0;
     for index in 0..pieces.len() {
-        positions[pieces[index].block] = index;
-        let header = pieces[index].jumps.iter().map(|jump| positions[jump.to]).filter(|&header| header <= index).max();
-        if let Some(header) = header.filter(|_| !body.blocks[pieces[index].block].aside) {
-            if header >= closed {
-                pieces[header].align = LOOP_ALIGN;
-            }
-            closed = index + 1;
+        let number = pieces[index].block.number;
+        passed[number] = Some(index);
+        // Code that is out of line jumps back without being a loop.
+        if body.blocks[number].out_of_line {
+            continue;
         }
+        let Some(header) = pieces[index].jumps.iter().filter_map(|jump| passed[jump.target]).max() else { continue };
+        if header >= after_last_loop {
+            pieces[header].align = LOOP_ALIGN;
+        }
+        after_last_loop = index + 1;
     }
 }
 
-/// Gives each block's offset, after lengthening the jumps that do not reach.
-fn relax(pieces: &mut [Piece], blocks: usize) -> Vec<usize> {
-    let mut offsets = vec![0; blocks];
+/// Lengthens the jumps that do not reach, and gives each block's offset.
+fn relax(pieces: &mut [Piece], block_count: usize) -> Vec<usize> {
+    let mut offsets = vec![0; block_count];
     loop {
         let mut end: usize = 0;
         for piece in pieces.iter() {
-            offsets[piece.block] = end.next_multiple_of(piece.align);
-            end = offsets[piece.block] + piece.bytes.len() + piece.jumps.iter().map(Jump::bytes).sum::<usize>();
+            let start = end.next_multiple_of(piece.align);
+            offsets[piece.block.number] = start;
+            end = start + piece.block.bytes.len() + piece.jumps.iter().map(Jump::bytes).sum::<usize>();
         }
         let mut changed = false;
         for piece in pieces.iter_mut() {
-            let mut end = offsets[piece.block] + piece.bytes.len();
+            let mut end = offsets[piece.block.number] + piece.block.bytes.len();
             for jump in &mut piece.jumps {
                 end += jump.bytes();
-                if jump.reach == Reach::Short && i8::try_from(offsets[jump.to] as isize - end as isize).is_err() {
-                    (jump.reach, changed) = (Reach::Long, true);
+                let distance = offsets[jump.target] as isize - end as isize;
+                if jump.reach == Reach::Short && i8::try_from(distance).is_err() {
+                    jump.reach = Reach::Long;
+                    changed = true;
                 }
             }
         }
@@ -116,31 +183,4 @@ fn relax(pieces: &mut [Piece], blocks: usize) -> Vec<usize> {
             return offsets;
         }
     }
-}
-
-/// Lays out the blocks, which are given with their bytes in `code`, in order.
-pub(super) fn finish(body: &Body, mut code: Code, encoded: &[(usize, Range<usize>)]) -> Code {
-    let mut pieces = pieces(body, encoded);
-    align_inner_loops(body, &mut pieces);
-    let offsets = relax(&mut pieces, body.blocks.len());
-    let mut bytes = Vec::with_capacity(code.bytes.len() + 8 * pieces.len());
-    for piece in &pieces {
-        let padding = offsets[piece.block] - bytes.len();
-        encode::nops(&mut bytes, padding);
-        bytes.extend_from_slice(&code.bytes[piece.bytes.clone()]);
-        for jump in &piece.jumps {
-            let distance = offsets[jump.to] as isize - (bytes.len() + jump.bytes()) as isize;
-            encode::jump(&mut bytes, jump.condition, distance as i32, jump.reach);
-        }
-    }
-    code.bytes = bytes;
-
-    let moved = |at: u32| {
-        let piece = &pieces[pieces.partition_point(|piece| piece.bytes.start <= at as usize) - 1];
-        (at as usize - piece.bytes.start + offsets[piece.block]) as u32
-    };
-    code.relocations.iter_mut().for_each(|relocation| relocation.at = moved(relocation.at));
-    code.lines.iter_mut().for_each(|(at, _)| *at = moved(*at));
-    code.unwind.iter_mut().for_each(|(after, _)| *after = moved(*after - 1) + 1);
-    code
 }

@@ -1,72 +1,74 @@
 //! Turns a function on physical registers into [`Code`].
 //!
-//! Each block's instructions are encoded once, without its last jumps. [`layout`] then chooses those
-//! jumps and their sizes, and aligns loops.
+//! 1. [`frame`] lays out the stack frame.
+//! 2. This file encodes each block, without the jumps at its end. It expands the pseudo-instructions, and gives each
+//!    constant that is read from memory its place. The prologue and the epilogues come from [`prologue`].
+//! 3. [`layout`] joins the blocks with the shortest jumps that reach, and aligns loops.
 
 mod canary;
 mod frame;
 mod layout;
+mod prologue;
 
-use super::convention::CLEARS_UPPER_HALVES;
-use super::encode::Opcode::*;
-use super::encode::{self, Form};
-use super::features::Features;
-use super::inst::{Address, Anchor, Body, Constant, Inst, MASK, NONE, Reg, Role, VECTOR};
+use super::body::{Body, Constant};
+use super::buffer::CodeBuffer;
+use super::encode;
+use super::inst::{Address, Anchor, Detail, Inst, Role};
+use super::opcodes::Form;
+use super::opcodes::Opcode::*;
+use super::registers::{MASK, NONE, Reg, VECTOR};
 use super::transfer::{copy, load};
-use crate::ir::{Func, SourceLoc, Symbol};
-use crate::isa::{Code, Options, Referent, Relocation, Target};
+use crate::ir::{Func, SourceLoc};
+use crate::isa::{Code, Features, Options, Target};
 use frame::Frame;
-use regalloc2::PReg;
+use layout::EncodedBlock;
 use rustc_hash::FxHashMap;
 
-fn physical(reg: PReg) -> Reg {
-    Reg::new(reg.hw_enc(), reg.class())
-}
+/// A guess, by which the buffer is given its first size.
+const TYPICAL_INSTRUCTION_BYTES: usize = 6;
 
 struct Assembler<'a> {
     body: &'a Body,
-    frame: Frame,
+    frame: &'a Frame,
     features: Features,
-    code: Code,
+    code: CodeBuffer,
     /// Where each constant's bytes are in [`Code::constants`].
-    placed: FxHashMap<&'a [u8], u32>,
+    constant_offsets: FxHashMap<&'a [u8], u32>,
+    /// The last source location that was noted, if lines are wanted.
+    line: Option<SourceLoc>,
 }
 
-pub(super) fn assemble(func: &Func, body: &Body, target: &Target, options: &Options) -> Result<Code, String> {
+pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) -> Result<Code, String> {
+    let frame = Frame::new(func, body, target.os, options)?;
     let mut assembler = Assembler {
         body,
-        frame: Frame::new(func, body, target.os, options)?,
+        frame: &frame,
         features: target.features,
-        code: Code::default(),
-        placed: FxHashMap::default(),
+        code: CodeBuffer { has_avx: target.features.has(Features::AVX), ..CodeBuffer::default() },
+        constant_offsets: FxHashMap::default(),
+        line: None,
     };
-    assembler.code.bytes.reserve(6 * body.blocks.iter().map(|block| block.insts.len()).sum::<usize>());
-    let mut loc = SourceLoc::default();
-    let mut pieces = Vec::with_capacity(body.blocks.len());
-    for aside in [false, true] {
-        for (number, block) in body.blocks.iter().enumerate().filter(|(_, block)| block.aside == aside) {
-            let start = assembler.code.bytes.len();
-            if options.lines && number == 0 {
-                loc = block.insts.iter().map(|inst| inst.loc).find(|loc| !loc.is_default()).unwrap_or(loc);
-                assembler.code.lines.push((0, loc));
+    let instruction_count: usize = body.blocks.iter().map(|block| block.insts.len()).sum();
+    assembler.code.bytes.reserve(TYPICAL_INSTRUCTION_BYTES * instruction_count);
+    if options.lines {
+        assembler.begin_lines();
+    }
+    let mut encoded = Vec::with_capacity(body.blocks.len());
+    for out_of_line in [false, true] {
+        for (number, block) in body.blocks.iter().enumerate() {
+            if block.out_of_line == out_of_line {
+                encoded.push(assembler.block(number));
             }
-            for inst in block.insts.iter().filter(|inst| !matches!(inst.opcode, Jump | Branch)) {
-                if options.lines && inst.loc != loc && !inst.loc.is_default() {
-                    loc = inst.loc;
-                    assembler.code.lines.push((assembler.code.bytes.len() as u32, loc));
-                }
-                assembler.instruction(inst);
-            }
-            pieces.push((number, start..assembler.code.bytes.len()));
         }
     }
-    Ok(layout::finish(body, assembler.code, &pieces))
+    layout::join_blocks(body, &encoded, &mut assembler.code);
+    Ok(assembler.code.finish())
 }
 
-/// The lane that a constant repeats, if it has one of this size.
-fn repeated(bytes: &[u8], lane: u8) -> Option<&[u8]> {
-    let first = bytes.get(..lane.into())?;
-    bytes.chunks(lane.into()).all(|other| other == first).then_some(first)
+/// The lane of this size that a constant repeats, if there is one.
+fn repeated_lane(bytes: &[u8], lane_bytes: u8) -> Option<&[u8]> {
+    let first = bytes.get(..lane_bytes.into())?;
+    bytes.chunks(lane_bytes.into()).all(|lane| lane == first).then_some(first)
 }
 
 impl<'a> Assembler<'a> {
@@ -74,13 +76,31 @@ impl<'a> Assembler<'a> {
         self.features.has(feature)
     }
 
-    fn instruction(&mut self, inst: &Inst) {
-        let dst = inst[Role::Dst];
-        if matches!(inst.opcode, Return | Call | CallSymbol)
-            && inst.imm == CLEARS_UPPER_HALVES
-            && self.frame.wide
-            && self.has(Features::AVX)
-        {
+    /// The prologue counts as part of the function's first line.
+    fn begin_lines(&mut self) {
+        let mut locs = self.body.blocks[0].insts.iter().map(|inst| inst.loc);
+        let first = locs.find(|loc| !loc.is_default()).unwrap_or_default();
+        self.code.lines.push((0, first));
+        self.line = Some(first);
+    }
+
+    fn block(&mut self, number: usize) -> EncodedBlock {
+        let start = self.code.bytes.len();
+        for inst in &self.body.blocks[number].insts {
+            if matches!(inst.opcode, Jump | Branch) {
+                continue;
+            }
+            if self.line.is_some_and(|line| line != inst.loc) && !inst.loc.is_default() {
+                self.line = Some(inst.loc);
+                self.code.lines.push((self.code.bytes.len() as u32, inst.loc));
+            }
+            self.instruction(*inst);
+        }
+        EncodedBlock { number, bytes: start..self.code.bytes.len() }
+    }
+
+    fn instruction(&mut self, inst: Inst) {
+        if inst.detail == Detail::ClearUpperHalves && self.frame.uses_upper_halves && self.has(Features::AVX) {
             self.put(Inst::new(Vzeroupper, 16));
         }
         match inst.opcode {
@@ -92,147 +112,153 @@ impl<'a> Assembler<'a> {
                 self.check_canary();
                 self.epilogue();
             }
-            Alloca => self.alloca(dst, inst[Role::B]),
-            CallSymbol => {
-                let Some(Anchor::Symbol(callee)) = inst.memory.map(|memory| memory.anchor) else { return };
-                self.call_symbol(callee);
-            }
-            Materialize | Materialize_keeping_flags => self.materialize(inst),
-            Lea => self.put(as_addition(inst).unwrap_or(*inst)),
-            _ => match inst.opcode.row().form {
-                Form::Merge => self.put_merging(*inst),
-                Form::Indexed => self.put_indexed(*inst),
-                _ => self.put(*inst),
+            Alloca => self.alloca(inst[Role::Dst], inst[Role::B]),
+            CallSymbol => match inst.memory.map(|memory| memory.anchor) {
+                Some(Anchor::Symbol(callee)) => self.code.call(callee),
+                _ => unreachable!("a direct call names its callee"),
             },
+            Materialize | Materialize_keeping_flags => self.materialize(&inst),
+            Lea => self.put(as_addition(&inst).unwrap_or(inst)),
+            _ if inst.opcode.row().form == Form::Merge => self.put_merging(inst),
+            _ if inst.is_gather_or_scatter() => self.put_gather_or_scatter(inst),
+            _ => self.put(inst),
         }
     }
 
-    fn call_symbol(&mut self, callee: Symbol) {
-        self.code.bytes.extend_from_slice(&[encode::CALL, 0, 0, 0, 0]);
-        self.relocate(self.code.bytes.len() - 4, Referent::Callee(callee), 0);
-    }
-
-    /// Encodes one instruction as it stands.
+    /// Encodes one real instruction, after finding the place of an operand in the frame or in the pool.
     fn put(&mut self, mut inst: Inst) {
-        let mut referent = None;
         if let Some(address) = inst.address() {
-            let displacement = address.memory.displacement;
-            referent = match address.memory.anchor {
-                Anchor::Symbol(symbol) => Some((Referent::Address(symbol), displacement)),
-                Anchor::GotEntry(symbol) => Some((Referent::GotEntry(symbol), 0)),
-                Anchor::Pool(entry) => Some((Referent::Constants, self.place_operand(&mut inst, entry) as i32)),
-                _ => None,
+            inst = match address.memory.anchor {
+                Anchor::Pool(entry) => self.with_placed_constant(inst, entry),
+                _ => inst.at(self.frame.resolve(address)),
             };
-            inst = inst.at(self.frame.resolve(address));
         }
-        let avx = self.has(Features::AVX);
-        if let (Some(at), Some((to, addend))) = (encode::encode(&mut self.code.bytes, &inst, avx), referent) {
-            self.relocate(at, to, addend);
-        }
+        self.code.put(inst);
     }
 
-    /// Records a displacement in the instruction just encoded, which counts from that instruction's end.
-    fn relocate(&mut self, at: usize, to: Referent, addend: i32) {
-        let addend = addend - (self.code.bytes.len() - at) as i32;
-        self.code.relocations.push(Relocation { at: at as u32, to, addend });
-    }
-
-    /// Gives a constant operand its place, as one lane if the instruction can broadcast it.
-    fn place_operand(&mut self, inst: &mut Inst, entry: u32) -> u32 {
+    /// Places as much of a constant as an instruction reads. That is one lane, if the instruction can broadcast it.
+    fn with_placed_constant(&mut self, mut inst: Inst, entry: u32) -> Inst {
+        let mut bytes: &'a [u8] = &self.body.pool[entry as usize];
+        if inst.opcode != Lea
+            && let Some(read) = inst.access_bytes()
+        {
+            bytes = &bytes[..read.into()];
+        }
         let row = inst.opcode.row();
-        let entry = &self.body.pool[entry as usize][..];
-        let whole = inst.access_bytes().filter(|_| inst.opcode != Lea).map_or(entry, |bytes| &entry[..bytes.into()]);
-        let lane = repeated(whole, row.broadcast_bytes()).filter(|_| self.has(Features::AVX512) && row.broadcasts);
-        inst.broadcast = lane.is_some();
-        let bytes = lane.unwrap_or(whole);
-        *self.placed.entry(bytes).or_insert_with(|| {
-            let offset = self.code.constants.len().next_multiple_of(bytes.len().min(Code::ALIGN as usize));
+        if self.has(Features::AVX512)
+            && row.broadcasts
+            && let Some(lane) = repeated_lane(bytes, row.broadcast_bytes())
+        {
+            inst.broadcast = true;
+            bytes = lane;
+        }
+        let offset = *self.constant_offsets.entry(bytes).or_insert_with(|| {
+            let align = bytes.len().min(Code::ALIGN as usize);
+            let offset = self.code.constants.len().next_multiple_of(align);
             self.code.constants.resize(offset, 0);
             self.code.constants.extend_from_slice(bytes);
             offset as u32
-        })
+        });
+        inst.at(Address::at(Anchor::Constants, offset as i32))
     }
 
+    /// Sets a vector or a mask to all zeros.
     fn clear(&mut self, reg: Reg) {
         self.put(Inst::new(if reg.class() == MASK { Kxorq } else { Xorps }, 16).dst(reg).a(reg).b(reg));
     }
 
+    /// Sets a vector or a mask to all ones.
     fn fill(&mut self, reg: Reg, size: u8) {
-        let inst = match reg.class() {
-            MASK => Inst::new(Kxnorq, 16),
-            _ if size == 64 || reg.vreg() >= 16 => Inst::new(Pternlogd, size).with(Role::Old, reg).imm(0xff),
-            _ => Inst::new(Pcmpeqd, size),
+        // Under EVEX, a comparison gives a mask and not a vector.
+        let needs_evex = size == 64 || reg.vreg() >= 16;
+        let inst = if reg.class() == MASK {
+            Inst::new(Kxnorq, 16)
+        } else if needs_evex {
+            Inst::new(Pternlogd, size).with(Role::Old, reg).imm(0xff)
+        } else {
+            Inst::new(Pcmpeqd, size)
         };
         self.put(inst.dst(reg).a(reg).b(reg));
     }
 
-    /// Makes the constant of the virtual register whose number is the immediate.
+    /// Makes a constant in a register, in the cheapest way.
     fn materialize(&mut self, inst: &Inst) {
-        let (dst, info) = (inst[Role::Dst], self.body.regs[inst.imm as usize]);
+        let Detail::Constant(value) = inst.detail else { unreachable!("`Materialize` names its constant") };
+        let (dst, info) = (inst[Role::Dst], self.body.info(value));
+        let may_change_flags = inst.opcode == Materialize;
         match info.constant {
             None | Some(Constant::Undefined) => {}
-            Some(Constant::Integer(0)) if inst.opcode == Materialize => {
-                self.put(Inst::new(Xor, 4).dst(dst).a(dst).b(dst))
+            Some(Constant::Integer(0)) if may_change_flags => self.put(Inst::new(Xor, 4).dst(dst).a(dst).b(dst)),
+            Some(Constant::Integer(bits)) => encode::move_immediate(&mut self.code.bytes, dst, bits),
+            Some(Constant::AddressOf(anchor)) => self.put(Inst::new(Lea, 8).dst(dst).at(Address::at(anchor, 0))),
+            Some(Constant::FromGot(symbol)) => {
+                self.put(Inst::new(Mov, 8).dst(dst).at(Address::at(Anchor::GotEntry(symbol), 0)));
             }
-            Some(Constant::Integer(value)) => encode::move_immediate(&mut self.code.bytes, dst, value),
-            Some(Constant::AddressOf(anchor, offset)) => {
-                self.put(Inst::new(Lea, 8).dst(dst).at(Address::at(anchor, offset)))
-            }
-            Some(Constant::Linked(symbol)) => {
-                self.put(Inst::new(Mov, 8).dst(dst).at(Address::at(Anchor::GotEntry(symbol), 0)))
-            }
-            Some(Constant::Bytes(entry)) => {
-                let bytes = &self.body.pool[entry as usize];
-                let inst = match repeated(bytes, 1) {
-                    Some([0]) => return self.clear(dst),
-                    Some([0xff]) if info.bytes != 32 || self.has(Features::AVX2) => return self.fill(dst, info.bytes),
-                    _ if bytes.len() > 16 && repeated(bytes, 4).is_some() => Inst::new(Vbroadcastss, info.bytes),
-                    _ if bytes.len() > 16 && repeated(bytes, 8).is_some() => Inst::new(Vbroadcastsd, info.bytes),
-                    _ => load(dst.class(), bytes.len() as u8),
-                };
-                self.put(inst.dst(dst).at(Address::at(Anchor::Pool(entry), 0)));
-            }
+            Some(Constant::Bytes(entry)) => self.materialize_vector(dst, info.bytes, entry),
         }
     }
 
-    /// Keeps a one-lane instruction from waiting for the register whose other lanes it would merge in.
+    fn materialize_vector(&mut self, dst: Reg, size: u8, entry: u32) {
+        let bytes = &self.body.pool[entry as usize];
+        // AVX without AVX2 cannot compare 32 bytes of integers.
+        let can_fill = size != 32 || self.has(Features::AVX2);
+        let inst = match repeated_lane(bytes, 1) {
+            Some([0]) => return self.clear(dst),
+            Some([0xff]) if can_fill => return self.fill(dst, size),
+            _ if bytes.len() > 16 && repeated_lane(bytes, 4).is_some() => Inst::new(Vbroadcastss, size),
+            _ if bytes.len() > 16 && repeated_lane(bytes, 8).is_some() => Inst::new(Vbroadcastsd, size),
+            _ => load(dst.class(), bytes.len() as u8),
+        };
+        self.put(inst.dst(dst).at(Address::at(Anchor::Pool(entry), 0)));
+    }
+
+    /// An instruction such as `sqrtss` writes one lane, and merges in the others from a register whose value it
+    /// must wait for. So that register is made either the source, which it waits for anyway, or a fresh zero.
     fn put_merging(&mut self, inst: Inst) {
         let (dst, source) = (inst[Role::Dst], inst[Role::B]);
-        if source == dst || self.has(Features::AVX) && source != NONE && source.class() == VECTOR {
-            return self.put(inst.a(source));
+        let is_vector = source != NONE && source.class() == VECTOR;
+        if source == dst || (self.has(Features::AVX) && is_vector) {
+            self.put(inst.a(source));
+        } else {
+            self.clear(dst);
+            self.put(inst.a(dst));
         }
-        self.clear(dst);
-        self.put(inst.a(dst));
     }
 
-    /// Gives a gather or a scatter a copy of its mask to destroy.
-    fn put_indexed(&mut self, mut inst: Inst) {
-        let spare = inst[Role::C];
-        match inst[if spare.class() == MASK { Role::K } else { Role::B }] {
-            NONE => self.fill(spare, inst.size),
-            mask => self.put(copy(spare, mask, inst.size)),
+    /// A gather or a scatter destroys its mask, so it is given a copy in its scratch register, `C`.
+    fn put_gather_or_scatter(&mut self, mut inst: Inst) {
+        let scratch = inst[Role::C];
+        let mask = if scratch.class() == MASK { inst[Role::K] } else { inst[Role::B] };
+        if mask == NONE {
+            self.fill(scratch, inst.size);
+        } else {
+            self.put(copy(scratch, mask, inst.size));
         }
+        // A gather merges into its result's register, and would wait for that register's old value.
         if inst.has(Role::Dst) {
             self.clear(inst[Role::Dst]);
         }
-        if spare.class() == MASK {
-            inst = inst.with(Role::K, spare).with(Role::C, NONE);
+        if scratch.class() == MASK {
+            inst = inst.with(Role::K, scratch).with(Role::C, NONE);
         }
         self.put(inst);
     }
 }
 
-/// A `lea` that adds one thing to its own result register, as the shorter `add`.
-fn as_addition(inst: &Inst) -> Option<Inst> {
-    let Address { memory, base, index } = inst.address().filter(|address| address.memory.anchor == Anchor::Absolute)?;
-    let dst = inst[Role::Dst];
-    let other = match (memory.shift, memory.displacement) {
-        (_, imm) if base == dst && index == NONE => {
-            return Some(Inst::new(Add_imm, inst.size).dst(dst).b(dst).imm(imm));
-        }
-        (0, 0) if base == dst => index,
-        (0, 0) if index == dst && base != NONE => base,
-        _ => return None,
-    };
-    Some(Inst::new(Add, inst.size).dst(dst).a(dst).b(other))
+/// The shorter `add` that does what a `lea` does, if that adds just one thing to its own result's register.
+fn as_addition(lea: &Inst) -> Option<Inst> {
+    let Address { memory, base, index } = lea.address()?;
+    if memory.anchor != Anchor::Absolute {
+        return None;
+    }
+    let dst = lea[Role::Dst];
+    if base == dst && index == NONE {
+        return Some(Inst::new(Add_imm, lea.size).dst(dst).b(dst).imm(memory.displacement));
+    }
+    let is_plain_sum = memory.shift == 0 && memory.displacement == 0 && base != NONE;
+    if !is_plain_sum || (base != dst && index != dst) {
+        return None;
+    }
+    let other = if base == dst { index } else { base };
+    Some(Inst::new(Add, lea.size).dst(dst).a(dst).b(other))
 }

@@ -1,10 +1,9 @@
 //! Checks every row against `iced-x86`'s decoder: in each encoding and size, with low and high
 //! registers, and with each form of address.
 
-use super::row::{Immediate, Row};
-use super::table::OPCODES;
-use super::{Form, Opcode, encode};
-use crate::isa::x86::inst::{Address, Anchor, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
+use crate::isa::x86::inst::{Address, Anchor, Condition, Inst, Role};
+use crate::isa::x86::opcodes::{Access, Form, Immediate, OPCODES, Opcode, Row};
+use crate::isa::x86::registers::{GENERAL, MASK, NONE, Reg, VECTOR};
 use iced_x86::{Decoder, DecoderOptions, Instruction, OpKind, Register};
 use regalloc2::RegClass;
 
@@ -35,7 +34,7 @@ enum Encoding {
 
 fn decode(inst: &Inst, encoding: Encoding) -> Instruction {
     let mut bytes = Vec::new();
-    encode(&mut bytes, inst, encoding != Encoding::Legacy);
+    super::instruction(&mut bytes, inst, encoding != Encoding::Legacy);
     let decoded = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
     assert!(!decoded.is_invalid() && decoded.len() == bytes.len(), "{inst:?} gave {bytes:02x?}");
     decoded
@@ -79,7 +78,7 @@ fn check(inst: Inst, operands: &[Role], encoding: Encoding) {
             inst.size.into(),
             "{context}"
         );
-    } else if row.is_general() && row.access == super::Access::Fraction(1) {
+    } else if row.is_general() && row.access == Access::Fraction(1) {
         assert!(registers[..registers.len() - implicit].iter().all(|reg| reg.size() == inst.size.into()), "{context}");
     }
     assert!(same(decoded.op_mask(), inst[Role::K]), "{context}");
@@ -98,7 +97,7 @@ fn check(inst: Inst, operands: &[Role], encoding: Encoding) {
         );
     }
     if matches!(row.immediate, Immediate::Byte | Immediate::UpToFour) {
-        assert_eq!(decoded.immediate(decoded.op_count() - 1), inst.imm as u64, "{context}");
+        assert_eq!(decoded.immediate(decoded.op_count() - 1), inst.immediate() as u64, "{context}");
     }
 }
 
@@ -145,9 +144,10 @@ fn addresses(row: &Row, index: Reg) -> Vec<Address> {
     for base in [0, 4, 5, 12, 13].map(|number| Reg::new(number, GENERAL)).into_iter().chain([NONE]) {
         for (displacement, shift) in [(0, 0), (-8, 1), (64, 2), (1024, 3), (100_001, 0)] {
             let plain = Address { base, ..Address::at(Anchor::Absolute, displacement) };
-            let mut indexed = Address { index, ..plain };
-            indexed.memory.shift = shift;
-            all.extend([indexed].into_iter().chain((row.form != Form::Indexed).then_some(plain)));
+            all.push(plain.indexed(index, shift));
+            if row.form != Form::Indexed {
+                all.push(plain);
+            }
         }
     }
     all
@@ -158,12 +158,17 @@ fn check_row(opcode: Opcode, encoding: Encoding, size: u8, numbers: [usize; 4]) 
     let (row, roles) = (opcode.row(), roles(opcode, encoding));
     let in_rm = if row.form == Form::Out { Role::Dst } else { Role::B };
     let reg = |number: usize, class: RegClass| Reg::new(number % [16, 32, 8][class as usize], class);
-    let mut inst = Inst::new(opcode, size).imm(if row.immediate == Immediate::None { 0 } else { 8 });
+    let mut inst = match row.immediate {
+        Immediate::None => Inst::new(opcode, size),
+        Immediate::Condition => Inst::new(opcode, size).when(Condition::SIGN),
+        Immediate::Byte | Immediate::UpToFour => Inst::new(opcode, size).imm(8),
+    };
     for (&role, number) in roles.iter().zip(numbers) {
         let vvvv = role == Role::A && matches!(row.form, Form::Binary | Form::Merge);
-        inst[role] = reg(number, if role == in_rm || vvvv && row.reg == MASK { row.rm } else { row.reg });
+        inst[role] =
+            reg(number, if role == in_rm || vvvv && row.reg_class == MASK { row.rm_class } else { row.reg_class });
     }
-    let masked = encoding == Encoding::Evex && (row.lane != 0 || row.form == Form::Indexed);
+    let masked = encoding == Encoding::Evex && (row.lane_bytes != 0 || row.form == Form::Indexed);
     inst[Role::K] = if masked { Reg::new(5, MASK) } else { NONE };
     let only_memory = row.form == Form::Indexed
         || row.lock
@@ -195,12 +200,17 @@ fn every_row_decodes_as_itself() {
         let row = opcode.row();
         for (encoding, exists) in [(Encoding::Legacy, row.legacy), (Encoding::Vex, row.vex), (Encoding::Evex, row.evex)]
         {
+            if !exists {
+                continue;
+            }
             let numbers = match encoding {
                 Encoding::Evex => [[17, 26, 19, 27], [30, 23, 8, 17], [25, 16, 31, 3]],
                 _ => [[1, 2, 3, 7], [9, 10, 11, 14], [6, 13, 7, 9]],
             };
-            for size in sizes(opcode, encoding).into_iter().filter(|_| exists) {
-                numbers.into_iter().for_each(|numbers| check_row(opcode, encoding, size, numbers));
+            for size in sizes(opcode, encoding) {
+                for numbers in numbers {
+                    check_row(opcode, encoding, size, numbers);
+                }
             }
         }
     }

@@ -1,107 +1,122 @@
-//! Gives units to one instruction's operands and results.
+//! Gives registers to one instruction's operands and results. [`Allocator::assign`] lists the steps.
 
-use super::{Allocator, Move, Place, Unit, Units, each, numbered, units_of};
-use crate::isa::x86::inst::{Constant, GENERAL, Inst, NONE, Pinned, Reg, Role, VECTOR};
-use regalloc2::{OperandConstraint, OperandKind};
+use super::register_set::{Register, RegisterSet};
+use super::{Allocator, Assigned, Move, Storage};
+use crate::isa::x86::body::{Constant, FixedRegs};
+use crate::isa::x86::inst::{Inst, Role};
+use crate::isa::x86::registers::{GENERAL, NONE, Reg};
 use smallvec::SmallVec;
 
-const READ_ROLES: [Role; 7] = [Role::Old, Role::A, Role::B, Role::C, Role::K, Role::Base, Role::Index];
+/// What has been decided for the current instruction so far.
+#[derive(Default)]
+struct Choices {
+    /// By [`Role`].
+    registers: [Option<Register>; Role::COUNT],
+    /// The registers that it reads or writes by name, or destroys. No other operand or result can be in one.
+    fixed: RegisterSet,
+    /// Those of `fixed` whose contents are gone after it.
+    destroyed: RegisterSet,
+    /// Those of `fixed`, and those that hold its operands. None can be taken until the operands have been read.
+    locked: RegisterSet,
+}
 
-/// A pinned instruction's operands of one kind, with their units.
-fn pins(pinned: &Pinned, kind: OperandKind) -> impl Iterator<Item = (Reg, Unit)> {
-    pinned.operands.iter().filter_map(move |operand| match operand.constraint() {
-        OperandConstraint::FixedReg(reg) if operand.kind() == kind => Some((operand.vreg(), Unit::of(reg))),
-        _ => None,
-    })
+/// What it costs to let a result overwrite an operand, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum OverwriteCost {
+    /// The operand dies, and its register is even the one that the result is hinted to have.
+    FreeAndHinted,
+    /// The operand dies.
+    Free,
+    /// The operand must be loaded, which it might have needed anyway.
+    Load,
+    /// The operand lives on in its register, so it must be copied first.
+    Copy,
 }
 
 impl Allocator<'_> {
-    #[inline]
-    pub(super) fn unit(&self, value: Reg) -> Option<Unit> {
-        self.units[value.vreg()]
-    }
+    pub(super) fn assign(&mut self, mut inst: Inst) {
+        let fixed = self.body.fixed_regs(&inst);
+        let mut choices = Choices::default();
 
-    /// Whether the current instruction is the last to need a value.
-    #[inline]
-    fn dies(&self, value: Reg) -> bool {
-        self.live.values[value.vreg()].end <= self.position
-    }
-
-    #[inline]
-    pub(super) fn hold(&mut self, unit: Unit, value: Reg) {
-        self.holdings[unit.index()] = value;
-        self.occupied |= unit.bit();
-        self.units[value.vreg()] = Some(unit);
-        self.favourites[self.live.values[value.vreg()].family as usize].get_or_insert(unit);
-    }
-
-    #[inline]
-    pub(super) fn release(&mut self, unit: Unit) {
-        let value = std::mem::replace(&mut self.holdings[unit.index()], NONE);
-        self.occupied &= !unit.bit();
-        self.units[value.vreg()] = None;
-    }
-
-    /// Takes a value that is still needed out of its unit. That costs nothing until it is read back.
-    pub(super) fn evict(&mut self, unit: Unit) {
-        self.spills[self.holdings[unit.index()].vreg()].evicted_in.get_or_insert(self.block as u32);
-        self.release(unit);
-    }
-
-    /// The best free unit for a value, among some.
-    #[inline]
-    pub(super) fn free_unit(&self, value: Reg, among: Units) -> Option<Unit> {
-        let free = among & self.allowed(value.class()) & !self.occupied;
-        let facts = &self.live.values[value.vreg()];
-        let wishes = [self.favourites[facts.family as usize], self.favourites[facts.destiny as usize], facts.demanded];
-        // A register that calls preserve costs a push, and is worth it only across one.
-        let suitable = match self.live.crosses_call(value, self.position) {
-            true if free & self.kept_by_calls != 0 => free & self.kept_by_calls,
-            _ => free,
-        };
-        if let Some(wish) = wishes.into_iter().flatten().find(|wish| suitable & wish.bit() != 0) {
-            return Some(wish);
+        // Before the instruction: everything that it reads gets into place.
+        if let Some(fixed) = fixed {
+            self.prepare_fixed_registers(&inst, fixed, &mut choices);
         }
-        // Without AVX, blends need the first vector register.
-        let dear = self.kept_by_calls | if self.avx { 0 } else { numbered(VECTOR, 0..1) };
-        let mut in_order = each(suitable & !dear).chain(each(suitable & dear));
-        let first = in_order.next()?;
-        let is_spare = |unit: &Unit| self.promised_until[unit.index()] <= self.position;
-        Some(if is_spare(&first) { first } else { in_order.find(is_spare).unwrap_or(first) })
+        self.commute_to_fold_a_reload(&mut inst);
+        self.commute_to_save_a_copy(&mut inst);
+        let tied = inst.tied(self.has_avx);
+        self.load_operands(&inst, tied, &mut choices);
+        if let Some(role) = tied {
+            let register = self.register_to_overwrite(inst[role], inst[Role::Dst], &choices);
+            choices.registers[role as usize] = Some(register);
+            choices.registers[Role::Dst as usize] = Some(register);
+        }
+        if inst.writes_early() {
+            self.choose_early_results(&inst, &mut choices);
+        }
+
+        // After it: the results may take the registers of the operands that have died.
+        self.release_operands(&inst, fixed, choices.destroyed);
+        self.define_results(&inst, fixed, &mut choices);
+        self.assigned.push(Assigned { inst, registers: choices.registers });
     }
 
-    /// The unit, among some that are all occupied, whose value is least missed.
-    fn victim(&mut self, among: Units, from: u32) -> Unit {
-        let worthlessness = |unit: &Unit| {
-            let value = self.holdings[unit.index()];
-            let needs_no_store = self.body.info(value).constant.is_some() || self.spills[value.vreg()].is_read();
-            u64::from(self.live.distance(value, self.block, from) + 1) << u32::from(needs_no_store)
-        };
-        each(among).max_by_key(worthlessness).expect("an instruction has fewer operands than there are registers")
+    /// Fills the registers that an instruction reads by name, and clears all the fixed ones of other values.
+    fn prepare_fixed_registers(&mut self, inst: &Inst, fixed: &FixedRegs, choices: &mut Choices) {
+        choices.destroyed = fixed.clobbers.into_iter().chain(fixed.defs().map(|(_, reg)| reg)).collect();
+        choices.fixed = choices.destroyed;
+        let mut moves = SmallVec::<[Move; 8]>::new();
+        let mut already_in_place = RegisterSet::EMPTY;
+        for (value, reg) in fixed.uses() {
+            let register = Register::of(reg);
+            choices.fixed.insert(register);
+            moves.push(self.move_into(register, value));
+            if self.register_of(value) == Some(register) && !choices.destroyed.contains(register) {
+                already_in_place.insert(register);
+            }
+        }
+
+        // The values that are needed soonest get the first pick of the registers that are left.
+        let in_the_way = (choices.fixed - already_in_place) & self.occupied;
+        let mut displaced: SmallVec<[(u32, Register); 8]> =
+            in_the_way.iter().map(|register| (self.next_use_distance(self.value_in(register)), register)).collect();
+        displaced.sort_by_key(|&(distance, _)| distance);
+        for (_, register) in displaced {
+            let value = self.value_in(register);
+            let is_needed = !self.dies_here(value) || inst.reads().any(|operand| operand == value);
+            let is_cheap_to_remake = self.body.is_constant(value) && value.class() == GENERAL;
+            if is_needed
+                && !is_cheap_to_remake
+                && let Some(other) = self.choose_free(value, RegisterSet::ALL - choices.fixed)
+            {
+                moves.push(self.move_into(other, value));
+                self.release(register);
+                self.occupy(other, value);
+            } else {
+                self.evict(register);
+            }
+        }
+        self.add_parallel_moves(self.position, &mut moves, self.occupied);
     }
 
-    /// A unit for a value, made free if none is. Uses before `from` no longer count.
-    fn take_unit(&mut self, value: Reg, among: Units, from: u32) -> Unit {
-        self.free_unit(value, among).unwrap_or_else(|| {
-            let unit = self.victim(among & self.allowed(value.class()), from);
-            self.evict(unit);
-            unit
-        })
+    /// The move that copies a value, from wherever it is now, into a register.
+    pub(super) fn move_into(&mut self, register: Register, value: Reg) -> Move {
+        Move { to: Storage::Register(register), from: self.read(value), bytes: self.body.info(value).bytes }
     }
 
-    /// Where a value can be read now.
-    pub(super) fn source(&mut self, value: Reg) -> Place {
-        self.unit(value).map_or_else(|| self.read_home(value, self.block), Place::Unit)
+    /// Adds that move before the current instruction.
+    fn copy_into(&mut self, register: Register, value: Reg) {
+        let copy = self.move_into(register, value);
+        self.moves.push((self.position, copy));
     }
 
-    fn copy_to(&mut self, unit: Unit, value: Reg) {
-        let from = self.source(value);
-        self.moves.push((self.position, Move { to: Place::Unit(unit), from, bytes: self.body.info(value).bytes }));
+    fn is_at_home(&self, value: Reg) -> bool {
+        value != NONE && self.register_of(value).is_none()
     }
 
-    /// Whether an instruction could read this value from memory as its `B`.
+    /// Whether an instruction could read this value straight from its home, as its operand `B`.
     fn can_fold(&self, inst: &Inst, value: Reg) -> bool {
-        let Some(bytes) = inst.foldable_bytes(self.avx) else { return false };
+        let Some(bytes) = inst.foldable_bytes(self.has_avx) else { return false };
         match self.body.info(value).constant {
             None => true,
             Some(Constant::Bytes(entry)) => self.body.pool[entry as usize].len() >= bytes.into(),
@@ -109,156 +124,139 @@ impl Allocator<'_> {
         }
     }
 
-    /// Exchanges operands so that one in memory is `B`, and one that dies is the one that is overwritten.
-    fn arrange(&self, inst: &mut Inst) {
-        let in_memory = |value: Reg| value != NONE && self.unit(value).is_none();
-        if inst.has(Role::B) && !in_memory(inst[Role::B]) {
-            for role in [Role::A, Role::Old] {
-                if in_memory(inst[role]) && self.can_fold(inst, inst[role]) && inst.exchange(role, Role::B) {
-                    break;
-                }
+    /// Whether that is also better than loading it. A load is better if the instruction reads the value twice, or if
+    /// it is zero, which is free to make, and there are registers to spare.
+    fn should_fold(&self, inst: &Inst, value: Reg) -> bool {
+        let is_read_once = inst.reads().filter(|&operand| operand == value).count() == 1;
+        let has_spare_registers = (self.allocatable[value.class()] - self.occupied).len() > 1;
+        let is_free_to_make = has_spare_registers && self.body.is_filled_with(value, 0);
+        self.can_fold(inst, value) && is_read_once && !is_free_to_make
+    }
+
+    /// Only `B` can be in memory. If that is in a register and another operand is not, they change places.
+    fn commute_to_fold_a_reload(&self, inst: &mut Inst) {
+        if !inst.has(Role::B) || self.is_at_home(inst[Role::B]) {
+            return;
+        }
+        for role in [Role::A, Role::Old] {
+            if self.is_at_home(inst[role]) && self.can_fold(inst, inst[role]) && inst.commute(role, Role::B) {
+                return;
             }
         }
-        let Some(tied) = inst.tied(self.avx) else { return };
-        let wish = self.favourites[self.live.values[inst[Role::Dst].vreg()].destiny as usize];
-        let fitness = |value: Reg| match self.unit(value) {
-            Some(unit) if self.dies(value) => 2 + u8::from(Some(unit) == wish),
-            Some(_) => 0,
-            None => 1,
+    }
+
+    /// If the result overwrites an operand, makes that the operand which costs least to overwrite.
+    fn commute_to_save_a_copy(&self, inst: &mut Inst) {
+        let Some(tied) = inst.tied(self.has_avx) else { return };
+        let hint = self.preferences[self.hints.of(inst[Role::Dst]).hinted_bundle.index()];
+        let cost_of = |value: Reg| match self.register_of(value) {
+            None => OverwriteCost::Load,
+            Some(_) if !self.dies_here(value) => OverwriteCost::Copy,
+            register if register == hint => OverwriteCost::FreeAndHinted,
+            Some(_) => OverwriteCost::Free,
         };
         for role in [Role::A, Role::B] {
-            // Loading the result's register saves a copy, but not if the load could have been folded for nothing.
-            let keeps_fold = role == Role::B && in_memory(inst[role]) && fitness(inst[tied]) > 0;
-            if role != tied && inst.has(role) && !keeps_fold && fitness(inst[role]) > fitness(inst[tied]) {
-                inst.exchange(role, tied);
+            if role != tied && inst.has(role) && cost_of(inst[role]) < cost_of(inst[tied]) {
+                inst.commute(role, tied);
             }
         }
     }
 
-    pub(super) fn assign(&mut self, mut inst: Inst) {
-        let body = self.body;
-        let pinned = inst.pinned.map(|index| &body.pinned[index as usize]);
-        let (blocked, destroyed) = pinned.map_or((0, 0), |pinned| self.pin(&inst, pinned));
-        self.arrange(&mut inst);
-        let tied = inst.tied(self.avx);
-
-        let mut units = [None; 8];
-        let mut locked = inst.reads().filter_map(|value| self.unit(value)).fold(blocked, |all, unit| all | unit.bit());
-        for role in READ_ROLES.into_iter().filter(|&role| inst.has(role) && !inst.writes(role) && Some(role) != tied) {
+    /// Reloads the operands that are in no register, apart from the tied one and one that can be folded.
+    fn load_operands(&mut self, inst: &Inst, tied: Option<Role>, choices: &mut Choices) {
+        choices.locked = choices.fixed;
+        for register in inst.reads().filter_map(|value| self.register_of(value)) {
+            choices.locked.insert(register);
+        }
+        for role in Role::ALL {
             let value = inst[role];
-            if self.unit(value).is_none() {
-                if role == Role::B && self.prefers_fold(&inst, value) {
-                    self.read_home(value, self.block);
+            if value == NONE || inst.writes(role) || Some(role) == tied {
+                continue;
+            }
+            if self.is_at_home(value) {
+                if role == Role::B && self.should_fold(inst, value) {
+                    self.read_home(value);
                     continue;
                 }
-                let unit = self.take_unit(value, !locked, self.position);
-                self.copy_to(unit, value);
-                self.hold(unit, value);
-                locked |= unit.bit();
+                let register = self.take_register(value, choices.locked, self.position);
+                self.copy_into(register, value);
+                self.occupy(register, value);
+                choices.locked.insert(register);
             }
-            units[role as usize] = self.unit(value);
-        }
-        if let Some(role) = tied {
-            let unit = self.overwrite(inst[role], inst[Role::Dst], locked, blocked);
-            (units[role as usize], units[Role::Dst as usize]) = (Some(unit), Some(unit));
-        }
-        let results = [Role::Dst, Role::C].map(|role| (inst.has(role) && inst.writes(role)).then_some(role));
-        if inst.writes_early() {
-            for role in results.into_iter().flatten() {
-                let unit = self.take_unit(inst[role], !locked, self.position);
-                units[role as usize] = Some(unit);
-                locked |= unit.bit();
-            }
-        }
-
-        let pinned_reads = pinned.into_iter().flat_map(|pinned| pins(pinned, OperandKind::Use)).map(|(value, _)| value);
-        for value in inst.reads().chain(pinned_reads) {
-            match self.unit(value) {
-                Some(unit) if self.dies(value) => self.release(unit),
-                Some(unit) if destroyed & unit.bit() != 0 => self.evict(unit),
-                _ => {}
-            }
-        }
-        for role in results.into_iter().flatten() {
-            let unit = units[role as usize].unwrap_or_else(|| self.take_unit(inst[role], !blocked, self.position + 1));
-            units[role as usize] = Some(unit);
-            self.define(inst[role], unit);
-        }
-        pinned
-            .into_iter()
-            .flat_map(|pinned| pins(pinned, OperandKind::Def))
-            .for_each(|(value, unit)| self.define(value, unit));
-        self.insts.push((inst, units));
-    }
-
-    /// A value is loaded instead if the instruction needs it twice, or if it is free to make and there is room.
-    fn prefers_fold(&self, inst: &Inst, value: Reg) -> bool {
-        let is_zero = self.body.constant_bytes(value).is_some_and(|bytes| bytes.iter().all(|&byte| byte == 0));
-        let has_room = (self.allowed(value.class()) & !self.occupied).count_ones() > 1;
-        self.can_fold(inst, value)
-            && inst.reads().filter(|&other| other == value).count() == 1
-            && !(is_zero && has_room)
-    }
-
-    fn define(&mut self, value: Reg, unit: Unit) {
-        self.spills[value.vreg()].defined_in = Some(unit);
-        if self.live.values[value.vreg()].is_used {
-            self.hold(unit, value);
+            choices.registers[role as usize] = self.register_of(value);
         }
     }
 
-    /// A unit that has a value in it and that `result` may overwrite. It is left free.
-    fn overwrite(&mut self, value: Reg, result: Reg, locked: Units, blocked: Units) -> Unit {
-        let own = self.unit(value).filter(|unit| blocked & unit.bit() == 0);
-        if let Some(unit) = own.filter(|_| self.dies(value)) {
-            self.release(unit);
-            return unit;
+    /// A register that has the operand in it, and that the result may overwrite. It is left free, for the result.
+    fn register_to_overwrite(&mut self, operand: Reg, result: Reg, choices: &Choices) -> Register {
+        let own = self.register_of(operand).filter(|&register| !choices.fixed.contains(register));
+        if let Some(own) = own
+            && self.dies_here(operand)
+        {
+            self.release(own);
+            return own;
         }
-        let unit = self.free_unit(result, !locked).unwrap_or_else(|| {
-            self.victim(!locked & self.allowed(value.class()) | own.map_or(0, Unit::bit), self.position + 1)
+
+        // The operand must survive, so the result gets a copy of it. If no register is free, the operand itself may
+        // be the best value to evict, and then no copy is needed.
+        let mut candidates = self.allocatable[operand.class()] - choices.locked;
+        let register = self.choose_free(result, candidates).unwrap_or_else(|| {
+            if let Some(own) = own {
+                candidates.insert(own);
+            }
+            self.choose_victim(candidates, self.position + 1)
         });
-        if Some(unit) != own {
-            self.copy_to(unit, value);
+        if Some(register) != own {
+            self.copy_into(register, operand);
         }
-        if self.occupied & unit.bit() != 0 {
-            self.evict(unit);
+        if self.occupied.contains(register) {
+            self.evict(register);
         }
-        unit
+        register
     }
 
-    /// Clears the units that an instruction pins or destroys, and fills those that it reads.
-    /// Gives all those units, and the ones that it destroys.
-    fn pin(&mut self, inst: &Inst, pinned: &Pinned) -> (Units, Units) {
-        let destroyed =
-            pins(pinned, OperandKind::Def).fold(units_of(pinned.clobbers), |all, (_, unit)| all | unit.bit());
-        let (mut blocked, mut settled) = (destroyed, 0);
-        let mut moves = SmallVec::<[Move; 8]>::new();
-        for (value, unit) in pins(pinned, OperandKind::Use) {
-            moves.push(Move { to: Place::Unit(unit), from: self.source(value), bytes: self.body.info(value).bytes });
-            blocked |= unit.bit();
-            if self.unit(value) == Some(unit) {
-                settled |= unit.bit() & !destroyed;
+    /// These results are written while the operands are still needed, so they share a register with none.
+    fn choose_early_results(&mut self, inst: &Inst, choices: &mut Choices) {
+        for role in inst.written_roles() {
+            let register = self.take_register(inst[role], choices.locked, self.position);
+            choices.registers[role as usize] = Some(register);
+            choices.locked.insert(register);
+        }
+    }
+
+    fn release_operands(&mut self, inst: &Inst, fixed: Option<&FixedRegs>, destroyed: RegisterSet) {
+        let fixed_operands = fixed.into_iter().flat_map(FixedRegs::uses).map(|(value, _)| value);
+        for value in inst.reads().chain(fixed_operands) {
+            let Some(register) = self.register_of(value) else { continue };
+            if self.dies_here(value) {
+                self.release(register);
+            } else if destroyed.contains(register) {
+                self.evict(register);
             }
         }
-        let mut displaced: SmallVec<[(u32, Unit); 8]> = each(blocked & !settled & self.occupied)
-            .map(|unit| (self.live.distance(self.holdings[unit.index()], self.block, self.position), unit))
-            .collect();
-        displaced.sort_by_key(|&(distance, _)| distance);
-        for (_, unit) in displaced {
-            let value = self.holdings[unit.index()];
-            let info = self.body.info(value);
-            let is_needed = !self.dies(value) || inst.reads().any(|read| read == value);
-            let is_remade = info.constant.is_some() && value.class() == GENERAL;
-            match self.free_unit(value, !blocked).filter(|_| is_needed && !is_remade) {
-                Some(refuge) => {
-                    moves.push(Move { to: Place::Unit(refuge), from: Place::Unit(unit), bytes: info.bytes });
-                    self.release(unit);
-                    self.hold(refuge, value);
-                }
-                None => self.evict(unit),
+    }
+
+    fn define_results(&mut self, inst: &Inst, fixed: Option<&FixedRegs>, choices: &mut Choices) {
+        for role in inst.written_roles() {
+            let register = match choices.registers[role as usize] {
+                Some(chosen) => chosen,
+                None => self.take_register(inst[role], choices.fixed, self.position + 1),
+            };
+            choices.registers[role as usize] = Some(register);
+            self.define(inst[role], register);
+        }
+        if let Some(fixed) = fixed {
+            for (value, reg) in fixed.defs() {
+                self.define(value, Register::of(reg));
             }
         }
-        self.move_at_once(self.position, &mut moves, self.occupied);
-        (blocked, destroyed)
+    }
+
+    /// A value that nothing reads leaves its register free.
+    pub(super) fn define(&mut self, value: Reg, register: Register) {
+        self.spills[value.vreg()].defined_in = Some(register);
+        if self.live.range(value).is_used {
+            self.occupy(register, value);
+        }
     }
 }

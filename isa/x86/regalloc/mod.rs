@@ -1,226 +1,226 @@
 //! Register allocation, in one walk over the blocks and in near-linear time.
 //!
-//! 1. [`liveness`] gives each value one interval, and joins block parameters with their arguments in *families*.
-//! 2. [`assign`] walks the instructions. When it needs a register and none is free, it evicts the
-//!    value whose next use is furthest. An evicted value is read from memory by the instruction that
-//!    uses it, where it can be; a constant is made again, and never spilled.
-//! 3. [`boundaries`] chooses what is in registers at the start of each block, which is how a loop gets
-//!    its invariants and sheds what it does not use, and makes every edge agree.
-//! 4. [`spills`] stores each value that was ever read back, once, at the cheapest place that is early enough.
+//! # The idea
 //!
-//! [`check`] has `regalloc2`'s checker prove the result.
+//! The walk goes through the instructions in order, and keeps track of the value that each register holds. When an
+//! instruction needs a register and none is free, the value whose next use is furthest away is *evicted*. This is
+//! Belady's rule for caches.
+//!
+//! An eviction emits nothing. Every value has a *home*, which is its spill slot, and a later use simply reads the value
+//! from there. Only when the walk is over, and it is known which homes were read, are the stores added: one for each
+//! such value, at a place that seldom runs. A constant is never stored. It is *rematerialized*, or made again.
+//!
+//! With only two registers, `xmm0` and `xmm1`:
+//!
+//! ```text
+//! a = load [p]        xmm0 = load [p]
+//!                     store xmm0, [slot]          added last, because the slot was read
+//! b = load [q]        xmm1 = load [q]
+//! c = mul b, b        xmm0 = mul xmm1, xmm1       evicts `a`, as `b` is needed sooner
+//! d = add c, b        xmm0 = add xmm0, xmm1       `c` dies here, so `d` can have its register
+//! e = add d, a        xmm0 = add xmm0, [slot]     reads `a` from its home, with no reload of its own
+//! ```
+//!
+//! # Vocabulary
+//!
+//! | Word | Meaning |
+//! | --- | --- |
+//! | Value | A virtual register. It is defined once: by an instruction, as a block's parameter, or as a constant. |
+//! | Position | An instruction's index, counted through all the blocks in order. |
+//! | Live range | The positions from a value's definition to the last one that needs it. |
+//! | Bundle | A parameter with the arguments that are passed to it. They share a slot, and a register if they can. |
+//! | Hint | A register in which a value would save a copy. |
+//! | Spill weight | What it would cost to evict a value now. |
+//!
+//! # The steps
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | [`flow`], [`liveness`], [`hints`] | Before the walk: dominators and loops; live ranges and next uses; bundles and hints |
+//! | [`block_entry`] | In the walk, at the start of a block: chooses the values that are in registers there |
+//! | [`assign`] | In the walk, at an instruction: gives registers to its operands and results |
+//! | [`state`] | For both of those: keeps the contents of the registers, and chooses one that is free or one to evict |
+//! | [`edges`] | After the walk: adds moves on each jump, so that the registers are as its target expects |
+//! | [`moves`] | Orders moves that should happen all at once |
+//! | [`spills`] | Adds the stores, and lays out the slots |
+//! | [`check`] | Has `regalloc2`'s checker prove the result, under `--verify` |
+//! | [`rewrite`] | Writes the instructions with their physical registers, and the moves among them |
+//!
+//! # Invariants
+//!
+//! - Each block comes after those that dominate it, and a loop's blocks stand together. So one range of positions
+//!   covers every place where a value is live.
+//! - The targets of a branch have no other predecessor and no parameters. They start with the registers as the branch
+//!   leaves them, so moves are needed only before jumps.
+//! - A value is in at most one register at a time. While it is in none, it counts as being at home.
+//! - Every read of a home goes through [`Allocator::read_home`], which is how the stores are found.
+//! - No move changes the flags between an instruction that sets them and one that reads them.
 
 mod assign;
-mod boundaries;
+mod block_entry;
 mod check;
+mod edges;
+mod flow;
+mod hints;
 mod liveness;
 mod moves;
+mod register_set;
+mod rewrite;
 mod spills;
+mod state;
 
-use super::convention::{ALWAYS_PRESERVED, RBP, RBX, RSP, general};
-use super::encode::Opcode;
-use super::features::Features;
-use super::inst::{Address, Anchor, Body, Constant, GENERAL, Inst, MASK, NONE, Reg, Role, VECTOR};
-use super::transfer::{copy, load, store};
+use super::body::Body;
+use super::convention::ALWAYS_PRESERVED;
+use super::inst::{Inst, Role};
+use super::opcodes::Opcode;
+use super::registers::{ByClass, GENERAL, MASK, NONE, RBP, RBX, RSP, Reg, VECTOR};
+use crate::isa::Features;
+use flow::{ControlFlow, Position};
+use hints::{BundleId, Hints};
 use liveness::Liveness;
-use regalloc2::{PReg, PRegSet, RegClass};
-use std::ops::Range;
+use register_set::{Register, RegisterSet};
+use spills::SpillInfo;
 
-/// A physical register of any class: 16 general ones, then 32 vectors, then 8 masks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Unit(u8);
-
-const UNITS: usize = 56;
-/// The first unit of each class.
-const FIRST_UNITS: [u8; 3] = [0, 16, 48];
-
-impl Unit {
-    fn of(reg: PReg) -> Self {
-        Self(FIRST_UNITS[reg.class() as usize] + reg.hw_enc() as u8)
-    }
-
-    fn index(self) -> usize {
-        self.0.into()
-    }
-
-    fn bit(self) -> Units {
-        1 << self.0
-    }
-
-    fn reg(self) -> Reg {
-        let class = [GENERAL, VECTOR, VECTOR, MASK][self.index() / 16];
-        Reg::new((self.0 - FIRST_UNITS[class as usize]).into(), class)
-    }
-}
-
-/// A set of units, a bit each.
-type Units = u64;
-
-fn each(mut units: Units) -> impl Iterator<Item = Unit> {
-    std::iter::from_fn(move || {
-        let first = (units != 0).then(|| Unit(units.trailing_zeros() as u8))?;
-        units &= units - 1;
-        Some(first)
-    })
-}
-
-/// The registers of a class that have these numbers.
-fn numbered(class: RegClass, numbers: Range<u8>) -> Units {
-    ((1 << numbers.end) - (1 << numbers.start)) << FIRST_UNITS[class as usize]
-}
-
-fn units_of(regs: PRegSet) -> Units {
-    regs.into_iter().fold(0, |units, reg| units | Unit::of(reg).bit())
-}
-
-/// Where a value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Place {
-    Unit(Unit),
-    /// The slot of the family with this number.
-    Slot(u32),
-    /// One of two slots that hold a value only while it is being moved.
-    Temporary(u8),
-    /// Nowhere: this constant is made when it is needed.
-    Constant(Reg),
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Move {
-    to: Place,
-    from: Place,
-    bytes: u8,
-}
-
-/// What is in each unit.
-type Holdings = [Reg; UNITS];
-
-struct Allocator<'b> {
-    body: &'b Body,
-    live: Liveness,
-    avx: bool,
-    /// The units that values may have, by class.
-    allowed: [Units; 3],
-    /// The units that every call leaves alone.
-    kept_by_calls: Units,
-
-    /// The block and the instruction that the walk is at.
-    block: usize,
-    position: u32,
-    holdings: Holdings,
-    occupied: Units,
-    /// Where each value is, if it is in a unit.
-    units: Vec<Option<Unit>>,
-    /// The unit that each family would like, and until when each unit had better be left for one.
-    favourites: Vec<Option<Unit>>,
-    promised_until: [u32; UNITS],
-    spills: Vec<spills::Spill>,
-    /// The holdings at the start and at the end of each block.
-    entries: Vec<Holdings>,
-    exits: Vec<Holdings>,
-
-    /// Each instruction, perhaps with its operands exchanged, and their units. `B` has none if it is read from memory.
-    insts: Vec<(Inst, [Option<Unit>; 8])>,
-    /// Each move, with the position of the instruction that it comes before.
-    moves: Vec<(u32, Move)>,
-}
-
-/// Replaces every virtual register in `body`.
-pub(super) fn run(body: &mut Body, features: Features, check: bool) -> Result<(), String> {
-    let avx = features.has(Features::AVX);
-    let live = Liveness::new(body, avx);
-    let mut reserved = Unit::of(RSP).bit() | Unit::of(RBP).bit();
-    if live.has_alloca {
-        reserved |= Unit::of(RBX).bit();
-    }
-    let vectors = if features.has(Features::AVX512) { 32 } else { 16 };
-    // `k0` cannot mask an instruction.
-    let allowed = [numbered(GENERAL, 0..16) & !reserved, numbered(VECTOR, 0..vectors), numbered(MASK, 1..8)];
-    let mut allocator = Allocator {
-        body,
-        avx,
-        allowed,
-        kept_by_calls: units_of(ALWAYS_PRESERVED.into_iter().map(general).collect()) & !reserved,
-        block: 0,
-        position: 0,
-        holdings: [NONE; UNITS],
-        occupied: 0,
-        units: vec![None; body.regs.len()],
-        favourites: vec![None; body.regs.len()],
-        promised_until: [0; UNITS],
-        spills: vec![Default::default(); body.regs.len()],
-        entries: Vec::with_capacity(body.blocks.len()),
-        exits: Vec::with_capacity(body.blocks.len()),
-        insts: Vec::with_capacity(live.block_starts[body.blocks.len()] as usize),
-        moves: Vec::new(),
-        live,
-    };
+/// Replaces every virtual register in `body`. It fails only if it is asked to check its result, and that is wrong.
+pub(super) fn run(body: &mut Body, features: Features, should_check: bool) -> Result<(), String> {
+    let mut allocator = Allocator::new(body, features);
     for (number, block) in body.blocks.iter().enumerate() {
-        allocator.enter(number);
-        for inst in &block.insts {
-            allocator.assign(*inst);
+        allocator.enter_block(number);
+        allocator.block_entries.push(allocator.contents);
+        for &inst in &block.insts {
+            allocator.assign(inst);
             allocator.position += 1;
         }
-        allocator.exits.push(allocator.holdings);
+        allocator.block_exits.push(allocator.contents);
     }
-    allocator.join_edges();
-    allocator.add_stores();
+    allocator.resolve_edges();
+    allocator.add_spill_stores();
     let slots = allocator.lay_out_slots();
-    if check {
+    if should_check {
         check::run(&allocator, &slots)?;
     }
-    let blocks = allocator.rewrite(&slots);
-    body.spill_bytes = slots.bytes;
-    body.blocks.iter_mut().zip(blocks).for_each(|(block, insts)| block.insts = insts);
+
+    let rewritten = rewrite::blocks(&allocator, &slots);
+    body.spill_bytes = slots.total_bytes;
+    for (block, insts) in body.blocks.iter_mut().zip(rewritten) {
+        block.insts = insts;
+    }
     Ok(())
 }
 
-impl Allocator<'_> {
-    fn allowed(&self, class: RegClass) -> Units {
-        self.allowed[class as usize]
-    }
+/// Where a value can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Storage {
+    Register(Register),
+    /// The spill slot of a bundle.
+    Slot(BundleId),
+    /// Nowhere: this constant is made where it is needed.
+    Constant(Reg),
+    /// A slot that holds a value for a moment, to break a cycle of moves.
+    CycleSlot,
+    /// A slot that holds a register's value for a moment, while the register carries a move between two slots.
+    BorrowSlot,
+}
 
-    /// Where a value is when it is in no unit.
-    fn home(&self, value: Reg) -> Place {
-        match self.body.info(value).constant {
-            Some(_) => Place::Constant(value),
-            None => Place::Slot(self.live.values[value.vreg()].family),
+/// A copy, a reload, a store or a rematerialization.
+#[derive(Clone, Copy, Debug)]
+struct Move {
+    to: Storage,
+    from: Storage,
+    bytes: u8,
+}
+
+/// The value in each register, or [`NONE`].
+type Contents = [Reg; Register::COUNT];
+
+/// An instruction that the walk has passed.
+struct Assigned {
+    /// It still names values, but its operands may have been commuted.
+    inst: Inst,
+    /// By [`Role`]. `B` has none if it is read straight from its home.
+    registers: [Option<Register>; Role::COUNT],
+}
+
+struct Allocator<'b> {
+    // What is known before the walk.
+    body: &'b Body,
+    has_avx: bool,
+    flow: ControlFlow,
+    live: Liveness,
+    hints: Hints,
+    /// The registers that values may have.
+    allocatable: ByClass<RegisterSet>,
+    /// Those of them that every call preserves.
+    callee_saved: RegisterSet,
+    /// The size of the widest value, or 16 if that is more.
+    widest_value_bytes: u8,
+
+    // Where the walk is, and what is in the registers there.
+    block: usize,
+    position: Position,
+    contents: Contents,
+    /// The registers whose contents are not [`NONE`].
+    occupied: RegisterSet,
+    /// By value, the register that holds it. This is the inverse of `contents`.
+    registers: Vec<Option<Register>>,
+
+    // What the walk has learnt so far.
+    /// By bundle, the register that its next member should get.
+    preferences: Vec<Option<Register>>,
+    /// By register, the position until which a bundle will want it back, so that other values should avoid it.
+    reserved_until: [Position; Register::COUNT],
+    /// By value.
+    spills: Vec<SpillInfo>,
+
+    // The result.
+    block_entries: Vec<Contents>,
+    block_exits: Vec<Contents>,
+    /// By position.
+    assigned: Vec<Assigned>,
+    /// Each move, with the position of the instruction that it comes before.
+    moves: Vec<(Position, Move)>,
+}
+
+impl<'b> Allocator<'b> {
+    fn new(body: &'b Body, features: Features) -> Self {
+        let has_avx = features.has(Features::AVX);
+        let flow = ControlFlow::new(body);
+        let live = Liveness::new(body, &flow);
+        let hints = Hints::new(body, &flow, &live, has_avx);
+
+        let mut frame_registers: RegisterSet = [RSP, RBP].into_iter().collect();
+        // `alloca` moves the stack pointer, so another register must keep pointing to the variables.
+        if body.insts().any(|inst| inst.opcode == Opcode::Alloca) {
+            frame_registers.insert(Register::of(RBX));
         }
-    }
-
-    /// Each block's instructions, on physical registers and with the moves among them.
-    fn rewrite(&self, slots: &spills::Slots) -> Vec<Vec<Inst>> {
-        let address = |place| match place {
-            Place::Constant(value) if let Some(Constant::Bytes(entry)) = self.body.info(value).constant => {
-                Address::at(Anchor::Pool(entry), 0)
-            }
-            _ => Address::at(Anchor::Spills, slots.offset(place) as i32),
-        };
-        let mut moves = self.moves.iter().peekable();
-        let block = |range: &[u32]| {
-            let mut insts = Vec::with_capacity((range[1] - range[0]) as usize * 5 / 4);
-            for position in range[0]..range[1] {
-                let (inst, units) = &self.insts[position as usize];
-                while let Some(&(_, Move { to, from, bytes })) = moves.next_if(|(before, _)| *before == position) {
-                    insts.push(match (to, from) {
-                        (Place::Unit(to), Place::Unit(from)) => copy(to.reg(), from.reg(), bytes),
-                        (Place::Unit(to), Place::Constant(value)) => {
-                            let reads_flags = inst.opcode.row().reads_flags;
-                            let opcode =
-                                if reads_flags { Opcode::Materialize_keeping_flags } else { Opcode::Materialize };
-                            Inst::new(opcode, bytes).dst(to.reg()).imm(value.vreg() as i32)
-                        }
-                        (Place::Unit(to), _) => load(to.reg().class(), bytes).dst(to.reg()).at(address(from)),
-                        (_, Place::Unit(from)) => store(from.reg(), bytes).at(address(to)),
-                        _ => unreachable!("a move goes to or from a register"),
-                    });
-                }
-                let physical = Inst { regs: units.map(|unit| unit.map_or(NONE, Unit::reg)), ..*inst };
-                let folded = inst.has(Role::B) && !physical.has(Role::B);
-                insts.push(if folded { physical.at(address(self.home(inst[Role::B]))) } else { physical });
-            }
-            insts
-        };
-        self.live.block_starts.windows(2).map(block).collect()
+        let allocatable = ByClass::new(
+            RegisterSet::numbered(GENERAL, 0..16) - frame_registers,
+            RegisterSet::numbered(VECTOR, if features.has(Features::AVX512) { 0..32 } else { 0..16 }),
+            // `k0` cannot mask an instruction.
+            RegisterSet::numbered(MASK, 1..8),
+        );
+        let value_count = body.regs.len();
+        Self {
+            body,
+            has_avx,
+            allocatable,
+            callee_saved: ALWAYS_PRESERVED.into_iter().collect::<RegisterSet>() - frame_registers,
+            widest_value_bytes: body.regs.iter().map(|info| info.bytes).fold(16, u8::max),
+            block: 0,
+            position: 0,
+            contents: [NONE; Register::COUNT],
+            occupied: RegisterSet::EMPTY,
+            registers: vec![None; value_count],
+            preferences: vec![None; value_count],
+            reserved_until: [0; Register::COUNT],
+            spills: vec![SpillInfo::default(); value_count],
+            block_entries: Vec::with_capacity(body.blocks.len()),
+            block_exits: Vec::with_capacity(body.blocks.len()),
+            assigned: Vec::with_capacity(flow.position_count()),
+            moves: Vec::new(),
+            flow,
+            live,
+            hints,
+        }
     }
 }

@@ -1,34 +1,81 @@
-//! Orders the blocks, selects their terminators, and gives each edge that may need moves a block of its own.
+//! Orders the blocks, selects their terminators, and splits edges.
+//!
+//! The allocator puts moves only before a jump. So an edge of a branch gets a block of its own, with just a jump in it,
+//! if its target has parameters or other predecessors. An edge block that ends up with no moves costs nothing, as the
+//! assembler leaves it out.
 
-use super::{Selector, class_of, size_of};
+use super::{Selector, class_of, operation_size};
 use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Op, Value};
-use crate::isa::x86::encode::Opcode;
-use crate::isa::x86::inst::{Block, Inst, Reg};
+use crate::isa::x86::body::Block;
+use crate::isa::x86::inst::Inst;
+use crate::isa::x86::opcodes::Opcode;
+use crate::isa::x86::registers::Reg;
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// The layout's order, changed only so that each block follows all that lead forward to it, and loops are whole.
-fn order(func: &Func, cfg: &Cfg, loops: &Loops) -> Vec<ir::Block> {
-    let forward = |edge: Edge| cfg.position(func.source(edge)) < cfg.position(func.target(edge));
-    let mut place = SecondaryMap::new();
-    let mut waiting = SecondaryMap::new();
+/// The machine blocks that a function will have.
+struct BlockPlan<'f> {
+    func: &'f Func,
+    cfg: Cfg,
+    loops: Loops,
+    order: Vec<ir::Block>,
+    /// See [`loop_exit_params`].
+    extra_params: SecondaryMap<ir::Block, &'f [Value]>,
+    /// Each block's number in the result. Its edge blocks have the next numbers.
+    numbers: SecondaryMap<ir::Block, usize>,
+}
+
+impl<'f> BlockPlan<'f> {
+    fn new(func: &'f Func) -> Self {
+        let cfg = Cfg::new(func);
+        let loops = Loops::new(func, &cfg);
+        let order = order_blocks(func, &cfg, &loops);
+        let extra_params = loop_exit_params(func, &cfg, &loops, &order);
+        let mut plan = Self { func, cfg, loops, order, extra_params, numbers: SecondaryMap::new() };
+        let mut next_number = 0;
+        for &block in &plan.order {
+            plan.numbers[block] = next_number;
+            next_number += 1 + func.edges(block).filter(|&edge| plan.needs_own_block(edge)).count();
+        }
+        plan
+    }
+
+    fn params(&self, block: ir::Block) -> impl Iterator<Item = Value> {
+        self.func.params(block).iter().chain(self.extra_params[block]).copied()
+    }
+
+    fn needs_own_block(&self, edge: Edge) -> bool {
+        let target = self.func.target(edge);
+        let may_need_moves = self.cfg.preds(target).len() > 1 || self.params(target).next().is_some();
+        self.func.op(edge.branch) == Op::Brif && may_need_moves
+    }
+}
+
+/// The layout's order, changed only so that each block follows all that lead forward to it, and loops stand together.
+///
+/// This is a topological sort. Of the blocks that are ready, it takes one from the deepest loop that has been entered.
+fn order_blocks(func: &Func, cfg: &Cfg, loops: &Loops) -> Vec<ir::Block> {
+    let goes_forward = |edge: Edge| cfg.position(func.source(edge)) < cfg.position(func.target(edge));
+    let mut layout_index = SecondaryMap::new();
+    let mut waiting_for = SecondaryMap::new();
     for (index, block) in func.blocks().enumerate().filter(|&(_, block)| cfg.reaches(block)) {
-        place[block] = index;
-        waiting[block] = cfg.preds(block).iter().filter(|&&edge| forward(edge)).count();
+        layout_index[block] = index;
+        waiting_for[block] = cfg.preds(block).iter().filter(|&&edge| goes_forward(edge)).count();
     }
     let priority = |block| {
-        let enters = loops.innermost(block).is_some_and(|inner| loops.all[inner].header == block);
-        (loops.depth(block) - u32::from(enters), Reverse(place[block]), block)
+        // A loop has not been entered until its header has been placed.
+        let is_header = loops.innermost(block).is_some_and(|inner| loops.all[inner].header == block);
+        (loops.depth(block) - u32::from(is_header), Reverse(layout_index[block]), block)
     };
     let mut ready = BinaryHeap::from([priority(func.entry())]);
     let mut order = Vec::with_capacity(cfg.order().len());
     while let Some((_, _, block)) = ready.pop() {
         order.push(block);
-        for target in func.edges(block).filter(|&edge| forward(edge)).map(|edge| func.target(edge)) {
-            waiting[target] -= 1;
-            if waiting[target] == 0 {
+        for target in func.edges(block).filter(|&edge| goes_forward(edge)).map(|edge| func.target(edge)) {
+            waiting_for[target] -= 1;
+            if waiting_for[target] == 0 {
                 ready.push(priority(target));
             }
         }
@@ -36,107 +83,76 @@ fn order(func: &Func, cfg: &Cfg, loops: &Loops) -> Vec<ir::Block> {
     order
 }
 
-/// For a block that all of a loop's exits lead to, from before the loop's end: the header's parameters.
+/// Gives the block after a loop the header's parameters as parameters of its own, if the loop is left from its middle.
 ///
-/// The block takes them as parameters of its own. Otherwise one that is used after the loop would seem
-/// live all through it, beside the value that replaces it.
-fn handed_on<'f>(
+/// ```text
+/// header(i):  branch done, body
+/// body:       next = i + 1; jump header(next)
+/// done:       use i                                =>     done(i'):  use i'
+/// ```
+///
+/// A live range has no gaps. Without this, `i` would seem live all through `body`, beside the `next` that replaces it,
+/// and the two could not share a register.
+fn loop_exit_params<'f>(
     func: &'f Func,
     cfg: &Cfg,
     loops: &Loops,
     order: &[ir::Block],
 ) -> SecondaryMap<ir::Block, &'f [Value]> {
     let mut positions = SecondaryMap::new();
-    order.iter().enumerate().for_each(|(position, &block)| positions[block] = position);
-    let mut handed_on = SecondaryMap::<_, &[Value]>::new();
+    for (position, &block) in order.iter().enumerate() {
+        positions[block] = position;
+    }
+    let mut params = SecondaryMap::<_, &[Value]>::new();
     for (this, data) in &loops.all {
-        let edges = data.blocks.iter().flat_map(|&block| func.edges(block));
-        let mut exits = edges.map(|edge| func.target(edge)).filter(|&target| !loops.contains(this, target));
-        let Some(after) = exits.next().filter(|&first| exits.all(|other| other == first)) else { continue };
-        let last = data.blocks.iter().map(|&block| positions[block]).max().unwrap_or(0);
-        let mut sources = cfg.preds(after).iter().map(|&edge| func.source(edge));
-        if last < positions[after]
-            && sources.clone().all(|source| loops.contains(this, source))
-            && sources.any(|source| positions[source] < last)
-        {
-            handed_on[after] = func.params(data.header);
+        let targets = data.blocks.iter().flat_map(|&block| func.edges(block)).map(|edge| func.target(edge));
+        let mut exits = targets.filter(|&target| !loops.contains(this, target));
+        let Some(after) = exits.next() else { continue };
+        if exits.any(|other| other != after) {
+            continue;
+        }
+        let last_position = data.blocks.iter().map(|&block| positions[block]).max().unwrap_or(0);
+        let sources = || cfg.preds(after).iter().map(|&edge| func.source(edge));
+        let follows_only_this_loop =
+            last_position < positions[after] && sources().all(|from| loops.contains(this, from));
+        let is_left_from_middle = sources().any(|from| positions[from] < last_position);
+        if follows_only_this_loop && is_left_from_middle {
+            params[after] = func.params(data.header);
         }
     }
-    handed_on
+    params
 }
 
 impl Selector<'_> {
     pub(super) fn blocks(&mut self) -> Result<(), Fault> {
-        let func = self.func;
-        let cfg = Cfg::new(func);
-        let loops = Loops::new(func, &cfg);
-        let order = order(func, &cfg, &loops);
-        let handed_on = handed_on(func, &cfg, &loops, &order);
-        let params_of = |block| func.params(block).iter().chain(handed_on[block]).copied();
-        let edge_args = |this: &Self, edge| -> Vec<Reg> {
-            func.edge_args(edge).iter().chain(handed_on[func.target(edge)]).map(|&arg| this.reg(arg)).collect()
-        };
-        let needs_block = |edge: Edge| {
-            let target = func.target(edge);
-            func.op(edge.branch) == Op::Brif && (cfg.preds(target).len() > 1 || params_of(target).next().is_some())
-        };
-        let mut numbers = SecondaryMap::new();
-        let mut count = 0;
-        for &block in &order {
-            numbers[block] = count;
-            count += 1 + func.edges(block).filter(|&edge| needs_block(edge)).count();
-        }
-
-        for (position, &block) in order.iter().enumerate() {
+        let plan = BlockPlan::new(self.func);
+        for (position, &block) in plan.order.iter().enumerate() {
             self.block = block;
-            let mut params = Vec::with_capacity(func.params(block).len());
-            for param in params_of(block) {
-                let ty = self.ty(param);
-                self.check_type(ty)?;
-                self.regs[param] = self.new_reg(class_of(ty), size_of(ty));
-                params.push(self.regs[param]);
-            }
-            if position == 0 {
+            let mut params = self.define_params(&plan)?;
+            if block == self.func.entry() {
+                // The function's arguments are the results of an instruction instead.
                 self.entry();
                 params.clear();
             }
-            let terminator = func.terminator(block);
-            for inst in func.insts(block).filter(|&inst| inst != terminator) {
+            let terminator = self.func.terminator(block);
+            for inst in self.func.insts(block).filter(|&inst| inst != terminator) {
                 self.instruction(inst)?;
             }
             self.terminator(terminator);
-
-            // A back edge's block comes first, to keep its loop whole; the edge that falls through comes last.
-            let mut split: SmallVec<[Edge; 2]> = func.edges(block).filter(|&edge| needs_block(edge)).collect();
-            let goes_back = |edge: Edge| numbers[func.target(edge)] <= numbers[block];
-            let falls_through = |edge: Edge| order.get(position + 1) == Some(&func.target(edge));
-            split.sort_by_key(|&edge| (!goes_back(edge), falls_through(edge)));
-            let successor = |edge| match split.iter().position(|&other| other == edge) {
-                Some(index) => numbers[block] + 1 + index,
-                None => numbers[func.target(edge)],
-            };
-            let successors = func.edges(block).map(successor).collect();
-            let jump = func.edges(block).next().filter(|_| func.op(terminator) == Op::Jump);
-            let args = jump.map_or(Vec::new(), |edge| edge_args(self, edge));
-            let cold = position > 0 && func.clif.layout.is_cold(block);
-            let loop_depth = loops.depth(block);
-            self.finish_block(Block { params, successors, args, cold, aside: cold, loop_depth, insts: Vec::new() });
-
-            for &edge in &split {
-                let target = func.target(edge);
-                let cold = cold || func.clif.layout.is_cold(target);
-                self.push(Inst::new(Opcode::Jump, 0));
-                self.finish_block(Block {
-                    successors: smallvec![numbers[target]],
-                    args: edge_args(self, edge),
-                    cold,
-                    aside: cold || !goes_back(edge) && !falls_through(edge),
-                    loop_depth: loop_depth.min(loops.depth(target)),
-                    ..Block::default()
-                });
-            }
+            self.finish_block_and_edges(&plan, params, plan.order.get(position + 1).copied());
         }
         Ok(())
+    }
+
+    fn define_params(&mut self, plan: &BlockPlan) -> Result<Vec<Reg>, Fault> {
+        let mut regs = Vec::with_capacity(self.func.params(self.block).len());
+        for param in plan.params(self.block) {
+            let ty = self.ty(param);
+            self.check_type(ty)?;
+            self.regs[param] = self.new_reg(class_of(ty), operation_size(ty));
+            regs.push(self.regs[param]);
+        }
+        Ok(regs)
     }
 
     fn terminator(&mut self, inst: ir::Inst) {
@@ -144,11 +160,56 @@ impl Selector<'_> {
         match self.func.op(inst) {
             Op::Jump => self.push(Inst::new(Opcode::Jump, 0)),
             Op::Brif => {
-                let condition = self.flags(self.func.arg(inst, 0));
+                let condition = self.test_nonzero(self.func.arg(inst, 0));
                 self.push(Inst::new(Opcode::Branch, 0).when(condition));
             }
             Op::Return => self.leave(&self.func.args(inst)),
             _ => self.push(Inst::new(Opcode::Ud2, 0)),
+        }
+    }
+
+    fn edge_args(&self, plan: &BlockPlan, edge: Edge) -> Vec<Reg> {
+        let extra_args = plan.extra_params[self.func.target(edge)];
+        self.func.edge_args(edge).iter().chain(extra_args).map(|&arg| self.reg(arg)).collect()
+    }
+
+    /// Adds the current block, and after it a block for each edge that needs one. `next` will follow those.
+    fn finish_block_and_edges(&mut self, plan: &BlockPlan, params: Vec<Reg>, next: Option<ir::Block>) {
+        let (func, block) = (self.func, self.block);
+        let goes_back = |edge: Edge| plan.numbers[func.target(edge)] <= plan.numbers[block];
+        let falls_through = |edge: Edge| next == Some(func.target(edge));
+        // The block of a backward edge comes first, to keep its loop together. That of an edge to `next` comes last.
+        let mut split_edges: SmallVec<[Edge; 2]> =
+            func.edges(block).filter(|&edge| plan.needs_own_block(edge)).collect();
+        split_edges.sort_by_key(|&edge| (!goes_back(edge), falls_through(edge)));
+
+        let mut successors = SmallVec::new();
+        let mut args = Vec::new();
+        for edge in func.edges(block) {
+            successors.push(match split_edges.iter().position(|&split| split == edge) {
+                Some(index) => plan.numbers[block] + 1 + index,
+                None => plan.numbers[func.target(edge)],
+            });
+            if func.op(edge.branch) == Op::Jump {
+                args = self.edge_args(plan, edge);
+            }
+        }
+        let cold = block != func.entry() && func.clif.layout.is_cold(block);
+        let loop_depth = plan.loops.depth(block);
+        self.finish_block(Block { params, successors, args, cold, out_of_line: cold, loop_depth, insts: Vec::new() });
+
+        for edge in split_edges {
+            let target = func.target(edge);
+            let cold = cold || func.clif.layout.is_cold(target);
+            self.push(Inst::new(Opcode::Jump, 0));
+            self.finish_block(Block {
+                successors: smallvec![plan.numbers[target]],
+                args: self.edge_args(plan, edge),
+                cold,
+                out_of_line: cold || !(goes_back(edge) || falls_through(edge)),
+                loop_depth: loop_depth.min(plan.loops.depth(target)),
+                ..Block::default()
+            });
         }
     }
 }

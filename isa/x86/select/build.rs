@@ -5,11 +5,12 @@
 
 use super::Selector;
 use crate::ir::{Type, TypeExt};
-use crate::isa::x86::encode::{Access, Opcode};
-use crate::isa::x86::features::Features;
-use crate::isa::x86::inst::{Anchor, Constant, GENERAL, Inst, MASK, NONE, Pinned, Reg, Role, VECTOR};
-use regalloc2::{Operand, PReg, RegClass};
-use smallvec::{SmallVec, smallvec};
+use crate::isa::x86::body::{Constant, FixedRegs};
+use crate::isa::x86::inst::{Anchor, Inst, Role};
+use crate::isa::x86::opcodes::{Access, Opcode};
+use crate::isa::x86::registers::{GENERAL, MASK, NONE, Reg, VECTOR, XMM0};
+use regalloc2::RegClass;
+use smallvec::SmallVec;
 
 impl Selector<'_> {
     pub(super) fn new_reg(&mut self, class: RegClass, size: u8) -> Reg {
@@ -17,21 +18,22 @@ impl Selector<'_> {
     }
 
     fn add_reg(&mut self, class: RegClass, size: u8, constant: Option<Constant>) -> Reg {
-        self.significant.push(8);
+        self.significant_bytes.push(8);
         self.body.new_reg(class, if class == VECTOR { size.max(16) } else { 8 }, constant)
     }
 
-    pub(super) fn named_constant(&mut self, constant: Constant) -> Reg {
-        if let Some(&reg) = self.constants.get(&constant) {
+    /// The register of an integer or an address that is constant.
+    pub(super) fn scalar_constant(&mut self, constant: Constant) -> Reg {
+        if let Some(&reg) = self.scalar_constants.get(&constant) {
             return reg;
         }
         let reg = self.add_reg(GENERAL, 8, Some(constant));
-        self.constants.insert(constant, reg);
+        self.scalar_constants.insert(constant, reg);
         reg
     }
 
     pub(super) fn integer_constant(&mut self, bits: u64) -> Reg {
-        self.named_constant(Constant::Integer(bits))
+        self.scalar_constant(Constant::Integer(bits))
     }
 
     pub(super) fn undefined(&mut self, class: RegClass) -> Reg {
@@ -42,23 +44,25 @@ impl Selector<'_> {
         self.body.info(reg).constant == Some(Constant::Undefined)
     }
 
+    /// The register of a vector or mask constant.
     pub(super) fn pooled(&mut self, class: RegClass, bytes: &[u8]) -> Reg {
         let key = (class, SmallVec::from_slice(bytes));
-        if let Some(&reg) = self.pooled.get(&key) {
+        if let Some(&reg) = self.pooled_constants.get(&key) {
             return reg;
         }
         let reg = self.add_reg(class, bytes.len() as u8, Some(Constant::Bytes(self.body.pool.len() as u32)));
         self.body.pool.push(key.1.clone());
-        self.pooled.insert(key, reg);
+        self.pooled_constants.insert(key, reg);
         reg
     }
 
+    /// The register of the address of a constant table.
     pub(super) fn address_of_bytes(&mut self, bytes: &[u8]) -> Reg {
         let entry = self.body.pool.iter().rposition(|entry| entry[..] == *bytes).unwrap_or_else(|| {
             self.body.pool.push(bytes.into());
             self.body.pool.len() - 1
         });
-        self.named_constant(Constant::AddressOf(Anchor::Pool(entry as u32), 0))
+        self.scalar_constant(Constant::AddressOf(Anchor::Pool(entry as u32)))
     }
 
     /// A whole register with these bits in each lane of `ty`.
@@ -72,16 +76,9 @@ impl Selector<'_> {
         self.pooled(MASK, &bits.to_le_bytes())
     }
 
+    /// A vector constant, all of whose bytes are this one.
     pub(super) fn filled(&mut self, size: u8, byte: u8) -> Reg {
         self.pooled(VECTOR, &[byte; 64][..size.into()])
-    }
-
-    pub(super) fn is_filled(&self, reg: Reg, byte: u8) -> bool {
-        self.body.constant_bytes(reg).is_some_and(|bytes| bytes.iter().all(|&other| other == byte))
-    }
-
-    pub(super) fn is_constant(&self, reg: Reg) -> bool {
-        self.body.info(reg).constant.is_some()
     }
 
     #[inline]
@@ -90,34 +87,26 @@ impl Selector<'_> {
         self.insts.push(inst);
     }
 
-    pub(super) fn push_pinned(&mut self, mut inst: Inst, pinned: Pinned) {
-        inst.pinned = Some(self.body.pinned.len() as u32);
-        self.body.pinned.push(pinned);
+    pub(super) fn push_with_fixed(&mut self, mut inst: Inst, fixed: FixedRegs) {
+        inst.fixed = Some(self.body.fixed.len() as u32);
+        self.body.fixed.push(fixed);
         self.push(inst);
     }
 
     /// Adds an instruction, and gives the new register that holds its result.
     pub(super) fn make(&mut self, inst: Inst) -> Reg {
         let row = inst.opcode.row();
-        if inst.size == 32 && row.packed_integer && !self.has(Features::AVX2) {
+        if row.packed_integer && self.needs_halves(inst.size) {
             return self.make_in_halves(inst);
         }
         let dst = self.new_reg(row.result_class(), inst.size);
         if dst.class() == GENERAL {
-            self.significant[dst.vreg()] = match inst.opcode {
-                Opcode::Movzx_8 | Opcode::Pextrb | Opcode::Movmskps | Opcode::Movmskpd | Opcode::Kmovb_out => 1,
-                Opcode::Popcnt | Opcode::Lzcnt | Opcode::Tzcnt => 1,
-                Opcode::Movzx_16 | Opcode::Pextrw | Opcode::Kmovw_out => 2,
-                Opcode::Movd_out | Opcode::Pextrd => 4,
-                // These may leave the register as it was.
-                Opcode::Set | Opcode::Bsf | Opcode::Bsr => 8,
-                _ if row.is_general() && inst.size == 4 => 4,
-                _ => 8,
-            };
+            self.significant_bytes[dst.vreg()] = significant_bytes(&inst);
         }
-        if matches!(inst.opcode, Opcode::Blendvps | Opcode::Blendvpd | Opcode::Pblendvb) {
-            let operands = smallvec![Operand::reg_fixed_use(inst[Role::C], PReg::new(0, VECTOR))];
-            self.push_pinned(inst.dst(dst).with(Role::C, NONE), Pinned { operands, ..Pinned::default() });
+        if inst.blends_by_xmm0() {
+            let mut fixed = FixedRegs::default();
+            fixed.add_use(inst[Role::C], XMM0);
+            self.push_with_fixed(inst.dst(dst).with(Role::C, NONE), fixed);
         } else {
             self.push(inst.dst(dst));
         }
@@ -125,17 +114,16 @@ impl Selector<'_> {
     }
 
     fn make_in_halves(&mut self, inst: Inst) -> Reg {
-        let [low, high] = [0, 1].map(|which| {
-            let mut part = inst;
-            part.size = 16;
-            // A shift's count is not cut.
-            let whole_b = inst.opcode.row().access == Access::Bytes(16);
+        // A shift's count has 16 bytes at any size, and serves both halves.
+        let b_is_count = inst.opcode.row().access == Access::Bytes(16);
+        let [low, high] = [Self::low_half, Self::high_half].map(|half_of| {
+            let mut half = Inst { size: 16, ..inst };
             for role in [Role::A, Role::B, Role::C] {
-                if inst.has(role) && !(role == Role::B && whole_b) {
-                    part[role] = self.half(inst[role], 32, which);
+                if inst.has(role) && !(role == Role::B && b_is_count) {
+                    half[role] = half_of(self, inst[role], 32);
                 }
             }
-            self.make(part)
+            self.make(half)
         });
         self.join(low, high, 32)
     }
@@ -152,39 +140,47 @@ impl Selector<'_> {
         self.binary_imm(opcode, size, a, b, 0)
     }
 
-    /// Puts a constant second where it can, since only that operand can be in memory.
+    /// A constant goes second where it can, since only that operand can be in memory.
     pub(super) fn binary_imm(&mut self, opcode: Opcode, size: u8, a: Reg, b: Reg, imm: i32) -> Reg {
         let mut inst = Inst::new(opcode, size).a(a).b(b).imm(imm);
-        if self.is_constant(a) {
-            inst.exchange(Role::A, Role::B);
+        if self.body.is_constant(a) {
+            inst.commute(Role::A, Role::B);
         }
         self.make(inst)
     }
 
-    /// The low or the high half of a register of this size.
-    pub(super) fn half(&mut self, reg: Reg, size: u8, which: usize) -> Reg {
-        let bytes = usize::from(size / 2);
-        if let Some(all) = self.body.constant_bytes(reg) {
-            return match all.get(which * bytes..(which + 1) * bytes).map(SmallVec::<[u8; 32]>::from_slice) {
-                Some(part) => self.pooled(VECTOR, &part),
-                None if which == 0 => reg,
-                None => self.undefined(VECTOR),
-            };
+    /// The low half of a register of this size. That takes no instruction, as a narrower one reads only that half.
+    pub(super) fn low_half(&mut self, reg: Reg, size: u8) -> Reg {
+        let half = usize::from(size / 2);
+        match self.body.constant_bytes(reg) {
+            Some(bytes) if bytes.len() >= half => {
+                self.pooled(VECTOR, &SmallVec::<[u8; 32]>::from_slice(&bytes[..half]))
+            }
+            _ => self.known.low_halves.get(&(reg, size)).copied().unwrap_or(reg),
         }
-        if which == 0 {
-            return self.local.low_halves.get(&(reg, size)).copied().unwrap_or(reg);
-        }
+    }
+
+    /// The high half of a register of this size. If the register is narrower than that, the half is undefined.
+    pub(super) fn high_half(&mut self, reg: Reg, size: u8) -> Reg {
         if self.body.info(reg).bytes < size {
             return self.undefined(VECTOR);
         }
-        if let Some(&known) = self.local.high_halves.get(&(reg, size)) {
+        if let Some(bytes) = self.body.constant_bytes(reg) {
+            let half = SmallVec::<[u8; 32]>::from_slice(&bytes[usize::from(size / 2)..size.into()]);
+            return self.pooled(VECTOR, &half);
+        }
+        if let Some(&known) = self.known.high_halves.get(&(reg, size)) {
             return known;
         }
         let high = self.new_reg(VECTOR, size / 2);
         let opcode = if size == 64 { Opcode::Vextractf64x4 } else { Opcode::Vextractf128 };
         self.push(Inst::new(opcode, size).dst(high).a(reg).imm(1));
-        self.local.high_halves.insert((reg, size), high);
+        self.known.high_halves.insert((reg, size), high);
         high
+    }
+
+    pub(super) fn halves(&mut self, reg: Reg, size: u8) -> [Reg; 2] {
+        [self.low_half(reg, size), self.high_half(reg, size)]
     }
 
     /// A register of this size, from its two halves.
@@ -193,14 +189,17 @@ impl Selector<'_> {
         if self.is_undefined(high) && self.body.info(low).bytes < size {
             return low;
         }
-        if let [Some(low), Some(high)] = [low, high].map(|reg| self.body.constant_bytes(reg)?.get(..half)) {
-            let bytes = [low, high].concat();
+        if let (Some(low), Some(high)) = (self.body.constant_bytes(low), self.body.constant_bytes(high))
+            && low.len() >= half
+            && high.len() >= half
+        {
+            let bytes = [&low[..half], &high[..half]].concat();
             return self.pooled(VECTOR, &bytes);
         }
-        let joined =
-            self.binary_imm(if size == 64 { Opcode::Vinsertf64x4 } else { Opcode::Vinsertf128 }, size, low, high, 1);
-        self.local.low_halves.insert((joined, size), low);
-        self.local.high_halves.insert((joined, size), high);
+        let opcode = if size == 64 { Opcode::Vinsertf64x4 } else { Opcode::Vinsertf128 };
+        let joined = self.binary_imm(opcode, size, low, high, 1);
+        self.known.low_halves.insert((joined, size), low);
+        self.known.high_halves.insert((joined, size), high);
         joined
     }
 
@@ -210,7 +209,22 @@ impl Selector<'_> {
             return reg;
         }
         let per_half = usize::from(size / 2 / bytes);
-        let half = self.half(reg, size, index / per_half);
+        let half = if index < per_half { self.low_half(reg, size) } else { self.high_half(reg, size) };
         self.part(half, size / 2, bytes, index % per_half)
+    }
+}
+
+/// How many low bytes of an instruction's general result may differ from zero.
+fn significant_bytes(inst: &Inst) -> u8 {
+    use Opcode::*;
+    match inst.opcode {
+        Movzx_8 | Pextrb | Movmskps | Movmskpd | Kmovb_out | Popcnt | Lzcnt | Tzcnt => 1,
+        Movzx_16 | Pextrw | Kmovw_out => 2,
+        Movd_out | Pextrd => 4,
+        // These may leave some or all of the register as it was.
+        Set | Bsf | Bsr => 8,
+        // Any other instruction on 32 bits clears the upper half.
+        _ if inst.opcode.row().is_general() && inst.size == 4 => 4,
+        _ => 8,
     }
 }

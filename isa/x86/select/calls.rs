@@ -1,163 +1,173 @@
 //! Entering and leaving functions, calls, and the other operations that have effects.
 
-use super::{Selector, class_of, size_of};
-use crate::ir::{self, Combine, Conv, Locality, Mem, Op, Type, Value};
-use crate::isa::x86::convention::{
-    CLEARS_UPPER_HALVES, Convention, Place, Places, RAX, RDX, WINDOWS_GENERALS, general,
-};
-use crate::isa::x86::encode::Opcode::*;
-use crate::isa::x86::inst::{Address, Anchor, Condition, GENERAL, Inst, MASK, NONE, Pinned, Reg, VECTOR};
+use super::{NotLegal, Selected, Selector, class_of, operation_size};
+use crate::ir::{Combine, Conv, Locality, Mem, Op, Type, TypeExt, Value};
+use crate::isa::x86::body::FixedRegs;
+use crate::isa::x86::convention::{Assignment, Convention, Passed, Shape, WINDOWS_ARGUMENTS};
+use crate::isa::x86::inst::{Address, Anchor, Condition, Detail, Inst};
+use crate::isa::x86::opcodes::Opcode::*;
+use crate::isa::x86::registers::{GENERAL, RAX, RDX, Reg, VECTOR};
 use crate::isa::x86::transfer::{load, store};
-use regalloc2::{Operand, RegClass};
-use smallvec::{SmallVec, smallvec};
-
-fn shape(ty: Type) -> (RegClass, u8) {
-    (class_of(ty), if class_of(ty) == MASK { 8 } else { ty.bytes() as u8 })
-}
+use smallvec::SmallVec;
 
 impl Selector<'_> {
-    fn shapes(&self, values: &[Value]) -> impl Iterator<Item = (RegClass, u8)> + use<> {
-        values.iter().map(|&value| shape(self.ty(value))).collect::<SmallVec<[_; 8]>>().into_iter()
+    fn shape(&self, value: Value) -> Shape {
+        let ty = self.ty(value);
+        Shape { class: class_of(ty), bytes: if ty.is_mask() { 8 } else { ty.bytes() as u8 } }
     }
 
-    fn own_convention(&self) -> (Convention, Places) {
-        let convention = Convention::new(self.func.conv(), self.target.os);
-        (convention, convention.arguments(self.shapes(self.func.params(self.func.entry()))))
+    fn shapes(&self, values: &[Value]) -> SmallVec<[Shape; 8]> {
+        values.iter().map(|&value| self.shape(value)).collect()
     }
 
-    /// Stores the values that go on the stack, and gives the operands that pin the others.
-    fn send(&mut self, values: &[Value], places: &Places, anchor: Anchor) -> SmallVec<[Operand; 4]> {
-        let mut operands = SmallVec::new();
-        for (&value, &place) in values.iter().zip(&places.each) {
-            match place {
-                Place::Register(reg) => operands.push(Operand::reg_fixed_use(self.reg(value), reg)),
-                Place::Stack(offset) => {
-                    self.push(store(self.reg(value), shape(self.ty(value)).1).at(on_stack(anchor, offset)));
+    fn own_convention(&self) -> Convention {
+        Convention::new(self.func.conv(), self.target.os)
+    }
+
+    fn own_arguments(&self) -> Assignment {
+        self.own_convention().arguments(&self.shapes(self.func.params(self.func.entry())))
+    }
+
+    /// Stores the values that are passed on the stack, and gives the fixed registers of the others.
+    fn send(&mut self, values: &[Value], assignment: &Assignment, stack: Anchor) -> FixedRegs {
+        let mut fixed = FixedRegs::default();
+        for (&value, &passed) in values.iter().zip(&assignment.values) {
+            match passed {
+                Passed::InRegister(reg) => fixed.add_use(self.reg(value), reg),
+                Passed::OnStack(offset) => {
+                    self.push(store(self.reg(value), self.shape(value).bytes).at(Address::at(stack, offset as i32)));
                 }
             }
         }
-        operands
+        fixed
     }
 
-    /// Adds an instruction that defines values in their places, and loads those that are on the stack.
-    fn receive(&mut self, inst: Inst, mut pinned: Pinned, values: &[Value], places: &Places, anchor: Anchor) {
-        for (&value, &place) in values.iter().zip(&places.each) {
-            if let Place::Register(reg) = place {
-                self.regs[value] = self.new_reg(reg.class(), size_of(self.ty(value)));
-                pinned.operands.push(Operand::reg_fixed_def(self.reg(value), reg));
-                pinned.clobbers.remove(reg);
+    /// Adds an instruction that defines the values that are passed in registers, and then loads the others.
+    fn receive(&mut self, inst: Inst, mut fixed: FixedRegs, values: &[Value], assignment: &Assignment, stack: Anchor) {
+        for (&value, &passed) in values.iter().zip(&assignment.values) {
+            if let Passed::InRegister(reg) = passed {
+                self.regs[value] = self.new_reg(reg.class(), operation_size(self.ty(value)));
+                fixed.add_def(self.reg(value), reg);
             }
         }
-        self.push_pinned(inst, pinned);
-        for (&value, &place) in values.iter().zip(&places.each) {
-            if let Place::Stack(offset) = place {
-                let (class, bytes) = shape(self.ty(value));
-                self.regs[value] = self.make(load(class, bytes).at(on_stack(anchor, offset)));
+        self.push_with_fixed(inst, fixed);
+        for (&value, &passed) in values.iter().zip(&assignment.values) {
+            if let Passed::OnStack(offset) = passed {
+                let Shape { class, bytes } = self.shape(value);
+                self.regs[value] = self.make(load(class, bytes).at(Address::at(stack, offset as i32)));
             }
         }
     }
 
-    fn crossing(&self, conv: Conv, sent: &[Value]) -> i32 {
-        let sends_wide = sent.iter().any(|&value| shape(self.ty(value)).1 > 16);
-        if conv != Conv::Lanes && !sends_wide { CLEARS_UPPER_HALVES } else { 0 }
+    /// The upper halves of the vector registers are cleared on the way to C, unless they hold something that is sent.
+    fn upper_halves(&self, conv: Conv, sent: &[Value]) -> Detail {
+        let sends_wide_vector = sent.iter().any(|&value| self.shape(value).bytes > 16);
+        if conv == Conv::Lanes || sends_wide_vector { Detail::None } else { Detail::ClearUpperHalves }
     }
 
     pub(super) fn entry(&mut self) {
         let params = self.func.params(self.func.entry());
-        self.receive(Inst::new(Entry, 0), Pinned::default(), params, &self.own_convention().1, Anchor::Incoming);
+        self.receive(Inst::new(Entry, 0), FixedRegs::default(), params, &self.own_arguments(), Anchor::Incoming);
     }
 
     pub(super) fn leave(&mut self, results: &[Value]) {
-        let (convention, arguments) = self.own_convention();
-        let operands = self.send(results, &convention.results(&arguments, self.shapes(results)), Anchor::Incoming);
-        let inst = Inst::new(Return, 0).imm(self.crossing(self.func.conv(), results));
-        self.push_pinned(inst, Pinned { operands, ..Pinned::default() });
+        let assignment = self.own_convention().results(&self.own_arguments(), &self.shapes(results));
+        let fixed = self.send(results, &assignment, Anchor::Incoming);
+        self.push_with_fixed(Inst::new(Return, 0).with_detail(self.upper_halves(self.func.conv(), results)), fixed);
     }
 
     fn call(&mut self, inst: Inst, conv: Conv, args: &[Value], results: &[Value]) {
         let convention = Convention::new(conv, self.target.os);
-        let arguments = convention.arguments(self.shapes(args));
-        let returned = convention.results(&arguments, self.shapes(results));
+        let arguments = convention.arguments(&self.shapes(args));
+        let returned = convention.results(&arguments, &self.shapes(results));
         self.body.outgoing_bytes = self.body.outgoing_bytes.max(returned.stack_bytes);
-        let mut operands = self.send(args, &arguments, Anchor::Outgoing);
+        let mut fixed = self.send(args, &arguments, Anchor::Outgoing);
+        fixed.clobbers = convention.clobbers();
 
-        // The callee may be variadic.
-        let in_vectors = |place: &Place| matches!(place, Place::Register(reg) if reg.class() == VECTOR);
-        if conv == Conv::C && convention.windows {
-            for (&arg, number) in args.iter().zip(WINDOWS_GENERALS) {
+        // Any C function may be variadic. On Windows it then looks for floats in the general registers, and on
+        // System V it is told in `rax` how many vector registers are in use.
+        if convention.is_windows && conv == Conv::C {
+            for (&arg, reg) in args.iter().zip(WINDOWS_ARGUMENTS) {
                 if self.ty(arg).is_float() {
-                    let bits = self.out_of_vector(self.ty(arg), self.reg(arg));
-                    operands.push(Operand::reg_fixed_use(bits, general(number)));
+                    fixed.add_use(self.out_of_vector(self.ty(arg), self.reg(arg)), reg);
                 }
             }
-        } else if conv != Conv::Lanes && !convention.windows {
-            let count = self.integer_constant(arguments.each.iter().filter(|place| in_vectors(place)).count() as u64);
-            operands.push(Operand::reg_fixed_use(count, RAX));
+        } else if !convention.is_windows && conv != Conv::Lanes {
+            let is_in_vector = |passed: &&Passed| matches!(passed, Passed::InRegister(reg) if reg.class() == VECTOR);
+            let count = arguments.values.iter().filter(is_in_vector).count();
+            fixed.add_use(self.integer_constant(count as u64), RAX);
         }
-        let pinned = Pinned { operands, clobbers: convention.clobbers() };
-        self.receive(inst.imm(self.crossing(conv, args)), pinned, results, &returned, Anchor::Outgoing);
+        self.receive(inst.with_detail(self.upper_halves(conv, args)), fixed, results, &returned, Anchor::Outgoing);
     }
 
-    /// Selects an operation of the classes `Barrier` and `Pinned`. Gives [`NONE`] unless it has just one result to set.
-    pub(super) fn effect(&mut self, inst: ir::Inst, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
-        let results = self.func.results(inst);
+    /// Selects an operation of the classes `Barrier` and `Pinned`, and gives its results their registers.
+    pub(super) fn effect(&mut self, op: Op, ty: Type, args: &[Value], results: &[Value]) -> Selected<()> {
+        // The float mode can be read and written only through memory.
         let scratch = Address::at(Anchor::Scratch, 0);
-        match op {
-            Op::Call(symbol, conv) => {
-                self.call(Inst::new(CallSymbol, 0).at(Address::at(Anchor::Symbol(symbol), 0)), conv, args, results);
+        match (op, args) {
+            (Op::Call(callee, conv), _) => {
+                self.call(Inst::new(CallSymbol, 0).at(Address::at(Anchor::Symbol(callee), 0)), conv, args, results);
             }
-            Op::CallIndirect(conv) => self.call(Inst::new(Call, 4).b(self.reg(args[0])), conv, &args[1..], results),
-            Op::AtomicSwap | Op::Atomic(Combine::Add) => {
-                let (opcode, address) =
-                    (if op == Op::AtomicSwap { Xchg } else { Xadd }, self.address(args[0], Mem::default()));
-                return Some(self.make(Inst::new(opcode, ty.bytes() as u8).a(self.reg(args[1])).at(address)));
+            (Op::CallIndirect(conv), &[callee, ref args @ ..]) => {
+                self.call(Inst::new(Call, 4).b(self.reg(callee)), conv, args, results);
             }
-            Op::AtomicCas => {
-                let (old, address) = (self.new_reg(GENERAL, 8), self.address(args[0], Mem::default()));
-                let operands =
-                    smallvec![Operand::reg_fixed_use(self.reg(args[1]), RAX), Operand::reg_fixed_def(old, RAX)];
-                let inst = Inst::new(Cmpxchg, ty.bytes() as u8).a(self.reg(args[2])).at(address);
-                self.push_pinned(inst, Pinned { operands, ..Pinned::default() });
-                return Some(old);
+            (Op::AtomicSwap | Op::Atomic(Combine::Add), &[pointer, value]) => {
+                let inst = Inst::new(if op == Op::AtomicSwap { Xchg } else { Xadd }, ty.bytes() as u8);
+                self.regs[results[0]] = self.make(inst.a(self.reg(value)).at(self.address(pointer, Mem::default())));
             }
-            Op::Fence => self.push(Inst::new(Mfence, 0)),
-            Op::Clock => {
-                let [low, high] = [(); 2].map(|()| self.new_reg(GENERAL, 8));
-                let operands = smallvec![Operand::reg_fixed_def(low, RAX), Operand::reg_fixed_def(high, RDX)];
-                self.push_pinned(Inst::new(Rdtsc, 0), Pinned { operands, ..Pinned::default() });
-                let high = self.unary_imm(Shl_imm, 8, high, 32);
-                return Some(self.binary(Or, 8, high, low));
+            (Op::AtomicCas, &[pointer, expected, new]) => {
+                self.regs[results[0]] = self.compare_and_swap(ty, pointer, expected, new);
             }
-            Op::Random => {
-                self.regs[results[0]] = self.make(Inst::new(Rdrand, size_of(ty)));
-                self.regs[results[1]] = self.set(Condition::BELOW);
+            (Op::Fence, _) => self.push(Inst::new(Mfence, 0)),
+            (Op::Clock, _) => self.regs[results[0]] = self.read_clock(),
+            (Op::Random, _) => {
+                let &[number, is_valid] = results else { return Err(NotLegal) };
+                self.regs[number] = self.make(Inst::new(Rdrand, operation_size(ty)));
+                self.regs[is_valid] = self.set(Condition::BELOW);
             }
-            Op::Alloca => return Some(self.unary(Alloca, 8, self.reg(args[0]))),
-            Op::GetFloatMode => {
+            (Op::Alloca, &[bytes]) => self.regs[results[0]] = self.unary(Alloca, 8, self.reg(bytes)),
+            (Op::GetFloatMode, _) => {
                 self.push(Inst::new(Stmxcsr, 4).at(scratch));
-                return Some(self.make(load(GENERAL, 4).at(scratch)));
+                self.regs[results[0]] = self.make(load(GENERAL, 4).at(scratch));
             }
-            Op::SetFloatMode => {
-                self.push(store(self.reg(args[0]), 4).at(scratch));
+            (Op::SetFloatMode, &[mode]) => {
+                self.push(store(self.reg(mode), 4).at(scratch));
                 self.push(Inst::new(Ldmxcsr, 4).at(scratch));
             }
-            Op::Prefetch(locality) => {
+            (Op::Prefetch(locality), &[pointer]) => {
                 let opcode = match locality {
                     Locality::L1 | Locality::Write => Prefetcht0,
                     Locality::L2 => Prefetcht1,
                     Locality::L3 => Prefetcht2,
                     Locality::Once => Prefetchnta,
                 };
-                let address = self.address(args[0], Mem::default());
-                self.push(Inst::new(opcode, 4).at(address));
+                self.push(Inst::new(opcode, 4).at(self.address(pointer, Mem::default())));
             }
-            Op::Distinct | Op::Unroll(_) => {}
-            _ => return None,
+            // These only tell the passes something.
+            (Op::Distinct | Op::Unroll(_), _) => {}
+            _ => return Err(NotLegal),
         }
-        Some(NONE)
+        Ok(())
     }
-}
 
-fn on_stack(anchor: Anchor, offset: u32) -> Address {
-    Address::at(anchor, offset as i32)
+    /// Gives the old contents of memory.
+    fn compare_and_swap(&mut self, ty: Type, pointer: Value, expected: Value, new: Value) -> Reg {
+        let old = self.new_reg(GENERAL, 8);
+        let mut fixed = FixedRegs::default();
+        fixed.add_use(self.reg(expected), RAX);
+        fixed.add_def(old, RAX);
+        let address = self.address(pointer, Mem::default());
+        self.push_with_fixed(Inst::new(Cmpxchg, ty.bytes() as u8).a(self.reg(new)).at(address), fixed);
+        old
+    }
+
+    fn read_clock(&mut self) -> Reg {
+        let (low, high) = (self.new_reg(GENERAL, 8), self.new_reg(GENERAL, 8));
+        let mut fixed = FixedRegs::default();
+        fixed.add_def(low, RAX);
+        fixed.add_def(high, RDX);
+        self.push_with_fixed(Inst::new(Rdtsc, 0), fixed);
+        let high = self.unary_imm(Shl_imm, 8, high, 32);
+        self.binary(Or, 8, high, low)
+    }
 }

@@ -1,18 +1,19 @@
 //! Operations that move data between lanes, or between scalars and vectors.
 
-use super::{Selector, by_lane, class_of, size_of};
+use super::{NotLegal, Selected, Selector, ShuffleStep, by_lane, class_of, operation_size};
 use crate::ir::types::{F32, I32};
 use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value};
-use crate::isa::x86::encode::Opcode::*;
-use crate::isa::x86::features::Features;
-use crate::isa::x86::inst::{GENERAL, Inst, Reg, Role, VECTOR};
+use crate::isa::Features;
+use crate::isa::x86::inst::{Inst, Role};
+use crate::isa::x86::opcodes::Opcode::*;
+use crate::isa::x86::registers::{GENERAL, Reg, VECTOR};
 use crate::isa::x86::shuffle::{self, Bytes, Domain, Plan, Planner};
 
 impl Selector<'_> {
-    pub(super) fn cross_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
-        let (from, size) = (self.ty(args[0]), size_of(ty));
+    pub(super) fn cross_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
+        let (from, size) = (self.ty(args[0]), operation_size(ty));
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        Some(match op {
+        Ok(match op {
             Op::Bitcast => match (class_of(from), class_of(ty)) {
                 (GENERAL, VECTOR) => self.in_vector(from, a),
                 (VECTOR, GENERAL) => self.out_of_vector(ty, a),
@@ -21,11 +22,12 @@ impl Selector<'_> {
             Op::Splat => self.splat(ty, args[0]),
             Op::Extract(lane) => self.extract(from, a, lane.into()),
             Op::Insert(lane) => self.insert(ty, size, a, b, lane.into()),
-            Op::Part(index) => self.part(a, size_of(from), size, index.into()),
+            Op::Part(index) => self.part(a, operation_size(from), size, index.into()),
+            // Two copies of what has just been loaded are one broadcast.
             Op::Concat
                 if a == b
                     && size == 32
-                    && let Some(address) = self.reloadable(args[0]) =>
+                    && let Some(address) = self.reloadable_address(args[0]) =>
             {
                 self.make(Inst::new(Vbroadcastf128, size).at(address))
             }
@@ -37,7 +39,7 @@ impl Selector<'_> {
             Op::Permute => {
                 self.binary(if self.domain(args[0]) == Domain::Float { Vpermps } else { Vpermd }, size, b, a)
             }
-            _ => return None,
+            _ => return Err(NotLegal),
         })
     }
 
@@ -60,26 +62,26 @@ impl Selector<'_> {
     }
 
     fn splat(&mut self, ty: Type, scalar: Value) -> Reg {
-        let size = size_of(ty);
+        let size = operation_size(ty);
         if let Some(bits) = self.func.constant_of(scalar) {
             return self.splat_constant(ty, bits);
         }
-        if self.has(if ty.lane_bytes() >= 4 { Features::AVX } else { Features::AVX2 })
-            && let Some(address) = self.reloadable(scalar)
-        {
-            let widest = if size == 16 { Movddup } else { Vbroadcastsd };
-            return self
-                .make(Inst::new(by_lane(ty, [Pbroadcastb, Pbroadcastw, Vbroadcastss, widest]), size).at(address));
+        let can_broadcast_from_memory = self.has(if ty.lane_bytes() >= 4 { Features::AVX } else { Features::AVX2 });
+        if can_broadcast_from_memory && let Some(address) = self.reloadable_address(scalar) {
+            let of_eight_bytes = if size == 16 { Movddup } else { Vbroadcastsd };
+            let opcode = by_lane(ty, [Pbroadcastb, Pbroadcastw, Vbroadcastss, of_eight_bytes]);
+            return self.make(Inst::new(opcode, size).at(address));
         }
         // Converting a whole vector is cheaper than converting a general register.
-        if let (Op::FromS, args) = self.nearby(scalar)
+        if let (Op::FromS, args) = self.local_definition(scalar)
             && self.ty(args[0]) == I32
             && ty.lane_type() == F32
         {
             let integers = self.splat(ty.with_lane(I32), args[0]);
             return self.unary(Cvtdq2ps, size, integers);
         }
-        if let (Op::Extract(lane), args) = self.nearby(scalar)
+        // A lane of another vector need not leave the vector registers.
+        if let (Op::Extract(lane), args) = self.local_definition(scalar)
             && self.ty(args[0]) == ty
         {
             let vector = self.reg(args[0]);
@@ -97,33 +99,34 @@ impl Selector<'_> {
     /// The 16 bytes that hold a lane, and its number in them.
     pub(super) fn block_with_lane(&mut self, ty: Type, vector: Reg, lane: u32) -> (Reg, u32) {
         let per_block = 16 / ty.lane_bytes();
-        (self.part(vector, size_of(ty), 16, (lane / per_block) as usize), lane % per_block)
+        (self.part(vector, operation_size(ty), 16, (lane / per_block) as usize), lane % per_block)
     }
 
     fn extract(&mut self, ty: Type, vector: Reg, lane: u32) -> Reg {
         let (block, lane) = self.block_with_lane(ty, vector, lane);
-        let float = ty.has_float_lanes();
-        match ty.lane_bytes() {
-            2 => return self.unary_imm(Pextrw, 16, block, lane as i32),
-            1 if !self.has(Features::SSE41) => {
-                let word = self.unary_imm(Pextrw, 16, block, lane as i32 / 2);
-                return if lane % 2 == 0 { word } else { self.unary_imm(Shr_imm, 4, word, 8) };
-            }
-            bytes if !float && (lane > 0 || bytes == 1) && self.has(Features::SSE41) => {
-                let opcode = by_lane(ty, [Pextrb, Pextrw, Pextrd, Pextrq]);
-                return self.make(Inst::new(opcode, 16).a(block).imm(lane as i32));
-            }
-            _ => {}
+        let (is_float, has_sse41) = (ty.has_float_lanes(), self.has(Features::SSE41));
+        if ty.lane_bytes() == 2 {
+            return self.unary_imm(Pextrw, 16, block, lane as i32);
         }
-        let low =
-            self.shuffle(ty.lanes(16 / ty.lane_bytes()), Domain::of(ty), [block, block], [lane as u16].into_iter());
-        if float { low } else { self.out_of_vector(ty, low) }
+        if ty.lane_bytes() == 1 && !has_sse41 {
+            let word = self.unary_imm(Pextrw, 16, block, lane as i32 / 2);
+            return if lane % 2 == 0 { word } else { self.unary_imm(Shr_imm, 4, word, 8) };
+        }
+        // For the first lane of 4 or 8 bytes, a plain move is cheaper.
+        if !is_float && has_sse41 && (lane > 0 || ty.lane_bytes() == 1) {
+            let opcode = by_lane(ty, [Pextrb, Pextrw, Pextrd, Pextrq]);
+            return self.make(Inst::new(opcode, 16).a(block).imm(lane as i32));
+        }
+        let block_type = ty.lanes(16 / ty.lane_bytes());
+        let first = self.shuffle(block_type, Domain::of(ty), [block, block], std::iter::once(lane as u16));
+        if is_float { first } else { self.out_of_vector(ty, first) }
     }
 
+    /// Replaces one lane in the first `size` bytes of a vector. Only 16 bytes at a time can be inserted into.
     fn insert(&mut self, ty: Type, size: u8, vector: Reg, scalar: Reg, lane: u32) -> Reg {
         let count = u32::from(size) / ty.lane_bytes();
         if size > 16 {
-            let mut halves = [0, 1].map(|which| self.half(vector, size, which));
+            let mut halves = self.halves(vector, size);
             let which = (lane / (count / 2)) as usize;
             halves[which] = self.insert(ty, size / 2, halves[which], scalar, lane % (count / 2));
             return self.join(halves[0], halves[1], size);
@@ -154,50 +157,59 @@ impl Selector<'_> {
         lanes: impl Iterator<Item = u16>,
     ) -> Reg {
         let (count, lane_bytes) = (ty.lane_count() as u16, ty.lane_bytes() as u8);
-        let zeros = sources.map(|source| self.is_filled(source, 0));
+        let is_zero = sources.map(|source| self.body.is_filled_with(source, 0));
         let mut pattern = Bytes::new();
         for lane in lanes {
-            let side = usize::from(lane >= count);
+            let source = usize::from(lane >= count);
             let start = (lane % count) as u8 * lane_bytes;
-            pattern.extend((start..start + lane_bytes).map(|byte| match () {
-                _ if lane == ANY_LANE || self.is_undefined(sources[side]) => shuffle::ANY,
-                _ if zeros[side] => shuffle::ZERO,
-                _ if sources[side] == sources[0] => byte,
-                _ => shuffle::SECOND + byte,
-            }));
+            for offset in start..start + lane_bytes {
+                pattern.push(if lane == ANY_LANE || self.is_undefined(sources[source]) {
+                    shuffle::ANY
+                } else if is_zero[source] {
+                    shuffle::ZERO
+                } else if sources[source] == sources[0] {
+                    offset
+                } else {
+                    shuffle::SECOND + offset
+                });
+            }
         }
-        pattern.resize(size_of(ty).into(), shuffle::ANY);
+        pattern.resize(operation_size(ty).into(), shuffle::ANY);
         let planner = Planner { features: self.target.features, domain };
-        let plan = self.plans.entry((pattern, domain)).or_insert_with_key(|(pattern, _)| planner.plan(pattern)).clone();
-        self.follow(&plan, sources)
+        let plan = self.shuffle_plans.entry((pattern, domain)).or_insert_with_key(|(pattern, _)| planner.plan(pattern));
+        let plan = plan.clone();
+        self.follow_plan(&plan, sources)
     }
 
-    fn follow(&mut self, plan: &Plan, sources: [Reg; 2]) -> Reg {
+    /// Adds a plan's instructions, apart from those that an earlier shuffle in this block has made already.
+    fn follow_plan(&mut self, plan: &Plan, sources: [Reg; 2]) -> Reg {
         let step = match plan {
-            Plan::Source(side) => return sources[*side],
+            Plan::Source(source) => return sources[*source],
             Plan::Undefined => return self.undefined(VECTOR),
             Plan::Vector(bytes) => return self.pooled(VECTOR, bytes),
             Plan::Mask(bits) => return self.mask_constant(*bits),
             Plan::Step(step) => step,
         };
-        let mut inst = Inst::new(step.opcode, step.size).imm(step.imm);
+        let mut inst = Inst::new(step.opcode, step.size).imm(step.immediate);
         for (role, operand) in &step.operands {
-            inst[*role] = self.follow(operand, sources);
-            if step.size == 16 {
-                inst[*role] = self.local.low_halves.get(&(inst[*role], 32)).copied().unwrap_or(inst[*role]);
+            inst[*role] = self.follow_plan(operand, sources);
+            // Reading the half that a register was joined from may leave the join dead.
+            if step.size == 16
+                && let Some(&low_half) = self.known.low_halves.get(&(inst[*role], 32))
+            {
+                inst[*role] = low_half;
             }
         }
-        let key =
-            (step.opcode, step.size, step.imm, [Role::Old, Role::A, Role::B, Role::C, Role::K].map(|role| inst[role]));
-        if let Some(&known) = self.local.shuffles.get(&key) {
+        let key = ShuffleStep { opcode: step.opcode, size: step.size, immediate: step.immediate, operands: inst.regs };
+        if let Some(&known) = self.known.shuffles.get(&key) {
             return known;
         }
         let result = match step.opcode {
-            Vextractf128 | Vextractf64x4 => self.half(inst[Role::A], step.size, 1),
+            Vextractf128 | Vextractf64x4 => self.high_half(inst[Role::A], step.size),
             Vinsertf128 | Vinsertf64x4 => self.join(inst[Role::A], inst[Role::B], step.size),
             _ => self.make(inst),
         };
-        self.local.shuffles.insert(key, result);
+        self.known.shuffles.insert(key, result);
         result
     }
 }

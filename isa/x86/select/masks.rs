@@ -1,12 +1,16 @@
-//! Comparisons of lanes, blends, and tests of masks: in vector registers, or in mask registers.
+//! Comparisons of lanes, blends, and operations on masks.
+//!
+//! With AVX-512, a mask has a type of its own, and is a bit for each lane in a mask register. Without it, a mask is an
+//! ordinary vector whose lanes are 0 or -1, so only its comparisons, blends and tests need anything special.
 
-use super::vector::integer_opcode;
-use super::{Selector, by_float, by_lane, size_of};
+use super::vector::{Logic, integer_opcode};
+use super::{NotLegal, Selected, Selector, by_float, by_lane, operation_size};
 use crate::ir::types::{I8, I32};
 use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value};
-use crate::isa::x86::encode::Opcode::*;
-use crate::isa::x86::features::Features;
-use crate::isa::x86::inst::{Condition, Inst, MASK, Reg, Role, VECTOR};
+use crate::isa::Features;
+use crate::isa::x86::inst::{Condition, Inst, Role};
+use crate::isa::x86::opcodes::Opcode::*;
+use crate::isa::x86::registers::{MASK, Reg, VECTOR};
 use crate::isa::x86::shuffle::Domain;
 use smallvec::SmallVec;
 
@@ -47,16 +51,17 @@ fn low_bits(count: u32) -> u64 {
 }
 
 impl Selector<'_> {
+    /// Whether an operation tests a mask of either kind, or reads or writes a mask register other than to blend.
     pub(super) fn is_mask_operation(&self, op: Op, ty: Type, args: &[Value]) -> bool {
         matches!(op, Op::Any | Op::All | Op::MaskBits | Op::MaskFromBits)
             || ty.is_mask()
-            || op != Op::Select && self.ty(args[0]).is_mask()
+            || (op != Op::Select && self.ty(args[0]).is_mask())
     }
 
-    pub(super) fn mask_operation(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
+    pub(super) fn mask_operation(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        let not_b = self.local.complements.get(&b).copied();
-        Some(match op {
+        let not_b = self.known.complements.get(&b).copied();
+        Ok(match op {
             Op::Any | Op::All => {
                 let condition = self.test_mask(op, args[0]);
                 self.set(condition)
@@ -75,14 +80,12 @@ impl Selector<'_> {
             Op::Xor => self.binary(Kxorq, 16, a, b),
             Op::Not => {
                 let complement = self.unary(Knotq, 16, a);
-                self.local.complements.insert(complement, a);
+                self.known.complements.insert(complement, a);
                 complement
             }
             Op::Select | Op::BitSelect => {
                 let mask = if self.ty(args[0]).is_mask() { a } else { self.mask_of_condition(args[0]) };
-                let (then, otherwise) =
-                    (self.binary(Kandq, 16, mask, self.reg(args[1])), self.binary(Kandnq, 16, mask, b));
-                self.binary(Korq, 16, then, otherwise)
+                self.select_mask_bits(mask, self.reg(args[1]), self.reg(args[2]))
             }
             Op::Part(0) => a,
             Op::Part(index) => self.unary_imm(Kshiftrq, 16, a, i32::from(index) * ty.lane_count() as i32),
@@ -93,15 +96,23 @@ impl Selector<'_> {
                 self.unary_imm(And_imm, 4, bits, 1)
             }
             Op::Insert(lane) => {
-                let (place, bit) = (self.mask_constant(1 << lane), self.mask_of_condition(args[1]));
-                let (bit, rest) = (self.binary(Kandq, 16, place, bit), self.binary(Kandnq, 16, place, a));
-                self.binary(Korq, 16, bit, rest)
+                let only_this_lane = self.mask_constant(1 << lane);
+                let new = self.mask_of_condition(args[1]);
+                self.select_mask_bits(only_this_lane, new, a)
             }
-            Op::ExtS => self.unary(by_lane(ty, [Pmovm2b, Pmovm2w, Pmovm2d, Pmovm2q]), size_of(ty), a),
-            _ => return None,
+            Op::ExtS => self.unary(by_lane(ty, [Pmovm2b, Pmovm2w, Pmovm2d, Pmovm2q]), operation_size(ty), a),
+            _ => return Err(NotLegal),
         })
     }
 
+    /// Takes each bit from one of two mask registers, as a third chooses.
+    fn select_mask_bits(&mut self, chooser: Reg, then: Reg, otherwise: Reg) -> Reg {
+        let then = self.binary(Kandq, 16, chooser, then);
+        let otherwise = self.binary(Kandnq, 16, chooser, otherwise);
+        self.binary(Korq, 16, then, otherwise)
+    }
+
+    /// A mask register with every lane on if a scalar is not zero, and none if it is.
     fn mask_of_condition(&mut self, condition: Value) -> Reg {
         if let Some(bits) = self.func.constant_of(condition) {
             return self.mask_constant(if bits == 0 { 0 } else { u64::MAX });
@@ -110,6 +121,7 @@ impl Selector<'_> {
         self.unary(Kmovq_in, 16, bits)
     }
 
+    /// Joins two masks of so many lanes each.
     fn concat_masks(&mut self, lanes: u32, low: Reg, high: Reg) -> Reg {
         match lanes {
             _ if self.is_undefined(high) => low,
@@ -126,29 +138,39 @@ impl Selector<'_> {
 
     /// A bit for each lane, in a general register that is otherwise zero.
     pub(super) fn mask_bits(&mut self, ty: Type, mask: Reg) -> Reg {
-        let size = size_of(ty);
-        match (ty.is_mask(), ty.lane_count(), ty.lane_bytes()) {
-            (true, 8, _) => self.unary(Kmovb_out, 16, mask),
-            (true, 16, _) => self.unary(Kmovw_out, 16, mask),
-            (true, 32, _) => self.unary(Kmovd_out, 16, mask),
-            (true, 64, _) => self.unary(Kmovq_out, 16, mask),
-            (true, lanes, _) => {
+        if ty.is_mask() { self.bits_of_mask_register(ty.lane_count(), mask) } else { self.bits_of_vector(ty, mask) }
+    }
+
+    fn bits_of_mask_register(&mut self, lanes: u32, mask: Reg) -> Reg {
+        match lanes {
+            8 => self.unary(Kmovb_out, 16, mask),
+            16 => self.unary(Kmovw_out, 16, mask),
+            32 => self.unary(Kmovd_out, 16, mask),
+            64 => self.unary(Kmovq_out, 16, mask),
+            _ => {
                 let bits = self.unary(Kmovb_out, 16, mask);
                 self.unary_imm(And_imm, 4, bits, low_bits(lanes) as i32)
             }
-            (_, _, 8) => self.unary(Movmskpd, size, mask),
-            (_, _, 4) => self.unary(Movmskps, size, mask),
-            (_, _, 2) => {
-                let high = if size == 32 { self.half(mask, 32, 1) } else { self.filled(16, 0) };
-                let low = if size == 32 { self.half(mask, 32, 0) } else { mask };
+        }
+    }
+
+    fn bits_of_vector(&mut self, ty: Type, mask: Reg) -> Reg {
+        let size = operation_size(ty);
+        match ty.lane_bytes() {
+            8 => self.unary(Movmskpd, size, mask),
+            4 => self.unary(Movmskps, size, mask),
+            // No instruction takes a bit from each 16-bit lane, so they are packed into bytes first.
+            2 => {
+                let high = if size == 32 { self.high_half(mask, 32) } else { self.filled(16, 0) };
+                let low = if size == 32 { self.low_half(mask, 32) } else { mask };
                 let bytes = self.binary(Packsswb, 16, low, high);
                 self.unary(Pmovmskb, 16, bytes)
             }
-            _ if size == 32 && !self.has(Features::AVX2) => {
-                let [low, high] = [0, 1].map(|which| {
-                    let half = self.half(mask, 32, which);
-                    self.unary(Pmovmskb, 16, half)
-                });
+            _ if self.needs_halves(size) => {
+                let low = self.low_half(mask, 32);
+                let low = self.unary(Pmovmskb, 16, low);
+                let high = self.high_half(mask, 32);
+                let high = self.unary(Pmovmskb, 16, high);
                 let high = self.unary_imm(Shl_imm, 4, high, 16);
                 self.binary(Or, 4, low, high)
             }
@@ -159,60 +181,74 @@ impl Selector<'_> {
     /// Sets the flags from a mask, and gives the condition under which `Any` or `All` holds.
     pub(super) fn test_mask(&mut self, op: Op, value: Value) -> Condition {
         let (ty, mask) = (self.ty(value), self.reg(value));
-        let (all, mask, inverted) = match self.local.complements.get(&mask) {
-            Some(&original) => (op == Op::Any, original, true),
-            None => (op == Op::All, mask, false),
-        };
-        let condition = if ty.is_mask() && ty.lane_count() >= 8 {
-            let opcode = [Kortestb, Kortestw, Kortestd, Kortestq][ty.lane_count().ilog2() as usize - 3];
-            self.push(Inst::new(opcode, 16).a(mask).b(mask));
-            if all { Condition::BELOW } else { Condition::NOT_EQUAL }
-        } else {
-            // A 16-bit lane gives two equal bits, which is as good as one here.
-            let ty = if ty.lane_bytes() == 2 { I8.lanes(ty.bytes()) } else { ty };
-            let bits = self.mask_bits(ty, mask);
-            match all {
-                true => self.push(Inst::new(Cmp_imm, 4).b(bits).imm(low_bits(ty.lane_count()) as i32)),
-                false => self.push(Inst::new(Test, 4).a(bits).b(bits)),
-            }
-            if all { Condition::EQUAL } else { Condition::NOT_EQUAL }
-        };
-        if inverted { condition.inverse() } else { condition }
+        match self.known.complements.get(&mask) {
+            // Some lane of a complement is on if not all lanes of the original are, and the other way round.
+            Some(&original) => self.test_lanes(if op == Op::Any { Op::All } else { Op::Any }, ty, original).inverse(),
+            None => self.test_lanes(op, ty, mask),
+        }
     }
 
-    /// Gives each lane the byte that holds its bit, and tests that bit.
+    fn test_lanes(&mut self, op: Op, ty: Type, mask: Reg) -> Condition {
+        if ty.is_mask() && ty.lane_count() >= 8 {
+            // `kortest` sets the carry flag if all bits are set, and the zero flag if none is.
+            let opcode = match ty.lane_count() {
+                8 => Kortestb,
+                16 => Kortestw,
+                32 => Kortestd,
+                _ => Kortestq,
+            };
+            self.push(Inst::new(opcode, 16).a(mask).b(mask));
+            return if op == Op::All { Condition::BELOW } else { Condition::NOT_EQUAL };
+        }
+        // Read as bytes, a 16-bit lane gives two equal bits, which is as good as one here.
+        let ty = if ty.lane_bytes() == 2 { I8.lanes(ty.bytes()) } else { ty };
+        let bits = self.mask_bits(ty, mask);
+        if op == Op::All {
+            self.push(Inst::new(Cmp_imm, 4).b(bits).imm(low_bits(ty.lane_count()) as i32));
+            Condition::EQUAL
+        } else {
+            self.push(Inst::new(Test, 4).a(bits).b(bits));
+            Condition::NOT_EQUAL
+        }
+    }
+
+    /// A vector mask from an integer with a bit for each lane. Each lane is given the byte that holds its bit, and is
+    /// then compared with that bit alone.
     fn lanes_from_bits(&mut self, ty: Type, bits: Value) -> Reg {
-        let (size, lane_bytes) = (size_of(ty), ty.lane_bytes() as usize);
-        let each_byte = |byte: &dyn Fn(usize) -> u8| -> SmallVec<[u8; 32]> {
+        let (size, lane_bytes) = (operation_size(ty), ty.lane_bytes() as usize);
+        let by_lane_number = |byte: &dyn Fn(usize) -> u8| -> SmallVec<[u8; 32]> {
             (0..size.into()).map(|at| byte(at / lane_bytes)).collect()
         };
         if let Some(bits) = self.func.constant_of(bits) {
-            return self.pooled(VECTOR, &each_byte(&|lane| if bits >> lane & 1 == 1 { 0xff } else { 0 }));
+            return self.pooled(VECTOR, &by_lane_number(&|lane| if bits >> lane & 1 == 1 { 0xff } else { 0 }));
         }
         let low = self.unary(Movd, 16, self.reg(bits));
-        let sources = each_byte(&|lane| lane as u8 / 8);
+        let sources = by_lane_number(&|lane| lane as u8 / 8);
         let spread =
             self.shuffle(I8.lanes(size.into()), Domain::Integer, [low, low], sources.into_iter().map(u16::from));
-        let places = self.pooled(VECTOR, &each_byte(&|lane| 1 << (lane % 8)));
-        let tested = self.binary(Pand, size, spread, places);
-        self.binary(Pcmpeqb, size, tested, places)
+        let own_bits = self.pooled(VECTOR, &by_lane_number(&|lane| 1 << (lane % 8)));
+        let tested = self.binary(Pand, size, spread, own_bits);
+        self.binary(Pcmpeqb, size, tested, own_bits)
     }
 
     /// Whether an operand had better come second, where it can be in memory.
     fn wants_memory(&self, value: Value) -> bool {
-        self.is_constant(self.reg(value)) || matches!(self.nearby(value).0, Op::Load(_))
+        self.body.is_constant(self.reg(value)) || self.is_local_load(value)
     }
 
     pub(super) fn compare_float_lanes(&mut self, cc: FloatCC, a: Value, b: Value) -> Reg {
         let ty = self.ty(a);
-        let size = size_of(ty);
+        let size = operation_size(ty);
         let avx = self.has(Features::AVX);
+        // AVX has each comparison in both orders. SSE has "less than" but not "greater than".
         let swap = if avx { self.wants_memory(a) } else { float_predicate(cc) >= 8 };
         let (cc, a, b) = if swap { (cc.swap_args(), self.reg(b), self.reg(a)) } else { (cc, self.reg(a), self.reg(b)) };
-        let opcode = match self.has(Features::AVX512) {
-            true => by_float(ty, [Cmpps_mask, Cmppd_mask, Cmpps_mask, Cmppd_mask]),
-            false => by_float(ty, [Cmpps, Cmppd, Cmpss, Cmpsd]),
+        let opcode = if self.has(Features::AVX512) {
+            by_float(ty, [Cmpps_mask, Cmppd_mask, Cmpps_mask, Cmppd_mask])
+        } else {
+            by_float(ty, [Cmpps, Cmppd, Cmpss, Cmpsd])
         };
+        // SSE makes these two comparisons from two others each.
         let (combine, parts) = match cc {
             FloatCC::UnorderedOrEqual if !avx => (Orps, [FloatCC::Unordered, FloatCC::Equal]),
             FloatCC::OrderedNotEqual if !avx => (Andps, [FloatCC::Ordered, FloatCC::NotEqual]),
@@ -226,26 +262,29 @@ impl Selector<'_> {
         let (cc, a, b) =
             if self.wants_memory(a) && !self.wants_memory(b) { (cc.swap_args(), b, a) } else { (cc, a, b) };
         let ty = self.ty(a);
-        let size = size_of(ty);
+        let size = operation_size(ty);
         if self.has(Features::AVX512) {
             let unsigned = cc == cc.unsigned();
             let opcodes = if unsigned { [Pcmpub, Pcmpuw, Pcmpud, Pcmpuq] } else { [Pcmpb, Pcmpw, Pcmpd, Pcmpq] };
             return self.binary_imm(by_lane(ty, opcodes), size, self.reg(a), self.reg(b), integer_predicate(cc));
         }
+        // Before AVX-512 there are only "equal" and signed "greater than". All others are made from those.
         let equal = by_lane(ty, [Pcmpeqb, Pcmpeqw, Pcmpeqd, Pcmpeqq]);
         let greater = by_lane(ty, [Pcmpgtb, Pcmpgtw, Pcmpgtd, Pcmpgtq]);
-        let has_unsigned_bounds = ty.lane_bytes() == 1 || ty.lane_bytes() < 8 && self.has(Features::SSE41);
+        let has_unsigned_min_and_max = ty.lane_bytes() == 1 || (ty.lane_bytes() < 8 && self.has(Features::SSE41));
         match cc {
             IntCC::Equal => self.binary(equal, size, self.reg(a), self.reg(b)),
             IntCC::SignedGreaterThan => self.binary(greater, size, self.reg(a), self.reg(b)),
             IntCC::SignedLessThan => self.binary(greater, size, self.reg(b), self.reg(a)),
-            IntCC::UnsignedLessThanOrEqual | IntCC::UnsignedGreaterThanOrEqual if has_unsigned_bounds => {
+            // `a <= b` if `min(a, b) == a`.
+            IntCC::UnsignedLessThanOrEqual | IntCC::UnsignedGreaterThanOrEqual if has_unsigned_min_and_max => {
                 let op = if cc == IntCC::UnsignedLessThanOrEqual { Op::MinU } else { Op::MaxU };
                 let bound = self.binary(integer_opcode(op, ty).unwrap_or(equal), size, self.reg(a), self.reg(b));
                 self.binary(equal, size, bound, self.reg(a))
             }
+            // Flipping the sign bits turns an unsigned order into a signed one. For a constant, that is free.
             IntCC::UnsignedGreaterThan | IntCC::UnsignedLessThan
-                if !has_unsigned_bounds || self.func.constant_of(b).is_some() =>
+                if !has_unsigned_min_and_max || self.func.constant_of(b).is_some() =>
             {
                 let sign = 1 << (ty.lane_bits() - 1);
                 let [a, b] = [a, b].map(|value| match self.func.constant_of(value) {
@@ -266,58 +305,83 @@ impl Selector<'_> {
     }
 
     /// `Select` of vectors or of scalar floats.
-    pub(super) fn select_lanes(&mut self, ty: Type, args: &[Value]) -> Reg {
-        let size = size_of(ty);
-        let mask = match self.nearby(args[0]) {
-            _ if self.ty(args[0]).is_vector() => self.reg(args[0]),
-            (Op::Fcmp(cc), operands) if self.ty(operands[0]) == ty => {
-                self.compare_float_lanes(cc, operands[0], operands[1])
-            }
-            _ if self.has(Features::AVX512) => self.mask_of_condition(args[0]),
-            _ => {
-                let bits = self.all_or_nothing(args[0]);
-                let low = self.unary(Movq, 16, bits);
-                if ty.is_vector() { self.broadcast(I32.lanes(ty.bytes() / 4), low) } else { low }
-            }
-        };
-        let (mask, then, otherwise) = match self.local.complements.get(&mask) {
-            Some(&original) => (original, self.reg(args[2]), self.reg(args[1])),
-            None => (mask, self.reg(args[1]), self.reg(args[2])),
+    pub(super) fn select_lanes(&mut self, ty: Type, condition: Value, then: Value, otherwise: Value) -> Reg {
+        let mask = self.mask_for_select(ty, condition);
+        let logic = self.logic(operation_size(ty), &[then, otherwise]);
+        let (mask, then, otherwise) = match self.known.complements.get(&mask) {
+            Some(&original) => (original, self.reg(otherwise), self.reg(then)),
+            None => (mask, self.reg(then), self.reg(otherwise)),
         };
         if mask.class() == MASK {
-            let inst = match self.is_filled(otherwise, 0) {
-                true => Inst::new(by_lane(ty, [Vmovdqu8, Vmovdqu16, Movups, Movupd]), size),
-                false => Inst::new(by_lane(ty, [Pblendmb, Pblendmw, Pblendmd, Pblendmq]), size).a(otherwise),
-            };
-            return self.make(inst.b(then).with(Role::K, mask));
+            return self.blend_by_mask_register(ty, mask, then, otherwise);
         }
-        if let Some(bytes) = self.body.constant_bytes(mask).filter(|bytes| bytes.len() >= size.into()) {
-            let lanes = bytes.iter().step_by(ty.lane_bytes() as usize).take(ty.lane_count() as usize).zip(0..);
-            let lanes: Vec<u16> =
-                lanes.map(|(&byte, lane)| lane + u16::from(byte == 0) * ty.lane_count() as u16).collect();
+        // A blend by a constant is a shuffle.
+        if let Some(bytes) = self.body.constant_bytes(mask)
+            && bytes.len() >= operation_size(ty).into()
+        {
+            let count = ty.lane_count() as u16;
+            let is_on = |lane: u16| bytes[usize::from(lane) * ty.lane_bytes() as usize] != 0;
+            let lanes: Vec<u16> = (0..count).map(|lane| if is_on(lane) { lane } else { count + lane }).collect();
             return self.shuffle(ty, Domain::of(ty), [then, otherwise], lanes.into_iter());
         }
-        let logic = self.logic(size, &args[1..]);
-        let float = logic.and == Andps;
-        let blend = match (ty.lane_bytes(), self.has(Features::AVX)) {
-            _ if self.is_filled(otherwise, 0) => return self.binary(logic.and, size, mask, then),
-            _ if self.is_filled(then, 0) => return self.binary(logic.and_not, size, mask, otherwise),
-            _ if self.is_filled(then, 0xff) => return self.binary(logic.or, size, mask, otherwise),
-            _ if !self.has(Features::SSE41) => None,
-            (4, true) if float => Some(Blendvps_vex),
-            (8, true) if float => Some(Blendvpd_vex),
-            (_, true) => (size == 16 || self.has(Features::AVX2)).then_some(Pblendvb_vex),
-            (4, _) if float => Some(Blendvps),
-            (8, _) if float => Some(Blendvpd),
-            _ => Some(Pblendvb),
-        };
-        match blend {
-            Some(opcode) => self.make(Inst::new(opcode, size).a(otherwise).b(then).with(Role::C, mask)),
-            None => {
-                let (then, otherwise) =
-                    (self.binary(logic.and, size, then, mask), self.binary(logic.and_not, size, mask, otherwise));
-                self.binary(logic.or, size, then, otherwise)
-            }
+        self.blend_by_vector(ty, logic, mask, then, otherwise)
+    }
+
+    /// A scalar condition becomes a mask that has it in every lane.
+    fn mask_for_select(&mut self, ty: Type, condition: Value) -> Reg {
+        if self.ty(condition).is_vector() {
+            return self.reg(condition);
         }
+        // A comparison of scalar floats can give its mask without going through the flags.
+        if let (Op::Fcmp(cc), operands) = self.local_definition(condition)
+            && self.ty(operands[0]) == ty
+        {
+            return self.compare_float_lanes(cc, operands[0], operands[1]);
+        }
+        if self.has(Features::AVX512) {
+            return self.mask_of_condition(condition);
+        }
+        let bits = self.all_or_nothing(condition);
+        let low = self.unary(Movq, 16, bits);
+        if ty.is_vector() { self.broadcast(I32.lanes(ty.bytes() / 4), low) } else { low }
+    }
+
+    fn blend_by_mask_register(&mut self, ty: Type, mask: Reg, then: Reg, otherwise: Reg) -> Reg {
+        let size = operation_size(ty);
+        let inst = if self.body.is_filled_with(otherwise, 0) {
+            Inst::new(by_lane(ty, [Vmovdqu8, Vmovdqu16, Movups, Movupd]), size)
+        } else {
+            Inst::new(by_lane(ty, [Pblendmb, Pblendmw, Pblendmd, Pblendmq]), size).a(otherwise)
+        };
+        self.make(inst.b(then).with(Role::K, mask))
+    }
+
+    fn blend_by_vector(&mut self, ty: Type, logic: Logic, mask: Reg, then: Reg, otherwise: Reg) -> Reg {
+        let size = operation_size(ty);
+        if self.body.is_filled_with(otherwise, 0) {
+            return self.binary(logic.and, size, mask, then);
+        }
+        if self.body.is_filled_with(then, 0) {
+            return self.binary(logic.and_not, size, mask, otherwise);
+        }
+        if self.body.is_filled_with(then, 0xff) {
+            return self.binary(logic.or, size, mask, otherwise);
+        }
+
+        let is_float = logic.and == Andps;
+        let (sse_blend, avx_blend) = match ty.lane_bytes() {
+            4 if is_float => (Blendvps, Blendvps_vex),
+            8 if is_float => (Blendvpd, Blendvpd_vex),
+            _ => (Pblendvb, Pblendvb_vex),
+        };
+        // Three bitwise instructions are better than a blend of bytes in two halves.
+        let has_blend = self.has(Features::SSE41) && !(sse_blend == Pblendvb && self.needs_halves(size));
+        if has_blend {
+            let opcode = if self.has(Features::AVX) { avx_blend } else { sse_blend };
+            return self.make(Inst::new(opcode, size).a(otherwise).b(then).with(Role::C, mask));
+        }
+        let then = self.binary(logic.and, size, then, mask);
+        let otherwise = self.binary(logic.and_not, size, mask, otherwise);
+        self.binary(logic.or, size, then, otherwise)
     }
 }

@@ -1,9 +1,33 @@
 //! Instruction selection: wide CLIF in, machine instructions on virtual registers out.
 //!
-//! One forward walk gives each operation its instructions. An operation may look through its
-//! operands and do their work again in a better way; [`fold`](super::fold) then deletes what nothing
-//! reads, and folds loads and masks into their users. Constants get no instructions here.
+//! One forward walk gives each operation its instructions. An operation may look through its operands, and do their
+//! work again in a better way. It need not care whether their own instructions are still wanted, because
+//! [`fold`](super::fold) then deletes what nothing reads:
+//!
+//! ```text
+//! v1 = ishl i, 2          r1 = shl i, 2               dead now
+//! v2 = iadd p, v1         r2 = lea [p + i*4]          dead now
+//! v3 = load.f32x8 v2      r3 = movups [p + i*4]
+//! ```
+//!
+//! The function must be legal: each value fits one register, and each operation is one that [`legal`](super::legal)
+//! allows. A constant gets a register but no instruction, as the allocator makes it where it is needed. An instruction
+//! that reads the flags directly follows the one that sets them, or another reader of the same flags.
+//!
+//! | File | Selects |
+//! | --- | --- |
+//! | [`blocks`] | The order of the blocks, and their terminators |
+//! | [`scalar`] | Scalar integers, and conditions in the flags |
+//! | [`vector`] | Lane-wise operations on vectors and on scalar floats, with the help of [`multiply`] |
+//! | [`masks`] | Comparisons of lanes, blends, and operations on masks |
+//! | [`convert`] | Conversions between lane types |
+//! | [`lanes`] | Splats, extractions, insertions and shuffles |
+//! | [`memory`] | Loads and stores, with the help of [`addresses`] |
+//! | [`calls`] | Calls, returns, and other effects |
+//!
+//! All of them make their registers and instructions through [`build`].
 
+mod addresses;
 mod blocks;
 mod build;
 mod calls;
@@ -11,31 +35,49 @@ mod convert;
 mod lanes;
 mod masks;
 mod memory;
+mod multiply;
 mod scalar;
 mod vector;
 
-use super::encode::Opcode;
-use super::features::Features;
-use super::inst::{Anchor, Block, Body, Constant, GENERAL, Inst, MASK, NONE, Reg, VECTOR};
+use super::body::{Block, Body, Constant};
+use super::inst::{Anchor, Inst, Role};
+use super::opcodes::Opcode;
+use super::registers::{GENERAL, MASK, NONE, Reg, VECTOR};
 use super::shuffle::{Bytes, Domain, Plan};
-use crate::ir::{self, Definition, Fault, Func, Linkage, Module, Op, SourceLoc, Symbol, Type, TypeExt, Value};
+use crate::ir::{self, Class, Definition, Fault, Func, Linkage, Module, Op, SourceLoc, Symbol, Type, TypeExt, Value};
+use crate::isa::Features;
 use crate::isa::{Options, Os, Target};
 use cranelift_entity::SecondaryMap;
 use regalloc2::RegClass;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// What is known of registers within the block that is being selected.
+/// The target has no instructions for an operation at its type, so `legalize` should have rewritten it.
+struct NotLegal;
+
+type Selected<T> = Result<T, NotLegal>;
+
+/// What is known of registers within the current block. It is forgotten at the block's end, so that reusing a result
+/// never keeps it live for long.
 #[derive(Default)]
-struct Local {
-    /// Shuffles already made, by opcode, size, immediate and operands.
-    shuffles: FxHashMap<(Opcode, u8, i32, [Reg; 5]), Reg>,
-    /// The high half of a register of a given size.
+struct Known {
+    /// The result of each step of a shuffle that has been made.
+    shuffles: FxHashMap<ShuffleStep, Reg>,
+    /// By a register and the size at which it is cut, a register that holds its high half.
     high_halves: FxHashMap<(Reg, u8), Reg>,
-    /// The register that a joined one has as its low half.
+    /// The same for the low half, where the register was joined from two.
     low_halves: FxHashMap<(Reg, u8), Reg>,
-    /// The register that another is the complement of.
+    /// For a register that is the complement of another, that other one.
     complements: FxHashMap<Reg, Reg>,
+}
+
+/// All that decides the result of one instruction of a shuffle.
+#[derive(PartialEq, Eq, Hash)]
+struct ShuffleStep {
+    opcode: Opcode,
+    size: u8,
+    immediate: i32,
+    operands: [Reg; Role::COUNT],
 }
 
 struct Selector<'a> {
@@ -43,23 +85,29 @@ struct Selector<'a> {
     module: &'a Module,
     target: &'a Target,
     options: &'a Options,
+
     body: Body,
+    /// The register of each value that has been selected.
     regs: SecondaryMap<Value, Reg>,
-    /// For each general register, how many low bytes may differ from zero.
-    significant: Vec<u8>,
-    constants: FxHashMap<Constant, Reg>,
-    pooled: FxHashMap<(RegClass, SmallVec<[u8; 32]>), Reg>,
-    plans: FxHashMap<(Bytes, Domain), Plan>,
-    /// Counts blocks and writes to memory. A load may be repeated while this has not changed.
-    epoch: u32,
+    /// For each general register, how many of its low bytes may differ from zero.
+    significant_bytes: Vec<u8>,
+    /// The registers of the constants so far: of integers and addresses, and of vectors and masks.
+    scalar_constants: FxHashMap<Constant, Reg>,
+    pooled_constants: FxHashMap<(RegClass, SmallVec<[u8; 32]>), Reg>,
+    shuffle_plans: FxHashMap<(Bytes, Domain), Plan>,
+    /// Goes up at each write to memory, and at each block. A load may be repeated while this has not changed.
+    memory_epoch: u32,
+    /// The epoch in which each loaded value was loaded.
     load_epochs: SecondaryMap<Value, u32>,
+
+    // The current block, its instructions so far, and the place in the source of the current operation.
     block: ir::Block,
     insts: Vec<Inst>,
-    local: Local,
+    known: Known,
     loc: SourceLoc,
 }
 
-pub(super) fn select(func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Body, Fault> {
+pub(super) fn run(func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Body, Fault> {
     let mut selector = Selector {
         func,
         module,
@@ -67,15 +115,15 @@ pub(super) fn select(func: &Func, module: &Module, target: &Target, options: &Op
         options,
         body: Body::default(),
         regs: SecondaryMap::with_default(NONE),
-        significant: Vec::new(),
-        constants: FxHashMap::default(),
-        pooled: FxHashMap::default(),
-        plans: FxHashMap::default(),
-        epoch: 0,
+        significant_bytes: Vec::new(),
+        scalar_constants: FxHashMap::default(),
+        pooled_constants: FxHashMap::default(),
+        shuffle_plans: FxHashMap::default(),
+        memory_epoch: 0,
         load_epochs: SecondaryMap::new(),
         block: func.entry(),
         insts: Vec::new(),
-        local: Local::default(),
+        known: Known::default(),
         loc: SourceLoc::default(),
     };
     selector.regs.resize(func.clif.dfg.num_values());
@@ -88,19 +136,21 @@ pub(super) fn select(func: &Func, module: &Module, target: &Target, options: &Op
 }
 
 fn class_of(ty: Type) -> RegClass {
-    match ty {
-        _ if ty.is_mask() => MASK,
-        _ if ty.is_int() => GENERAL,
-        _ => VECTOR,
+    if ty.is_mask() {
+        MASK
+    } else if ty.is_int() {
+        GENERAL
+    } else {
+        VECTOR
     }
 }
 
-/// The size of the instructions that compute a value of this type.
-fn size_of(ty: Type) -> u8 {
+/// The size of the instructions that compute a value of this type. Narrow integers are computed in 32 bits.
+fn operation_size(ty: Type) -> u8 {
     match class_of(ty) {
         GENERAL => ty.bytes().max(4) as u8,
         VECTOR => ty.bytes().max(16) as u8,
-        _ => 16,
+        MASK => 16,
     }
 }
 
@@ -110,8 +160,13 @@ fn by_lane<T: Copy>(ty: Type, choices: [T; 4]) -> T {
 }
 
 /// One of four choices, for vectors of `f32` and of `f64`, and then for such scalars.
-fn by_float(ty: Type, choices: [Opcode; 4]) -> Opcode {
-    choices[usize::from(ty.lane_bytes() == 8) + 2 * usize::from(!ty.is_vector())]
+fn by_float(ty: Type, [singles, doubles, single, double]: [Opcode; 4]) -> Opcode {
+    match (ty.is_vector(), ty.lane_bytes()) {
+        (true, 8) => doubles,
+        (true, _) => singles,
+        (false, 8) => double,
+        (false, _) => single,
+    }
 }
 
 impl Selector<'_> {
@@ -128,61 +183,71 @@ impl Selector<'_> {
         self.func.ty(value)
     }
 
-    /// The operation that gives a value, with its operands, if it is in the block being selected.
-    fn nearby(&self, value: Value) -> (Op, ir::Values) {
+    /// Whether an integer operation of this size must be done in two halves, as under AVX without AVX2.
+    fn needs_halves(&self, size: u8) -> bool {
+        size == 32 && !self.has(Features::AVX2)
+    }
+
+    /// The operation that gives a value, with its operands, if it is in the current block. Looking through one from
+    /// another block would keep its operands live for longer, so that counts as an [`Op::Param`].
+    fn local_definition(&self, value: Value) -> (Op, ir::Values) {
         match self.func.def(value) {
             Some(inst) if self.func.block_of(inst) == Some(self.block) => (self.func.op(inst), self.func.args(inst)),
             _ => (Op::Param, ir::Values::new()),
         }
     }
 
-    /// Refuses what only `legalize` could have dealt with.
+    /// Whether a value is loaded in the current block, so that the load may be folded into its user.
+    fn is_local_load(&self, value: Value) -> bool {
+        matches!(self.local_definition(value).0, Op::Load(_))
+    }
+
+    fn internal_error(&self, message: String) -> Fault {
+        Fault { loc: self.loc, message: format!("internal error: {message}") }
+    }
+
+    /// Refuses a type that fits no register, which only `legalize` could have dealt with.
     fn check_type(&self, ty: Type) -> Result<(), Fault> {
-        let machine_bytes = if self.has(Features::AVX512) {
-            64
-        } else if self.has(Features::AVX) {
-            32
+        let fits = if ty.is_mask() {
+            self.has(Features::AVX512) && ty.lane_count() <= 64
         } else {
-            16
+            !ty.is_vector() || (16..=self.target.features.vector_bytes()).contains(&ty.bytes())
         };
-        let fits = match class_of(ty) {
-            MASK => self.has(Features::AVX512) && ty.lane_count() <= 64,
-            _ => !ty.is_vector() || (16..=machine_bytes).contains(&ty.bytes()),
-        };
-        let message = || format!("internal error: `{ty}` is not a register of {}", self.target);
-        if fits { Ok(()) } else { Err(Fault { loc: self.loc, message: message() }) }
+        if fits { Ok(()) } else { Err(self.internal_error(format!("`{ty}` is not a register of {}", self.target))) }
     }
 
     fn instruction(&mut self, inst: ir::Inst) -> Result<(), Fault> {
         let (op, args) = (self.func.op(inst), self.func.args(inst));
         self.loc = self.func.loc(inst);
-        let result = self.func.results(inst).first().copied();
-        let ty = result.or(args.first().copied()).map_or(ir::types::I64, |value| self.ty(value));
+        // An operation goes by the type of its result, or else by that of what it stores.
+        let typed_value = self.func.results(inst).first().or(args.first());
+        let ty = typed_value.map_or(ir::types::I64, |&value| self.ty(value));
         self.check_type(ty)?;
-        let on_vectors = ty.is_vector() || args.first().is_some_and(|&arg| self.ty(arg).is_vector());
-        let reg = match op.class() {
-            ir::Class::Constant => Some(self.constant(op, ty)),
-            ir::Class::Read | ir::Class::Write => self.access(op, ty, &args),
-            ir::Class::Barrier | ir::Class::Pinned => self.effect(inst, op, ty, &args),
-            _ if self.is_mask_operation(op, ty, &args) => self.mask_operation(op, ty, &args),
-            ir::Class::Convert if on_vectors => self.convert_vector(op, ty, &args),
-            ir::Class::Convert => self.convert_scalar(op, ty, args[0]),
-            ir::Class::CrossLane => self.cross_lane(op, ty, &args),
-            _ if ty.is_int() => self.integer(op, ty, &args),
-            _ => self.lanewise(op, ty, &args),
-        };
-        let Some(reg) = reg else {
-            let message = format!("internal error: {} has no `{}` for `{ty}`", self.target, op.name());
-            return Err(Fault { loc: self.loc, message });
-        };
+        self.operation(inst, op, ty, &args)
+            .map_err(|NotLegal| self.internal_error(format!("{} has no `{}` for `{ty}`", self.target, op.name())))?;
         match op.class() {
-            ir::Class::Write | ir::Class::Barrier => self.epoch += 1,
-            ir::Class::Read => self.load_epochs[self.func.result(inst)] = self.epoch,
+            Class::Write | Class::Barrier => self.memory_epoch += 1,
+            Class::Read => self.load_epochs[self.func.result(inst)] = self.memory_epoch,
             _ => {}
         }
-        if let Some(result) = result.filter(|_| reg != NONE) {
-            self.regs[result] = reg;
-        }
+        Ok(())
+    }
+
+    /// Adds an operation's instructions, and gives its results their registers.
+    fn operation(&mut self, inst: ir::Inst, op: Op, ty: Type, args: &[Value]) -> Selected<()> {
+        let reg = match op.class() {
+            Class::Write => return self.write(op, ty, args),
+            Class::Barrier | Class::Pinned => return self.effect(op, ty, args, self.func.results(inst)),
+            Class::Constant => self.constant(op, ty),
+            Class::Read => self.read(op, ty, args)?,
+            _ if self.is_mask_operation(op, ty, args) => self.mask_operation(op, ty, args)?,
+            Class::Convert if ty.is_vector() || self.ty(args[0]).is_vector() => self.convert_vector(op, ty, args)?,
+            Class::Convert => self.convert_scalar(op, ty, args[0])?,
+            Class::CrossLane => self.cross_lane(op, ty, args)?,
+            _ if ty.is_int() => self.integer(op, ty, args)?,
+            _ => self.lanewise(op, ty, args)?,
+        };
+        self.regs[self.func.result(inst)] = reg;
         Ok(())
     }
 
@@ -191,34 +256,37 @@ impl Selector<'_> {
             Op::Const(bits) if ty.is_int() => self.integer_constant(bits),
             Op::Const(bits) => self.pooled(VECTOR, &bits.to_le_bytes()[..ty.bytes() as usize]),
             Op::Vconst(constant) => self.pooled(VECTOR, self.func.constant_bytes(constant)),
-            Op::StackAddr(slot) => self.named_constant(Constant::AddressOf(Anchor::Slot(slot), 0)),
+            Op::StackAddr(slot) => self.scalar_constant(Constant::AddressOf(Anchor::Slot(slot))),
             Op::SymbolAddr(symbol) if self.is_near(symbol) => {
-                self.named_constant(Constant::AddressOf(Anchor::Symbol(symbol), 0))
+                self.scalar_constant(Constant::AddressOf(Anchor::Symbol(symbol)))
             }
-            Op::SymbolAddr(symbol) => self.named_constant(Constant::Linked(symbol)),
+            Op::SymbolAddr(symbol) => self.scalar_constant(Constant::FromGot(symbol)),
             _ => self.undefined(class_of(ty)),
         }
     }
 
-    /// Whether a symbol is sure to lie at a fixed distance from the code.
+    /// Whether a symbol is sure to lie within 2 GiB of the code, so that it needs no entry in the global offset table.
     fn is_near(&self, symbol: Symbol) -> bool {
+        // No image of Windows is larger than that.
+        if self.target.os == Os::Windows && !self.options.jit {
+            return true;
+        }
         let decl = &self.module.symbols[symbol];
-        let defined = !matches!(decl.definition, Definition::Import);
-        let is_far = matches!(&decl.definition, Definition::Data(data) if self.options.code_model.is_far(data));
-        match self.target.os {
-            _ if self.options.jit => defined && !is_far,
-            // No image of Windows is larger than 2 GiB.
-            Os::Windows => true,
-            _ => defined && !is_far && decl.linkage == Linkage::Local,
+        let may_be_interposed = !self.options.jit && decl.linkage != Linkage::Local;
+        match &decl.definition {
+            Definition::Import => false,
+            Definition::Data(data) if self.options.code_model.is_far(data) => false,
+            _ => !may_be_interposed,
         }
     }
 
+    /// Adds a block, with the instructions that have been selected since the last.
     fn finish_block(&mut self, block: Block) {
         self.body.blocks.push(Block { insts: self.insts.drain(..).collect(), ..block });
-        self.local.shuffles.clear();
-        self.local.high_halves.clear();
-        self.local.low_halves.clear();
-        self.local.complements.clear();
-        self.epoch += 1;
+        self.known.shuffles.clear();
+        self.known.high_halves.clear();
+        self.known.low_halves.clear();
+        self.known.complements.clear();
+        self.memory_epoch += 1;
     }
 }

@@ -9,7 +9,7 @@ mod shuffles;
 
 use crate::ir::types::I64;
 use crate::ir::{Builder, Conv, Definition, Func, Inline, Linkage, Module, Op, Type, TypeExt, Value, semantics};
-use crate::isa::{Options, Syntax, Target, disassemble};
+use crate::isa::{Options, Syntax, Target};
 use crate::jit::link::{self, Image};
 use crate::opt::Policy;
 use crate::pipeline::{self, Compiled, Settings};
@@ -73,13 +73,14 @@ fn compile(module: &Module, target: &Target, settings: &Settings) -> Compiled {
 struct Loaded {
     image: Image,
     compiled: Compiled,
+    target: Target,
 }
 
 impl Loaded {
     /// Gives nothing if the code cannot run here.
     fn new(compiled: Compiled, target: &Target) -> Option<Self> {
-        let image = link::load(&compiled.module, &compiled.code, &|_| None).unwrap();
-        target.runs_on_host().then_some(Self { image, compiled })
+        let image = link::load(&compiled.module, &compiled.code, target.backend(), &|_| None).unwrap();
+        target.runs_on_host().then_some(Self { image, compiled, target: *target })
     }
 
     fn run(&self, memory: &mut [u8]) {
@@ -89,12 +90,7 @@ impl Loaded {
     }
 
     fn listing(&self) -> String {
-        self.compiled
-            .code
-            .values()
-            .flatten()
-            .map(|code| disassemble(code, &self.compiled.module, Syntax::Intel))
-            .collect()
+        crate::emit::disassemble(&self.compiled.module, &self.compiled.code, &self.target, Syntax::Intel)
     }
 }
 

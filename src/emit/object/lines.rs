@@ -1,13 +1,14 @@
 //! DWARF line tables, with an entry for each function, so that debuggers and profilers show source.
 
 use super::dwarf::Section;
-use super::{Placed, Written, relocation};
+use super::{PlacedFunction, Written, relocation};
 use crate::ir::SourceLoc;
 use gimli::write::{
-    Address, AttributeValue, DwarfUnit, LineProgram, LineString, Range, RangeList, RelocationTarget, Sections,
+    Address, AttributeValue, DwarfUnit, LineProgram, LineString, Range, RangeList, Relocation, RelocationTarget,
+    Sections,
 };
 use gimli::{Encoding, Format, LineEncoding};
-use object::write::{Object, StandardSegment};
+use object::write::{Object, SectionId, StandardSegment};
 use object::{BinaryFormat, RelocationKind, SectionKind};
 
 /// A source file's path, a line and a column.
@@ -18,6 +19,7 @@ pub(crate) struct Lines<'a> {
     pub(crate) directory: &'a str,
     /// `None` leaves the choice to the object's format.
     pub(crate) dwarf_version: Option<u16>,
+    /// Gives `None` for a place that should not be shown, such as one in the standard library.
     pub(crate) locate: &'a dyn Fn(SourceLoc) -> Option<Position<'a>>,
 }
 
@@ -26,7 +28,8 @@ fn path(text: &str) -> Vec<u8> {
     if text.is_empty() { ".".into() } else { text.bytes().filter(|&byte| byte != 0).collect() }
 }
 
-fn describe(functions: &[Placed], source_name: &str, lines: &Lines, version: u16) -> DwarfUnit {
+/// One compilation unit. An address in it is a symbol whose number is an index into `functions`.
+fn describe(functions: &[PlacedFunction], source_name: &str, lines: &Lines, version: u16) -> DwarfUnit {
     let encoding = Encoding { address_size: 8, format: Format::Dwarf32, version };
     let mut dwarf = DwarfUnit::new(encoding);
     let [directory, name] = [lines.directory, source_name].map(|text| LineString::String(path(text)));
@@ -65,54 +68,67 @@ fn describe(functions: &[Placed], source_name: &str, lines: &Lines, version: u16
     dwarf
 }
 
-pub(super) fn add(object: &mut Object, functions: &[Placed], source_name: &str, lines: &Lines) -> Written<()> {
-    let mut sections = Sections::new(Section::new());
-    let format = object.format();
+/// A DWARF section that has been added to the object.
+struct Added {
+    kind: gimli::SectionId,
+    section: SectionId,
+    relocations: Vec<Relocation>,
+}
+
+pub(super) fn add(object: &mut Object, functions: &[PlacedFunction], source_name: &str, lines: &Lines) -> Written<()> {
+    let is_mach_o = object.format() == BinaryFormat::MachO;
     // Apple's linker and debugger read version 5 only in their recent releases.
-    let version = lines.dwarf_version.unwrap_or(if format == BinaryFormat::MachO { 4 } else { 5 });
+    let version = lines.dwarf_version.unwrap_or(if is_mach_o { 4 } else { 5 });
+    let mut sections = Sections::new(Section::new());
     describe(functions, source_name, lines, version).write(&mut sections)?;
+
     let mut added = Vec::new();
-    sections.for_each_mut(|id, section| -> Written<()> {
-        if !section.bytes.slice().is_empty() {
-            let name = if format == BinaryFormat::MachO { id.name().replacen('.', "__", 1) } else { id.name().into() };
-            let place =
-                object.add_section(object.segment_name(StandardSegment::Debug).into(), name.into(), SectionKind::Debug);
-            object.set_section_data(place, section.bytes.take(), 1);
-            added.push((id, place, std::mem::take(&mut section.relocations)));
+    sections.for_each_mut(|kind, written| -> Written<()> {
+        if !written.bytes.slice().is_empty() {
+            let name = if is_mach_o { kind.name().replacen('.', "__", 1) } else { kind.name().into() };
+            let segment = object.segment_name(StandardSegment::Debug).into();
+            let section = object.add_section(segment, name.into(), SectionKind::Debug);
+            object.set_section_data(section, written.bytes.take(), 1);
+            added.push(Added { kind, section, relocations: std::mem::take(&mut written.relocations) });
         }
         Ok(())
     })?;
-    for (_, place, relocations) in &added {
+    for Added { section, relocations, .. } in &added {
         for reference in relocations {
-            let (at, bytes) = (reference.offset, usize::from(reference.size));
-            let (symbol, start, kind) = match reference.target {
-                // In Mach-O this leaves the function's address within the object, which is what `dsymutil` and
-                // debuggers look up.
-                RelocationTarget::Symbol(index) => {
-                    let function = &functions[index];
-                    (object.section_symbol(function.section), function.offset, RelocationKind::Absolute)
-                }
-                // Mach-O's debug sections are never merged, so offsets in them stand as they are.
-                RelocationTarget::Section(_) if format == BinaryFormat::MachO => {
-                    object.section_mut(*place).data_mut()[at..at + bytes]
-                        .copy_from_slice(&reference.addend.to_le_bytes()[..bytes]);
-                    continue;
-                }
-                RelocationTarget::Section(id) => {
-                    let Some((_, other, _)) = added.iter().find(|(other, ..)| *other == id) else { continue };
-                    let kind = if format == BinaryFormat::Coff {
-                        RelocationKind::SectionOffset
-                    } else {
-                        RelocationKind::Absolute
-                    };
-                    (object.section_symbol(*other), 0, kind)
-                }
-            };
-            object.add_relocation(
-                *place,
-                relocation(at as u64, symbol, start as i64 + reference.addend, kind, 8 * reference.size),
-            )?;
+            relocate(object, *section, reference, functions, &added)?;
         }
     }
     Ok(())
+}
+
+/// Fills in one reference from a DWARF section: to a function, or to a place in another such section.
+fn relocate(
+    object: &mut Object,
+    section: SectionId,
+    reference: &Relocation,
+    functions: &[PlacedFunction],
+    added: &[Added],
+) -> Written<()> {
+    let (at, bytes) = (reference.offset, usize::from(reference.size));
+    let (target, start, kind) = match reference.target {
+        // In Mach-O this leaves the function's address within the object, which is what `dsymutil` and debuggers
+        // look up.
+        RelocationTarget::Symbol(index) => {
+            (functions[index].section, functions[index].offset, RelocationKind::Absolute)
+        }
+        // Mach-O's debug sections are never merged, so offsets in them stand as they are.
+        RelocationTarget::Section(_) if object.format() == BinaryFormat::MachO => {
+            let offset = &reference.addend.to_le_bytes()[..bytes];
+            object.section_mut(section).data_mut()[at..at + bytes].copy_from_slice(offset);
+            return Ok(());
+        }
+        RelocationTarget::Section(kind) => {
+            let Some(target) = added.iter().find(|other| other.kind == kind) else { return Ok(()) };
+            let is_coff = object.format() == BinaryFormat::Coff;
+            (target.section, 0, if is_coff { RelocationKind::SectionOffset } else { RelocationKind::Absolute })
+        }
+    };
+    let symbol = object.section_symbol(target);
+    let addend = start as i64 + reference.addend;
+    Ok(object.add_relocation(section, relocation(at as u64, symbol, addend, kind, 8 * reference.size))?)
 }

@@ -1,21 +1,23 @@
 //! Writes a compiled module as an ELF, COFF or Mach-O object. The code is always position-independent.
+//!
+//! The `object` crate knows the formats. What is left here is to choose each definition's section and each symbol's
+//! scope, which is where the formats differ.
 
 mod dwarf;
 mod lines;
 mod unwind;
 
 pub(crate) use lines::Lines;
-pub(crate) use unwind::unwind_info;
 
 use super::dispatch;
 use crate::interface::MERGED_SUFFIX;
 use crate::ir::{Data, Decl, Definition, Linkage, Module, Symbol};
-use crate::isa::{Code, CodeModel, Codes, Os, Referent, Target, is_zero_filled};
+use crate::isa::{Backend, Code, CodeModel, Codes, LEVEL_CAP, Os, Referent, Target, is_zero_filled};
 use cranelift_entity::SecondaryMap;
 use object::write::{self, CoffExportStyle, ComdatId, Object, SectionId, StandardSection, SymbolId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionFlags,
-    SectionKind, SymbolFlags, SymbolKind, SymbolScope,
+    BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionFlags, SectionKind,
+    SymbolFlags, SymbolKind, SymbolScope,
 };
 
 #[derive(Default)]
@@ -35,7 +37,7 @@ pub(crate) struct Options<'a> {
 const WINDOWS_IMAGE_BYTES: u64 = 1 << 31;
 
 /// A function in the object.
-struct Placed<'a> {
+struct PlacedFunction<'a> {
     name: &'a str,
     code: &'a Code,
     section: SectionId,
@@ -43,7 +45,7 @@ struct Placed<'a> {
     /// Whether the linker keeps only one of the copies that several objects have.
     is_merged: bool,
     /// In COFF, the group of sections that the linker keeps or drops with this function.
-    group: Option<ComdatId>,
+    comdat: Option<ComdatId>,
 }
 
 type Written<T> = Result<T, Box<dyn std::error::Error>>;
@@ -54,8 +56,9 @@ pub(crate) fn write(module: &Module, codes: &Codes, target: &Target, options: &O
         Os::Darwin => BinaryFormat::MachO,
         _ => BinaryFormat::Elf,
     };
-    let object = Object::new(format, Architecture::X86_64, Endianness::Little);
-    let writer = Writer { object, module, codes, options, symbols: SecondaryMap::new(), far_section: None };
+    let backend = target.backend();
+    let object = Object::new(format, backend.object_facts().architecture, Endianness::Little);
+    let writer = Writer { object, backend, module, codes, options, symbols: SecondaryMap::new(), far_section: None };
     writer.write().map_err(|error| format!("cannot write the object: {error}"))
 }
 
@@ -65,7 +68,7 @@ fn relocation(offset: u64, symbol: SymbolId, addend: i64, kind: RelocationKind, 
     write::Relocation { offset, symbol, addend, flags }
 }
 
-/// A local symbol for a place, since Mach-O's linkers do not follow offsets from a section.
+/// A local symbol for a place in a section. Mach-O's linkers need one, as they cut sections apart at their symbols.
 fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> SymbolId {
     let id = object.add_symbol(write::Symbol {
         name: Vec::new(),
@@ -77,15 +80,18 @@ fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> S
         section: SymbolSection::Section(section),
         flags: SymbolFlags::None,
     });
+    // Naming it only now keeps the crate from putting an underscore before the name.
     object.symbol_mut(id).name = name.into();
     id
 }
 
 struct Writer<'a, 'o> {
     object: Object<'a>,
+    backend: &'a dyn Backend,
     module: &'a Module,
     codes: &'a Codes,
     options: &'a Options<'o>,
+    /// The object's symbol for each of the module's that has been needed so far.
     symbols: SecondaryMap<Symbol, Option<SymbolId>>,
     /// The section of the variables that may be far from the code.
     far_section: Option<SectionId>,
@@ -93,7 +99,7 @@ struct Writer<'a, 'o> {
 
 /// Whether other objects may define the same symbol, with the same meaning.
 fn is_merged(decl: &Decl) -> bool {
-    decl.linkage != Linkage::Local && (decl.name == dispatch::CAP || decl.name.ends_with(MERGED_SUFFIX))
+    decl.linkage != Linkage::Local && (decl.name == LEVEL_CAP || decl.name.ends_with(MERGED_SUFFIX))
 }
 
 impl<'a> Writer<'a, '_> {
@@ -111,35 +117,38 @@ impl<'a> Writer<'a, '_> {
             BinaryFormat::MachO => self.begin_mach_o(),
             _ => {}
         }
-        let mut placed = Vec::new();
+        // All definitions get their places before any relocation refers to them.
+        let mut functions = Vec::new();
         let mut variables = Vec::new();
         for (symbol, decl) in &self.module.symbols {
-            match (&decl.definition, &self.codes[symbol]) {
-                (_, Some(code)) => placed.push(self.add_function(symbol, decl, code)),
-                (Definition::Data(data), _) => variables.push((data, self.add_data(symbol, decl, data))),
-                _ => {}
+            if let Some(code) = &self.codes[symbol] {
+                functions.push(self.add_function(symbol, decl, code));
+            } else if let Definition::Data(data) = &decl.definition {
+                variables.push((data, self.add_variable(symbol, decl, data)));
             }
         }
         for (variable, name) in self.options.aliases {
             self.add_alias(*variable, name);
         }
-        for function in &placed {
-            self.relocate(function.code, function.section, function.offset)?;
+        for function in &functions {
+            self.relocate_function(function)?;
         }
         for (data, (section, offset)) in variables {
             for pointer in &data.pointers {
                 let symbol = self.symbol(pointer.symbol, SymbolKind::Data);
-                let pointer = relocation(offset + pointer.at, symbol, pointer.addend, RelocationKind::Absolute, 64);
-                self.object.add_relocation(section, pointer)?;
+                let address = relocation(offset + pointer.at, symbol, pointer.addend, RelocationKind::Absolute, 64);
+                self.object.add_relocation(section, address)?;
             }
         }
-        unwind::add(&mut self.object, &placed)?;
+
+        unwind::add(&mut self.object, self.backend, &functions)?;
         if let Some(lines) = &self.options.lines {
             // The copy of a merged function that the linker keeps may be another object's.
-            placed.retain(|function| !function.is_merged);
-            lines::add(&mut self.object, &placed, self.options.source_name, lines)?;
+            functions.retain(|function| !function.is_merged);
+            lines::add(&mut self.object, &functions, self.options.source_name, lines)?;
         }
         match format {
+            // Without this section, the linker would make the program's stack executable.
             BinaryFormat::Elf => {
                 self.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
             }
@@ -179,31 +188,37 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
-    /// The object's symbol for one of the module's, added when it is first needed.
+    /// The object's symbol for one of the module's, which is added when it is first needed.
     fn symbol(&mut self, symbol: Symbol, kind: SymbolKind) -> SymbolId {
+        if let Some(id) = self.symbols[symbol] {
+            return id;
+        }
         let decl = &self.module.symbols[symbol];
+        let is_coff = self.object.format() == BinaryFormat::Coff;
         let is_defined = self.codes[symbol].is_some() || matches!(decl.definition, Definition::Data(_));
-        let scope = match decl.linkage {
-            Linkage::Local if is_defined => SymbolScope::Compilation,
-            _ if is_defined && decl.name.starts_with(dispatch::HIDDEN) => SymbolScope::Linkage,
-            _ if self.object.format() == BinaryFormat::Coff && is_merged(decl) => SymbolScope::Linkage,
-            _ if kind == SymbolKind::Data && self.object.format() == BinaryFormat::Coff => SymbolScope::Linkage,
-            _ => SymbolScope::Dynamic,
+        let is_hidden = is_defined && decl.name.starts_with(dispatch::HIDDEN);
+        // In COFF, the scope `Dynamic` marks what a DLL exports, and that is only ordinary functions.
+        let is_kept_out_of_dll = is_coff && (is_merged(decl) || kind == SymbolKind::Data);
+        let scope = if is_defined && decl.linkage == Linkage::Local {
+            SymbolScope::Compilation
+        } else if is_hidden || is_kept_out_of_dll {
+            SymbolScope::Linkage
+        } else {
+            SymbolScope::Dynamic
         };
-        // COFF merges definitions by their sections, and not by weak symbols.
-        let weak = is_defined && is_merged(decl) && self.object.format() != BinaryFormat::Coff;
-        *self.symbols[symbol].get_or_insert_with(|| {
-            self.object.add_symbol(write::Symbol {
-                name: decl.name.as_bytes().into(),
-                value: 0,
-                size: 0,
-                kind,
-                scope,
-                weak,
-                section: SymbolSection::Undefined,
-                flags: SymbolFlags::None,
-            })
-        })
+        let id = self.object.add_symbol(write::Symbol {
+            name: decl.name.as_bytes().into(),
+            value: 0,
+            size: 0,
+            kind,
+            scope,
+            // COFF merges definitions by their sections, and not by weak symbols.
+            weak: is_defined && is_merged(decl) && !is_coff,
+            section: SymbolSection::Undefined,
+            flags: SymbolFlags::None,
+        });
+        self.symbols[symbol] = Some(id);
+        id
     }
 
     /// Gives a definition a section of its own. In COFF that is a COMDAT, as a linker drops and merges no other kind.
@@ -221,42 +236,42 @@ impl<'a> Writer<'a, '_> {
         (section, Some(self.object.add_comdat(write::Comdat { kind, symbol, sections: vec![section] })))
     }
 
-    fn add_function(&mut self, symbol: Symbol, decl: &'a Decl, code: &'a Code) -> Placed<'a> {
-        let (section, group) = if self.options.function_sections || is_merged(decl) {
+    fn add_function(&mut self, symbol: Symbol, decl: &'a Decl, code: &'a Code) -> PlacedFunction<'a> {
+        let (section, comdat) = if self.options.function_sections || is_merged(decl) {
             self.own_section(symbol, StandardSection::Text)
         } else {
             (self.object.section_id(StandardSection::Text), None)
         };
         let id = self.symbol(symbol, SymbolKind::Text);
         let offset = self.object.add_symbol_data(id, section, &code.bytes, Code::ALIGN.into());
-        // Zeros between functions would read as instructions that swallow the next one's start.
-        const TRAP: u8 = 0xcc;
-        let padding = code.bytes.len().next_multiple_of(Code::ALIGN as usize) - code.bytes.len();
-        self.object.append_section_data(section, &[TRAP; Code::ALIGN as usize][..padding], 1);
-        Placed { name: &decl.name, code, section, offset, is_merged: is_merged(decl), group }
+        let padding_bytes = code.bytes.len().next_multiple_of(Code::ALIGN as usize) - code.bytes.len();
+        let padding = [self.backend.object_facts().padding_byte; Code::ALIGN as usize];
+        self.object.append_section_data(section, &padding[..padding_bytes], 1);
+        PlacedFunction { name: &decl.name, code, section, offset, is_merged: is_merged(decl), comdat }
     }
 
     /// Linkers put this section after all that the code reaches by a displacement. COFF has no such section.
     fn far_section(&mut self) -> SectionId {
-        use object::elf::{self, SHF_ALLOC, SHF_WRITE};
-        const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
         *self.far_section.get_or_insert_with(|| {
             if self.object.format() == BinaryFormat::MachO {
                 // Sections of one kind keep the order in which the linker first meets them.
                 self.object.section_id(StandardSection::UninitializedData);
                 return self.object.add_section(b"__DATA".into(), b"__huge".into(), SectionKind::UninitializedData);
             }
-            let section = self.object.add_section(Vec::new(), b".lbss".into(), SectionKind::UninitializedData);
+            let facts = self.backend.object_facts();
+            let name = facts.far_section_name.into();
+            let section = self.object.add_section(Vec::new(), name, SectionKind::UninitializedData);
             if let SectionFlags::Elf { sh_flags, .. } = self.object.section_flags_mut(section) {
-                *sh_flags = SHF_ALLOC | SHF_WRITE | SHF_X86_64_LARGE;
+                *sh_flags = object::elf::SHF_ALLOC | object::elf::SHF_WRITE | facts.far_section_flags;
             }
             section
         })
     }
 
-    fn add_data(&mut self, symbol: Symbol, decl: &Decl, data: &Data) -> (SectionId, u64) {
+    /// Gives the variable's section, and its offset there.
+    fn add_variable(&mut self, symbol: Symbol, decl: &Decl, data: &Data) -> (SectionId, u64) {
         let is_far = self.options.code_model.is_far(data);
-        let kind = if is_far || data.writable && is_zero_filled(data) {
+        let kind = if is_far || (data.writable && is_zero_filled(data)) {
             StandardSection::UninitializedData
         } else if data.writable {
             StandardSection::Data
@@ -286,29 +301,33 @@ impl<'a> Writer<'a, '_> {
         self.object.add_symbol(write::Symbol { name: name.into(), value, size, kind, scope, weak, section, flags });
     }
 
-    fn relocate(&mut self, code: &Code, section: SectionId, offset: u64) -> Written<()> {
-        let constants = (!code.constants.is_empty()).then(|| {
-            let section = self.object.section_id(StandardSection::ReadOnlyData);
-            let start = self.object.append_section_data(section, &code.constants, Code::ALIGN.into());
-            match self.object.format() {
-                BinaryFormat::MachO => (label(&mut self.object, format!("l_constants{start}"), section, start), 0),
-                _ => (self.object.section_symbol(section), start as i64),
-            }
-        });
+    /// Adds a function's constants. Gives a symbol, and their offset from it.
+    fn add_constants(&mut self, code: &Code) -> (SymbolId, i64) {
+        let section = self.object.section_id(StandardSection::ReadOnlyData);
+        let start = self.object.append_section_data(section, &code.constants, Code::ALIGN.into());
+        if self.object.format() == BinaryFormat::MachO {
+            (label(&mut self.object, format!("l_constants{start}"), section, start), 0)
+        } else {
+            (self.object.section_symbol(section), start as i64)
+        }
+    }
+
+    fn relocate_function(&mut self, function: &PlacedFunction) -> Written<()> {
+        let code = function.code;
+        let constants = if code.constants.is_empty() { None } else { Some(self.add_constants(code)) };
         for relocation in &code.relocations {
-            let (symbol, start) = match relocation.to {
+            let (symbol, start) = match relocation.referent {
                 Referent::Constants => constants.ok_or("the code has no constants")?,
                 Referent::Callee(symbol) => (self.symbol(symbol, SymbolKind::Text), 0),
                 Referent::Address(symbol) | Referent::GotEntry(symbol) => (self.symbol(symbol, SymbolKind::Data), 0),
             };
-            let (kind, encoding) = match relocation.to {
-                Referent::Constants | Referent::Address(_) => (RelocationKind::Relative, RelocationEncoding::Generic),
-                Referent::Callee(_) => (RelocationKind::Relative, RelocationEncoding::X86Branch),
-                Referent::GotEntry(_) => (RelocationKind::GotRelative, RelocationEncoding::Generic),
+            let entry = write::Relocation {
+                offset: function.offset + u64::from(relocation.offset),
+                symbol,
+                addend: start + i64::from(relocation.addend),
+                flags: self.backend.relocation_flags(relocation),
             };
-            let flags = RelocationFlags::Generic { kind, encoding, size: 32 };
-            let (offset, addend) = (offset + u64::from(relocation.at), start + i64::from(relocation.addend));
-            self.object.add_relocation(section, write::Relocation { offset, symbol, addend, flags })?;
+            self.object.add_relocation(function.section, entry)?;
         }
         Ok(())
     }

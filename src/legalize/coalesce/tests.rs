@@ -182,7 +182,7 @@ fn evaluate(module: &Module, symbol: Symbol, inputs: &[u8]) -> [Vec<u8>; 2] {
 }
 
 fn execute(compiled: &pipeline::Compiled, symbol: Symbol, inputs: &[u8]) -> [Vec<u8>; 2] {
-    let image = crate::jit::link::load(&compiled.module, &compiled.code, &|_| None).unwrap();
+    let image = crate::jit::link::load(&compiled.module, &compiled.code, Target::host().backend(), &|_| None).unwrap();
     let (mut page, mut output) = (GuardedPages::new(&first_page()), vec![0; OUTPUT]);
     // SAFETY: the function has this signature, and the evaluator has shown that it stays in these buffers.
     unsafe {

@@ -1,8 +1,11 @@
-//! The encoding table: every instruction that we emit. [`super::row`] explains the words.
+//! The table of opcodes: every instruction that we emit, with its encoding and what the stages ask about it.
 //!
-//! A row is named by its oldest mnemonic. What follows an underscore tells rows of one mnemonic apart.
+//! Each line gives a name, a [`Form`], and words that [`row`] explains. An instruction is named by its oldest
+//! mnemonic, so `Addps` is also `vaddps`. What follows an underscore tells rows of one mnemonic apart.
 
-use super::row::{Form, Row};
+mod row;
+
+pub(crate) use row::{Access, Form, Immediate, Row};
 
 macro_rules! instructions {
     ($($name:ident $form:ident $text:literal;)*) => {
@@ -15,7 +18,7 @@ macro_rules! instructions {
         static ROWS: &[Row] = &[$(Row::parse(stringify!($name), Form::$form, $text),)*];
 
         #[cfg(test)]
-        pub(super) const OPCODES: &[Opcode] = &[$(Opcode::$name,)*];
+        pub(crate) const OPCODES: &[Opcode] = &[$(Opcode::$name,)*];
     };
 }
 
@@ -27,13 +30,15 @@ impl Opcode {
 }
 
 instructions! {
+    // Defines the arguments, and becomes the prologue.
     Entry Pseudo "";
+    // Becomes an epilogue.
     Return Pseudo "";
     Jump Pseudo "";
     Branch Pseudo "flags";
     CallSymbol Pseudo "";
     Alloca Pseudo "gg";
-    // Makes the constant of the virtual register whose number is the immediate.
+    // The allocator adds these to make a constant in a register. The first may change the flags.
     Materialize Pseudo "";
     Materialize_keeping_flags Pseudo "";
 
@@ -387,7 +392,7 @@ instructions! {
     Cmpsd Binary "F2 0F C2 ib lv x16 m8";
     Ucomiss Compare "0F 2E x16 m4";
     Ucomisd Compare "66 0F 2E E1 x16 m8";
-    // The other orders of operands and the other signs are a step away in the opcode: see `Fused`.
+    // These rows also stand for the other orders of operands and the other signs. `Fused` says which is meant.
     Vfmadd132ps Binary "66 0F38 98 ve d";
     Vfmadd132pd Binary "66 0F38 98 W1 ve q";
     Vfmadd132ss Binary "66 0F38 99 ve x16 m4";

@@ -1,11 +1,11 @@
-//! One row of the encoding table, and the little language that rows are written in.
+//! One row of the table of opcodes, and the little language that rows are written in.
 //!
-//! A row gives a [`Form`], then words as in Intel's manual: a prefix (`66`, `F2`, `F3`), a map (`0F`,
-//! `0F38`, `0F3A`), the opcode, and `/digit`. The other words are:
+//! A row begins with words as in Intel's manual: a prefix (`66`, `F2`, `F3`), a map (`0F`, `0F38`, `0F3A`), the opcode,
+//! and perhaps `/digit`. So `Paddd Binary "66 0F FE d comm"` is `66 0F FE`, works on 4-byte lanes, and commutes.
 //!
 //! | Word | Meaning |
 //! | --- | --- |
-//! | `l`, `v`, `e`, `lv`, `ve` | It has only these of the legacy, VEX and EVEX encodings. |
+//! | `l`, `v`, `e`, `lv`, `ve` | It has only these of the legacy, VEX and EVEX encodings. The default is all three. |
 //! | `gg`, `vg`, `gv`, `kv`... | The classes of ModRM's `reg` and `rm`: general, vector or mask. The default is `vv`. |
 //! | `W1`, `E1`, `L1` | W is set; W is set in EVEX alone; L is set. |
 //! | `ib`, `iz`, `cc` | A byte immediate; one of up to four bytes; a condition added to the opcode. |
@@ -14,8 +14,10 @@
 //! | `bcst` | EVEX can broadcast its memory operand. |
 //! | `x16` | It exists only at 16 bytes. `wide` exists only above that, and `x64` only at 64. |
 //! | `comm`, `load`, `flags`, `lock` | It commutes; it only copies; it reads the flags; it is locked. |
+//!
+//! Rows are parsed when the crate is compiled, so a mistake in one is a compile error.
 
-use crate::isa::x86::inst::{GENERAL, MASK, VECTOR};
+use crate::isa::x86::registers::{GENERAL, MASK, VECTOR};
 use regalloc2::RegClass;
 
 /// Which operand goes in which field.
@@ -37,7 +39,7 @@ pub(crate) enum Form {
     Indexed,
     /// No ModRM byte.
     Bare,
-    /// Not one instruction: the emitter knows what to do.
+    /// Not one instruction: the assembler expands it.
     Pseudo,
 }
 
@@ -54,7 +56,9 @@ pub(crate) enum Access {
 pub(crate) enum Immediate {
     None,
     Byte,
+    /// As many bytes as the operands have, but no more than four.
     UpToFour,
+    /// None, but a condition's number is added to the opcode.
     Condition,
 }
 
@@ -62,29 +66,37 @@ pub(crate) enum Immediate {
 pub(crate) struct Row {
     pub(crate) form: Form,
     /// As VEX numbers them: none, `66`, `F3`, `F2`.
-    pub(super) prefix: u8,
+    pub(crate) prefix: u8,
     /// As VEX numbers them: none, `0F`, `0F38`, `0F3A`.
-    pub(super) map: u8,
-    pub(super) opcode: u8,
-    pub(super) digit: u8,
-    pub(super) immediate: Immediate,
-    pub(super) w: bool,
-    pub(super) evex_w: bool,
-    pub(super) long: bool,
-    pub(super) lock: bool,
-    pub(super) legacy: bool,
+    pub(crate) map: u8,
+    pub(crate) opcode: u8,
+    /// What ModRM's `reg` holds, where that is part of the opcode.
+    pub(crate) digit: u8,
+    pub(crate) immediate: Immediate,
+    /// The bit W, in REX and VEX.
+    pub(crate) w: bool,
+    /// The bit W in EVEX, where it also says that lanes have 8 bytes.
+    pub(crate) evex_w: bool,
+    /// Whether VEX's bit L is set at any size.
+    pub(crate) long: bool,
+    pub(crate) lock: bool,
+
+    // The encodings that it has.
+    pub(crate) legacy: bool,
     pub(crate) vex: bool,
     pub(crate) evex: bool,
-    pub(crate) reg: RegClass,
-    pub(crate) rm: RegClass,
+
+    pub(crate) reg_class: RegClass,
+    pub(crate) rm_class: RegClass,
     pub(crate) access: Access,
     /// The least and the greatest vector size.
     pub(crate) sizes: (u8, u8),
-    /// The bytes that a mask's bit governs, or 0.
-    pub(crate) lane: u8,
+    /// The bytes that a mask's bit governs, or 0 if a blend cannot be folded into it.
+    pub(crate) lane_bytes: u8,
     pub(crate) broadcasts: bool,
     pub(crate) commutes: bool,
-    pub(crate) copies: bool,
+    /// Whether it is a plain load, which another instruction's memory operand can stand for.
+    pub(crate) only_copies: bool,
     pub(crate) reads_flags: bool,
     /// An integer operation, which first came in 32 bytes with AVX2. Its name begins with `P`.
     pub(crate) packed_integer: bool,
@@ -106,37 +118,39 @@ impl Row {
             legacy: true,
             vex: true,
             evex: true,
-            reg: VECTOR,
-            rm: VECTOR,
+            reg_class: VECTOR,
+            rm_class: VECTOR,
             access: Access::Fraction(1),
             sizes: (16, 64),
-            lane: 0,
+            lane_bytes: 0,
             broadcasts: false,
             commutes: false,
-            copies: false,
+            only_copies: false,
             reads_flags: false,
             packed_integer: name.as_bytes()[0] == b'P',
         };
         let mut rest = text.as_bytes();
-        let mut first = true;
+        let mut is_first = true;
         while !rest.is_empty() {
             let mut length = 0;
             while length < rest.len() && rest[length] != b' ' {
                 length += 1;
             }
             let (word, after) = rest.split_at(length);
-            row.read(word, first);
-            first = false;
-            rest = if let [_, after @ ..] = after { after } else { after };
+            row.read_word(word, is_first);
+            is_first = false;
+            rest = after.trim_ascii_start();
         }
         row
     }
 
-    const fn read(&mut self, word: &[u8], first: bool) {
+    /// A few words could also be opcodes. `66` is a prefix only as the first word, `0F` is a map only if there is none
+    /// yet, and `E1` sets W only after the opcode.
+    const fn read_word(&mut self, word: &[u8], is_first: bool) {
         match word {
-            b"66" if first => self.prefix = 1,
-            b"F3" if first => self.prefix = 2,
-            b"F2" if first => self.prefix = 3,
+            b"66" if is_first => self.prefix = 1,
+            b"F3" if is_first => self.prefix = 2,
+            b"F2" if is_first => self.prefix = 3,
             b"0F" if self.map == 0 => self.map = 1,
             b"0F38" => self.map = 2,
             b"0F3A" => self.map = 3,
@@ -150,7 +164,9 @@ impl Row {
             b"e" => (self.legacy, self.vex) = (false, false),
             b"lv" => self.evex = false,
             b"ve" => self.legacy = false,
-            [reg @ (b'g' | b'v' | b'k'), rm @ (b'g' | b'v' | b'k')] => (self.reg, self.rm) = (class(*reg), class(*rm)),
+            [reg @ (b'g' | b'v' | b'k'), rm @ (b'g' | b'v' | b'k')] => {
+                (self.reg_class, self.rm_class) = (class(*reg), class(*rm))
+            }
             b"ib" => self.immediate = Immediate::Byte,
             b"iz" => self.immediate = Immediate::UpToFour,
             b"cc" => (self.immediate, self.reads_flags) = (Immediate::Condition, true),
@@ -160,16 +176,16 @@ impl Row {
             b"eighth" => self.access = Access::Fraction(8),
             [b'm', ones] => self.access = Access::Bytes(*ones - b'0'),
             [b'm', tens, ones] => self.access = Access::Bytes((*tens - b'0') * 10 + *ones - b'0'),
-            b"y" => self.lane = 1,
-            b"w" => self.lane = 2,
-            b"d" => (self.lane, self.broadcasts) = (4, true),
-            b"q" => (self.lane, self.broadcasts, self.evex_w) = (8, true, true),
+            b"y" => self.lane_bytes = 1,
+            b"w" => self.lane_bytes = 2,
+            b"d" => (self.lane_bytes, self.broadcasts) = (4, true),
+            b"q" => (self.lane_bytes, self.broadcasts, self.evex_w) = (8, true, true),
             b"bcst" => self.broadcasts = true,
             b"x16" => self.sizes = (16, 16),
             b"wide" => self.sizes = (32, 64),
             b"x64" => self.sizes = (64, 64),
             b"comm" => self.commutes = true,
-            b"load" => self.copies = true,
+            b"load" => self.only_copies = true,
             b"flags" => self.reads_flags = true,
             b"lock" => self.lock = true,
             _ => panic!("unknown word in the encoding table"),
@@ -178,17 +194,17 @@ impl Row {
 
     /// Whether it works on general registers alone, so that its size is an operand size.
     pub(crate) fn is_general(&self) -> bool {
-        self.reg == GENERAL && self.rm == GENERAL
+        self.reg_class == GENERAL && self.rm_class == GENERAL
     }
 
     /// The class of the register that it writes.
     pub(crate) fn result_class(&self) -> RegClass {
-        if matches!(self.form, Form::Out | Form::Digit) { self.rm } else { self.reg }
+        if matches!(self.form, Form::Out | Form::Digit) { self.rm_class } else { self.reg_class }
     }
 
     /// Whether it is encoded the old way, where the result overwrites an operand.
-    pub(crate) fn is_legacy(&self, avx: bool) -> bool {
-        self.legacy && !(avx && (self.vex || self.evex))
+    pub(crate) fn is_legacy(&self, has_avx: bool) -> bool {
+        self.legacy && !(has_avx && (self.vex || self.evex))
     }
 
     /// The bytes that a broadcast repeats.
