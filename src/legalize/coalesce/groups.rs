@@ -202,6 +202,8 @@ impl Search<'_> {
             }
         }
         self.pass(Effect::Access(access, address), Some(own));
+        // A full group gains nothing by staying open, and each later access would be compared with all its members.
+        self.closed.extend(self.open.extract_if(.., |group| group.members.len() == MOST_MEMBERS));
         if self.open.len() > MOST_OPEN {
             self.closed.push(self.open.remove(0));
         }
@@ -230,7 +232,7 @@ impl Search<'_> {
             && address.lanes == group.address.lanes;
         let reach = if access.partial_mask(func).is_some() { MASKED_REACH } else { REACH };
         let offset = address.offset.wrapping_sub(group.address.offset);
-        if !is_alike || offset.unsigned_abs() > reach || group.members.len() == MOST_MEMBERS {
+        if !is_alike || offset.unsigned_abs() > reach {
             return false;
         }
         if group.is_load {
