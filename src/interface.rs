@@ -175,13 +175,9 @@ impl Type {
         }
     }
 
-    /// How C passes a scalar or a pointer. A narrow integer is extended, and a half is the low bits of a float.
+    /// How C passes a scalar or a pointer.
     pub(crate) fn passed_as(&self) -> ir::Type {
-        match self.scalar() {
-            Some(Scalar::F16) => types::F32,
-            Some(scalar) if scalar.bytes() < 4 => types::I32,
-            scalar => scalar.map_or(types::I64, Scalar::uniform),
-        }
+        self.scalar().map_or(types::I64, Scalar::passed_as)
     }
 
     pub(crate) fn pointer_to(ty: Type, constant: bool) -> Self {

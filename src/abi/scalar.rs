@@ -1,6 +1,6 @@
 //! The types of single values, with the signedness that the IR leaves to its operations.
 
-use crate::ir::types::{F32, F64};
+use crate::ir::types::{F32, F64, I32};
 use crate::ir::{Type, TypeExt, int_type, mask_type};
 
 /// In the order in which ISPC promotes: an operation on two types takes the later one.
@@ -74,6 +74,16 @@ impl Scalar {
             Self::F32 => F32,
             Self::F64 => F64,
             _ => int_type(self.bytes() * 8),
+        }
+    }
+
+    /// The IR's type for one value in a call of C. A narrow integer is extended to 32 bits, and a `float16` is the low
+    /// bits of a float.
+    pub(crate) fn passed_as(self) -> Type {
+        match self {
+            Self::F16 => F32,
+            _ if self.bytes() < 4 => I32,
+            _ => self.uniform(),
         }
     }
 

@@ -4,6 +4,7 @@ use super::declarations::{
     Converter, Declarations, Function, HostType, Record, VaryingPointers, c_scalar_name, unused_name,
 };
 use super::merge;
+use crate::abi;
 use crate::interface::{Enum, Interface, Scalar, Type, decorated};
 use rustc_hash::FxHashSet;
 use std::path::Path;
@@ -122,7 +123,7 @@ fn prelude(declarations: &Declarations) -> String {
     }
     let mut text = String::from("\n#include <stdint.h>\n#ifndef __cplusplus\n#include <stdbool.h>\n#endif\n");
     if has_registers {
-        text += "#include <immintrin.h>\n";
+        text += &format!("#include <{}>\n", abi::VECTOR_HEADER);
     }
     text += &format!("\n{ALIGNMENT_MACROS}");
     if has_float16 {
@@ -237,9 +238,7 @@ impl<'a> Speller<'a> {
             HostType::Enum(name) => format!("enum {}", self.identifier(name)),
             HostType::Struct(name) => format!("struct {}", self.identifier(name)),
             HostType::IspcFunction => ISPC_FUNCTION.into(),
-            HostType::Register(Scalar::F32, bytes) => format!("__m{}", 8 * bytes),
-            HostType::Register(Scalar::F64, bytes) => format!("__m{}d", 8 * bytes),
-            HostType::Register(_, bytes) => format!("__m{}i", 8 * bytes),
+            &HostType::Register(lane, bytes) => abi::vector_type_name(lane, bytes),
         };
         format!("{qualifier}{base} {inner}").trim_end().into()
     }

@@ -1,30 +1,28 @@
 //! The platform's C convention, in both directions: the entries that C calls, and calls of C functions.
 //!
-//! The IR passes only scalars and vectors, and gives each the next register of its kind. A [`Plan`] cuts a function's
-//! values into such pieces, and orders and pads them so that each lands where C has it. This file builds the code
-//! that follows a plan.
+//! [`crate::abi`] says how each value is cut into pieces, and in what order they are passed. This file builds the code
+//! that follows such a [`Plan`]: [`Lowerer::send`] turns a value into its pieces, and [`Lowerer::receive`] turns them
+//! back. An entry receives its arguments and sends its result, and a call does the opposite.
 
 mod plan;
 mod pointers;
-mod system_v;
-mod vectorcall;
-mod windows;
 
 use super::calls::Target;
 use super::places::{Location, Memory};
 use super::{Context, Lowerer};
-use crate::ir::types::{I32, I64};
+use crate::abi::{Passing, Planned};
+use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Fault, Inline, Mem, Op, Symbol, Type, Value, Values};
 use crate::kernel::{Scalar, Scratch, Write};
 use crate::lang::typed::{FunctionId, Visibility};
 use crate::lang::types::{Convention, Signature, Ty};
-use plan::{Argument, Caller, Passing, Plan, Planned, carrier};
+use plan::{Argument, Caller, Plan};
 use smallvec::smallvec;
 
 impl Context<'_> {
     fn c_function_plan(&self, signature: &Signature, is_vectorcall: bool, caller: Caller) -> Planned<Plan> {
         self.check_callbacks(signature)?;
-        self.planner().plan(signature.result, &signature.params, is_vectorcall, caller)
+        self.plan(signature.result, &signature.params, is_vectorcall, caller)
     }
 
     /// The function that C calls by name, which calls the body with all lanes on.
@@ -50,15 +48,17 @@ impl Context<'_> {
 impl Lowerer<'_, '_, '_> {
     /// Turns an entry's parameters into the arguments that an ISPC function takes, apart from the mask.
     fn receive_arguments(&mut self, plan: &Plan, params: &[Value]) -> Values {
-        let mut pieces = Vec::new();
-        for (&(_, position), &param) in plan.params.iter().zip(params) {
-            pieces.extend(position.map(|position| (position, param)));
+        let mut numbered = Vec::new();
+        for (planned, &param) in plan.params.iter().zip(params) {
+            if let Some(index) = planned.piece {
+                numbered.push((index, param));
+            }
         }
-        pieces.sort_unstable();
-        let mut pieces = pieces.into_iter().map(|(_, param)| param);
+        numbered.sort_unstable();
+        let mut pieces = numbered.into_iter().map(|(_, param)| param);
 
         let mut args = Values::new();
-        if matches!(plan.result.passing, Passing::Address) {
+        if plan.result.passing.is_address() {
             args.extend(pieces.next());
         } else if plan.result.ty.is_aggregate() {
             args.push(self.temporary(plan.result.ty).address);
@@ -72,7 +72,7 @@ impl Lowerer<'_, '_, '_> {
     /// Calls an ISPC function with what [`Self::receive_arguments`] gave, and gives the pieces of its result.
     fn call_body(&mut self, body: Symbol, signature: &Signature, plan: &Plan, mut args: Values, mask: Value) -> Values {
         // C may want a result in memory that ISPC returns in registers.
-        let is_stored_here = matches!(plan.result.passing, Passing::Address) && !signature.result.is_aggregate();
+        let is_stored_here = plan.result.passing.is_address() && !signature.result.is_aggregate();
         let destination = is_stored_here.then(|| args.remove(0));
         if signature.convention == Convention::Masked {
             args.push(mask);
@@ -107,23 +107,23 @@ impl Lowerer<'_, '_, '_> {
             _ => (None, args),
         };
         let mut pieces = Values::new();
-        if matches!(plan.result.passing, Passing::Address) {
+        if plan.result.passing.is_address() {
             pieces.push(destination.unwrap_or_else(|| self.temporary(plan.result.c_type).address));
         }
         for (argument, &value) in plan.args.iter().zip(args) {
             pieces.extend(self.send(argument, value, None));
         }
         let mut operands = Values::new();
-        for &(ty, position) in &plan.params {
-            operands.push(match position {
-                Some(position) => pieces[position],
-                None => self.kernel.constant(ty, 0),
+        for param in &plan.params {
+            operands.push(match param.piece {
+                Some(index) => pieces[index],
+                None => self.kernel.constant(param.ty, 0),
             });
         }
         operands.extend(mask);
 
         let mut results = self.emit_call(target, plan.conv, &plan.result.passing.types(), &operands);
-        if matches!(plan.result.passing, Passing::Address) {
+        if plan.result.passing.is_address() {
             // The callee returns the address that it was given, but the optimiser knows more about our own copy.
             results[0] = pieces[0];
         }
@@ -163,6 +163,7 @@ impl Lowerer<'_, '_, '_> {
     }
 
     /// A value from its pieces, or the address of an aggregate. That is put together at `destination`, or in a new slot.
+    /// There is none for `void`.
     fn receive(
         &mut self,
         argument: &Argument,
@@ -170,14 +171,15 @@ impl Lowerer<'_, '_, '_> {
         destination: Option<Value>,
     ) -> Option<Value> {
         let ty = argument.c_type;
+        let mut next_piece = || pieces.next().expect("the plan has counted the pieces");
         let mut value = match &argument.passing {
             Passing::Nothing => return None,
-            Passing::Direct(_) => self.narrow_from_c(ty, pieces.next()?),
-            Passing::Address => pieces.next()?,
+            Passing::Direct(_) => self.narrow_from_c(ty, next_piece()),
+            Passing::Address => next_piece(),
             Passing::Pieces(types) => {
                 let start = destination.unwrap_or_else(|| self.temporary(ty).address);
                 for address in self.piece_addresses(start, types) {
-                    self.kernel.effect(Op::Store(Mem::default()), &[pieces.next()?, address]);
+                    self.kernel.effect(Op::Store(Mem::default()), &[next_piece(), address]);
                 }
                 start
             }
@@ -185,7 +187,7 @@ impl Lowerer<'_, '_, '_> {
                 let start = destination.unwrap_or_else(|| self.temporary(ty).address);
                 let mut members = Values::new();
                 for member in self.types.scalar_types(ty) {
-                    members.push(self.narrow_from_c(member, pieces.next()?));
+                    members.push(self.narrow_from_c(member, next_piece()));
                 }
                 self.store(Location::Memory(Memory::at(start, ty)), &members, Write::Initialize);
                 start
@@ -209,17 +211,20 @@ impl Lowerer<'_, '_, '_> {
         addresses
     }
 
-    /// Puts a narrow scalar in its carrier. Code from Clang counts on a narrow integer being extended.
+    /// Widens a narrow scalar to [what it is passed as](Scalar::passed_as). Code from Clang counts on an integer being
+    /// extended.
     fn extend_for_c(&mut self, ty: Ty, value: Value) -> Value {
-        let Some(carrier) = carrier(ty) else { return value };
+        if !is_narrow_scalar(ty) {
+            return value;
+        }
         let bits = if ty.representation() == Scalar::F16 { Scalar::U16 } else { ty.representation() };
         let extended = self.kernel.convert(bits, Scalar::I32, value);
-        self.kernel.reinterpret(carrier, extended)
+        self.kernel.reinterpret(ty.representation().passed_as(), extended)
     }
 
-    /// Takes a narrow scalar out of its carrier, whose other bits may be anything.
+    /// Takes a narrow scalar out of the 32 bits that it is passed in. The other bits may be anything.
     fn narrow_from_c(&mut self, ty: Ty, piece: Value) -> Value {
-        if carrier(ty).is_none() {
+        if !is_narrow_scalar(ty) {
             return piece;
         }
         let extended = self.kernel.reinterpret(I32, piece);
@@ -228,5 +233,6 @@ impl Lowerer<'_, '_, '_> {
     }
 }
 
-/// A parameter that only takes up a register, or a word of the stack.
-const PADDING: (Type, Option<usize>) = (I64, None);
+fn is_narrow_scalar(ty: Ty) -> bool {
+    !ty.is_varying() && ty.representation().bytes() < 4
+}

@@ -17,7 +17,8 @@
 //! The entry reads the record only if the seal is right, which 64 bits of garbage are not. It then clears the second
 //! word, so that arguments which stay behind in their registers do not count again when C calls it later.
 
-use super::plan::{Argument, Caller, Passing, Plan, Planned};
+use super::plan::{Argument, Caller, Plan};
+use crate::abi::{Passing, Planned};
 use crate::ir::types::I64;
 use crate::ir::{Conv, Definition, Fault, Inline, Symbol, Value, Values, mask_type};
 use crate::kernel::{BinaryOp, Comparison, Scalar, Scratch, Stored, UnaryOp, Write};
@@ -82,11 +83,12 @@ impl Context<'_> {
         if is_sealed {
             params.extend([WORD; 2]);
         }
-        let mut plan = self.planner().plan(signature.result, &params, false, Caller::Any).ok()?;
-        if is_sealed || !is_masked && !has_varying_value {
+        let mut plan = self.plan(signature.result, &params, false, Caller::Any).ok()?;
+        if is_sealed || (!is_masked && !has_varying_value) {
             return Some((PointerCall::C, plan));
         }
-        // Windows passes a vector argument in memory, and System V does so with a wide one.
+        // C's convention is kept only if every varying value gets a register. Windows passes a vector argument in
+        // memory, and System V does so with a wide one.
         let keeps_speed = |argument: &Argument| {
             let is_in_register = matches!(argument.passing, Passing::Direct(_)) && !argument.is_mask();
             is_in_register || !argument.ty.is_varying()
@@ -120,7 +122,7 @@ impl Context<'_> {
             return Err("this function's address is taken, so the structs that it passes must be defined".into());
         }
         let is_vectorcall = signature.convention == Convention::Vectorcall;
-        self.planner().plan(signature.result, &signature.params, is_vectorcall, Caller::Any).map(drop)
+        self.plan(signature.result, &signature.params, is_vectorcall, Caller::Any).map(drop)
     }
 
     /// What a pointer to a function leads to, if [it needs an entry](Self::needs_pointer_entry).
@@ -170,11 +172,17 @@ impl Lowerer<'_, '_, '_> {
         let Some((call, plan)) = self.cx.pointer_plan(signature) else {
             return self.call_target(target, signature, args);
         };
-        let mut mask = (signature.convention == Convention::Masked).then(|| self.kernel.mask());
-        if let Some(mask) = mask.take_if(|_| call == PointerCall::C) {
-            args.extend(self.seal_record(callee, mask));
+        if signature.convention != Convention::Masked {
+            return self.call_by_plan(target, &plan, &args, None);
         }
-        self.call_by_plan(target, &plan, &args, mask)
+        let mask = self.kernel.mask();
+        match call {
+            PointerCall::C => {
+                args.extend(self.seal_record(callee, mask));
+                self.call_by_plan(target, &plan, &args, None)
+            }
+            PointerCall::CThenMask => self.call_by_plan(target, &plan, &args, Some(mask)),
+        }
     }
 
     fn seal_of(&mut self, record: Value, callee: Value) -> Value {
