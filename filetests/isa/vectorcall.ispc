@@ -11,6 +11,7 @@
 // asm:
 struct Pair { float x, y; };
 struct Quad { double v[4]; };
+struct Halves { float16 v[4]; };
 typedef void (*Handler)(uniform float);
 
 // check: sixth@@48:
@@ -42,6 +43,15 @@ export uniform double no_room(uniform Quad a, uniform Quad b) { return b.v[1]; }
 export uniform Pair result(uniform float x, uniform int n, uniform float y) {
     uniform Pair pair = {x, y};
     return pair;
+}
+
+// Four halves are returned in memory, so the address takes `rcx` and the argument is the second.
+// check: halves@@8:
+// check: xmm1
+// check: [rcx
+export uniform Halves halves(uniform float16 x) {
+    uniform Halves all = {{x, x, x, x}};
+    return all;
 }
 
 export uniform Handler handler() { return NULL; }

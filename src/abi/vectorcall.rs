@@ -37,7 +37,7 @@ pub(crate) fn decoration_bytes(params: &[CType]) -> u64 {
 }
 
 pub(super) fn plan(platform: Platform, result: &CType, params: &[CType]) -> Planned<Plan> {
-    let result = classify(platform, result)?;
+    let result = if is_four_halves(result) { Passing::Address } else { classify(platform, result)? };
     // The address for a result in memory takes the first position.
     let mut positions = if result.is_address() { vec![Passing::Address] } else { Vec::new() };
     let first_argument = positions.len();
@@ -47,6 +47,14 @@ pub(super) fn plan(platform: Platform, result: &CType, params: &[CType]) -> Plan
     limit_to_registers(&mut positions, result.is_address())?;
     let params = order(&positions)?;
     Ok(Plan { conv: Conv::Vectorcall, result, args: positions.split_off(first_argument), params })
+}
+
+/// Clang has only three registers in which to return `float16`s, and so returns a struct of four in memory.
+/// Microsoft's compiler has no such type.
+fn is_four_halves(value: &CType) -> bool {
+    let Kind::Struct(members) = &value.kind else { return false };
+    let is_half = |member: &Member| member.kind == MemberKind::Scalar(Scalar::F16);
+    members.len() == 4 && members.iter().all(is_half) && is_homogeneous(members, value.bytes)
 }
 
 /// How a value is passed if there are registers enough.
