@@ -8,7 +8,7 @@ use std::path::PathBuf;
 fn main() {
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     library::write_index(&folder);
-    for argument in static_link::arguments(&folder.join("static")).unwrap_or_default() {
+    for argument in static_link::arguments(&folder.join("static")) {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
 }

@@ -1,8 +1,10 @@
-//! Links the command statically on Linux, as dynamic linking takes a third of a small compilation's time.
+//! Links the command statically on Linux, as dynamic linking makes a small compilation take a fifth longer.
 //!
-//! `-C target-feature=+crt-static` cannot be set for one binary of a package. So the linker is given a folder
-//! in which each library that Rust asks for stands for its static archive.
+//! Cargo's configuration cannot ask for this. Its flags apply to the procedural macros of our dependencies too, and
+//! those cannot be built with `-C target-feature=+crt-static`. So the linker is given a folder in which each library
+//! that Rust asks for is a linker script that names the static archives.
 
+use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -18,30 +20,59 @@ const LIBRARIES: &[(&str, &[&str])] = &[
     ("util", &["util"]),
 ];
 
+/// Uses threads and unwinding, which are what a static C library is likeliest to get wrong.
 const PROBE: &str = "fn main() { assert!(std::thread::spawn(|| panic!()).join().is_err()) }";
 
-/// The linker's arguments, if this is a release build of the command and a small program works with them.
-pub fn arguments(folder: &Path) -> Option<Vec<String>> {
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The linker's arguments. There are none unless this is a release build of the command, and they work here.
+pub fn arguments(folder: &Path) -> Vec<String> {
     let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
+    let is_release_of_command = is("PROFILE", "release") && is("CARGO_FEATURE_CLI", "1");
     let is_native = is("TARGET", "x86_64-unknown-linux-gnu") && is("HOST", "x86_64-unknown-linux-gnu");
     // Flags such as a sanitizer's, or another linker, might not suit a static program.
     let is_plain = is("CARGO_ENCODED_RUSTFLAGS", "") && env::var_os("RUSTC_LINKER").is_none();
-    (is_native && is_plain && is("PROFILE", "release") && is("CARGO_FEATURE_CLI", "1")).then_some(())?;
-
-    fs::create_dir_all(folder).ok()?;
-    for (library, archives) in LIBRARIES {
-        let paths = archives.iter().map(|archive| {
-            let found = Command::new("cc").arg(format!("-print-file-name=lib{archive}.a")).output().ok()?;
-            Some(format!("\"{}\" ", String::from_utf8(found.stdout).ok().filter(|path| path.starts_with('/'))?.trim()))
-        });
-        fs::write(folder.join(format!("lib{library}.a")), format!("GROUP({})", paths.collect::<Option<String>>()?))
-            .ok()?;
+    if !is_release_of_command || !is_native || !is_plain {
+        return Vec::new();
     }
-    let arguments = vec![format!("-L{}", folder.to_str()?), "-static".into(), "-no-pie".into()];
-    fs::write(folder.join("probe.rs"), PROBE).ok()?;
-    let mut rustc = Command::new(env::var_os("RUSTC")?);
+    let arguments = vec![format!("-L{}", folder.display()), "-static".into(), "-no-pie".into()];
+    match write_linker_scripts(folder).and_then(|()| run_probe(folder, &arguments)) {
+        Ok(()) => arguments,
+        Err(_) => Vec::new(),
+    }
+}
+
+fn write_linker_scripts(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for (library, archives) in LIBRARIES {
+        let mut paths = Vec::new();
+        for archive in *archives {
+            let path = output_of(Command::new("cc").arg(format!("-print-file-name=lib{archive}.a")))?;
+            // The compiler gives back the bare name of a file that it does not have.
+            if !path.starts_with('/') {
+                return Err(format!("lib{archive}.a is missing").into());
+            }
+            paths.push(format!("\"{}\"", path.trim()));
+        }
+        fs::write(folder.join(format!("lib{library}.a")), format!("GROUP({})", paths.join(" ")))?;
+    }
+    Ok(())
+}
+
+fn run_probe(folder: &Path, link_arguments: &[String]) -> Result<()> {
+    fs::write(folder.join("probe.rs"), PROBE)?;
+    let mut rustc = Command::new(env::var("RUSTC")?);
     rustc.arg(folder.join("probe.rs")).arg("--out-dir").arg(folder);
-    rustc.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
-    let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
-    (succeeds(&mut rustc) && succeeds(&mut Command::new(folder.join("probe")))).then_some(arguments)
+    rustc.args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+    output_of(&mut rustc)?;
+    output_of(&mut Command::new(folder.join("probe")))?;
+    Ok(())
+}
+
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(format!("{command:?} failed").into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
 }

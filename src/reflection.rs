@@ -2,6 +2,7 @@
 
 use crate::emit::header::c_type;
 use crate::interface::{Export, Interface, Scalar, Type};
+use miniserde::Serialize;
 
 /// What sort of value an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -110,27 +111,44 @@ impl Reflection {
     }
 }
 
-fn json_string(text: &str) -> String {
-    let escape = |c: char| if c < ' ' || c == '"' || c == '\\' { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+/// The file that `--emit-reflection` writes.
+#[derive(Serialize)]
+struct JsonFile<'a> {
+    kernels: Vec<JsonKernel<'a>>,
 }
 
-fn json_list(items: impl Iterator<Item = String>, indent: &str) -> String {
-    format!("[{}\n{indent}]", items.map(|item| format!("\n{indent}  {item}")).collect::<Vec<_>>().join(","))
+#[derive(Serialize)]
+struct JsonKernel<'a> {
+    name: &'a str,
+    block_size: usize,
+    arguments: Vec<JsonArgument<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonArgument<'a> {
+    name: &'a str,
+    #[serde(rename = "type")]
+    type_name: &'a str,
+    kind: String,
+    position: usize,
+    new_position: usize,
+    offset: Option<usize>,
+    size: usize,
+}
+
+impl<'a> From<&'a Reflection> for JsonKernel<'a> {
+    fn from(Reflection { name, arguments, block_size }: &'a Reflection) -> Self {
+        Self { name, block_size: *block_size, arguments: arguments.iter().map(JsonArgument::from).collect() }
+    }
+}
+
+impl<'a> From<&'a Argument> for JsonArgument<'a> {
+    fn from(argument: &'a Argument) -> Self {
+        let &Argument { ref name, ref type_name, kind, position, new_position, offset, size, .. } = argument;
+        Self { name, type_name, kind: format!("{kind:?}").to_lowercase(), position, new_position, offset, size }
+    }
 }
 
 pub(crate) fn json(kernels: &[Reflection]) -> String {
-    let argument = |Argument { name, type_name, kind, position, new_position, offset, size, .. }: &Argument| {
-        let (name, ty, kind) = (json_string(name), json_string(type_name), format!("{kind:?}").to_lowercase());
-        let offset = offset.map_or("null".into(), |offset| offset.to_string());
-        format!(
-            "{{\"name\": {name}, \"type\": {ty}, \"kind\": \"{kind}\", \"position\": {position}, \
-             \"new_position\": {new_position}, \"offset\": {offset}, \"size\": {size}}}"
-        )
-    };
-    let kernel = |Reflection { name, arguments, block_size }: &Reflection| {
-        let arguments = json_list(arguments.iter().map(argument), "  ");
-        format!("{{\"name\": {}, \"block_size\": {block_size}, \"arguments\": {arguments}}}", json_string(name))
-    };
-    format!("{{\"kernels\": {}}}\n", json_list(kernels.iter().map(kernel), ""))
+    miniserde::json::to_string(&JsonFile { kernels: kernels.iter().map(JsonKernel::from).collect() }) + "\n"
 }

@@ -2,23 +2,20 @@
 
 use region::Protection;
 
-/// SplitMix64.
-pub(crate) struct Random(u64);
+/// A seeded generator, with the draws that the tests make.
+pub(crate) struct Random(fastrand::Rng);
 
 impl Random {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(seed)
+        Self(fastrand::Rng::with_seed(seed))
     }
 
     pub(crate) fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        self.0.u64(..)
     }
 
     pub(crate) fn below(&mut self, bound: u64) -> u64 {
-        self.bits() % bound
+        self.0.u64(..bound)
     }
 
     /// True once in `times`.

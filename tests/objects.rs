@@ -6,10 +6,11 @@ use object::{Object, ObjectComdat, ObjectSection, ObjectSymbol};
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::Command;
+use tempfile::TempDir;
 
 /// A folder to build in, and the tools for the system that is being tested.
 struct System {
-    folder: PathBuf,
+    folder: TempDir,
     /// `LANELIFT_OS`: a name for `--target-os`.
     os: String,
     /// `LANELIFT_CC`: its C compiler.
@@ -21,14 +22,13 @@ struct System {
 impl System {
     fn new(test: &str) -> Self {
         let setting = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
-        let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("objects").join(test);
-        std::fs::create_dir_all(&folder).unwrap();
+        let folder = TempDir::with_prefix_in(test, env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (os, cc) = (setting("LANELIFT_OS", std::env::consts::OS), setting("LANELIFT_CC", "cc"));
         Self { folder, os, cc, runner: setting("LANELIFT_RUNNER", "") }
     }
 
     fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.folder.join(name), text).unwrap();
+        std::fs::write(self.folder.path().join(name), text).unwrap();
     }
 
     fn output(&self, mut command: Command) -> String {
@@ -53,7 +53,7 @@ impl System {
     /// Links `main.c` with these objects.
     fn program(&self, objects: &str) -> Command {
         self.cc(&format!("main.c {objects} -o main.exe"));
-        let program = self.folder.join("main.exe");
+        let program = self.folder.path().join("main.exe");
         let mut words = self.runner.split_whitespace().map(PathBuf::from).chain([program]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(&self.folder);
@@ -288,7 +288,7 @@ fn each_format_has_its_tables() {
     for (os, name, sections) in formats {
         system.os = os.into();
         system.compile(&format!("k.ispc --target=avx2 -g -o {os}.o"));
-        let bytes = std::fs::read(system.folder.join(format!("{os}.o"))).unwrap();
+        let bytes = std::fs::read(system.folder.path().join(format!("{os}.o"))).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         let symbol = file.symbol_by_name(name).unwrap();
         assert!(symbol.is_global() && symbol.is_definition() && (os != "linux" || symbol.size() > 0), "{os}");

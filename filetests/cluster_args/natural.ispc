@@ -13,9 +13,9 @@
 // check: int16_t fill(double *out, const int32_t *more, const struct fill_args *args);
 // check: void plain(float *p);
 // reflection:
-// check: "block_size": 24
-// check: "name": "b", "type": "double", "kind": "float", "position": 2, "new_position": 2, "offset": 8, "size": 8
-// check: "name": "plain", "block_size": 0
+// check: "block_size":24
+// check: "name":"b","type":"double","kind":"float","position":2,"new_position":2,"offset":8,"size":8
+// check: "name":"plain","block_size":0
 export uniform int16 fill(uniform int8 a, uniform double out[], uniform double b, const uniform int more[],
                           uniform uint16 c) {
     out[0] = a + b + c + more[0];

@@ -45,7 +45,7 @@ fn control_flow_diverges_as_in_ispc() -> Result {
         unsafe {
             assert_eq!(
                 kernel.call(src.as_ptr(), dst.as_mut_ptr(), 37, 20),
-                expected.iter().map(|&steps| i64::from(steps)).sum()
+                expected.iter().map(|&steps| i64::from(steps)).sum::<i64>()
             );
             assert_eq!([pick.call(false, 3), pick.call(true, -3)], [-3, 5]);
         }

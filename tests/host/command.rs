@@ -1,22 +1,21 @@
 //! The `lanelift` command, as build tools drive it. These need the system's `cc`.
 
 use crate::{Result, assert_error};
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
+use tempfile::TempDir;
 
 const LANELIFT: &str = env!("CARGO_BIN_EXE_lanelift");
 const SCALE: &str =
     "export void scale(uniform float a[], uniform int n, uniform float gain) { foreach (i = 0 ... n) a[i] *= gain; }";
 
-/// An empty folder for one test.
-pub(crate) struct Folder(PathBuf);
+/// A temporary folder for one test.
+pub(crate) struct Folder(TempDir);
 
 impl Folder {
     pub(crate) fn new(name: &str, files: &[(&str, &str)]) -> Result<Self> {
-        let folder = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name));
-        _ = fs::remove_dir_all(&folder.0);
-        for (path, text) in files.iter().map(|(name, text)| (folder.0.join(name), text)) {
+        let folder = Self(TempDir::with_prefix_in(name, env!("CARGO_TARGET_TMPDIR"))?);
+        for (path, text) in files.iter().map(|(name, text)| (folder.0.path().join(name), text)) {
             fs::create_dir_all(path.parent().ok_or("a file has a folder")?)?;
             fs::write(path, text)?;
         }
@@ -166,10 +165,12 @@ fn c_fills_in_the_block_that_the_header_declares() -> Result {
         let json = folder.shell(&format!(
             "lanelift k.ispc --cluster-args={layout} --target=sse2,avx2 -o k.o -h k.h --emit-reflection"
         ))?;
-        assert!(
-            json.contains(&format!("\"position\": 2, \"new_position\": 1, \"offset\": {offset}, \"size\": 4")),
-            "{json}"
-        );
+        let reflection: serde_json::Value = serde_json::from_str(&json)?;
+        let expected = serde_json::json!({
+            "name": "s", "type": "struct S", "kind": "struct",
+            "position": 2, "new_position": 1, "offset": offset, "size": 4,
+        });
+        assert_eq!(reflection["kernels"][0]["arguments"][2], expected);
         folder.shell("cc -Wall -Werror main.c *.o && ./a.out")?;
     }
     Ok(())
@@ -183,11 +184,34 @@ fn run_reads_and_writes_numpy_files() -> Result {
     let table = folder.shell("lanelift run k.ispc --kernel count a=@a.npy:2x3 --target=sse2,host")?;
     assert_eq!(table.matches("returned 6").count(), 2, "{table}");
     folder.shell("lanelift run k.ispc --kernel=scale gain=1.5 n=6 a=@a.npy:@b.npy")?;
-    let file = fs::read(folder.0.join("b.npy"))?;
-    assert!(file[10..].starts_with(b"{'descr': '<f4', 'fortran_order': False, 'shape': (2,3,), }"));
-    assert_eq!(file[128..], [0f32, 1.5, 3.0, 4.5, 6.0, 7.5].map(f32::to_le_bytes).concat());
+    let file = npyz::NpyFile::new(fs::File::open(folder.0.path().join("b.npy"))?)?;
+    assert_eq!(file.shape(), [2, 3]);
+    assert_eq!(file.into_vec::<f32>()?, [0.0, 1.5, 3.0, 4.5, 6.0, 7.5]);
     assert_error(folder.shell("lanelift run k.ispc n=1"), &["scale, count", "--kernel"]);
     assert_error(folder.shell("lanelift run k.ispc --kernel=count a=@k.ispc"), &["not a NumPy array"]);
     assert_error(folder.shell("lanelift run k.ispc --kernel=scale a=@a.npy n=6"), &["`gain`", "not given"]);
+    Ok(())
+}
+
+#[test]
+fn run_explains_the_numpy_files_that_it_cannot_take() -> Result {
+    let folder = Folder::new("npy", &[("k.ispc", SCALE)])?;
+    let run = |element: &str, is_fortran: &str, shape: &str| {
+        let header = format!("{{'descr': {element}, 'fortran_order': {is_fortran}, 'shape': {shape}, }}\n");
+        let length = (header.len() as u16).to_le_bytes();
+        fs::write(
+            folder.0.path().join("a.npy"),
+            [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), &[0; 16]].concat(),
+        )?;
+        folder.shell("lanelift run k.ispc a=@a.npy n=4 gain=2")
+    };
+    run("'<f4'", "True", "(4,)")?;
+    assert_error(run("'<f4'", "True", "(2, 2)"), &["Fortran order"]);
+    assert_error(run("'<f4'", "False", "(5,)"), &["cut short"]);
+    assert_error(run("'<f4'", "False", "(4294967296, 4294967296)"), &["too large"]);
+    assert_error(run("'>f4'", "False", "(4,)"), &["little-endian"]);
+    assert_error(run("'<U1'", "False", "(4,)"), &["not numbers"]);
+    assert_error(run("[('x', '<f4')]", "False", "(4,)"), &["not numbers"]);
+    assert_error(run(&"(".repeat(100), "False", "(4,)"), &["not numbers"]);
     Ok(())
 }

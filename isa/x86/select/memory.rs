@@ -82,7 +82,7 @@ impl Selector<'_> {
             return self.store_bytes(args[0], bytes, address);
         } else if let Op::Extract(lane) = op
             && !self.ty(args[0]).is_mask()
-            && ty.bytes() == bytes.into()
+            && ty.bytes() == u32::from(bytes)
             && (has_sse41 || (lane == 0 && bytes >= 4))
         {
             self.store_lane(args[0], lane.into())

@@ -5,9 +5,9 @@
 
 use same_file::Handle;
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use tempfile::TempDir;
 
 /// Linux follows no more symbolic links than this in one path.
 const MOST_LINKS: usize = 40;
@@ -16,8 +16,8 @@ const MOST_LINKS: usize = 40;
 pub struct Outputs {
     /// The files that were read. `-` is standard input.
     inputs: Vec<PathBuf>,
-    /// The name of the temporary folders.
-    staging_name: String,
+    /// A temporary folder in each folder that a file goes to.
+    staging_folders: Vec<TempDir>,
     /// Each temporary file, with the path that it will take.
     staged: Vec<(PathBuf, PathBuf)>,
     /// What goes to standard output, a device or a pipe, none of which can be replaced by renaming.
@@ -67,9 +67,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 
 impl Outputs {
     pub fn sparing(inputs: Vec<PathBuf>) -> Self {
-        // A process's number would not be unique among containers that share a folder.
-        let staging_name = format!(".lanelift-{:x}", RandomState::new().hash_one(()));
-        Self { inputs, staging_name, staged: Vec::new(), streamed: Vec::new(), replaced: Vec::new() }
+        Self { inputs, staging_folders: Vec::new(), staged: Vec::new(), streamed: Vec::new(), replaced: Vec::new() }
     }
 
     /// The path `-` is standard output.
@@ -104,13 +102,22 @@ impl Outputs {
     fn stage(&mut self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let destination = follow_links(path)?;
         let name = destination.file_name().ok_or_else(|| io::Error::other("it names no file"))?;
-        let folder = destination.with_file_name(&self.staging_name);
-        if !folder.exists() {
-            fs::create_dir(&folder)?;
-        }
-        let temporary = folder.join(name);
+        let temporary = self.staging_folder_beside(&destination)?.join(name);
         self.staged.push((temporary.clone(), destination));
         fs::File::create_new(temporary)?.write_all(bytes)
+    }
+
+    /// The temporary folder in a destination's own folder, by whatever path that was first reached.
+    fn staging_folder_beside(&mut self, destination: &Path) -> io::Result<PathBuf> {
+        for name in self.staging_folders.iter().filter_map(|folder| folder.path().file_name()) {
+            if destination.with_file_name(name).is_dir() {
+                return Ok(destination.with_file_name(name));
+            }
+        }
+        let folder = TempDir::with_prefix_in(".lanelift-", destination.with_file_name("."))?;
+        let path = folder.path().into();
+        self.staging_folders.push(folder);
+        Ok(path)
     }
 
     pub fn commit(mut self) -> Result<(), String> {
@@ -128,15 +135,5 @@ impl Outputs {
             fs::rename(temporary, destination).map_err(|error| cannot_write(destination, error))?;
         }
         Ok(())
-    }
-}
-
-impl Drop for Outputs {
-    fn drop(&mut self) {
-        // A file that was committed is gone already, and a folder goes with its last file.
-        for (temporary, _) in &self.staged {
-            _ = fs::remove_file(temporary);
-            _ = temporary.parent().map(fs::remove_dir);
-        }
     }
 }

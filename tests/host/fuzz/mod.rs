@@ -14,11 +14,8 @@ fn mutate(extension: &str, copies: usize, body: fn(&[u8])) -> Result {
     assert!(!paths.is_empty());
     for path in paths {
         let original = std::fs::read(&path)?;
-        let mut state = original.len() as u64;
-        let mut below = |bound: usize| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (state >> 33) as usize % bound
-        };
+        let mut rng = fastrand::Rng::with_seed(original.len() as u64);
+        let mut below = |bound: usize| rng.usize(..bound);
         for copy in 0..=copies {
             let mut text = original.clone();
             for _ in 0..copy.min(1 + copy % 3) {

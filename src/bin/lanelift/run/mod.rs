@@ -60,7 +60,7 @@ pub fn run(command: &Command, file: &OsStr, arguments: &[OsString]) -> Result {
     inputs.extend(operands.iter().filter(|operand| !operand.is_in_place()).filter_map(|operand| operand.input.clone()));
     let mut outputs = Outputs::sparing(inputs);
     for (path, array) in saved {
-        outputs.write(&path, array.to_file())?;
+        outputs.write(&path, array.to_file()?)?;
     }
     outputs.write(Path::new("-"), table)?;
     Ok(outputs.commit()?)

@@ -84,7 +84,7 @@ fn parse_shape(text: &str) -> Option<Vec<usize>> {
 }
 
 fn load(path: &str) -> Result<Array> {
-    Ok(Array::parse(&std::fs::read(path)?)?)
+    Array::parse(&std::fs::read(path)?)
 }
 
 fn load_for(declared: &Argument, path: &str) -> Result<Array> {
@@ -98,14 +98,15 @@ fn load_for(declared: &Argument, path: &str) -> Result<Array> {
 }
 
 fn zeros(declared: &Argument, mut shape: Vec<usize>) -> Result<Array> {
+    let pointee_bytes = declared.pointee.as_ref().map(|pointee| pointee.size);
+    let bytes = vec![0; npy::size(pointee_bytes.unwrap_or(1), &shape).ok_or("that is too large")?];
     let element = match declared.pointee.as_ref().and_then(npy::element_of) {
         Some(element) => element,
         // What is not a number is saved as its bytes.
         None => {
-            shape.extend(declared.pointee.as_ref().map(|pointee| pointee.size));
+            shape.extend(pointee_bytes);
             "u1".into()
         }
     };
-    let bytes = vec![0; npy::size(&element, &shape).ok_or("that is too large")?];
     Ok(Array { element, shape, bytes })
 }
