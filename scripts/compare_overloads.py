@@ -147,7 +147,7 @@ def ispc_at(path: str, target: str) -> Compiler:
     return Compiler(
         [str(Path(path).resolve()), f"--target={target}"],
         re.compile(r"calls.ispc:(?P<line>\d+):\d+: Error: (?P<message>.*)"),
-        re.compile(r'(?:onver\w+ from|struct types|convert) (?:type |pointer type )?"([^"]+)".*Probe'),
+        re.compile(r'(?:onver\w+ (?:between )?from|struct types|convert) (?:type |pointer type )?"([^"]+)".*Probe'),
     )
 
 
@@ -191,7 +191,8 @@ def plain_type(text: str) -> str:
 
 def library_of(ispc: Compiler) -> dict[str, list[Signature]]:
     """The signatures of ispc's library, from the declarations that it puts before each file."""
-    text = re.sub(r"^#.*|__declspec\(.*?\)|\b(inline|unmasked|static)\b", "", ispc.diagnose("", "-E"), flags=re.M)
+    text = re.sub(r"//[^\n]*|/\*.*?\*/", "", ispc.diagnose("", "-E"), flags=re.S)
+    text = re.sub(r"^#.*|__declspec\(.*?\)|\b(inline|unmasked|static)\b", "", text, flags=re.M)
     library: dict[str, list[Signature]] = {}
     for declaration in text.split(";"):
         match = re.fullmatch(r"([\w *]+?) ?\b([a-z]\w*)\(([^()]*)\)", " ".join(declaration.split()))
@@ -298,6 +299,8 @@ class Sweep:
         for call, with_literals in zip(different, choices(self.ispc, as_literals)):
             if ours[call] == with_literals and ours[call]:
                 self.tally["user-defined: different, as a constant expression counts as a literal"] += 1
+            elif ours[call] is None and with_literals is None:
+                self.tally["user-defined: a tie, as in ispc if the constant expressions are literals"] += 1
             elif avoids_narrowing(call, ours[call], [theirs[call], with_literals], signatures):
                 self.tally["user-defined: different, as no variable is narrowed to suit a constant"] += 1
             elif theirs[call] is None and ours[call] and needs_extension(call, ours[call]):
