@@ -10,10 +10,10 @@ const FAR_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum CodeModel {
-    /// The variables of other objects leave our small ones within 2 GiB of the code.
+    /// Only large variables are far. This assumes that those of other objects leave our small ones near the code.
     #[default]
     Medium,
-    /// Other objects may put any amount of zero-filled data before ours.
+    /// All zero-filled variables are far, as other objects may put any amount of such data before ours.
     Large,
 }
 

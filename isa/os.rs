@@ -26,33 +26,35 @@ impl Os {
 
     /// Reads a name as `--target-os` takes it, or an x86-64 triple.
     pub(crate) fn parse(name: &str) -> Result<Os, String> {
-        Ok(match name {
-            "linux" | "custom_linux" => Os::Linux,
-            "freebsd" => Os::FreeBsd,
-            "android" => Os::Android,
-            "ps4" | "ps5" => Os::PlayStation,
-            "windows" => Os::Windows,
-            "macos" => Os::Darwin,
-            _ => {
-                let triple: Triple = name.parse().map_err(|_| {
-                    format!(
-                        "unknown system `{name}`; use linux, windows, macos, freebsd, android, ps4, ps5 or a triple"
-                    )
-                })?;
-                if !matches!(triple.architecture, Architecture::X86_64 | Architecture::X86_64h) {
-                    return Err(format!("`{name}` is not an x86-64 system, and only x86-64 is supported"));
-                }
-                if triple.environment == Environment::Gnux32 {
-                    return Err(format!("`{name}` has 32-bit pointers, and only 64-bit ones are supported"));
-                }
-                match triple.operating_system {
-                    OperatingSystem::Windows | OperatingSystem::Uefi => Os::Windows,
-                    OperatingSystem::Freebsd => Os::FreeBsd,
-                    system if system.is_like_darwin() => Os::Darwin,
-                    _ if triple.environment == Environment::Android => Os::Android,
-                    _ => Os::Linux,
-                }
-            }
+        match name {
+            "linux" | "custom_linux" => Ok(Os::Linux),
+            "freebsd" => Ok(Os::FreeBsd),
+            "android" => Ok(Os::Android),
+            "ps4" | "ps5" => Ok(Os::PlayStation),
+            "windows" => Ok(Os::Windows),
+            "macos" => Ok(Os::Darwin),
+            _ => Os::of_triple(name),
+        }
+    }
+
+    fn of_triple(name: &str) -> Result<Os, String> {
+        let Ok(triple) = name.parse::<Triple>() else {
+            return Err(format!(
+                "unknown system `{name}`; use linux, windows, macos, freebsd, android, ps4, ps5 or a triple"
+            ));
+        };
+        if !matches!(triple.architecture, Architecture::X86_64 | Architecture::X86_64h) {
+            return Err(format!("`{name}` is not an x86-64 system, and only x86-64 is supported"));
+        }
+        if triple.environment == Environment::Gnux32 {
+            return Err(format!("`{name}` has 32-bit pointers, and only 64-bit ones are supported"));
+        }
+        Ok(match triple.operating_system {
+            OperatingSystem::Windows | OperatingSystem::Uefi => Os::Windows,
+            OperatingSystem::Freebsd => Os::FreeBsd,
+            system if system.is_like_darwin() => Os::Darwin,
+            _ if triple.environment == Environment::Android => Os::Android,
+            _ => Os::Linux,
         })
     }
 

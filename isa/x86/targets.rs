@@ -8,6 +8,10 @@ use crate::isa::{Features, Target};
 /// The smallest page of memory.
 pub(super) const PAGE_BYTES: u32 = 4096;
 
+// Two bits of `MXCSR`: for results, and for operands.
+const FLUSH_TO_ZERO: u32 = 1 << 15;
+const DENORMALS_ARE_ZERO: u32 = 1 << 6;
+
 const fn gang(mask_bits: u32, lanes: u32) -> Gang {
     Gang { mask_bits, lanes }
 }
@@ -220,6 +224,9 @@ pub(super) fn machine(target: &Target) -> Machine {
         mask_registers: has_avx512,
         call_mask_bits: target.mask_bits().max(8),
         fma: target.has_fma(),
+        page_bytes: PAGE_BYTES,
+        estimate_bits: if has_avx512 { 14 } else { 11 },
+        flush_denormal_bits: FLUSH_TO_ZERO | DENORMALS_ARE_ZERO,
         selects: legal::selects,
         features: target.features.0,
         costs: target.costs,

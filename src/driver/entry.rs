@@ -48,10 +48,10 @@ pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: 
 }
 
 /// Makes each of these functions treat denormals as zero, and restore its caller's mode when it returns.
-pub(super) fn flush_denormals(module: &mut Module, entries: impl Iterator<Item = Symbol>) {
+pub(super) fn flush_denormals(module: &mut Module, machine: &ir::Machine, entries: impl Iterator<Item = Symbol>) {
     for entry in entries {
         let Definition::Function(func, _) = &mut module.symbols[entry].definition else { continue };
-        let flags = func.constant(I32, ir::FLUSH_DENORMALS);
+        let flags = func.constant(I32, machine.flush_denormal_bits.into());
         let insts = func.all_insts();
         let start = insts.iter().position(|&inst| func.def(flags) == Some(inst)).map_or(0, |constant| constant + 1);
         let mut b = func.before(insts[start]);

@@ -100,6 +100,7 @@ pub(super) fn preprocess_only(compiler: &Compiler, source: &Source, target: &Tar
 }
 
 fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Options {
+    let machine = target.machine();
     lang::Options {
         lanes: target.lanes(),
         element_bytes: target.element_bytes(),
@@ -107,10 +108,12 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         mask_bits: target.mask_bits(),
         windows: target.os == Os::Windows,
         vectorcall: compiler.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
-        vector_bytes: target.machine().vector_bytes,
+        vector_bytes: machine.vector_bytes,
         c_vector_bytes: target.c_vector_bytes(),
         has_fma: target.has_fma(),
-        has_rdrand: target.has_random_numbers(),
+        has_random_numbers: target.has_random_numbers(),
+        estimate_bits: machine.estimate_bits,
+        flush_denormal_bits: machine.flush_denormal_bits,
         bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),
         standard_output: match target.os {
             Os::Linux | Os::Android => lang::StandardOutput::Variable("stdout"),

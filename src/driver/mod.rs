@@ -166,7 +166,7 @@ pub(crate) fn jit(compiler: &Compiler, source: &Source) -> Result<jit::Module, E
             .iter()
             .zip(&entries)
             .flat_map(|(export, entry)| [Some(export.symbol), entry.symbol.filter(|_| export.takes_aggregates())]);
-        entry::flush_denormals(&mut unit.module, exports.flatten());
+        entry::flush_denormals(&mut unit.module, &unit.target.machine(), exports.flatten());
     }
     let codes = unit.generate(&jit_settings(compiler))?;
     jit::Module::load(compiler, unit, codes, entries)
@@ -187,7 +187,11 @@ pub(crate) fn read_for_object(
         None => unit.interface.exports.iter().map(|export| Reflection::new(export, &unit.interface)).collect(),
     };
     if compiler.flush_denormals {
-        entry::flush_denormals(&mut unit.module, unit.interface.exports.iter().map(|export| export.symbol));
+        entry::flush_denormals(
+            &mut unit.module,
+            &unit.target.machine(),
+            unit.interface.exports.iter().map(|export| export.symbol),
+        );
     }
     Ok((unit, reflection))
 }

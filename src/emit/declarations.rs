@@ -7,6 +7,7 @@ use crate::interface::{Enum, Interface, Prototype, Scalar, Struct, Type};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
+/// A type as a host's language has it. Structs and enums are known by name, so that targets can be compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum HostType {
     Void,
@@ -43,7 +44,12 @@ impl HostType {
         visit(self);
         match self {
             Self::Pointer { to: inner, .. } | Self::Array(inner, _) => inner.walk(visit),
-            Self::Function { params, result } => params.iter().chain([&**result]).for_each(|ty| ty.walk(visit)),
+            Self::Function { params, result } => {
+                for param in params {
+                    param.walk(visit);
+                }
+                result.walk(visit);
+            }
             _ => {}
         }
     }
@@ -102,6 +108,7 @@ pub(super) struct Declarations {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum VaryingPointers {
     Typed,
+    /// As `void *`, which is right for every gang's width.
     Void,
 }
 
@@ -171,10 +178,12 @@ pub(super) fn c_scalar_name(scalar: Scalar) -> String {
     }
 }
 
+/// Turns the types of an interface into [`HostType`]s.
 pub(super) struct Converter<'a> {
     interface: &'a Interface,
     /// The names of the user's structs and enums, which the names that we make up must not take.
     tags: FxHashSet<&'a str>,
+    /// The structs that stand for the short vectors so far, by name.
     vectors: BTreeMap<String, Record>,
     varying_pointers: VaryingPointers,
 }
@@ -215,6 +224,7 @@ impl<'a> Converter<'a> {
         }
     }
 
+    /// A parameter or the result of a function that is called through a pointer.
     fn through_pointer(&mut self, ty: &Type) -> HostType {
         match *ty {
             Type::Vector { element, bytes, .. } => HostType::Register(element, bytes),
@@ -292,7 +302,7 @@ impl<'a> Converter<'a> {
     fn function(&mut self, prototype: &Prototype, is_defined: bool) -> Function {
         let (mut params, mut seen) = (Vec::new(), FxHashSet::default());
         for param in &prototype.params {
-            // ISPC does not look at the names in a declaration that is not a definition.
+            // ISPC lets a declaration give two parameters one name, and C does not.
             let name = if seen.insert(&param.name) { param.name.clone() } else { String::new() };
             params.push((name, self.convert(&param.ty)));
         }

@@ -29,26 +29,31 @@ pub(crate) fn check_agreement(interfaces: &[&Interface]) -> Result<(), String> {
     if let Some(name) = &merger.disputed_function {
         return Err(format!("the export `{name}` does not have the same parameters and result on all targets"));
     }
-    let first = Declarations::of(interfaces[0], VaryingPointers::Void);
-    let mut unvisited: FxHashMap<&str, &Record> = first.records.iter().map(|record| (&*record.name, record)).collect();
-    for function in &first.functions {
-        let mut pending: Vec<_> = function.types().map(|ty| (ty, &function.name)).collect();
-        while let Some((ty, holder)) = pending.pop() {
-            let mut records = Vec::new();
+    check_short_vectors(&Declarations::of(interfaces[0], VaryingPointers::Void), &merger.disputed_records)
+}
+
+/// Looks for a disputed short vector among all that the exports of one target can reach.
+fn check_short_vectors(target: &Declarations, disputed: &FxHashSet<String>) -> Result<(), String> {
+    let mut unvisited: FxHashMap<&str, &Record> = target.records.iter().map(|record| (&*record.name, record)).collect();
+    for function in &target.functions {
+        // Each type that is yet to be looked at, with the name of the function or the struct that has it.
+        let mut pending: Vec<(&HostType, &str)> = function.types().map(|ty| (ty, &*function.name)).collect();
+        while let Some((ty, owner)) = pending.pop() {
+            let mut reached = Vec::new();
             ty.walk(&mut |part| {
                 if let HostType::Struct(name) = part {
-                    records.extend(unvisited.remove(&**name));
+                    reached.extend(unvisited.remove(&**name));
                 }
             });
-            for record in records {
-                if record.is_short_vector && merger.disputed_records.contains(&record.name) {
+            for record in reached {
+                if record.is_short_vector && disputed.contains(&record.name) {
                     return Err(format!(
-                        "the short vector `{}` in `{holder}`, which the export `{}` shares with its host, does not have \
+                        "the short vector `{}` in `{owner}`, which the export `{}` shares with its host, does not have \
                          the same size on all targets; use an array, or targets with one element size",
                         record.name, function.name
                     ));
                 }
-                pending.extend(record.members.iter().flatten().map(|member| (&member.ty, &record.name)));
+                pending.extend(record.members.iter().flatten().map(|member| (&member.ty, &*record.name)));
             }
         }
     }
@@ -62,7 +67,9 @@ struct Merger {
     enums: FxHashMap<String, usize>,
     records: FxHashMap<String, usize>,
     functions: FxHashMap<String, usize>,
+    /// The structs whose layouts differ between targets.
     disputed_records: FxHashSet<String>,
+    /// The first export whose parameters or result do.
     disputed_function: Option<String>,
 }
 
@@ -83,28 +90,31 @@ impl Merger {
         }
         for record in &target.records {
             let at = position(&mut self.records, &mut self.merged.records, &record.name, record);
-            match merge_records(&self.merged.records[at], record) {
-                Some(merged) => self.merged.records[at] = merged,
-                None => _ = self.disputed_records.insert(record.name.clone()),
+            if let Some(merged) = merge_records(&self.merged.records[at], record) {
+                self.merged.records[at] = merged;
+            } else {
+                self.disputed_records.insert(record.name.clone());
             }
         }
         for function in &target.functions {
             let at = position(&mut self.functions, &mut self.merged.functions, &function.name, function);
-            match merge_functions(&self.merged.functions[at], function) {
-                Some(merged) => self.merged.functions[at] = merged,
-                None => _ = self.disputed_function.get_or_insert_with(|| function.name.clone()),
+            if let Some(merged) = merge_functions(&self.merged.functions[at], function) {
+                self.merged.functions[at] = merged;
+            } else if self.disputed_function.is_none() {
+                self.disputed_function = Some(function.name.clone());
             }
         }
     }
 
     fn finish(mut self) -> Declarations {
-        // C has no enum without enumerators.
+        // C has no enum without enumerators. One with no name is dropped, and any other is given one.
         self.merged.enums.retain(|definition| !definition.name.is_empty() || !definition.enumerators.is_empty());
         for Enum { name, enumerators } in &mut self.merged.enums {
             if enumerators.is_empty() {
                 enumerators.push((format!("{name}_depends_on_the_target"), 0));
             }
         }
+        // A struct follows those that it contains, so one pass finds all that contain a disputed one.
         for record in &mut self.merged.records {
             let is_disputed = |name: &String| self.disputed_records.contains(name);
             let holds_disputed =
@@ -118,6 +128,7 @@ impl Merger {
     }
 }
 
+/// A type that is right for both, if there is one.
 fn merge_types(a: &HostType, b: &HostType) -> Option<HostType> {
     match (a, b) {
         _ if a == b => Some(a.clone()),
@@ -138,6 +149,7 @@ fn merge_types(a: &HostType, b: &HostType) -> Option<HostType> {
     }
 }
 
+/// The two must be equal once the types of their members have been merged.
 fn merge_records(a: &Record, b: &Record) -> Option<Record> {
     let (mut merged, mut other) = (a.clone(), b.clone());
     for (a, b) in merged.members.iter_mut().flatten().zip(other.members.iter_mut().flatten()) {

@@ -12,6 +12,12 @@ pub(crate) struct Machine {
     /// Otherwise, the width of a mask's lanes when it is passed to a function or returned.
     pub(crate) call_mask_bits: u32,
     pub(crate) fma: bool,
+    /// The smallest page. If one byte of a page can be read, all can.
+    pub(crate) page_bytes: u32,
+    /// How many bits of `Rcp` and `Rsqrt` are right.
+    pub(crate) estimate_bits: u32,
+    /// The bits of the float mode that make denormal operands and results zero.
+    pub(crate) flush_denormal_bits: u32,
     /// Whether the selector takes an operation whose result and first operand have these types.
     /// For an access, both are the data's type, and for a shift the second is the count's.
     /// Only the lane types, and whether they are vectors, matter.
@@ -24,8 +30,6 @@ pub(crate) struct Machine {
 impl Machine {
     /// Shuffles are cheap inside blocks of this size, and dearer across them.
     pub(crate) const BLOCK_BYTES: u32 = 16;
-    /// If one byte of a page can be read, all can.
-    pub(crate) const PAGE_BYTES: u32 = 4096;
 
     pub(crate) fn has(&self, op: Op, result: Type, operand: Type) -> bool {
         (self.selects)(self, op, result, operand)

@@ -17,9 +17,6 @@ entity_impl!(Pattern, "pattern");
 /// In a [`Pattern`], a result lane that is undefined.
 pub(crate) const ANY_LANE: u16 = u16::MAX;
 
-/// The bits of the float mode that make denormal operands and results zero.
-pub(crate) const FLUSH_DENORMALS: u64 = 0x8040;
-
 /// How a function takes its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Conv {

@@ -75,7 +75,10 @@ pub(crate) struct Options {
     pub(crate) bsd: bool,
     pub(crate) standard_output: StandardOutput,
     pub(crate) has_fma: bool,
-    pub(crate) has_rdrand: bool,
+    pub(crate) has_random_numbers: bool,
+    /// These two are as in [`crate::ir::Machine`].
+    pub(crate) estimate_bits: u32,
+    pub(crate) flush_denormal_bits: u32,
     pub(crate) unit: Unit,
     pub(crate) addressing: Addressing,
     pub(crate) wrap_signed_int: bool,

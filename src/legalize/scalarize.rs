@@ -16,10 +16,9 @@ use crate::analysis::alias::{self, Aliases};
 use crate::analysis::bounds;
 use crate::analysis::lanes::LaneAnalysis;
 use crate::ir::types::{I8, I64};
-use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Machine, Mem, Op, TypeExt, Value};
+use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Value};
 use crate::opt::Context;
 
-const PAGE: u64 = Machine::PAGE_BYTES as u64;
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
 const MOST_SHARING: usize = 8;
 
@@ -117,8 +116,9 @@ fn masked_load(func: &mut Func, cx: &Context, scratch: &mut Scratch, load: Inst,
     let mut b = func.before(load);
     let is_safe = if mem.some_active {
         let start = b.with_constant(Op::Add, args[0], i64::from(mem.offset) as u64);
-        let in_page = b.with_constant(Op::And, start, PAGE - 1);
-        let last = b.constant(I64, PAGE - u64::from(ty.bytes()));
+        let page = u64::from(cx.machine.page_bytes);
+        let in_page = b.with_constant(Op::And, start, page - 1);
+        let last = b.constant(I64, page - u64::from(ty.bytes()));
         b.icmp(IntCC::UnsignedLessThanOrEqual, in_page, last)
     } else {
         b.op(Op::All, I8, &[args[1]])

@@ -12,7 +12,7 @@ const WIDTHS: [u32; 7] = [1, 2, 4, 8, 16, 32, 64];
 /// The room for each operand and for the result.
 const SLOT: usize = 512;
 
-/// An operation with its operand count, its operands' lane type and its result's.
+/// An operation, the number of its operands, their lane type, and the result's lane type.
 type Signature = (Op, usize, Type, Type);
 
 pub(super) fn signatures() -> Vec<Signature> {
@@ -68,7 +68,8 @@ impl Case {
         self.is_shift() && (self.width == 1 || matches!(self.second, Second::Uniform | Second::Constant(_)))
     }
 
-    /// A comparison is made visible by choosing between its operands.
+    /// Compiles the operation, if this processor can run it. A comparison is made visible by choosing between the
+    /// first operand and the third.
     fn load(&self) -> Option<Loaded> {
         let (op, count, from, to) = self.signature;
         let [from, to] = [from, to].map(|lane| lane.lanes(self.width));
@@ -89,6 +90,7 @@ impl Case {
         Loaded::new(compile(&module, &self.target, &settings(false)), &self.target)
     }
 
+    /// The result in one lane, unless it is undefined.
     fn expected(&self, [a, b, c]: [u64; 3]) -> Option<u64> {
         let (op, _, from, to) = self.signature;
         let lane = |op, args: &[u64]| semantics::lane(op, to.lanes(self.width), from.lanes(self.width), args);
@@ -105,54 +107,68 @@ impl Case {
     fn is_right(&self, expected: u64, found: u64) -> bool {
         let (op, _, _, to) = self.signature;
         let is_nan_half = |bits: u64| bits & 0x7fff > 0x7c00;
-        agree(to, expected, found)
-            || op == Op::ToHalf && is_nan_half(expected) && is_nan_half(found)
-            || matches!(op, Op::Rcp | Op::Rsqrt)
-                && (semantics::to_f64(to, found) / semantics::to_f64(to, expected) - 1.0).abs() < 0.5f64.powi(11)
+        let relative_error = || (semantics::to_f64(to, found) / semantics::to_f64(to, expected) - 1.0).abs();
+        match op {
+            _ if agree(to, expected, found) => true,
+            Op::ToHalf => is_nan_half(expected) && is_nan_half(found),
+            Op::Rcp | Op::Rsqrt => relative_error() < 0.5f64.powi(self.target.machine().estimate_bits as i32),
+            _ => false,
+        }
+    }
+
+    /// The operands of each run, lane by lane. Between them, they pair every first operand with every second one.
+    fn runs(&self, random: &mut Random) -> Vec<Vec<[u64; 3]>> {
+        let (_, operand_count, from, _) = self.signature;
+        let edges = edge_values(from);
+        let seconds = match self.second {
+            Second::Constant(bits) => vec![bits],
+            _ if operand_count == 1 => vec![0],
+            _ => edges.clone(),
+        };
+        let mut firsts = edges.clone();
+        // With few pairs there is time for random numbers too, of any magnitude.
+        if seconds.len() == 1 {
+            firsts.extend((0..64).map(|_| (random.bits() >> random.below(64)) & from.lane_ones()));
+        }
+        let mut runs = Vec::new();
+        for turn in 0..seconds.len() {
+            for batch in firsts.chunks(self.width as usize) {
+                let mut lanes = Vec::new();
+                for (lane, &first) in batch.iter().enumerate() {
+                    let step = if matches!(self.second, Second::Lanes) { lane } else { 0 };
+                    lanes.push([first, seconds[(turn + step) % seconds.len()], random.pick(&edges)]);
+                }
+                runs.push(lanes);
+            }
+        }
+        runs
     }
 
     /// Describes the first wrong result, if there is one.
     fn fault(&self, random: &mut Random) -> Option<String> {
         let loaded = self.load()?;
-        let (op, count, from, to) = self.signature;
-        let edges = edge_values(from);
-        let seconds = match self.second {
-            Second::Constant(bits) => vec![bits],
-            _ => edges[..if count == 1 { 1 } else { edges.len() }].to_vec(),
-        };
-        let mut firsts = edges.clone();
-        firsts.extend(
-            (0..if seconds.len() == 1 { 64 } else { 0 }).map(|_| random.bits() >> random.below(64) & from.lane_ones()),
-        );
+        let (op, _, from, to) = self.signature;
+        let size = from.bytes() as usize;
         let mut memory = [0; 4 * SLOT];
-        for (turn, batch) in
-            (0..seconds.len()).flat_map(|turn| firsts.chunks(self.width as usize).map(move |batch| (turn, batch)))
-        {
-            let second =
-                |lane| seconds[if matches!(self.second, Second::Lanes) { (turn + lane) % seconds.len() } else { turn }];
-            let lanes: Vec<[u64; 3]> =
-                batch.iter().enumerate().map(|(lane, &a)| [a, second(lane), random.pick(&edges)]).collect();
+        for lanes in self.runs(random) {
+            // A scalar division with no result traps.
             if op.is_division() && self.width == 1 && self.expected(lanes[0]).is_none() {
                 continue;
             }
-            let size = from.bytes() as usize;
             for (lane, operands) in lanes.iter().enumerate() {
                 for (index, bits) in operands.iter().enumerate() {
                     memory[index * SLOT + lane * size..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
                 }
             }
             loaded.run(&mut memory);
-            for (&operands, found) in
-                lanes.iter().zip(memory[3 * SLOT..].chunks(to.bytes() as usize).map(lane_from_bytes))
-            {
-                let expected = self.expected(operands);
-                if expected.is_some_and(|expected| !self.is_right(expected, found)) {
+            let results = memory[3 * SLOT..].chunks(to.bytes() as usize).map(lane_from_bytes);
+            for (&operands, found) in lanes.iter().zip(results) {
+                let Some(expected) = self.expected(operands) else { continue };
+                if !self.is_right(expected, found) {
+                    let Self { signature, width, second, target } = self;
+                    let case = format!("{signature:?} x{width} ({second:?}) on {target}");
                     return Some(format!(
-                        "{:?} x{} ({:?}) on {} of {operands:x?} gave {found:x}, not {expected:x?}\n{}",
-                        self.signature,
-                        self.width,
-                        self.second,
-                        self.target,
+                        "{case} of {operands:x?} gave {found:x}, not {expected:x}\n{}",
                         loaded.listing()
                     ));
                 }
@@ -166,15 +182,16 @@ impl Case {
 #[test]
 fn every_operation_is_right_on_edge_values() {
     let mut faults = Vec::new();
-    for (seed, (offset, target)) in
-        seeds(1).flat_map(|seed| targets().into_iter().enumerate().map(move |target| (seed, target)))
-    {
-        let mut random = Random::new(seed);
-        for (index, signature) in signatures().into_iter().enumerate() {
-            let turn = seed as usize + index + 3 * offset;
-            let constant = Second::Constant(random.pick(&edge_values(signature.2)));
-            let second = [Second::Lanes, constant, Second::Uniform, Second::Splat][turn % 4];
-            faults.extend(Case { signature, width: WIDTHS[turn % WIDTHS.len()], second, target }.fault(&mut random));
+    for seed in seeds(1) {
+        for (target_index, target) in targets().into_iter().enumerate() {
+            let mut random = Random::new(seed);
+            for (index, signature @ (_, _, from, _)) in signatures().into_iter().enumerate() {
+                let turn = seed as usize + index + 3 * target_index;
+                let constant = Second::Constant(random.pick(&edge_values(from)));
+                let second = [Second::Lanes, constant, Second::Uniform, Second::Splat][turn % 4];
+                faults
+                    .extend(Case { signature, width: WIDTHS[turn % WIDTHS.len()], second, target }.fault(&mut random));
+            }
         }
     }
     assert!(faults.is_empty(), "{}", faults.concat());

@@ -48,6 +48,7 @@ impl Generator<'_, '_> {
         self.builder.func.constant_vector(ty, &lanes)
     }
 
+    /// Gives a value to some variable of its type.
     fn assign(&mut self, value: Value) {
         let ty = self.builder.ty(value);
         let fitting: Vec<usize> =
@@ -131,6 +132,7 @@ impl Generator<'_, '_> {
         self.builder.op(op, ty, &args)
     }
 
+    /// An access of any kind, and its result if it has one.
     fn memory(&mut self) -> Option<Value> {
         let lane = self.random.pick(&LANE_TYPES[..4]);
         let (ty, scale) = (lane.lanes(self.width), lane.bytes() as u8);
@@ -178,10 +180,13 @@ impl Generator<'_, '_> {
     /// A block with a parameter for each variable.
     fn join(&mut self) -> Block {
         let block = self.builder.func.add_block();
-        self.types().into_iter().for_each(|ty| _ = self.builder.func.add_param(block, ty));
+        for ty in self.types() {
+            self.builder.func.add_param(block, ty);
+        }
         block
     }
 
+    /// Moves a block to the end of the function, and goes on there with its parameters as the variables.
     fn go_on_in(&mut self, block: Block) {
         self.builder.func.clif.layout.remove_block(block);
         self.builder.func.clif.layout.append_block(block);
@@ -242,6 +247,15 @@ impl Generator<'_, '_> {
         self.variables[..count].copy_from_slice(self.builder.func.results(call));
     }
 
+    /// In a loop, this gives the allocator a cycle of moves.
+    fn swap_variables(&mut self) {
+        let [a, b] = [(); 2].map(|()| self.random.below(self.variables.len() as u64) as usize);
+        if self.builder.ty(self.variables[a]) == self.builder.ty(self.variables[b]) {
+            self.variables.swap(a, b);
+        }
+    }
+
+    /// Adds between half of `most` and `most` statements, with control flow up to `depth` levels deep.
     fn statements(&mut self, most: u64, depth: u32) {
         let all = signatures();
         for _ in 0..=most / 2 + self.random.below(most / 2) {
@@ -254,17 +268,14 @@ impl Generator<'_, '_> {
                         15 | 16 if depth > 0 => self.branches(depth - 1),
                         17 if depth > 0 => self.repeat(depth - 1),
                         18 => self.call(),
-                        _ => {
-                            let [a, b] = [(); 2].map(|()| self.random.below(self.variables.len() as u64) as usize);
-                            if self.builder.ty(self.variables[a]) == self.builder.ty(self.variables[b]) {
-                                self.variables.swap(a, b);
-                            }
-                        }
+                        _ => self.swap_variables(),
                     }
                     None
                 }
             };
-            result.into_iter().for_each(|value| self.assign(value));
+            if let Some(value) = result {
+                self.assign(value);
+            }
         }
     }
 }
@@ -317,12 +328,16 @@ fn evaluate(module: &Module, fused: bool, memory: &[u8]) -> Result<Vec<u8>, Stri
 /// Says where two memories differ, if they do.
 fn difference(types: &[Type], expected: &[u8], found: &[u8]) -> Option<String> {
     let slots = types.iter().enumerate().map(|(index, &ty)| (ty, SHARED + index * SLOT, SLOT));
-    [(I8, 0, SHARED)].into_iter().chain(slots).find_map(|(ty, start, bytes)| {
-        (start..start + bytes).step_by(ty.lane_bytes() as usize).find_map(|at| {
-            let [a, b] = [expected, found].map(|memory| lane_from_bytes(&memory[at..at + ty.lane_bytes() as usize]));
-            (!agree(ty, a, b)).then(|| format!("the {ty} at {start} has {b:#x} at {at}, not {a:#x}"))
-        })
-    })
+    for (ty, start, bytes) in [(I8, 0, SHARED)].into_iter().chain(slots) {
+        let lane_bytes = ty.lane_bytes() as usize;
+        for at in (start..start + bytes).step_by(lane_bytes) {
+            let [a, b] = [expected, found].map(|memory| lane_from_bytes(&memory[at..at + lane_bytes]));
+            if !agree(ty, a, b) {
+                return Some(format!("the {ty} at {start} has {b:#x} at {at}, not {a:#x}"));
+            }
+        }
+    }
+    None
 }
 
 #[test]

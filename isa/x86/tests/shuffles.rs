@@ -5,35 +5,50 @@ use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{ANY_LANE, Mem, Op, Type, TypeExt};
 use crate::testing::{Random, seeds};
 
+/// A random pattern of a random kind, in which some lanes may be undefined.
 fn pattern(random: &mut Random, ty: Type) -> Vec<u16> {
     let mut below = |bound: u32| random.below(bound.into()) as u32;
-    let (count, block) = (ty.lane_count(), 16 / ty.lane_bytes());
+    let (count, lanes_per_block) = (ty.lane_count(), 16 / ty.lane_bytes());
     let (kind, start, step) = (below(11), below(2 * count), below(5));
     let unit = 1 << below(count.ilog2());
-    let chosen: Vec<u32> = (0..count).map(|_| below(2 * count)).collect();
-    let lane = |lane: u32| {
-        let (any, in_block) = (chosen[lane as usize], lane / block * block);
-        let repeated = chosen[(lane % block) as usize];
+    let choices: Vec<u32> = (0..count).map(|_| below(2 * count)).collect();
+    let source_start = |choice: u32| choice / count * count;
+    let pick = |lane: u32| {
+        let choice = choices[lane as usize];
+        let in_own_block =
+            |choice| source_start(choice) + lane / lanes_per_block * lanes_per_block + choice % lanes_per_block;
         match kind {
-            0 => any,
-            1 => any % count,
-            2 => any / count * count + lane,
-            3 => any / count * count + in_block + any % block,
-            4 => repeated / count * count + in_block + repeated % block,
+            // Any lane of either source, and then of the first.
+            0 => choice,
+            1 => choice % count,
+            // A blend.
+            2 => source_start(choice) + lane,
+            // Lanes that stay in their blocks, and then alike in each block.
+            3 => in_own_block(choice),
+            4 => in_own_block(choices[(lane % lanes_per_block) as usize]),
+            // A stride.
             5 => start + lane * step,
+            // An interleaving.
             6 => lane % 2 * count + start / (count / 2) * (count / 2) + lane / 2,
-            7 => chosen[(lane / unit) as usize] / unit * unit + lane % unit,
+            // Whole units from anywhere.
+            7 => choices[(lane / unit) as usize] / unit * unit + lane % unit,
+            // A shift of each unit, with the second source shifted in.
             8 => (lane % unit + step) / unit * count + lane / unit * unit + (lane + step) % unit,
+            // A widening, which is an extension if the second source is zeros.
             9 if lane.is_multiple_of(unit) => lane / unit,
             9 => count,
+            // Each lane several times in a row.
             _ => start % count + lane / (step + 1),
         }
     };
-    let undefined = [0, 0, 0, 1, 3][below(5) as usize];
-    let defined = if below(4) == 0 { count / 2 } else { count };
-    (0..count)
-        .map(|at| if below(4) < undefined || at >= defined { ANY_LANE } else { (lane(at) % (2 * count)) as u16 })
-        .collect()
+    let undefined_quarters = [0, 0, 0, 1, 3][below(5) as usize];
+    let defined_lanes = if below(4) == 0 { count / 2 } else { count };
+    let mut pattern = Vec::new();
+    for lane in 0..count {
+        let is_undefined = below(4) < undefined_quarters || lane >= defined_lanes;
+        pattern.push(if is_undefined { ANY_LANE } else { (pick(lane) % (2 * count)) as u16 });
+    }
+    pattern
 }
 
 #[test]

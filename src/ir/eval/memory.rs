@@ -1,9 +1,9 @@
 //! The evaluator's address space: separate blocks, with a check on every access.
 
-use crate::ir::Machine;
 use std::collections::BTreeMap;
 
-const PAGE: u64 = Machine::PAGE_BYTES as u64;
+/// No machine's pages are smaller, so an access that is safe here is safe on all.
+const PAGE: u64 = 4096;
 /// What undefined bytes hold. As a pointer it is wild, and as a float it is absurd.
 pub(super) const GARBAGE: u8 = 0xdb;
 

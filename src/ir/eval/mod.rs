@@ -17,8 +17,6 @@ use rustc_hash::FxHashMap;
 const MOST_STEPS: u64 = 50_000_000;
 const MOST_DEPTH: u32 = 500;
 const MOST_BYTES: u64 = 1 << 28;
-/// The control word that a process starts with: round to nearest, and no exceptions.
-const DEFAULT_FLOAT_MODE: u64 = 0x1f80;
 
 /// Why a run ended without a result.
 #[derive(Debug)]
@@ -43,6 +41,7 @@ pub(crate) struct Evaluator<'m> {
     fused: bool,
     steps: u64,
     depth: u32,
+    /// Only kept, so that it can be read back. What its bits mean is the machine's affair.
     float_mode: u64,
 }
 
@@ -80,7 +79,7 @@ impl<'m> Evaluator<'m> {
                 memory.protect(address);
             }
         }
-        Ok(Self { module, memory, addresses, fused, steps: 0, depth: 0, float_mode: DEFAULT_FLOAT_MODE })
+        Ok(Self { module, memory, addresses, fused, steps: 0, depth: 0, float_mode: 0 })
     }
 
     pub(crate) fn call(&mut self, symbol: Symbol, args: Vec<Lanes>) -> Result<Vec<Lanes>, Halt> {

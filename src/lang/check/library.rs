@@ -6,12 +6,11 @@ use super::Checker;
 use super::overload_sets::Overload;
 use super::scopes::Author;
 use crate::ir::{Class, Combine, Locality, Mem, Op};
-use crate::kernel::Scalar;
 use crate::lang::lex::{self, Name, Token};
 use crate::lang::parse::{Parser, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
 use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility};
-use crate::lang::types::{Ty, Variability};
+use crate::lang::types::Variability;
 use crate::lang::{MathLibrary, stdlib};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
@@ -119,16 +118,19 @@ impl Checker<'_> {
         Some(call)
     }
 
-    fn option(&self, name: &str) -> Option<bool> {
+    /// A fact about the target or the command line, which the library reads as a constant.
+    fn option(&self, name: &str) -> Option<u32> {
         let options = self.options;
         Some(match name.strip_prefix("option_")? {
-            "math_system" => options.math_library == MathLibrary::System,
-            "math_fast" => options.math_library == MathLibrary::Fast,
-            "fast_math" => options.fast_math,
-            "has_fma" => options.has_fma,
-            "has_rdrand" => options.has_rdrand,
-            "windows" => options.windows,
-            "bsd" => options.bsd,
+            "math_system" => (options.math_library == MathLibrary::System).into(),
+            "math_fast" => (options.math_library == MathLibrary::Fast).into(),
+            "fast_math" => options.fast_math.into(),
+            "has_fma" => options.has_fma.into(),
+            "has_random_numbers" => options.has_random_numbers.into(),
+            "estimate_bits" => options.estimate_bits,
+            "flush_denormal_bits" => options.flush_denormal_bits,
+            "windows" => options.windows.into(),
+            "bsd" => options.bsd.into(),
             _ => return None,
         })
     }
@@ -139,8 +141,8 @@ impl Checker<'_> {
             return self.fail(span, "only the standard library can use `__builtin`");
         }
         let ty = self.type_name(ty).bound(Variability::Varying);
-        if let Some(holds) = self.option(&self.names[name]) {
-            return Expr::bits(Ty::uniform(Scalar::Bool), holds.into(), span);
+        if let Some(value) = self.option(&self.names[name]) {
+            return Expr::bits(ty, value.into(), span);
         }
         if let ("call_c", [syntax::Expr { kind: syntax::ExprKind::Name(symbol), .. }, args @ ..]) =
             (&self.names[name], args)

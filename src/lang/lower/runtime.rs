@@ -3,7 +3,7 @@
 use super::Lowerer;
 use super::places::{Location, Memory};
 use crate::ir::types::{I32, I64};
-use crate::ir::{Conv, FLUSH_DENORMALS, Op, Type, Value, Values};
+use crate::ir::{Conv, Op, Type, Value, Values};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
 use crate::lang::StandardOutput;
 use crate::lang::syntax::LAUNCH_DIMENSIONS;
@@ -235,7 +235,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return body(self);
         }
         let threads_mode = self.kernel.op(Op::GetFloatMode, I32, &[]);
-        let flushing = self.with_constant(BinaryOp::Or, Scalar::U32, threads_mode, FLUSH_DENORMALS);
+        let bits = self.cx.options.flush_denormal_bits.into();
+        let flushing = self.with_constant(BinaryOp::Or, Scalar::U32, threads_mode, bits);
         self.kernel.effect(Op::SetFloatMode, &[flushing]);
         let results = body(self);
         self.kernel.effect(Op::SetFloatMode, &[threads_mode]);

@@ -93,11 +93,16 @@ $V $T __product_error($V $T a, $V $T b, $V $T product) {
 @for T = float
 $V float rcp_fast($V float x) { return $rcp(x); }
 $V float rsqrt_fast($V float x) { return $rsqrt(x); }
-// One step of Newton's method. Where the estimate is zero or infinite, the step's factor is NaN or minus
-// infinity, and its bits are above those of 2.
+// One step of Newton's method, which doubles the bits that are right. Where the estimate is zero or infinite, the
+// step's factor is NaN or minus infinity, and its bits are above those of 2.
+$V float __refine_rsqrt($V float x, $V float y) {
+    return y * $bitcast($umin<uint32>($bitcast<uint32>(1.5f - x * y * (0.5f * y)), 0x40000000));
+}
 $V float rsqrt($V float x) {
     $V float y = $rsqrt(x);
-    return y * $bitcast($umin<uint32>($bitcast<uint32>(1.5f - x * y * (0.5f * y)), 0x40000000));
+    if (__builtin(uniform int, option_estimate_bits) < 11)
+        y = __refine_rsqrt(x, y);
+    return __refine_rsqrt(x, y);
 }
 @end
 @for T = double

@@ -112,7 +112,10 @@ void memory_barrier() { __builtin(void, fence); }
 uniform int64 clock() { return __builtin(uniform int64, clock); }
 
 // From here on, this thread flushes denormals to zero.
-void fastmath() { __builtin(void, set_float_mode, __builtin(uniform int, get_float_mode) | 0x8040); }
+void fastmath() {
+    uniform int flushing = __builtin(uniform int, option_flush_denormal_bits);
+    __builtin(void, set_float_mode, __builtin(uniform int, get_float_mode) | flushing);
+}
 
 // The numbers are ALL_PROCESSOR_GROUPS and _SC_NPROCESSORS_ONLN.
 uniform int num_cores() {

@@ -22,7 +22,7 @@ $V float frandom($V RNGState * uniform state) { return $bitcast<float>(random(st
 
 @for T = int16, int32, int64
 uniform bool rdrand(uniform $T * uniform to) {
-    if (!__builtin(uniform bool, option_has_rdrand))
+    if (!__builtin(uniform bool, option_has_random_numbers))
         return false;
     return __builtin(uniform bool, random, to);
 }

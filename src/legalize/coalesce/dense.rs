@@ -19,7 +19,6 @@ use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_dow
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-const PAGE: i64 = Machine::PAGE_BYTES as i64;
 const BLOCK: i64 = Machine::BLOCK_BYTES as i64;
 
 #[derive(Clone, Copy)]
@@ -47,7 +46,9 @@ impl Dense {
         let span = span(fields);
         let (width, register) = (span.end - span.start, i64::from(machine.vector_bytes));
         // Further apart, each lane is an access of its own anyway, and a gap might hold a whole page.
-        if sorted.windows(2).any(|pair| pair[1].abs_diff(pair[0]) > PAGE as u64 / 4) || width > PAGE / 4 {
+        let quarter_page = machine.page_bytes / 4;
+        if sorted.windows(2).any(|pair| pair[1].abs_diff(pair[0]) > quarter_page.into()) || width > quarter_page.into()
+        {
             return None;
         }
         let size = fields[0].size();

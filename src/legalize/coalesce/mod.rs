@@ -26,7 +26,7 @@ use crate::analysis::alias::Aliases;
 use crate::analysis::bounds;
 use crate::analysis::lanes::{LaneAnalysis, Terms};
 use crate::ir::types::I8;
-use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Machine, Mem, Op, Value, Values};
+use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Mem, Op, Value, Values};
 use crate::opt::Context;
 use crate::opt::address_builder::{AddressBuilder, Consumer};
 use addresses::{LaneAddresses, Scalars};
@@ -113,7 +113,7 @@ impl Coalescer<'_, '_> {
         if group.is_load
             && is_constant
             && self.func.constant_of(group.mask) == Some(1)
-            && extent.end.abs_diff(extent.start) < Machine::PAGE_BYTES.into()
+            && extent.end.abs_diff(extent.start) < self.cx.machine.page_bytes.into()
         {
             let from = |offset: i64| group.address.offset.wrapping_add(offset);
             self.read.insert(group.address.terms.clone(), (block, from(extent.start)..from(extent.end)));

@@ -19,7 +19,7 @@ impl Expander<'_> {
                 let flipped = self.binary(Op::Xor, a, sign);
                 self.binary(Op::Sub, flipped, sign)
             }
-            Op::Mul => self.multiply_bytes(a, b),
+            Op::Mul if ty.lane_bits() == 8 => self.multiply_bytes(a, b),
             Op::MulHiS | Op::MulHiU => self.multiply_high(op == Op::MulHiS, a, b),
             Op::AddSatU => {
                 let room = self.unary(Op::Not, a);
