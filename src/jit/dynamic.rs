@@ -1,4 +1,8 @@
-//! Kernels that are called through their clustered entry, with arguments that are checked at run time.
+//! Kernels that are called with arguments that are checked at run time.
+//!
+//! Rust cannot make a call whose signature it learns only at run time. So each export has a second, *clustered* entry,
+//! which takes its pointers and then the address of a block that holds all its other arguments. Every such entry takes
+//! only words, and one call with enough of them suits them all.
 
 use super::Module;
 use crate::emit::bindings::rust_type;
@@ -39,17 +43,14 @@ impl<'m> DynamicKernel<'m> {
         let interface = &module.unit.interface;
         let index = interface.find_export(name).map_err(Error::new)?;
         let (export, reflection) = (&interface.exports[index], &module.entries[index].reflection);
-        let refusal = match module.entries[index].symbol {
-            _ if reflection.arguments.iter().any(|argument| argument.new_position >= WORDS) => {
-                "takes too many pointers"
-            }
-            None if export.in_header => "returns a struct",
-            None => "is not `export`",
-            Some(symbol) => {
-                return Ok(Self { address: module.address(symbol).expose_provenance(), reflection, export, interface });
-            }
+        let refuse = |reason: &str| Err(Error::new(format!("`{name}` has no dynamic call, as it {reason}")));
+        if reflection.arguments.iter().any(|argument| argument.new_position >= WORDS) {
+            return refuse("takes too many pointers");
+        }
+        let Some(symbol) = module.entries[index].symbol else {
+            return refuse(if export.in_header { "returns a struct" } else { "is not `export`" });
         };
-        Err(Error::new(format!("`{name}` has no dynamic call, as it {refusal}")))
+        Ok(Self { address: module.address(symbol).expose_provenance(), reflection, export, interface })
     }
 
     /// The kernel's arguments.
@@ -101,17 +102,24 @@ impl<'m> DynamicKernel<'m> {
     pub unsafe fn call_named(&self, args: &[(&str, Value)]) -> Result<Option<Value<'static>>, Error> {
         let mut ordered = vec![None; self.export.params.len()];
         for (name, value) in args {
-            if ordered[self.export.find_param(name).map_err(Error::new)?].replace(value.clone()).is_some() {
+            let position = self.export.find_param(name).map_err(Error::new)?;
+            if ordered[position].is_some() {
                 return Err(Error::new(format!("`{name}` of `{}` is given twice", self.export.name)));
             }
+            ordered[position] = Some(value.clone());
         }
-        let given = ordered.into_iter().zip(&self.export.params).map(|(value, param)| {
-            value.ok_or_else(|| Error::new(format!("`{}` of `{}` is not given", param.name, self.export.name)))
-        });
+        let mut values = Vec::new();
+        for (value, param) in ordered.into_iter().zip(&self.export.params) {
+            let Some(value) = value else {
+                return Err(Error::new(format!("`{}` of `{}` is not given", param.name, self.export.name)));
+            };
+            values.push(value);
+        }
         // SAFETY: the caller's promise is the same.
-        unsafe { self.call(&given.collect::<Result<Vec<_>, _>>()?) }
+        unsafe { self.call(&values) }
     }
 
+    /// Calls the entry with each word as an argument of its own.
     unsafe fn enter<R>(&self, words: [u64; WORDS]) -> R {
         macro_rules! call_with {
             ($($index:literal)*) => {

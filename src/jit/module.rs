@@ -46,14 +46,17 @@ impl Module {
         Ok(module)
     }
 
+    /// Appends each function's address, size and name to the file in which `perf` looks for those of JIT code.
     fn tell_perf(&self) -> Result<(), Error> {
-        let lines = self.codes.iter().filter_map(|(symbol, code)| {
-            let (size, name) = (code.as_ref()?.bytes.len(), &self.unit.module.symbols[symbol].name);
-            Some(format!("{:x} {size:x} {name}\n", self.address(symbol).addr()))
-        });
+        let mut lines = String::new();
+        for (symbol, decl) in &self.unit.module.symbols {
+            if let Some(code) = &self.codes[symbol] {
+                lines += &format!("{:x} {:x} {}\n", self.address(symbol).addr(), code.bytes.len(), decl.name);
+            }
+        }
         let path = format!("/tmp/perf-{}.map", std::process::id());
         let file = std::fs::File::options().create(true).append(true).open(&path);
-        let written = file.and_then(|mut file| file.write_all(lines.collect::<String>().as_bytes()));
+        let written = file.and_then(|mut file| file.write_all(lines.as_bytes()));
         written.map_err(|error| Error::io("write", path.as_ref(), &error))
     }
 

@@ -12,6 +12,7 @@ use crate::isa::x86::shuffle::{self, Bytes, Domain, Plan, Planner};
 impl Selector<'_> {
     pub(super) fn cross_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
         let (from, size) = (self.ty(args[0]), operation_size(ty));
+        // These are the first operand and the last, which are the same if there is only one.
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
         Ok(match op {
             Op::Bitcast => match (class_of(from), class_of(ty)) {
@@ -36,6 +37,7 @@ impl Selector<'_> {
                 self.shuffle(ty, self.domain(args[0]), [a, b], self.func.pattern(pattern).iter().copied())
             }
             Op::Permute if size == 16 => self.binary(Vpermilps, size, a, b),
+            // Unlike `vpermilps`, these take the indices first.
             Op::Permute => {
                 self.binary(if self.domain(args[0]) == Domain::Float { Vpermps } else { Vpermd }, size, b, a)
             }

@@ -59,8 +59,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn mask_operation(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
+        // These are the first operand and the last, which are the same if there is only one.
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        let not_b = self.known.complements.get(&b).copied();
         Ok(match op {
             Op::Any | Op::All => {
                 let condition = self.test_mask(op, args[0]);
@@ -73,7 +73,8 @@ impl Selector<'_> {
             Op::Splat => self.mask_of_condition(args[0]),
             Op::Icmp(cc) => self.compare_integer_lanes(cc, args[0], args[1]),
             Op::Fcmp(cc) => self.compare_float_lanes(cc, args[0], args[1]),
-            Op::And if let Some(not_b) = not_b => self.binary(Kandnq, 16, not_b, a),
+            // `kandn` complements its first operand, which saves a `knot`.
+            Op::And if let Some(&original) = self.known.complements.get(&b) => self.binary(Kandnq, 16, original, a),
             Op::And => self.binary(Kandq, 16, a, b),
             Op::AndNot => self.binary(Kandnq, 16, b, a),
             Op::Or => self.binary(Korq, 16, a, b),
@@ -87,6 +88,7 @@ impl Selector<'_> {
                 let mask = if self.ty(args[0]).is_mask() { a } else { self.mask_of_condition(args[0]) };
                 self.select_mask_bits(mask, self.reg(args[1]), self.reg(args[2]))
             }
+            // The bits above a mask may be anything, so its first part is the mask itself.
             Op::Part(0) => a,
             Op::Part(index) => self.unary_imm(Kshiftrq, 16, a, i32::from(index) * ty.lane_count() as i32),
             Op::Concat => self.concat_masks(ty.lane_count() / 2, a, b),

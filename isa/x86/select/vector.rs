@@ -106,6 +106,7 @@ impl Selector<'_> {
 
     pub(super) fn lanewise(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
         let size = operation_size(ty);
+        // These are the first operand and the last, which are the same if there is only one.
         let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
         let single_instruction = match float_opcodes(op) {
             Some(opcodes) => Some(by_float(ty, opcodes)),
