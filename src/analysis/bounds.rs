@@ -1,7 +1,7 @@
 //! Where an address lies in a stack slot or a variable of known size.
 
 use super::lanes::Linear;
-use crate::ir::{Definition, Func, Module, Op, Value};
+use crate::ir::{Access, Definition, Func, Module, Op, Value};
 use std::ops::Range;
 
 /// Any distance inside an object of this size fits 32 bits with room to spare. A larger one has no [`Bounds`].
@@ -30,7 +30,7 @@ impl Bounds {
 }
 
 /// The bytes of the slot or the variable whose address this is.
-pub(crate) fn object_size(func: &Func, module: &Module, address: Value) -> Option<i64> {
+fn object_size(func: &Func, module: &Module, address: Value) -> Option<i64> {
     match func.op_of(address) {
         Op::StackAddr(slot) => Some(func.slot_size(slot).into()),
         Op::SymbolAddr(symbol) => match &module.symbols[symbol].definition {
@@ -38,6 +38,14 @@ pub(crate) fn object_size(func: &Func, module: &Module, address: Value) -> Optio
             _ => None,
         },
         _ => None,
+    }
+}
+
+/// Whether all that an access may touch is inside a slot or a variable, so that it cannot fault wherever it is made.
+pub(crate) fn cannot_fault(func: &Func, module: &Module, access: &Access) -> bool {
+    match (access.bytes(func), object_size(func, module, access.address)) {
+        (Some(bytes), Some(size)) => bytes.start >= 0 && bytes.end <= size,
+        _ => false,
     }
 }
 

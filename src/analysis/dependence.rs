@@ -9,9 +9,11 @@
 //! ```
 
 use super::alias::{self, Aliases, Relation};
+use super::calls::{Calls, Touches};
 use super::lanes::{LaneAnalysis, Linear, gcd};
-use crate::ir::{Access, Func, Origin};
+use crate::ir::{Access, Func, Inst, Origin};
 use std::ops::Range;
+use std::rc::Rc;
 
 /// The bytes that an access may touch.
 #[derive(Clone)]
@@ -27,7 +29,7 @@ impl<'a> Footprint<'a> {
         Self { origin: alias::origin(func, access), address, bytes: 0..access.size(func) }
     }
 
-    pub(crate) fn may_overlap(&self, func: &Func, aliases: &Aliases, other: &Footprint) -> bool {
+    fn may_overlap(&self, func: &Func, aliases: &Aliases, other: &Footprint) -> bool {
         let relation = aliases.relation(self.origin, other.origin);
         if relation == Relation::Apart {
             return false;
@@ -74,16 +76,72 @@ impl<'a> Footprint<'a> {
     }
 }
 
-/// Whether two accesses may touch the same bytes. Their addresses are taken apart only if nothing simpler tells.
-pub(crate) fn may_overlap(func: &Func, aliases: &Aliases, lanes: &mut LaneAnalysis, a: &Access, b: &Access) -> bool {
-    if a.address == b.address
-        && let (Some(first), Some(second)) = (a.bytes(func), b.bytes(func))
-    {
-        return first.start < second.end && second.start < first.end;
+/// What an instruction does to memory.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect {
+    Access(Access),
+    /// A call or another barrier. It can reach anything but a private slot.
+    Opaque(Touches),
+}
+
+impl Effect {
+    /// `None` for an instruction that touches no memory.
+    pub(crate) fn of(func: &Func, calls: &Calls, inst: Inst) -> Option<Self> {
+        match (func.access(inst), calls.touches(func, inst)) {
+            (Some(access), _) => Some(Self::Access(access)),
+            (None, Touches::NOTHING) => None,
+            (None, touches) => Some(Self::Opaque(touches)),
+        }
     }
-    if !aliases.may_meet(alias::origin(func, a), alias::origin(func, b)) {
-        return false;
+
+    pub(crate) fn may_write(&self) -> bool {
+        match self {
+            Self::Access(access) => access.is_write(),
+            Self::Opaque(touches) => touches.writes,
+        }
     }
-    let (first, second) = (lanes.address(func, a), lanes.address(func, b));
-    Footprint::new(func, a, &first).may_overlap(func, aliases, &Footprint::new(func, b, &second))
+
+    pub(crate) fn origin(&self, func: &Func) -> Origin {
+        match self {
+            Self::Access(access) => alias::origin(func, access),
+            Self::Opaque(_) => Origin::Unknown,
+        }
+    }
+}
+
+/// Answers for one function, as it was when this was made.
+pub(crate) struct Dependences<'m> {
+    pub(crate) aliases: Rc<Aliases<'m>>,
+    pub(crate) lanes: LaneAnalysis,
+}
+
+impl Dependences<'_> {
+    /// Whether an effect may touch any byte that an access does. Addresses are taken apart only if nothing simpler tells.
+    pub(crate) fn may_overlap(&mut self, func: &Func, effect: &Effect, access: &Access) -> bool {
+        if self.aliases.reads_constant(func, access) {
+            return false;
+        }
+        if let Effect::Access(other) = effect
+            && other.address == access.address
+            && let (Some(first), Some(second)) = (other.bytes(func), access.bytes(func))
+        {
+            return first.start < second.end && second.start < first.end;
+        }
+        if !self.aliases.may_meet(effect.origin(func), alias::origin(func, access)) {
+            return false;
+        }
+        let address = self.lanes.address(func, access);
+        self.may_touch(func, effect, &Footprint::new(func, access, &address))
+    }
+
+    pub(crate) fn may_touch(&mut self, func: &Func, effect: &Effect, footprint: &Footprint) -> bool {
+        match effect {
+            Effect::Opaque(_) => !self.aliases.is_private(footprint.origin),
+            Effect::Access(access) if self.aliases.reads_constant(func, access) => false,
+            Effect::Access(access) => {
+                let address = self.lanes.address(func, access);
+                Footprint::new(func, access, &address).may_overlap(func, &self.aliases, footprint)
+            }
+        }
+    }
 }

@@ -10,7 +10,7 @@ use crate::ir::types::F32;
 use crate::ir::{Block, Cfg, Func, Inst, Module, Op, Type, TypeExt};
 use cranelift_entity::SecondaryMap;
 
-/// Whether any function of a module sets the mode. If none does, calls are taken to keep it, as C's conventions ask.
+/// Whether any function of a module sets the mode.
 pub(crate) fn is_ever_set(module: &Module) -> bool {
     module.functions().any(|(_, func)| func.each_inst().any(|inst| func.op(inst) == Op::SetFloatMode))
 }

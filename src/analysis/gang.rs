@@ -14,13 +14,14 @@
 //! ```
 
 use super::alias::{self, Aliases, Relation};
-use super::calls::SelfContained;
+use super::calls::{self, Calls, Touches};
+use super::counters::Counting;
 use super::dependence::Footprint;
-use super::invariance::is_invariant;
 use super::lane_slots;
 use super::lanes::{Addressing, LaneAnalysis, Linear};
 use crate::ir::{Access, Cfg, Func, Inst, Loop, Loops, Module, Op, StackSlot, TypeExt, Value};
 use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 /// Each write of a loop is compared with each access, so a loop with more of those than this is given up on.
 const MOST_ACCESSES: usize = 1024;
@@ -33,9 +34,9 @@ pub(crate) enum Verdict {
 }
 
 /// Judges all loops of a function whose accesses have their origins, and whose tails have not been peeled.
-pub(crate) fn judge(func: &Func, module: &Module, addressing: Addressing, callees: &SelfContained) -> Verdict {
+pub(crate) fn judge(func: &Func, module: &Module, addressing: Addressing, calls: &Calls) -> Verdict {
     let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+    let loops = Rc::new(Loops::new(func, &cfg));
     let is_marker = |inst: Inst| func.op(inst) == Op::WholeGang;
     let is_foreach = |this: &Loop| func.insts(loops.all[*this].header).any(is_marker);
     let foreach_loops: Vec<Loop> = loops.all.keys().filter(is_foreach).collect();
@@ -43,10 +44,10 @@ pub(crate) fn judge(func: &Func, module: &Module, addressing: Addressing, callee
         return Verdict::Blind(Vec::new());
     }
     let aliases = Aliases::new(func, &cfg, module);
-    let mut lanes = LaneAnalysis::new(&loops, addressing);
+    let mut lanes = LaneAnalysis::new(loops.clone(), addressing);
     let lane_slots = lane_slots::find(func, module, &aliases, &mut lanes);
-    let mut judge = Judge { func, loops: &loops, aliases, lanes, lane_slots, callees, must_differ: Vec::new() };
-    if !foreach_loops.into_iter().all(|this| judge.is_blind(this)) {
+    let mut judge = Judge { func, aliases, lanes, lane_slots, calls, must_differ: Vec::new() };
+    if !foreach_loops.into_iter().all(|this| judge.is_blind(&Counting::new(func, &cfg, &loops, this))) {
         return Verdict::Observes;
     }
     judge.must_differ.sort_unstable();
@@ -56,17 +57,16 @@ pub(crate) fn judge(func: &Func, module: &Module, addressing: Addressing, callee
 
 struct Judge<'a> {
     func: &'a Func,
-    loops: &'a Loops,
     aliases: Aliases<'a>,
-    lanes: LaneAnalysis<'a>,
+    lanes: LaneAnalysis,
     lane_slots: FxHashMap<Inst, StackSlot>,
-    callees: &'a SelfContained,
+    calls: &'a Calls,
     must_differ: Vec<(Value, Value)>,
 }
 
 impl Judge<'_> {
-    fn is_blind(&mut self, this: Loop) -> bool {
-        let (func, data) = (self.func, &self.loops.all[this]);
+    fn is_blind(&mut self, counting: &Counting) -> bool {
+        let (func, data) = (self.func, &counting.loops.all[counting.this]);
         // Any other parameter is something that one round leaves for the next.
         let &[counter] = func.params(data.header) else { return false };
         let mut accesses = Vec::new();
@@ -76,18 +76,18 @@ impl Judge<'_> {
             match func.access(inst) {
                 Some(access) if self.lane_slots.contains_key(&inst) || self.aliases.reads_constant(func, &access) => {}
                 Some(access) => accesses.push((access, self.lanes.address(func, &access))),
-                None if self.callees.may_touch_memory(func, inst) => return false,
-                None => {}
+                None if self.calls.touches(func, inst) == Touches::NOTHING || calls::never_returns(func, inst) => {}
+                None => return false,
             }
         }
         if markers > 1 || accesses.len() > MOST_ACCESSES {
             return false;
         }
         for (write, address) in accesses.iter().filter(|(access, _)| access.is_write()) {
-            let Some(stride) = self.stride(this, counter, write, address) else { return false };
+            let Some(stride) = self.stride(counting, counter, write, address) else { return false };
             for (other, other_address) in &accesses {
                 let relation = self.aliases.relation(alias::origin(func, write), alias::origin(func, other));
-                let is_in_record = self.stride(this, counter, other, other_address) == Some(stride)
+                let is_in_record = self.stride(counting, counter, other, other_address) == Some(stride)
                     && share_record(func, (write, address), (other, other_address), relation, stride);
                 match relation {
                     Relation::Apart => {}
@@ -101,13 +101,13 @@ impl Judge<'_> {
     }
 
     /// How many bytes an access moves by from one iteration to the next, if nothing else moves it.
-    fn stride(&self, this: Loop, counter: Value, access: &Access, address: &Linear) -> Option<i64> {
+    fn stride(&self, counting: &Counting, counter: Value, access: &Access, address: &Linear) -> Option<i64> {
         let (func, ty) = (self.func, self.func.ty(access.data));
         let mut stride = 0i64;
         for term in address.all_terms() {
             if term.value == counter {
                 stride = stride.wrapping_add(term.factor);
-            } else if term.is_varying(func) || !is_invariant(func, self.loops, this, term.value) {
+            } else if term.is_varying(func) || !counting.is_invariant(func, term.value) {
                 return None;
             }
         }

@@ -4,27 +4,39 @@
 //! | --- | --- |
 //! | Which object does a pointer point into? | [`origins`] |
 //! | Can accesses with these origins meet at all? | [`alias`] |
-//! | Can these two accesses touch the same bytes? | [`dependence`] |
-//! | How do the lanes of an address lie? | [`lanes`] |
+//! | Can these two instructions touch the same bytes? | [`dependence`] |
 //! | Where in its object is an address? | [`bounds`] |
-//! | Does each lane keep to its own bytes of a slot? | [`lane_slots`] |
-//! | Is a value the same on every trip of a loop? | [`invariance`] |
-//! | What can an integer be? | [`range`] |
+//! | What does a call read and write? | [`calls`] |
+//! | What can an integer be? | [`range`], [`known_bits`] |
+//! | How does a loop count? | [`counters`], [`trip_count`] |
+//! | How do the lanes of an address lie? | [`lanes`] |
+//! | Are the lanes of a value equal, or in fixed steps? | [`uniformity`] |
+//! | Which lanes of a value matter? | [`demand`], [`lane_slots`] |
+//! | Does one mask lie inside another? | [`masks`] |
 //! | Do two float operations run in the same mode? | [`float_mode`] |
-//! | What does a call touch? | [`calls`] |
 //! | Can a `foreach` tell which iterations share a gang? | [`gang`] |
+//!
+//! [`cache`] keeps those that several passes share, for as long as they hold.
 
 pub(crate) mod alias;
 pub(crate) mod bounds;
+pub(crate) mod cache;
 pub(crate) mod calls;
+pub(crate) mod counters;
+pub(crate) mod demand;
 pub(crate) mod dependence;
 pub(crate) mod float_mode;
 pub(crate) mod gang;
-pub(crate) mod invariance;
+pub(crate) mod known_bits;
 pub(crate) mod lane_slots;
 pub(crate) mod lanes;
+pub(crate) mod masks;
 pub(crate) mod origins;
 pub(crate) mod range;
+#[cfg(test)]
+mod tests;
+pub(crate) mod trip_count;
+pub(crate) mod uniformity;
 
 /// A round of an analysis takes a fact once round each loop. Variables that each take the next one's
 /// value need a round apiece, so past this many an analysis gives up.

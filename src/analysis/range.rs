@@ -1,11 +1,14 @@
 //! The interval that an integer stays in, in every lane, found by looking a few operations back.
+//!
+//! An operation's exact result lies between what its operands' extremes give. If all of that interval fits the
+//! type, nothing wraps and it is the range. Otherwise the value can be anything.
 
 use crate::ir::types::I8;
-use crate::ir::{Func, IntCC, Op, Type, TypeExt, Value};
+use crate::ir::{Func, IntCC, Node, Type, TypeExt, Value};
 
 /// How many operations back a range is followed, and a condition.
-const DEPTH: u32 = 6;
-const CONDITION_DEPTH: u32 = 4;
+const MOST_DEPTH: u32 = 6;
+const MOST_CONDITION_DEPTH: u32 = 4;
 
 /// Both ends are signed and included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,26 +17,32 @@ pub(crate) struct Range {
     pub(crate) high: i64,
 }
 
-/// Whether a scalar is known to be 0 or 1.
+/// Whether a value is a scalar that is known to be 0 or 1.
 pub(crate) fn is_condition(func: &Func, value: Value) -> bool {
-    fn within(func: &Func, value: Value, depth: u32) -> bool {
-        let (op, args) = func.view(value);
-        let holds = |&arg: &Value| depth > 0 && within(func, arg, depth - 1);
-        match op {
-            Op::Icmp(_) | Op::Fcmp(_) | Op::Any | Op::All | Op::Const(0 | 1) => true,
-            Op::And => args.iter().any(holds),
-            Op::AndNot | Op::WholeGang => holds(&args[0]),
-            Op::Or | Op::Xor => args.iter().all(holds),
-            Op::Select => args[1..].iter().all(holds),
-            _ => false,
+    func.ty(value) == I8 && is_zero_or_one(func, value, MOST_CONDITION_DEPTH)
+}
+
+fn is_zero_or_one(func: &Func, value: Value, depth: u32) -> bool {
+    let holds = |operand: Value| depth > 0 && is_zero_or_one(func, operand, depth - 1);
+    match func.node_of(value) {
+        Node::Icmp { .. } | Node::Fcmp { .. } | Node::Any { .. } | Node::All { .. } | Node::Const { bits: 0 | 1 } => {
+            true
         }
+        Node::And { a, b } => holds(a) || holds(b),
+        Node::AndNot { a, .. } | Node::WholeGang { condition: a, .. } => holds(a),
+        Node::Or { a, b } | Node::Xor { a, b } | Node::Select { taken: a, other: b, .. } => holds(a) && holds(b),
+        _ => false,
     }
-    func.ty(value) == I8 && within(func, value, CONDITION_DEPTH)
 }
 
 impl Range {
     pub(crate) fn of(func: &Func, value: Value) -> Self {
-        Self::search(func, value, DEPTH)
+        Search { func, depth: MOST_DEPTH }.range(value)
+    }
+
+    /// The range of an operation's exact result, before it wraps to its type, if that is known.
+    pub(crate) fn before_wrapping(func: &Func, value: Value) -> Option<Self> {
+        Search { func, depth: MOST_DEPTH }.exact(value)
     }
 
     fn whole(ty: Type) -> Self {
@@ -41,89 +50,22 @@ impl Range {
         Self { low: !high, high }
     }
 
-    fn search(func: &Func, value: Value, depth: u32) -> Self {
-        let ty = func.ty(value);
-        let found = func.def(value).filter(|_| depth > 0).and_then(|inst| {
-            let op = func.op(inst);
-            match op {
-                Op::Const(bits) => Some(Self { low: ty.signed(bits), high: ty.signed(bits) }),
-                Op::Vconst(_) => {
-                    let lanes = func.constant_lanes(value)?.into_iter().map(|bits| ty.signed(bits));
-                    Some(Self { low: lanes.clone().min()?, high: lanes.max()? })
-                }
-                Op::Splat => Some(Self::search(func, func.arg(inst, 0), depth)),
-                _ => Self::of_operation(func, op, ty, &func.args(inst), depth - 1),
-            }
-        });
-        found.filter(|range| range.fits(ty)).unwrap_or(Self::whole(ty))
+    fn up_to(high: i64) -> Self {
+        Self { low: 0, high }
     }
 
-    /// The range of an operation's exact result, before it wraps to its type.
-    pub(crate) fn before_wrapping(func: &Func, value: Value) -> Option<Self> {
-        let (op, args) = func.view(value);
-        Self::of_operation(func, op, func.ty(value), &args, DEPTH)
-    }
-
-    fn of_operation(func: &Func, op: Op, ty: Type, args: &[Value], depth: u32) -> Option<Self> {
-        let arg = |index: usize| Self::search(func, args[index], depth);
-        // An operand that could be anything settles most operations, without a look at the other.
-        let bounded = |index: usize| Some(arg(index)).filter(|&range| range != Self::whole(ty));
-        let natural = |index: usize| Some(arg(index)).filter(|range| range.is_natural());
-        let up_to = |high: i64| Self { low: 0, high };
-        let bits = i64::from(ty.lane_bits());
-        let count = || Some(arg(1)).filter(|count| count.is_within(0, bits - 1));
-        match op.wrapping() {
-            Op::Icmp(_) | Op::Fcmp(_) | Op::Any | Op::All if ty == I8 => Some(up_to(1)),
-            Op::Clz | Op::Ctz | Op::Popcnt => Some(up_to(bits)),
-            Op::MaskBits => Some(up_to(1i64.checked_shl(func.ty(args[0]).lane_count()).filter(|&end| end > 0)? - 1)),
-            Op::ExtS | Op::Narrow if args.len() == 1 => Some(arg(0)),
-            Op::ExtU => Some(natural(0).unwrap_or(up_to(func.ty(args[0]).lane_ones() as i64))),
-            Op::Extract(_) | Op::ExtractAt | Op::Part(_) | Op::Permute => Some(arg(0)),
-            Op::Add => bounded(0)?.corners(arg(1), i64::checked_add),
-            Op::Sub => bounded(0)?.corners(arg(1), i64::checked_sub),
-            Op::Mul => bounded(0)?.corners(arg(1), i64::checked_mul),
-            Op::Neg => up_to(0).corners(arg(0), i64::checked_sub),
-            Op::Abs => bounded(0).and_then(|a| Some(up_to(a.high.max(a.low.checked_neg()?)))),
-            Op::Shl => bounded(0)?.corners(count()?, |a, count| a.checked_mul(2i64.checked_pow(count as u32)?)),
-            Op::ShrS => arg(0).corners(count()?, |a, count| Some(a >> count)),
-            Op::ShrU => {
-                let (count, a) = (count()?, arg(0));
-                let high = if a.is_natural() { a.high as u64 } else { ty.lane_ones() };
-                Some(up_to(i64::try_from(high >> count.low).ok()?))
-            }
-            Op::And => match natural(1) {
-                Some(b) => Some(up_to(natural(0).map_or(b.high, |a| a.high.min(b.high)))),
-                None => Some(up_to(natural(0)?.high)),
-            },
-            Op::Or | Op::Xor => {
-                let high = natural(0)?.high | natural(1)?.high;
-                Some(up_to(u64::MAX.checked_shr(high.leading_zeros()).unwrap_or(0) as i64))
-            }
-            Op::MinS => arg(0).corners(arg(1), |a, b| Some(a.min(b))),
-            Op::MaxS => arg(0).corners(arg(1), |a, b| Some(a.max(b))),
-            Op::MinU => Some(up_to(natural(1).or_else(|| natural(0))?.high)),
-            Op::MaxU => natural(0)?.corners(natural(1)?, |a, b| Some(a.max(b))),
-            Op::RemU => Some(up_to(Some(arg(1)).filter(|divisor| divisor.low > 0)?.high - 1)),
-            Op::DivU => natural(0)?.corners(Some(arg(1)).filter(|divisor| divisor.low > 0)?, i64::checked_div),
-            Op::Select => {
-                let (a, b) = (bounded(1)?, arg(2));
-                Some(Self { low: a.low.min(b.low), high: a.high.max(b.high) })
-            }
-            _ => None,
-        }
-    }
-
-    /// The range of an operation whose extremes come from its operands' extremes.
+    /// The range of an operation whose extremes come from its operands' extremes. `None` is for an overflow.
     fn corners(self, other: Self, apply: impl Fn(i64, i64) -> Option<i64>) -> Option<Self> {
-        let values = [
+        let [a, b, c, d] = [
             apply(self.low, other.low)?,
             apply(self.low, other.high)?,
             apply(self.high, other.low)?,
             apply(self.high, other.high)?,
         ];
-        Some(Self { low: values.into_iter().min()?, high: values.into_iter().max()? })
+        Some(Self { low: a.min(b).min(c).min(d), high: a.max(b).max(c).max(d) })
     }
 
+    /// Whether it has no negative number.
     pub(crate) fn is_natural(self) -> bool {
         self.low >= 0
     }
@@ -141,14 +83,140 @@ impl Range {
     /// The result of a comparison, if the ranges settle it.
     pub(crate) fn compare(self, cc: IntCC, other: Self) -> Option<bool> {
         use IntCC::*;
-        let below = |a: Self, b: Self| (a.high < b.low || a.low >= b.high).then_some(a.high < b.low);
         match cc {
             Equal | NotEqual => (self.high < other.low || other.high < self.low).then_some(cc == NotEqual),
             _ if cc == cc.unsigned() && !(self.is_natural() && other.is_natural()) => None,
-            SignedLessThan | UnsignedLessThan => below(self, other),
-            SignedGreaterThan | UnsignedGreaterThan => below(other, self),
-            SignedGreaterThanOrEqual | UnsignedGreaterThanOrEqual => below(self, other).map(|holds| !holds),
-            SignedLessThanOrEqual | UnsignedLessThanOrEqual => below(other, self).map(|holds| !holds),
+            SignedLessThan | UnsignedLessThan => self.is_below(other),
+            SignedGreaterThan | UnsignedGreaterThan => other.is_below(self),
+            SignedGreaterThanOrEqual | UnsignedGreaterThanOrEqual => self.is_below(other).map(|holds| !holds),
+            SignedLessThanOrEqual | UnsignedLessThanOrEqual => other.is_below(self).map(|holds| !holds),
+        }
+    }
+
+    fn is_below(self, other: Self) -> Option<bool> {
+        if self.high < other.low {
+            Some(true)
+        } else if self.low >= other.high {
+            Some(false)
+        } else {
+            None
+        }
+    }
+}
+
+/// A look back from a value. Its methods give `None` where nothing is known.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    func: &'a Func,
+    /// How many more operations it may look through.
+    depth: u32,
+}
+
+impl Search<'_> {
+    fn range(self, value: Value) -> Range {
+        let ty = self.func.ty(value);
+        let exact = match self.func.signed_constant_of(value) {
+            Some(number) => Some(Range { low: number, high: number }),
+            None if self.depth == 0 => None,
+            None => Self { depth: self.depth - 1, ..self }.exact(value),
+        };
+        exact.filter(|range| range.fits(ty)).unwrap_or(Range::whole(ty))
+    }
+
+    /// An operand that could be anything settles most operations, without a look at the other.
+    fn bounded(self, value: Value) -> Option<Range> {
+        Some(self.range(value)).filter(|&range| range != Range::whole(self.func.ty(value)))
+    }
+
+    fn natural(self, value: Value) -> Option<Range> {
+        Some(self.range(value)).filter(|range| range.is_natural())
+    }
+
+    fn positive(self, value: Value) -> Option<Range> {
+        Some(self.range(value)).filter(|range| range.low > 0)
+    }
+
+    /// The range of a shift's count, if it is always less than the bits of a lane of `ty`.
+    fn count(self, count: Value, ty: Type) -> Option<Range> {
+        Some(self.range(count)).filter(|range| range.is_within(0, i64::from(ty.lane_bits()) - 1))
+    }
+
+    /// The range of the operation that gives a value, as if its type had any number of bits.
+    fn exact(self, value: Value) -> Option<Range> {
+        let (func, ty) = (self.func, self.func.ty(value));
+        let (op, args) = func.view(value);
+        match Node::new(op.wrapping(), &args) {
+            Node::Vconst { .. } => {
+                let lanes = func.constant_lanes(value)?.into_iter().map(|bits| ty.signed(bits));
+                Some(Range { low: lanes.clone().min()?, high: lanes.max()? })
+            }
+            Node::Splat { scalar } => Some(Self { depth: self.depth + 1, ..self }.range(scalar)),
+            Node::Icmp { .. } | Node::Fcmp { .. } | Node::Any { .. } | Node::All { .. } if ty == I8 => {
+                Some(Range::up_to(1))
+            }
+            Node::Clz { .. } | Node::Ctz { .. } | Node::Popcnt { .. } => Some(Range::up_to(ty.lane_bits().into())),
+            Node::MaskBits { mask } => Some(Range::up_to(2i64.checked_pow(func.ty(mask).lane_count())? - 1)),
+            Node::ExtS { value } | Node::Narrow { value } => Some(self.range(value)),
+            Node::ExtU { value } => {
+                Some(self.natural(value).unwrap_or(Range::up_to(func.ty(value).lane_ones() as i64)))
+            }
+            Node::Extract { vector, .. } | Node::ExtractAt { vector, .. } | Node::Part { vector, .. } => {
+                Some(self.range(vector))
+            }
+            Node::Permute { table, .. } => Some(self.range(table)),
+            Node::Select { taken, other, .. } => {
+                let (taken, other) = (self.bounded(taken)?, self.range(other));
+                Some(Range { low: taken.low.min(other.low), high: taken.high.max(other.high) })
+            }
+            node => self.arithmetic(node).or_else(|| self.bitwise(node, ty)),
+        }
+    }
+
+    fn arithmetic(self, node: Node) -> Option<Range> {
+        match node {
+            Node::Add { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_add),
+            Node::Sub { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_sub),
+            Node::Mul { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_mul),
+            Node::Neg { value } => Range::up_to(0).corners(self.range(value), i64::checked_sub),
+            Node::Abs { value } => {
+                let range = self.bounded(value)?;
+                Some(Range::up_to(range.high.max(range.low.checked_neg()?)))
+            }
+            Node::MinS { a, b } => self.range(a).corners(self.range(b), |a, b| Some(a.min(b))),
+            Node::MaxS { a, b } => self.range(a).corners(self.range(b), |a, b| Some(a.max(b))),
+            Node::MinU { a, b } => Some(Range::up_to(self.natural(b).or_else(|| self.natural(a))?.high)),
+            Node::MaxU { a, b } => self.natural(a)?.corners(self.natural(b)?, |a, b| Some(a.max(b))),
+            Node::RemU { divisor, .. } => Some(Range::up_to(self.positive(divisor)?.high - 1)),
+            Node::DivU { dividend, divisor } => {
+                self.natural(dividend)?.corners(self.positive(divisor)?, i64::checked_div)
+            }
+            _ => None,
+        }
+    }
+
+    fn bitwise(self, node: Node, ty: Type) -> Option<Range> {
+        match node {
+            Node::Shl { value, count } => {
+                let times_power = |value: i64, count: i64| value.checked_mul(2i64.checked_pow(count as u32)?);
+                self.bounded(value)?.corners(self.count(count, ty)?, times_power)
+            }
+            Node::ShrS { value, count } => {
+                self.range(value).corners(self.count(count, ty)?, |a, count| Some(a >> count))
+            }
+            Node::ShrU { value, count } => {
+                let least_count = self.count(count, ty)?.low;
+                let greatest = self.natural(value).map_or(ty.lane_ones(), |range| range.high as u64);
+                Some(Range::up_to(i64::try_from(greatest >> least_count).ok()?))
+            }
+            Node::And { a, b } => {
+                let bounds = [self.natural(a), self.natural(b)].into_iter().flatten();
+                Some(Range::up_to(bounds.map(|range| range.high).min()?))
+            }
+            Node::Or { a, b } | Node::Xor { a, b } => {
+                let highest = self.natural(a)?.high | self.natural(b)?.high;
+                Some(Range::up_to(u64::MAX.unbounded_shr(highest.leading_zeros()) as i64))
+            }
+            _ => None,
         }
     }
 }

@@ -87,10 +87,7 @@ pub(crate) fn settings(compiler: &Compiler) -> pipeline::Settings {
         verify: compiler.verify,
         time_passes: compiler.time_passes,
         disabled: compiler.disabled_passes.clone(),
-        snapshots: (passes().map(|(name, _)| name))
-            .filter(|name| compiler.print_after.iter().any(|wanted| wanted == name || wanted == "all"))
-            .map(String::from)
-            .collect(),
+        snapshots: compiler.print_after.clone(),
     }
 }
 

@@ -4,14 +4,14 @@ use super::types::I64;
 use super::{Block, Func, Inst, IntCC, Op, SourceLoc, Type, TypeExt, Value};
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Cursor {
     Before(Inst),
     End(Block),
 }
 
 pub(crate) struct Builder<'f> {
     pub(crate) func: &'f mut Func,
-    place: Place,
+    cursor: Cursor,
     /// Given to every instruction that is built.
     pub(crate) loc: SourceLoc,
 }
@@ -19,27 +19,27 @@ pub(crate) struct Builder<'f> {
 impl<'f> Builder<'f> {
     pub(super) fn before(func: &'f mut Func, inst: Inst) -> Self {
         let loc = func.loc(inst);
-        Self { func, place: Place::Before(inst), loc }
+        Self { func, cursor: Cursor::Before(inst), loc }
     }
 
     pub(super) fn at_end(func: &'f mut Func, block: Block) -> Self {
-        Self { func, place: Place::End(block), loc: SourceLoc::default() }
+        Self { func, cursor: Cursor::End(block), loc: SourceLoc::default() }
     }
 
     /// Goes on before another instruction, keeping the source location.
     pub(crate) fn go_before(&mut self, inst: Inst) {
-        self.place = Place::Before(inst);
+        self.cursor = Cursor::Before(inst);
     }
 
     /// Goes on at the end of a block that has no terminator, keeping the source location.
     pub(crate) fn go_to_end(&mut self, block: Block) {
-        self.place = Place::End(block);
+        self.cursor = Cursor::End(block);
     }
 
     fn insert(&mut self, inst: Inst) -> Inst {
-        match self.place {
-            Place::Before(later) => self.func.clif.layout.insert_inst(inst, later),
-            Place::End(block) => self.func.clif.layout.append_inst(inst, block),
+        match self.cursor {
+            Cursor::Before(later) => self.func.clif.layout.insert_inst(inst, later),
+            Cursor::End(block) => self.func.clif.layout.append_inst(inst, block),
         }
         if !self.loc.is_default() {
             self.func.clif.set_srcloc(inst, self.loc);
@@ -154,5 +154,14 @@ impl<'f> Builder<'f> {
     pub(crate) fn part(&mut self, vector: Value, lanes: u32, index: u32) -> Value {
         let ty = self.ty(vector);
         if ty.lane_count() == lanes { vector } else { self.op(Op::Part(index as u8), ty.lanes(lanes), &[vector]) }
+    }
+
+    /// `vector` with `lanes` lanes: its first ones, or itself followed by undefined ones.
+    pub(crate) fn fit(&mut self, mut vector: Value, lanes: u32) -> Value {
+        while self.ty(vector).lane_count() < lanes {
+            let undefined = self.undef(self.ty(vector));
+            vector = self.concat(&[vector, undefined]);
+        }
+        if lanes == 1 { self.extract(vector, 0) } else { self.part(vector, lanes, 0) }
     }
 }

@@ -1,6 +1,6 @@
 //! The shape of a function's control flow: order, predecessors, dominators and loops.
 
-use super::{Block, Edge, Func};
+use super::{Block, Edge, Func, Value};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -137,6 +137,12 @@ impl Cfg {
         &self.nodes[self.position(block)].preds
     }
 
+    /// Whether this is what [`Self::new`] would give for a function now.
+    pub(crate) fn describes(&self, func: &Func) -> bool {
+        let fresh = Self::new(func);
+        self.order == fresh.order && self.order.iter().all(|&block| self.preds(block) == fresh.preds(block))
+    }
+
     /// The immediate dominator. The entry is its own.
     pub(crate) fn dominator(&self, block: Block) -> Block {
         self.order[self.nodes[self.position(block)].dominator as usize]
@@ -224,6 +230,26 @@ impl Loops {
 
     pub(crate) fn contains(&self, this: Loop, block: Block) -> bool {
         self.around(block).any(|other| other == this)
+    }
+
+    /// Whether a value is defined inside a loop.
+    pub(crate) fn defines(&self, func: &Func, this: Loop, value: Value) -> bool {
+        self.contains(this, func.def_block(value))
+    }
+
+    /// The blocks of a loop that are in no loop inside it.
+    pub(crate) fn own_blocks(&self, this: Loop) -> impl Iterator<Item = Block> + '_ {
+        self.all[this].blocks.iter().copied().filter(move |&block| self.innermost(block) == Some(this))
+    }
+
+    /// Whether a block has an edge out of a loop.
+    pub(crate) fn is_left_from(&self, func: &Func, this: Loop, block: Block) -> bool {
+        func.edges(block).any(|edge| !self.contains(this, func.target(edge)))
+    }
+
+    /// How many instructions a loop has, with those of the loops inside it.
+    pub(crate) fn size(&self, func: &Func, this: Loop) -> usize {
+        self.all[this].blocks.iter().map(|&block| func.insts(block).count()).sum()
     }
 
     /// The edges into a loop's header: those from outside the loop, and those from inside.

@@ -5,8 +5,8 @@
 use super::table::signature;
 use super::types::{I8, I64};
 use super::{
-    Align, Block, Builder, Constant, Conv, Inst, Op, OpTable, Pattern, SourceLoc, StackSlot, Symbol, Type, TypeExt,
-    Value,
+    Align, Block, Builder, Constant, Conv, Inst, Node, Op, OpTable, Pattern, SourceLoc, StackSlot, Symbol, Type,
+    TypeExt, Value,
 };
 use cranelift_codegen::ir::{
     AbiParam, BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName,
@@ -24,6 +24,23 @@ pub(crate) type Values = SmallVec<[Value; 4]>;
 pub(crate) struct Edge {
     pub(crate) branch: Inst,
     pub(crate) index: usize,
+}
+
+impl Edge {
+    /// The only edge of a jump.
+    pub(crate) fn of_jump(branch: Inst) -> Self {
+        Self { branch, index: 0 }
+    }
+
+    /// The edge that a two-way branch takes when its condition holds, or the one that it takes when it does not.
+    pub(crate) fn of_outcome(branch: Inst, holds: bool) -> Self {
+        Self { branch, index: usize::from(!holds) }
+    }
+
+    /// Whether a two-way branch's condition holds along this edge.
+    pub(crate) fn outcome(self) -> bool {
+        self.index == 0
+    }
 }
 
 /// An ordinary Cranelift function, with the operation that each instruction stands for.
@@ -198,6 +215,35 @@ impl Func {
         self.def(value).map_or((Op::Param, Values::new()), |inst| (self.op(inst), self.args(inst)))
     }
 
+    /// An instruction with its operands by name.
+    #[inline]
+    pub(crate) fn node(&self, inst: Inst) -> Node {
+        Node::new(self.op(inst), &self.args(inst))
+    }
+
+    /// What gives a value, with its operands by name.
+    #[inline]
+    pub(crate) fn node_of(&self, value: Value) -> Node {
+        self.def(value).map_or(Node::Param {}, |inst| self.node(inst))
+    }
+
+    /// The operands of an instruction that is known to have this many, for the caller to name.
+    #[inline]
+    pub(crate) fn operands<const N: usize>(&self, inst: Inst) -> [Value; N] {
+        let args: [Value; N] = self.clif.dfg.inst_args(inst).try_into().expect("the operation has this many operands");
+        args.map(|arg| self.resolve(arg))
+    }
+
+    /// Whether an instruction is a division that could trap, or leave a lane undefined.
+    pub(crate) fn may_trap(&self, inst: Inst) -> bool {
+        self.op(inst).is_division() && self.signed_constant_of(self.arg(inst, 1)).is_none_or(|divisor| divisor <= 0)
+    }
+
+    /// What a two-way branch tests. Any other instruction gives `None`.
+    pub(crate) fn branch_condition(&self, inst: Inst) -> Option<Value> {
+        (self.op(inst) == Op::Brif).then(|| self.arg(inst, 0))
+    }
+
     /// The operands of `value`, if `op` gives it.
     #[inline]
     pub(crate) fn matches<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
@@ -214,6 +260,17 @@ impl Func {
             Op::Const(bits) => Some(bits),
             Op::Splat => self.constant_of(self.arg(inst, 0)),
             _ => None,
+        }
+    }
+
+    /// Whether a value is a constant number, or a constant vector or mask, whose lanes may differ.
+    #[inline]
+    pub(crate) fn is_constant(&self, value: Value) -> bool {
+        let Some(inst) = self.def(value) else { return false };
+        match self.op(inst) {
+            Op::Const(_) | Op::Vconst(_) => true,
+            Op::Splat | Op::MaskFromBits => self.is_constant(self.arg(inst, 0)),
+            _ => false,
         }
     }
 
@@ -248,15 +305,24 @@ impl Func {
         self.clif.srcloc(inst)
     }
 
-    /// Whether a call, whose arguments are its operands from `first` on, has the signature of `callee`.
-    pub(crate) fn fits_call(&self, call: Inst, first: usize, conv: Conv, callee: &Func) -> bool {
+    /// The convention and the arguments of a call, without the address that it may go through.
+    pub(crate) fn call_arguments(&self, inst: Inst) -> Option<(Conv, Values)> {
+        match self.op(inst) {
+            Op::Call(_, conv) => Some((conv, self.args(inst))),
+            Op::CallIndirect(conv) => Some((conv, self.args(inst).into_iter().skip(1).collect())),
+            _ => None,
+        }
+    }
+
+    /// Whether an instruction is a call with the signature of `callee`.
+    pub(crate) fn fits_call(&self, call: Inst, callee: &Func) -> bool {
         let agree = |declared: &[AbiParam], values: &[Value]| {
             declared.iter().map(|param| param.value_type).eq(values.iter().map(|&value| self.ty(value)))
         };
         let signature = &callee.clif.signature;
-        callee.conv() == conv
-            && agree(&signature.params, &self.args(call)[first..])
-            && agree(&signature.returns, self.results(call))
+        self.call_arguments(call).is_some_and(|(conv, args)| {
+            conv == callee.conv() && agree(&signature.params, &args) && agree(&signature.returns, self.results(call))
+        })
     }
 
     pub(crate) fn uses_slots(&self) -> bool {

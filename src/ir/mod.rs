@@ -22,7 +22,7 @@ pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSl
 pub(crate) use func::{Edge, Func, Values};
 pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
-pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Op, Pattern};
+pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Node, Op, Pattern};
 pub(crate) use table::OpTable;
 pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
 

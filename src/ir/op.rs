@@ -1,11 +1,11 @@
-//! The table of operations: the one vocabulary that every pass matches on.
+//! Operations. `operations.rs` has the table of them all.
 //!
 //! An [`Op`] is polymorphic. At the types where Cranelift has an instruction for it, it is stored
 //! as that instruction; elsewhere it is a *pseudo-operation*, a call to a reserved name.
 //! Lane-wise operations take scalars or vectors. An *undefined* lane holds arbitrary bits, which
 //! never cause a trap. A *condition* is an `i8` holding 0 or 1 for scalars, and a mask for vectors.
 
-use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol};
+use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol, Value};
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;
 
@@ -105,14 +105,42 @@ pub(crate) enum Class {
 
 macro_rules! operations {
     (
-        plain { $($(#[$doc:meta])* $plain:ident $name:literal $class:ident $($opcode:ident)?;)* }
-        with_immediates { $($(#[$idoc:meta])* $rich:ident($($field:ty),*) $iname:literal $iclass:ident;)* }
+        plain {
+            $($(#[$doc:meta])* $plain:ident($($operand:ident),*) $name:literal $class:ident $($opcode:ident)?;)*
+        }
+        with_immediates {
+            $(
+                $(#[$rich_doc:meta])*
+                $rich:ident[$($field:ident: $field_type:ty),*]($($rich_operand:ident),*) $rich_name:literal $rich_class:ident;
+            )*
+        }
     ) => {
-        /// An operation with its immediates. The operands are listed in each row's comment.
+        /// An operation with its immediates.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Op {
             $($(#[$doc])* $plain,)*
-            $($(#[$idoc])* $rich($($field),*),)*
+            $($(#[$rich_doc])* $rich($($field_type),*),)*
+        }
+
+        /// An operation with its immediates and its operands, by name.
+        #[derive(Clone, Copy, Debug)]
+        #[allow(dead_code, reason = "every row has its fields, whether or not a pass reads them")]
+        pub(crate) enum Node {
+            $($plain { $($operand: Value),* },)*
+            $($rich { $($field: $field_type,)* $($rich_operand: Value),* },)*
+            /// It has more operands than its row names, as most calls do.
+            Other,
+        }
+
+        impl Node {
+            #[inline]
+            pub(crate) fn new(op: Op, operands: &[Value]) -> Self {
+                match (op, operands) {
+                    $((Op::$plain, &[$($operand),*]) => Self::$plain { $($operand),* },)*
+                    $((Op::$rich($($field),*), &[$($rich_operand),*]) => Self::$rich { $($field,)* $($rich_operand),* },)*
+                    _ => Self::Other,
+                }
+            }
         }
 
         impl Op {
@@ -123,7 +151,7 @@ macro_rules! operations {
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Op::$plain => $name,)*
-                    $(Op::$rich(..) => $iname,)*
+                    $(Op::$rich(..) => $rich_name,)*
                 }
             }
 
@@ -131,7 +159,16 @@ macro_rules! operations {
             pub(crate) fn class(self) -> Class {
                 match self {
                     $(Op::$plain => Class::$class,)*
-                    $(Op::$rich(..) => Class::$iclass,)*
+                    $(Op::$rich(..) => Class::$rich_class,)*
+                }
+            }
+
+            /// The names of its operands, in order.
+            #[inline]
+            pub(crate) fn operand_names(self) -> &'static [&'static str] {
+                match self {
+                    $(Op::$plain => &[$(stringify!($operand)),*],)*
+                    $(Op::$rich(..) => &[$(stringify!($rich_operand)),*],)*
                 }
             }
 
@@ -154,217 +191,7 @@ macro_rules! operations {
     };
 }
 
-operations! {
-    plain {
-        /// Not an instruction: what [`Func::op_of`](super::Func::op_of) says of a block parameter.
-        Param "param" Pinned;
-        /// A value whose lanes are all undefined.
-        Undef "undef" Constant;
-
-        Add "iadd" Commutative Iadd;
-        Sub "isub" Lanewise Isub;
-        Mul "imul" Commutative Imul;
-        /// Wraps like `Add`, and promises no signed overflow in the lanes that form an address.
-        AddNsw "iadd_nsw" Commutative;
-        SubNsw "isub_nsw" Lanewise;
-        MulNsw "imul_nsw" Commutative;
-        /// `(pointer, bytes)`, both of 64 bits: wraps like `Add`, and promises that an access through the result
-        /// stays inside the object that `pointer` points into. Other arithmetic says nothing about objects.
-        PtrAdd "iadd_ptr" Lanewise;
-        Neg "ineg" Lanewise Ineg;
-        Abs "iabs" Lanewise Iabs;
-        MulHiS "smulhi" Commutative Smulhi;
-        MulHiU "umulhi" Commutative Umulhi;
-        /// A scalar division traps on zero or overflow. A vector's lane is then undefined.
-        DivS "sdiv" Lanewise Sdiv;
-        DivU "udiv" Lanewise Udiv;
-        RemS "srem" Lanewise Srem;
-        RemU "urem" Lanewise Urem;
-        MinS "smin" Commutative Smin;
-        MinU "umin" Commutative Umin;
-        MaxS "smax" Commutative Smax;
-        MaxU "umax" Commutative Umax;
-        AddSatS "sadd_sat" Commutative SaddSat;
-        AddSatU "uadd_sat" Commutative UaddSat;
-        SubSatS "ssub_sat" Lanewise SsubSat;
-        SubSatU "usub_sat" Lanewise UsubSat;
-        /// `(a + b + 1) >> 1`, unsigned and without overflow.
-        AvgU "avg_round" Commutative AvgRound;
-        /// The bitwise operations take integers, floats and masks.
-        And "band" Commutative Band;
-        Or "bor" Commutative Bor;
-        Xor "bxor" Commutative Bxor;
-        Not "bnot" Lanewise Bnot;
-        /// `a & !b`.
-        AndNot "band_not" Lanewise;
-        /// `(value, count)`. A scalar count, of any integer type, is taken modulo the lane's bits.
-        /// A vector count has the value's type, is unsigned, and shifts everything out when too large.
-        Shl "ishl" Lanewise Ishl;
-        ShrU "ushr" Lanewise Ushr;
-        ShrS "sshr" Lanewise Sshr;
-        /// Of zero, the lane's bits.
-        Clz "clz" Lanewise Clz;
-        Ctz "ctz" Lanewise Ctz;
-        Popcnt "popcnt" Lanewise Popcnt;
-        /// Of a scalar `i64`: a byte for the position of each set bit of its low eight. The first four
-        /// start at the low end, the last four finish at the high end, and any bytes left over are 0.
-        CompressOrder "compress_order" Lanewise;
-
-        FAdd "fadd" Commutative Fadd;
-        FSub "fsub" Lanewise Fsub;
-        FMul "fmul" Commutative Fmul;
-        FDiv "fdiv" Lanewise Fdiv;
-        FNeg "fneg" Lanewise Fneg;
-        FAbs "fabs" Lanewise Fabs;
-        Sqrt "sqrt" Lanewise Sqrt;
-        /// `a * b + c`, rounded once where the target can fuse, and twice where it cannot.
-        Fma "fma" Commutative Fma;
-        CopySign "fcopysign" Lanewise Fcopysign;
-        /// Propagates NaN, and orders -0 below +0.
-        FMin "fmin" Commutative Fmin;
-        FMax "fmax" Commutative Fmax;
-        /// `a < b ? a : b`.
-        MinFast "fmin_fast" Lanewise;
-        /// `a > b ? a : b`.
-        MaxFast "fmax_fast" Lanewise;
-        Floor "floor" Lanewise Floor;
-        Ceil "ceil" Lanewise Ceil;
-        Trunc "trunc" Lanewise Trunc;
-        Nearest "nearest" Lanewise Nearest;
-        /// `1 / a` for `f32`, with a relative error below 2^-11.
-        Rcp "rcp" Lanewise;
-        /// `1 / sqrt(a)` for `f32`, with a relative error below 2^-11.
-        Rsqrt "rsqrt" Lanewise;
-
-        /// `(condition, a, b)`. A scalar condition, true when not zero, may also choose between vectors.
-        Select "select" Lanewise Select;
-        /// `(bits, a, b)`, all of one type: `a` where a bit is set, else `b`.
-        BitSelect "bitselect" Lanewise Bitselect;
-
-        ExtS "sextend" Convert Sextend;
-        ExtU "uextend" Convert Uextend;
-        /// Keeps each lane's low bits. After `split` it may take two operands, and then halves
-        /// the lanes of the first followed by those of the second.
-        Narrow "ireduce" Convert Ireduce;
-        /// After `split`: `Narrow` of lanes that are known to be 0 or -1.
-        MaskNarrow "mask_narrow" Convert;
-        FloatWiden "fpromote" Convert Fpromote;
-        FloatNarrow "fdemote" Convert Fdemote;
-        /// From an `i16` that holds an IEEE half to `f32`.
-        FromHalf "from_half" Convert;
-        /// From `f32` to an `i16` that holds an IEEE half, rounding to nearest even.
-        ToHalf "to_half" Convert;
-        /// From an integer of any width to a float.
-        FromS "fcvt_from_sint" Convert FcvtFromSint;
-        FromU "fcvt_from_uint" Convert FcvtFromUint;
-        /// From a float to an integer of any width, toward zero. Undefined when out of range.
-        ToS "to_sint" Convert;
-        ToU "to_uint" Convert;
-        /// Saturates, and takes NaN to 0.
-        ToSatS "fcvt_to_sint_sat" Convert FcvtToSintSat;
-        ToSatU "fcvt_to_uint_sat" Convert FcvtToUintSat;
-
-        /// The same bytes, little-endian, as another type of that size. Never a mask.
-        Bitcast "bitcast" CrossLane Bitcast;
-        /// A scalar in every lane. A mask is the splat of a condition.
-        Splat "splat" CrossLane Splat;
-        /// `(vector, lane: i32)`, the lane taken modulo the lane count.
-        ExtractAt "extract_at" CrossLane;
-        /// `(table, lanes)`: for each `i32` in `lanes`, that lane of `table`, modulo its lane count.
-        Permute "permute" CrossLane;
-        /// The lanes of all operands, which have one type, in order. Two operands after `split`.
-        Concat "concat" CrossLane;
-        /// Whether any lane of a mask is on, as a condition.
-        Any "any" CrossLane;
-        All "all" CrossLane;
-        /// A mask of up to 64 lanes as the low bits of an `i64`.
-        MaskBits "mask_bits" CrossLane;
-        /// The mask whose lanes are the low bits of an `i64`.
-        MaskFromBits "mask_from_bits" CrossLane;
-
-        /// `(address, value)`: stores the value, and gives the old one.
-        AtomicSwap "atomic_swap" Barrier;
-        /// `(address, expected, new)`: gives the old value.
-        AtomicCas "atomic_cas" Barrier;
-        Fence "fence" Barrier;
-        /// The cycle counter, as an `i64`.
-        Clock "clock" Barrier;
-        /// Gives random bits (`i16`, `i32` or `i64`), and a condition that says whether they are valid.
-        Random "random" Pinned;
-        /// `(bytes: i64)`: the address of stack memory that lasts until the function returns,
-        /// aligned to 64 bytes.
-        Alloca "alloca" Pinned;
-        /// The floating-point control word, as an `i32`.
-        GetFloatMode "get_float_mode" Barrier;
-        SetFloatMode "set_float_mode" Barrier;
-        /// `(parameters...)`: any two of these pointer parameters are equal, or lead to different bytes.
-        Distinct "distinct" Pinned;
-        /// `(condition, tail_is_rare)`, in the header of a `foreach`'s loop: gives the condition, which says whether
-        /// all lanes are on. Once that is false, it stays false until the loop ends. The second operand is a hint.
-        WholeGang "whole_gang" Pinned;
-
-        Jump "jump" Terminator Jump;
-        /// `(integer)`: takes the first edge when it is not zero.
-        Brif "brif" Terminator Brif;
-        Return "return" Terminator Return;
-        Trap "trap" Terminator Trap;
-    }
-    with_immediates {
-        /// A scalar's bits, zero-extended.
-        Const(u64) "const" Constant;
-        /// A vector whose lanes differ. One with equal lanes is the `Splat` of a `Const`.
-        Vconst(Constant) "vconst" Constant;
-        StackAddr(StackSlot) "stack_addr" Constant;
-        SymbolAddr(Symbol) "symbol_addr" Constant;
-
-        /// Gives a condition. After `split` that may be lanes of 0 and -1 as wide as the operands'.
-        Icmp(IntCC) "icmp" Lanewise;
-        Fcmp(FloatCC) "fcmp" Lanewise;
-
-        /// `(vector)`: one lane.
-        Extract(u8) "extractlane" CrossLane;
-        /// `(vector, scalar)`: replaces one lane.
-        Insert(u8) "insertlane" CrossLane;
-        /// `(a, b)`, of one type: the pattern's lanes of `a` followed by `b`. Never a mask.
-        /// Before `split` the result may have any lane count; after it, the operands' type.
-        Shuffle(Pattern) "shuffle" CrossLane;
-        /// `(vector)`: cuts it into parts of the result's type, and gives the one with this number.
-        Part(u8) "part" CrossLane;
-        /// `(vector)`: combines its low half with its high half until one lane is left.
-        Reduce(Combine) "reduce" CrossLane;
-
-        /// `(address)`. No access loads or stores a mask.
-        Load(Mem) "load" Read;
-        /// `(address)`: loads only that many bytes. The rest is zero in a scalar and undefined in a vector.
-        LoadPart(Mem, u16) "load_part" Read;
-        /// `(address, mask, merge)`: a lane that is off reads nothing and is `merge`'s.
-        MaskedLoad(Mem) "masked_load" Read;
-        /// `(base, index, mask)` with a scale: each lane that is on reads from `base` plus its index,
-        /// a signed `i32` or `i64`, times the scale. The others are undefined.
-        Gather(Mem, u8) "gather" Read;
-        /// `(value, address)`.
-        Store(Mem) "store" Write;
-        /// `(value, address)`: stores only that many of its low bytes.
-        StorePart(Mem, u16) "store_part" Write;
-        /// `(value, address, mask)`.
-        MaskedStore(Mem) "masked_store" Write;
-        /// `(value, base, index, mask)` with a scale, as in `Gather`. Lanes are written from low to high.
-        Scatter(Mem, u8) "scatter" Write;
-        /// `(value, address, mask)`: stores the lanes that are on, one after another.
-        CompressStore(Mem) "compress_store" Write;
-
-        /// `(address, value)`: combines integers in memory, and gives the old value.
-        Atomic(Combine) "atomic" Barrier;
-        /// `(address)`. Never faults.
-        Prefetch(Locality) "prefetch" Pinned;
-        /// In a loop's header: unroll it this many times; 0 is fully, and 1 is never.
-        Unroll(u16) "unroll" Pinned;
-        /// `(arguments...)`.
-        Call(Symbol, Conv) "call" Barrier;
-        /// `(address, arguments...)`.
-        CallIndirect(Conv) "call_indirect" Barrier;
-    }
-}
+include!("operations.rs");
 
 impl Op {
     pub(crate) fn is_lanewise(self) -> bool {

@@ -4,7 +4,6 @@ pub(crate) mod canonical_types;
 pub(crate) mod cluster_args;
 pub(crate) mod coalesce;
 pub(crate) mod expand;
-pub(crate) mod pointer_casts;
 pub(crate) mod scalarize;
 mod scratch;
 mod shuffles;

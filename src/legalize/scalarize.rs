@@ -12,11 +12,9 @@
 //! ```
 
 use super::scratch::{Fork, LaneLoop, Scratch};
-use crate::analysis::alias::{self, Aliases};
-use crate::analysis::bounds;
-use crate::analysis::lanes::LaneAnalysis;
+use crate::analysis::{alias, bounds};
 use crate::ir::types::{I8, I64};
-use crate::ir::{Cfg, Func, Inst, IntCC, Loops, Mem, Op, TypeExt, Value};
+use crate::ir::{Func, Inst, IntCC, Mem, Op, TypeExt, Value};
 use crate::opt::Context;
 
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
@@ -57,10 +55,8 @@ fn is_hot(func: &Func, cx: &Context, inst: Inst) -> bool {
 }
 
 /// Drops the mask of an access whose whole vector is inside a slot or a variable.
-fn unmask_inside_objects(func: &mut Func, cx: &Context, insts: &[Inst]) {
-    let cfg = Cfg::new(func);
-    let (loops, aliases) = (Loops::new(func, &cfg), Aliases::new(func, &cfg, cx.module));
-    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
+fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
+    let (aliases, mut lanes) = (cx.aliases(func), cx.lanes(func));
     for &inst in insts {
         let Some(access) = func.access(inst) else { continue };
         let (Op::MaskedLoad(mem) | Op::MaskedStore(mem), Some(mask)) = (access.op, access.mask) else { continue };

@@ -176,16 +176,6 @@ fn halves(wanted: &Wanted) -> SmallVec<[SmallVec<[usize; 16]>; 2]> {
     SmallVec::from_buf([low, high])
 }
 
-/// `vector` with `lanes` lanes: its first ones, or itself followed by undefined ones.
-pub(super) fn fit(b: &mut Builder, vector: Value, lanes: u32) -> Value {
-    let mut vector = vector;
-    while b.ty(vector).lane_count() < lanes {
-        let undefined = b.undef(b.ty(vector));
-        vector = b.concat(&[vector, undefined]);
-    }
-    if lanes == 1 { b.extract(vector, 0) } else { b.part(vector, lanes, 0) }
-}
-
 /// Moves a vector's bytes down by `bytes`. Those at the top are undefined.
 pub(super) fn shift_down(b: &mut Builder, vector: Value, bytes: u32) -> Value {
     let ty = b.ty(vector);

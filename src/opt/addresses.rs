@@ -11,8 +11,8 @@
 use super::Context;
 use super::address_builder::AddressBuilder;
 use crate::analysis::bounds::{self, Bounds};
-use crate::analysis::lanes::{LaneAnalysis, Linear, Term};
-use crate::ir::{Access, Align, Cfg, Func, IntCC, Loops, Mem, Op, TypeExt};
+use crate::analysis::lanes::{Linear, Term};
+use crate::ir::{Access, Align, Func, IntCC, Loops, Mem, Op, TypeExt};
 
 /// The longest array for which a compare and a blend an element beat a gather or a scatter.
 const MOST_SELECTED: i64 = 6;
@@ -25,8 +25,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if indexed.is_empty() {
         return false;
     }
-    let loops = Loops::new(func, &Cfg::new(func));
-    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
+    let (loops, mut lanes) = (cx.loops(func), cx.lanes(func));
     let mut changed = false;
     for inst in indexed {
         let access = func.access(inst).expect("a gather or a scatter is an access");
@@ -116,8 +115,7 @@ impl ShortArray {
 /// Sums each plain access's address anew, from the outermost loop's terms inwards. What a loop does not
 /// change can then leave it, and neighbouring accesses share a register.
 pub(crate) fn reassociate(func: &mut Func, cx: &mut Context) -> bool {
-    let loops = Loops::new(func, &Cfg::new(func));
-    let mut lanes = LaneAnalysis::new(&loops, cx.policy.addressing);
+    let (loops, mut lanes) = (cx.loops(func), cx.lanes(func));
     let mut changed = false;
     for inst in func.all_insts() {
         let Some(access) = func.access(inst) else { continue };

@@ -1,11 +1,16 @@
 //! Gives a local function the constants that all of its callers pass, such as a mask that is all on.
 
 use crate::ir::{Func, Op, Symbol, Value};
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
-/// For each function that is called, the constant that each argument has been in every call so far.
 #[derive(Default)]
-pub(crate) struct Arguments(FxHashMap<Symbol, Vec<Option<Op>>>);
+pub(crate) struct Arguments {
+    /// For each symbol that is used, the constant that each argument has been in every call so far.
+    constants: FxHashMap<Symbol, Vec<Option<Op>>>,
+    /// The functions that are called by name.
+    called: EntitySet<Symbol>,
+}
 
 impl Arguments {
     /// Takes note of the calls in a function that will not change them again.
@@ -18,11 +23,11 @@ impl Arguments {
             match caller.op(inst) {
                 Op::Call(callee, _) => {
                     let passed: Vec<Option<Op>> = caller.args(inst).into_iter().map(constant).collect();
-                    let known = self.0.entry(callee).or_insert_with(|| passed.clone());
-                    known
-                        .iter_mut()
-                        .zip(passed)
-                        .for_each(|(known, passed)| *known = known.filter(|_| *known == passed));
+                    let known = self.constants.entry(callee).or_insert_with(|| passed.clone());
+                    for (known, passed) in known.iter_mut().zip(passed) {
+                        known.take_if(|known| Some(*known) != passed);
+                    }
+                    self.called.insert(callee);
                 }
                 Op::SymbolAddr(callee) => self.note_unknown_calls(callee),
                 _ => {}
@@ -31,17 +36,23 @@ impl Arguments {
     }
 
     pub(crate) fn note_unknown_calls(&mut self, callee: Symbol) {
-        self.0.insert(callee, Vec::new());
+        self.constants.insert(callee, Vec::new());
     }
 
     /// Whether anything noted refers to the symbol.
     pub(crate) fn is_used(&self, symbol: Symbol) -> bool {
-        self.0.contains_key(&symbol)
+        self.constants.contains_key(&symbol)
+    }
+
+    pub(crate) fn is_called(&self, symbol: Symbol) -> bool {
+        self.called.contains(symbol)
     }
 
     /// Binds the parameters of a function whose callers have all been noted. Its signature stays.
     pub(crate) fn bind(&self, symbol: Symbol, func: &mut Func) -> bool {
-        let Some(known) = self.0.get(&symbol).filter(|known| known.iter().any(Option::is_some)) else { return false };
+        let Some(known) = self.constants.get(&symbol).filter(|known| known.iter().any(Option::is_some)) else {
+            return false;
+        };
         let entry = func.entry();
         for (index, param) in func.detach_params(entry).into_iter().enumerate() {
             let ty = func.ty(param);

@@ -3,13 +3,14 @@
 
 use super::count_uses;
 use crate::ir::{Block, Cfg, Edge, Func, Loop, Loops, Op, Value, Values};
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 /// Passing a block takes time in the square of its parameters.
 const MOST_THREADED_PARAMS: usize = 64;
 
 /// Removes the parameters that `keep` refuses, with their arguments. They are left detached.
-pub(crate) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
+pub(super) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
     let params = func.detach_params(block);
     for &edge in cfg.preds(block) {
         let args = func.edge_args(edge);
@@ -22,7 +23,7 @@ pub(crate) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl
 }
 
 /// Replaces each parameter that has one value on all of `edges` with that value.
-pub(crate) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, edges: &[Edge]) -> bool {
+pub(super) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, edges: &[Edge]) -> bool {
     if func.params(block).is_empty() || edges.is_empty() {
         return false;
     }
@@ -30,16 +31,7 @@ pub(crate) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, e
     let mut constant: Vec<(Value, Value)> = Vec::new();
     for (index, &param) in func.params(block).iter().enumerate() {
         let args = incoming.iter().map(|args| args[index]).filter(|&arg| arg != param);
-        let mut defined = args.clone().filter(|&arg| func.op_of(arg) != Op::Undef);
-        let Some(only) = defined.next().or(args.clone().next()) else { continue };
-        // A value can stand in for an undefined one only where it is in scope.
-        let in_scope = || {
-            let home = func.def_block(only);
-            home != block && cfg.dominates(home, block)
-        };
-        if defined.all(|arg| arg == only) && (args.clone().all(|arg| arg == only) || in_scope()) {
-            constant.push((param, only));
-        }
+        constant.extend(only_value(func, cfg, block, args).map(|value| (param, value)));
     }
     if constant.is_empty() {
         return false;
@@ -52,7 +44,19 @@ pub(crate) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, e
     true
 }
 
-pub(crate) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
+/// The one value that can stand for all the arguments of a block's parameter, if there is one.
+fn only_value(func: &Func, cfg: &Cfg, block: Block, mut args: impl Iterator<Item = Value> + Clone) -> Option<Value> {
+    let mut defined = args.clone().filter(|&arg| func.op_of(arg) != Op::Undef);
+    let Some(only) = defined.next() else { return args.next() };
+    if defined.any(|arg| arg != only) {
+        return None;
+    }
+    // A value can stand in for an undefined one only where it is in scope.
+    let is_in_scope = || func.def_block(only) != block && cfg.dominates(func.def_block(only), block);
+    (args.all(|arg| arg == only) || is_in_scope()).then_some(only)
+}
+
+pub(super) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
     let unreachable: Vec<Block> = func.blocks().filter(|&block| !cfg.reaches(block)).collect();
     for block in unreachable {
         while let Some(inst) = func.clif.layout.first_inst(block) {
@@ -63,7 +67,7 @@ pub(crate) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
 }
 
 /// Replaces a branch with a jump along one of its edges.
-pub(crate) fn take_edge(func: &mut Func, edge: Edge) {
+pub(super) fn take_edge(func: &mut Func, edge: Edge) {
     let (target, args) = (func.target(edge), func.edge_args(edge));
     func.before(edge.branch).jump(target, &args);
     func.remove(edge.branch);
@@ -98,7 +102,7 @@ pub(super) fn redirect(func: &mut Func, edge: Edge, target: Block) {
 }
 
 /// Appends each block with one predecessor to the block that jumps to it. Leaves `cfg` stale if it did.
-pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
+pub(super) fn join(func: &mut Func, cfg: &Cfg) -> bool {
     let mut changed = false;
     for &block in cfg.order() {
         let &[edge] = cfg.preds(block) else { continue };
@@ -122,53 +126,72 @@ pub(crate) fn join(func: &mut Func, cfg: &Cfg) -> bool {
 
 /// Sends edges past blocks that hold only a jump, or only a branch that the edge decides.
 /// Leaves `cfg` stale if it did.
-pub(crate) fn thread(func: &mut Func, cfg: &Cfg) -> bool {
-    let mut uses = None;
+pub(super) fn thread(func: &mut Func, cfg: &Cfg) -> bool {
+    let mut threader = Threader { func, cfg, uses: None };
     let mut changed = false;
     // From the back, so that an edge passes a whole chain of such blocks at once.
     for &block in cfg.order()[1..].iter().rev() {
-        let branch = func.terminator(block);
-        if !func.clif.layout.block_contains_exactly_one_inst(block) || func.edges(block).next().is_none() {
-            continue;
-        }
-        let params = Values::from_slice(func.params(block));
-        let decider = (func.op(branch) == Op::Brif).then(|| func.arg(branch, 0));
-        let is_header = cfg.preds(block).iter().any(|&edge| cfg.goes_back(func, edge));
-        if is_header || decider.is_some_and(|value| !params.contains(&value)) {
-            continue;
-        }
-        if !params.is_empty() {
-            let uses = uses.get_or_insert_with(|| count_uses(func));
-            let used_here = |param: Value| func.uses(branch).filter(|&value| value == param).count() as u32;
-            if params.len() > MOST_THREADED_PARAMS || params.iter().any(|&param| uses[param] != used_here(param)) {
-                continue;
+        if threader.can_be_passed(block) {
+            for &edge in cfg.preds(block) {
+                changed |= threader.send_past(block, edge);
             }
-        }
-        for &edge in cfg.preds(block) {
-            let args = func.edge_args(edge);
-            let passed = |value: Value| params.iter().position(|&param| param == value).map_or(value, |at| args[at]);
-            let index = match decider.map(|value| func.constant_of(passed(value))) {
-                None => 0,
-                Some(Some(bits)) => usize::from(bits == 0),
-                Some(None) => continue,
-            };
-            let onward = Edge { branch, index };
-            let target = func.target(onward);
-            // A loop keeps its one entry and its one latch.
-            let closes_loop = cfg.position(target) <= cfg.position(block);
-            let opens_loop = || cfg.preds(target).iter().any(|&edge| cfg.dominates(target, func.source(edge)));
-            if cfg.preds(block).len() > 1 && (closes_loop || opens_loop()) {
-                continue;
-            }
-            let args: Values = func.edge_args(onward).into_iter().map(passed).collect();
-            uses = uses.map(|mut uses| {
-                func.edge_args(edge).into_iter().for_each(|arg| uses[arg] -= 1);
-                args.iter().for_each(|&arg| uses[arg] += 1);
-                uses
-            });
-            func.set_edge(edge, target, &args);
-            changed = true;
         }
     }
     changed
+}
+
+struct Threader<'a> {
+    func: &'a mut Func,
+    cfg: &'a Cfg,
+    /// How often each value is used, once that has been needed.
+    uses: Option<SecondaryMap<Value, u32>>,
+}
+
+impl Threader<'_> {
+    /// Whether a block holds only a jump or a branch on one of its parameters, which nothing else uses.
+    fn can_be_passed(&mut self, block: Block) -> bool {
+        let (func, cfg) = (&*self.func, self.cfg);
+        if !func.clif.layout.block_contains_exactly_one_inst(block) || func.edges(block).next().is_none() {
+            return false;
+        }
+        let (branch, params) = (func.terminator(block), func.params(block));
+        let is_header = cfg.preds(block).iter().any(|&edge| cfg.goes_back(func, edge));
+        let tests_something_else = func.branch_condition(branch).is_some_and(|condition| !params.contains(&condition));
+        if is_header || tests_something_else || params.len() > MOST_THREADED_PARAMS {
+            return false;
+        }
+        params.iter().all(|&param| {
+            let uses_here = func.uses(branch).filter(|&value| value == param).count() as u32;
+            self.uses.get_or_insert_with(|| count_uses(func))[param] == uses_here
+        })
+    }
+
+    /// Sends an edge straight to where it would go on to from `block`, if that is known. Says whether it did.
+    fn send_past(&mut self, block: Block, edge: Edge) -> bool {
+        let (func, cfg) = (&*self.func, self.cfg);
+        let (branch, old_args) = (func.terminator(block), func.edge_args(edge));
+        let as_passed = |value: Value| match func.params(block).iter().position(|&param| param == value) {
+            Some(position) => old_args[position],
+            None => value,
+        };
+        let onward = match func.branch_condition(branch).map(|condition| func.constant_of(as_passed(condition))) {
+            None => Edge::of_jump(branch),
+            Some(Some(bits)) => Edge::of_outcome(branch, bits != 0),
+            Some(None) => return false,
+        };
+        // A loop keeps its one entry and its one latch.
+        let target = func.target(onward);
+        let closes_loop = cfg.position(target) <= cfg.position(block);
+        let opens_loop = || cfg.preds(target).iter().any(|&edge| cfg.dominates(target, func.source(edge)));
+        if cfg.preds(block).len() > 1 && (closes_loop || opens_loop()) {
+            return false;
+        }
+        let new_args: Values = func.edge_args(onward).into_iter().map(as_passed).collect();
+        if let Some(uses) = &mut self.uses {
+            old_args.iter().for_each(|&arg| uses[arg] -= 1);
+            new_args.iter().for_each(|&arg| uses[arg] += 1);
+        }
+        self.func.set_edge(edge, target, &new_args);
+        true
+    }
 }

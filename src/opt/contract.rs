@@ -33,7 +33,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             }
             // A product from another block may be outside a loop, and must not come in.
             op if op.class() == Class::Terminator => products = FxHashMap::default(),
-            op if cx.sets_float_mode && float_mode::may_change(op) => products = FxHashMap::default(),
+            op if cx.calls.set_float_mode && float_mode::may_change(op) => products = FxHashMap::default(),
             _ => {}
         }
     }
@@ -43,7 +43,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 /// Replaces an addition or a subtraction, of which `product` is an operand.
 fn fuse(func: &mut Func, sum: Inst, product: Value) {
     let [mut x, y] = func.matches(product, Op::FMul).expect("the operand is a product");
-    let (left, right) = (func.arg(sum, 0), func.arg(sum, 1));
+    let [left, right] = func.operands(sum);
     let mut addend = if left == product { right } else { left };
     let is_subtraction = func.op(sum) == Op::FSub;
     let mut b = func.before(sum);

@@ -1,13 +1,12 @@
-//! Copies blocks, within a function or from another, and repairs the uses of what they define.
+//! Copies blocks, within a function or from another.
 
-use super::ssa::{self, Touch};
-use crate::ir::types::I64;
-use crate::ir::{Block, Cfg, Class, Func, Inst, Mem, Op, SourceLoc, StackSlot, Type, Value, Values};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Block, Class, Func, Inst, Op, SourceLoc, StackSlot, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 type Typed = SmallVec<[(Value, Type); 2]>;
+/// An edge's target and arguments.
+type Destination = (Block, Values);
 
 struct Instruction {
     original: Inst,
@@ -22,7 +21,7 @@ struct Original {
     is_cold: bool,
     params: Typed,
     insts: Vec<Instruction>,
-    edges: SmallVec<[(Block, Values); 2]>,
+    edges: SmallVec<[Destination; 2]>,
 }
 
 /// Some blocks, each after its dominators, ready to be copied any number of times.
@@ -66,33 +65,45 @@ impl Region {
             }
             values.extend(original.params.iter().map(|&(param, ty)| (param, func.add_param(block, ty))));
             for inst in &original.insts {
-                let mapped =
-                    |list: &Values| list.iter().map(|value| *values.get(value).unwrap_or(value)).collect::<Values>();
                 let op = from.map_or(inst.op, |from| import(func, from, inst.op, &mut slots));
-                let args = mapped(&inst.args);
-                let edges: SmallVec<[(Block, Values); 2]> = original
-                    .edges
-                    .iter()
-                    .filter(|_| op.class() == Class::Terminator)
-                    .map(|(target, args)| (*blocks.get(target).unwrap_or(target), mapped(args)))
-                    .collect();
-                let mut b = func.at_end(block);
-                b.loc = inst.loc;
-                let copy = match &edges[..] {
-                    [only] => b.jump(only.0, &only.1),
-                    [taken, other] => b.brif(args[0], (taken.0, &taken.1), (other.0, &other.1)),
+                let copy_of = |value: &Value| *values.get(value).unwrap_or(value);
+                let args: Values = inst.args.iter().map(copy_of).collect();
+                let copy = match (op.class(), &inst.results[..]) {
+                    // That promise is about the parameters of the function that it stands in.
                     _ if op == Op::Distinct => continue,
-                    _ if op.class() == Class::Constant => {
-                        values.insert(inst.results[0].0, func.intern(op, inst.results[0].1));
+                    (Class::Constant, &[(result, ty)]) => {
+                        values.insert(result, func.intern(op, ty));
                         continue;
                     }
-                    _ => b.inst(op, &inst.results.iter().map(|&(_, ty)| ty).collect::<SmallVec<[Type; 2]>>(), &args),
+                    (Class::Terminator, _) if !original.edges.is_empty() => {
+                        let edge = |(target, args): &Destination| {
+                            (*blocks.get(target).unwrap_or(target), args.iter().map(copy_of).collect())
+                        };
+                        let edges: SmallVec<[Destination; 2]> = original.edges.iter().map(edge).collect();
+                        branch(func, block, inst.loc, &args, &edges)
+                    }
+                    (_, results) => {
+                        let types: SmallVec<[Type; 2]> = results.iter().map(|&(_, ty)| ty).collect();
+                        let mut b = func.at_end(block);
+                        b.loc = inst.loc;
+                        b.inst(op, &types, &args)
+                    }
                 };
                 values.extend(inst.results.iter().map(|&(result, _)| result).zip(func.results(copy).iter().copied()));
                 made(inst.original, copy);
             }
         }
         blocks
+    }
+}
+
+/// Ends a block with a jump or a two-way branch.
+fn branch(func: &mut Func, block: Block, loc: SourceLoc, args: &[Value], edges: &[Destination]) -> Inst {
+    let mut b = func.at_end(block);
+    b.loc = loc;
+    match (args, edges) {
+        (&[condition], [taken, other]) => b.brif(condition, (taken.0, &taken.1), (other.0, &other.1)),
+        (_, edges) => b.jump(edges[0].0, &edges[0].1),
     }
 }
 
@@ -109,70 +120,5 @@ fn import(func: &mut Func, from: &Func, mut op: Op, slots: &mut FxHashMap<StackS
             *slots.entry(slot).or_insert_with(|| func.add_slot(from.slot_size(slot), from.slot_align(slot))),
         ),
         op => op,
-    }
-}
-
-/// Values that are used outside the region that defines them. Once the region has copies, such a use
-/// must see whichever copy ran last, so for a while each value goes through a variable.
-pub(super) struct Escapes {
-    types: Vec<Type>,
-    touches: SecondaryMap<Inst, Option<Touch>>,
-}
-
-impl Escapes {
-    /// `regions` numbers the blocks that are about to be copied.
-    pub(super) fn open(func: &mut Func, cfg: &Cfg, regions: &SecondaryMap<Block, Option<u32>>) -> Self {
-        let mut this = Self { types: Vec::new(), touches: SecondaryMap::new() };
-        let mut variables: FxHashMap<Value, usize> = FxHashMap::default();
-        // The stand-in loads and stores are never run, so any address will do.
-        let nowhere = func.intern(Op::Undef, I64);
-        for &block in cfg.order() {
-            for inst in func.insts(block).collect::<Vec<_>>() {
-                let escapes =
-                    |&value: &Value| regions[func.def_block(value)].is_some_and(|own| Some(own) != regions[block]);
-                if !func.uses(inst).any(|value| escapes(&value)) {
-                    continue;
-                }
-                let mut uses: Vec<(Value, bool)> = func.uses(inst).map(|value| (value, escapes(&value))).collect();
-                for (value, _) in uses.iter_mut().filter(|(_, escapes)| *escapes) {
-                    let variable = *variables.entry(*value).or_insert_with(|| this.add(func, *value, nowhere));
-                    let load = func.before(inst).inst(Op::Load(Mem::default()), &[this.types[variable]], &[nowhere]);
-                    this.touches[load] = Some(Touch { variable, reads: true, writes: false });
-                    *value = func.result(load);
-                }
-                func.clif.dfg.overwrite_inst_values(inst, uses.into_iter().map(|(value, _)| value));
-            }
-        }
-        this
-    }
-
-    fn add(&mut self, func: &mut Func, value: Value, nowhere: Value) -> usize {
-        let layout = &func.clif.layout;
-        let next = func.def(value).map_or(layout.first_inst(func.def_block(value)), |inst| layout.next_inst(inst));
-        let store = func
-            .before(next.expect("a block ends in a terminator"))
-            .effect(Op::Store(Mem::default()), &[value, nowhere]);
-        self.touches[store] = Some(Touch { variable: self.types.len(), reads: false, writes: true });
-        self.types.push(func.ty(value));
-        self.types.len() - 1
-    }
-
-    /// Copies a region of the function.
-    pub(super) fn paste(&mut self, func: &mut Func, region: &Region) -> Copies {
-        region.paste(func, None, |original, copy| {
-            if let Some(touch) = self.touches[original] {
-                self.touches[copy] = Some(touch);
-            }
-        })
-    }
-
-    pub(super) fn close(self, func: &mut Func) {
-        let cfg = Cfg::new(func);
-        super::blocks::remove_unreachable(func, &cfg);
-        ssa::promote(func, &cfg, &self.types, &self.touches, |func, inst, value| {
-            let after = if func.results(inst).is_empty() { func.arg(inst, 0) } else { value };
-            func.replace(inst, &[value]);
-            after
-        });
     }
 }

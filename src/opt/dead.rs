@@ -6,7 +6,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
 /// `cfg` must be current, and reach every block.
-pub(crate) fn run(func: &mut Func, cfg: &Cfg) {
+pub(super) fn run(func: &mut Func, cfg: &Cfg) {
     let live = find_live(func, cfg);
     for &block in cfg.order() {
         let mut next = func.clif.layout.first_inst(block);

@@ -10,43 +10,26 @@
 //! ```
 
 use super::Context;
-use crate::analysis::alias::{self, Aliases};
-use crate::analysis::dependence;
-use crate::analysis::lanes::LaneAnalysis;
-use crate::ir::{Access, Block, Cfg, Class, Func, Inst, Loops, Op, TypeExt, Value};
+use crate::analysis::calls::Calls;
+use crate::analysis::dependence::{Dependences, Effect};
+use crate::analysis::masks;
+use crate::ir::{Access, Block, Cfg, Func, Op, TypeExt};
 use cranelift_entity::SecondaryMap;
 
 /// How many accesses are remembered, and how many blocks and writes before a join are searched.
 const MOST_KNOWN: usize = 48;
 const MOST_BLOCKS: usize = 32;
 const MOST_WRITES: usize = 32;
-/// How many of the masks around an access are searched for another's.
-const MOST_MASKS: usize = 8;
-
-/// Something that touches memory.
-#[derive(Clone, Copy)]
-enum Effect {
-    Access(Access),
-    /// It may read and write anything but a private slot.
-    Barrier,
-}
-
-impl Effect {
-    fn of(func: &Func, inst: Inst) -> Option<Self> {
-        if func.op(inst).class() == Class::Barrier { Some(Self::Barrier) } else { func.access(inst).map(Self::Access) }
-    }
-}
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+    let cfg = cx.cfg(func);
     let mut writes: SecondaryMap<Block, Vec<Effect>> = SecondaryMap::new();
     for &block in cfg.order() {
         let writing = func.insts(block).filter(|&inst| func.op(inst).may_write());
-        writes[block] = writing.filter_map(|inst| Effect::of(func, inst)).collect();
+        writes[block] = writing.filter_map(|inst| Effect::of(func, cx.calls, inst)).filter(Effect::may_write).collect();
     }
-    let (aliases, lanes) = (Aliases::new(func, &cfg, cx.module), LaneAnalysis::new(&loops, cx.policy.addressing));
-    let mut forwarder = Forwarder { func, aliases, lanes, changed: false };
+    let dependences = cx.dependences(func);
+    let mut forwarder = Forwarder { func, calls: cx.calls, dependences, changed: false };
     // The dominators of the current block, each with the accesses whose values memory holds at its end.
     let mut path: Vec<(Block, Vec<Access>)> = Vec::new();
     for block in cfg.dominator_order() {
@@ -55,7 +38,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         if !known.is_empty() && cfg.preds(block).len() > 1 {
             match writes_before_join(forwarder.func, &cfg, block, &writes) {
                 Some(writes) => writes.iter().for_each(|write| forwarder.forget_touched(&mut known, write)),
-                None => known.retain(|access| forwarder.aliases.reads_constant(forwarder.func, access)),
+                None => known.retain(|access| forwarder.dependences.aliases.reads_constant(forwarder.func, access)),
             }
         }
         forwarder.visit(block, &mut known);
@@ -88,24 +71,26 @@ fn writes_before_join(
     Some(found)
 }
 
-struct Forwarder<'a> {
+struct Forwarder<'a, 'cx> {
     func: &'a mut Func,
-    aliases: Aliases<'a>,
-    lanes: LaneAnalysis<'a>,
+    calls: &'cx Calls,
+    dependences: Dependences<'cx>,
     changed: bool,
 }
 
-impl Forwarder<'_> {
+impl Forwarder<'_, '_> {
     /// `known` has the accesses whose values memory still holds, the oldest first.
     fn visit(&mut self, block: Block, known: &mut Vec<Access>) {
         // This block's stores that nothing may have read yet.
         let mut unread: Vec<Access> = Vec::new();
         for inst in self.func.insts(block).collect::<Vec<_>>() {
-            match Effect::of(self.func, inst) {
+            match Effect::of(self.func, self.calls, inst) {
                 None => {}
-                Some(Effect::Barrier) => {
-                    self.forget_touched(&mut unread, &Effect::Barrier);
-                    self.forget_touched(known, &Effect::Barrier);
+                Some(effect @ Effect::Opaque(_)) => {
+                    self.forget_touched(&mut unread, &effect);
+                    if effect.may_write() {
+                        self.forget_touched(known, &effect);
+                    }
                 }
                 Some(Effect::Access(write)) if write.is_write() => {
                     self.delete_overwritten(&mut unread, &write);
@@ -128,13 +113,7 @@ impl Forwarder<'_> {
 
     /// Drops the accesses whose bytes an effect may touch.
     fn forget_touched(&mut self, accesses: &mut Vec<Access>, effect: &Effect) {
-        let (func, aliases) = (&*self.func, &self.aliases);
-        accesses.retain(|access| match effect {
-            _ if aliases.reads_constant(func, access) => true,
-            Effect::Barrier => aliases.is_private(alias::origin(func, access)),
-            Effect::Access(other) if aliases.reads_constant(func, other) => true,
-            Effect::Access(other) => !dependence::may_overlap(func, aliases, &mut self.lanes, access, other),
-        });
+        accesses.retain(|access| !self.dependences.may_overlap(self.func, effect, access));
     }
 
     fn delete_overwritten(&mut self, unread: &mut Vec<Access>, write: &Access) {
@@ -157,7 +136,9 @@ impl Forwarder<'_> {
         }
         match (earlier.op, read.op) {
             // Two lanes may have stored to one place, unless their addresses are known to differ.
-            (Op::Scatter(..), _) => self.lanes.address(func, earlier).has_distinct_lanes(func, ty.lane_bytes()),
+            (Op::Scatter(..), _) => {
+                self.dependences.lanes.address(func, earlier).has_distinct_lanes(func, ty.lane_bytes())
+            }
             // The bytes past a part are not in memory, so only the same load has the same ones.
             (Op::LoadPart(..) | Op::StorePart(..), _) | (_, Op::LoadPart(..)) => {
                 earlier.op == read.op && earlier_type == ty
@@ -195,10 +176,9 @@ fn covers(func: &Func, outer: &Access, inner: &Access) -> bool {
     if matches!(outer.op, Op::CompressStore(_)) {
         return false;
     }
-    let Some(outer_mask) = outer.partial_mask(func) else { return true };
-    let enclosing = |&mask: &Value| match func.view(mask) {
-        (Op::And | Op::AndNot, args) => Some(args[0]),
-        _ => None,
-    };
-    std::iter::successors(inner.partial_mask(func), enclosing).take(MOST_MASKS).any(|mask| mask == outer_mask)
+    match (inner.partial_mask(func), outer.partial_mask(func)) {
+        (_, None) => true,
+        (None, Some(_)) => false,
+        (Some(inner), Some(outer)) => masks::is_inside(func, inner, outer),
+    }
 }

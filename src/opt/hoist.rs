@@ -12,6 +12,7 @@
 use super::Context;
 use super::blocks::{preheader, retain_params};
 use crate::analysis::alias::{self, Aliases};
+use crate::analysis::dependence::Effect;
 use crate::analysis::{bounds, float_mode};
 use crate::ir::{Access, Block, Cfg, Class, Edge, Func, Inst, Loop, Loops, Op, Origin, Value};
 
@@ -19,23 +20,22 @@ use crate::ir::{Access, Block, Cfg, Class, Edge, Func, Inst, Loop, Loops, Op, Or
 const SHORT_ARM: usize = 24;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     if loops.all.is_empty() {
         return false;
     }
-    let blocks = cfg.order().len();
-    loops.all.keys().for_each(|this| _ = preheader(func, &cfg, &loops, this));
-    let (cfg, loops) = if func.blocks().count() == blocks {
-        (cfg, loops)
-    } else {
-        let cfg = Cfg::new(func);
-        let loops = Loops::new(func, &cfg);
-        (cfg, loops)
-    };
-    let aliases = Aliases::new(func, &cfg, cx.module);
     for this in loops.all.keys() {
-        Hoister { func, cx, cfg: &cfg, loops: &loops, aliases: &aliases }.hoist(this);
+        preheader(func, &cfg, &loops, this);
+    }
+    if func.blocks().count() != cfg.order().len() {
+        cx.analyses.forget_all();
+    }
+    let (cfg, loops, aliases) = (cx.cfg(func), cx.loops(func), cx.aliases(func));
+    // Inner loops come first, so what leaves one may go on to leave the next.
+    for (this, data) in &loops.all {
+        let before_loop = func.terminator(cfg.dominator(data.header));
+        let effects = Effects::of(func, cx, &data.blocks);
+        Hoister { func, cx, cfg: &cfg, loops: &loops, aliases: &aliases, this, before_loop, effects }.hoist();
     }
     true
 }
@@ -44,130 +44,130 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 #[derive(Default)]
 struct Effects {
     written: Vec<Origin>,
+    /// A call may never return, so nothing after one is sure to run.
     has_barrier: bool,
     changes_float_mode: bool,
 }
 
+impl Effects {
+    fn of(func: &Func, cx: &Context, blocks: &[Block]) -> Self {
+        let mut effects = Self::default();
+        for inst in blocks.iter().flat_map(|&block| func.insts(block)).filter(|&inst| func.op(inst).may_write()) {
+            let written = Effect::of(func, cx.calls, inst).filter(Effect::may_write).map(|write| write.origin(func));
+            effects.written.extend(written.filter(|origin| !effects.written.contains(origin)));
+            effects.has_barrier |= func.op(inst).class() == Class::Barrier;
+            effects.changes_float_mode |= cx.calls.set_float_mode && float_mode::may_change(func.op(inst));
+        }
+        effects
+    }
+}
+
+/// The work on one loop.
 struct Hoister<'a, 'cx> {
     func: &'a mut Func,
     cx: &'a Context<'cx>,
     cfg: &'a Cfg,
     loops: &'a Loops,
-    aliases: &'a Aliases<'a>,
+    aliases: &'a Aliases<'cx>,
+    this: Loop,
+    /// The jump that ends the preheader.
+    before_loop: Inst,
+    effects: Effects,
 }
 
 impl Hoister<'_, '_> {
-    fn hoist(&mut self, this: Loop) {
-        let (loops, data) = (self.loops, &self.loops.all[this]);
-        let place = self.func.terminator(self.cfg.dominator(data.header));
-        let effects = self.effects(this);
-        // Control passes a block that dominates these before it leaves the loop or goes round it.
-        let ends = |&block: &Block| {
-            self.func
-                .edges(block)
-                .map(|edge| self.func.target(edge))
-                .any(|target| target == data.header || !loops.contains(this, target))
-        };
-        let ends: Vec<Block> = data.blocks.iter().copied().filter(ends).collect();
-        for &block in data.blocks.iter().filter(|&&block| loops.innermost(block) == Some(this)) {
-            if self.func.is_cold(block) && !self.is_short_fixed_arm(this, block) {
+    fn hoist(&mut self) {
+        let (loops, header) = (self.loops, self.loops.all[self.this].header);
+        // The blocks in which a trip can end, by leaving the loop or by going round it.
+        let mut ends = loops.all[self.this].blocks.clone();
+        ends.retain(|&block| {
+            let goes_round = self.func.edges(block).any(|edge| self.func.target(edge) == header);
+            goes_round || loops.is_left_from(self.func, self.this, block)
+        });
+        for block in loops.own_blocks(self.this) {
+            if self.func.is_cold(block) && !self.is_short_fixed_arm(block) {
                 continue;
             }
-            self.hoist_choices(this, block, place);
-            let always_runs = !effects.has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
+            self.hoist_choices(block);
+            let always_runs = !self.effects.has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
             let mut next = self.func.clif.layout.first_inst(block);
             while let Some(inst) = next {
                 next = self.func.clif.layout.next_inst(inst);
-                let is_outside = |&arg: &Value| !loops.contains(this, self.func.def_block(arg));
-                if self.func.clif.dfg.inst_args(inst).iter().all(is_outside)
-                    && self.may_move(inst, always_runs, &effects)
-                {
-                    self.func.move_before(inst, place);
+                let has_fixed_operands = self.func.clif.dfg.inst_args(inst).iter().all(|&arg| self.is_fixed(arg));
+                if has_fixed_operands && self.may_move(inst, always_runs) {
+                    self.func.move_before(inst, self.before_loop);
                 }
             }
         }
     }
 
-    fn effects(&self, this: Loop) -> Effects {
-        let func = &*self.func;
-        let mut effects = Effects::default();
-        for inst in self.loops.all[this].blocks.iter().flat_map(|&block| func.insts(block)) {
-            let op = func.op(inst);
-            if !op.may_write() {
-                continue;
-            }
-            let origin = func.access(inst).map_or(Origin::Unknown, |write| alias::origin(func, &write));
-            if !effects.written.contains(&origin) {
-                effects.written.push(origin);
-            }
-            effects.has_barrier |= op.class() == Class::Barrier;
-            effects.changes_float_mode |= self.cx.sets_float_mode && float_mode::may_change(op);
-        }
-        effects
+    /// Whether a value is defined outside the loop, or has been moved out.
+    fn is_fixed(&self, value: Value) -> bool {
+        !self.loops.defines(self.func, self.this, value)
+    }
+
+    /// The condition of a two-way branch, if the loop does not change it.
+    fn fixed_condition(&self, branch: Inst) -> Option<Value> {
+        self.func.branch_condition(branch).filter(|&condition| self.is_fixed(condition))
     }
 
     /// Whether a block is a short arm of a branch whose condition the loop does not change.
-    fn is_short_fixed_arm(&self, this: Loop, block: Block) -> bool {
-        let &[Edge { branch, .. }] = self.cfg.preds(block) else { return false };
-        let is_fixed = || !self.loops.contains(this, self.func.def_block(self.func.arg(branch, 0)));
-        self.func.op(branch) == Op::Brif && is_fixed() && self.func.insts(block).nth(SHORT_ARM).is_none()
+    fn is_short_fixed_arm(&self, block: Block) -> bool {
+        let &[edge] = self.cfg.preds(block) else { return false };
+        self.fixed_condition(edge.branch).is_some() && self.func.insts(block).nth(SHORT_ARM).is_none()
     }
 
     /// A parameter that a fixed condition chooses from two fixed values is a select before the loop.
-    fn hoist_choices(&mut self, this: Loop, join: Block, place: Inst) -> Option<()> {
-        let (func, cfg, loops) = (&mut *self.func, self.cfg, self.loops);
-        let is_fixed = |func: &Func, value: Value| !loops.contains(this, func.def_block(value));
-        let branch = Some(func.terminator(cfg.dominator(join))).filter(|&branch| func.op(branch) == Op::Brif)?;
-        let condition = Some(func.arg(branch, 0)).filter(|&condition| is_fixed(func, condition))?;
-        let side = |edge: Edge| {
-            let leads_there = |&way: &Edge| {
-                way == edge
-                    || cfg.preds(func.target(way)).len() == 1 && cfg.dominates(func.target(way), func.source(edge))
-            };
-            func.edges(cfg.dominator(join)).find(leads_there).map(|way| way.index)
+    fn hoist_choices(&mut self, join: Block) {
+        let branch = self.func.terminator(self.cfg.dominator(join));
+        let (Some(condition), &[first, second]) = (self.fixed_condition(branch), self.cfg.preds(join)) else { return };
+        let (taken, other) = match (self.outcome_before(branch, first), self.outcome_before(branch, second)) {
+            (Some(true), Some(false)) => (first, second),
+            (Some(false), Some(true)) => (second, first),
+            _ => return,
         };
-        let [taken, other] = match *cfg.preds(join) {
-            [a, b] if (side(a)?, side(b)?) == (0, 1) => [a, b],
-            [a, b] if (side(a)?, side(b)?) == (1, 0) => [b, a],
-            _ => return None,
-        };
-        let ways = func.edge_args(taken).into_iter().zip(func.edge_args(other));
-        let mut chosen: Vec<_> = func.params(join).iter().copied().zip(ways).collect();
-        chosen.retain(|&(_, (taken, other))| is_fixed(func, taken) && is_fixed(func, other));
-        chosen.sort_unstable();
-        retain_params(func, cfg, join, |param| chosen.binary_search_by_key(&param, |&(param, _)| param).is_err());
-        for (param, (taken, other)) in chosen {
-            let value = func.before(place).select(condition, taken, other);
-            func.alias(param, value);
+        let mut chosen = Vec::new();
+        let ways = self.func.edge_args(taken).into_iter().zip(self.func.edge_args(other));
+        for (&param, (taken, other)) in self.func.params(join).iter().zip(ways) {
+            if self.is_fixed(taken) && self.is_fixed(other) {
+                chosen.push((param, taken, other));
+            }
         }
-        Some(())
+        chosen.sort_unstable();
+        retain_params(self.func, self.cfg, join, |param| {
+            chosen.binary_search_by_key(&param, |choice| choice.0).is_err()
+        });
+        for (param, taken, other) in chosen {
+            let value = self.func.before(self.before_loop).select(condition, taken, other);
+            self.func.alias(param, value);
+        }
     }
 
-    fn may_move(&self, inst: Inst, always_runs: bool, effects: &Effects) -> bool {
+    /// Which way a branch has gone whenever control goes along a later edge, if that is certain.
+    fn outcome_before(&self, branch: Inst, later: Edge) -> Option<bool> {
+        [true, false].into_iter().find(|&holds| {
+            let way = Edge::of_outcome(branch, holds);
+            let arm = self.func.target(way);
+            way == later || self.cfg.preds(arm).len() == 1 && self.cfg.dominates(arm, self.func.source(later))
+        })
+    }
+
+    fn may_move(&self, inst: Inst, always_runs: bool) -> bool {
         let func = &*self.func;
         if let Some(read) = func.access(inst).filter(Access::is_read) {
             let origin = alias::origin(func, &read);
             let is_unchanged = self.aliases.reads_constant(func, &read)
-                || !effects.written.iter().any(|&written| self.aliases.may_meet(origin, written));
-            return is_unchanged && (always_runs || self.cannot_fault(&read));
-        }
-        if effects.changes_float_mode && float_mode::affects_inst(func, inst) {
-            return false;
+                || !self.effects.written.iter().any(|&written| self.aliases.may_meet(origin, written));
+            let is_safe_anywhere =
+                || matches!(read.op, Op::Load(_)) && bounds::cannot_fault(func, self.cx.module, &read);
+            return is_unchanged && (always_runs || is_safe_anywhere());
         }
         match func.op(inst) {
-            op if op.is_division() => {
-                always_runs || func.signed_constant_of(func.arg(inst, 1)).is_some_and(|divisor| divisor > 0)
-            }
+            op if !op.is_pure() => false,
+            _ if self.effects.changes_float_mode && float_mode::affects_inst(func, inst) => false,
             // A test is best beside its branch, which then needs no register for it.
-            Op::Icmp(_) | Op::Fcmp(_) if !func.ty(func.result(inst)).is_vector() => false,
-            op => op.is_pure(),
-        }
-    }
-
-    fn cannot_fault(&self, read: &Access) -> bool {
-        match (read.op, read.bytes(self.func), bounds::object_size(self.func, self.cx.module, read.address)) {
-            (Op::Load(_), Some(bytes), Some(size)) => bytes.start >= 0 && bytes.end <= size,
-            _ => false,
+            Op::Icmp(_) | Op::Fcmp(_) => func.ty(func.result(inst)).is_vector(),
+            _ => always_runs || !func.may_trap(inst),
         }
     }
 }

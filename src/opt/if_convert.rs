@@ -9,7 +9,9 @@
 //! value that the two ways disagree on takes a select on the branch's condition.
 
 use super::{Context, blocks};
-use crate::ir::{Block, Cfg, Edge, FloatCC, Func, Inst, IntCC, Op, Type, TypeExt, Value, Values};
+use crate::analysis::bounds;
+use crate::analysis::masks::{WhenOff, when_off};
+use crate::ir::{Block, Cfg, Edge, Func, Inst, Module, Node, Op, Type, Value, Values};
 
 /// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
 /// which is cheaper and more predictable.
@@ -17,19 +19,27 @@ const VARYING_BUDGET: u32 = 14;
 const UNIFORM_BUDGET: u32 = 3;
 /// Arms nest, and an outer one is whole only once the inner one is gone.
 const MOST_ROUNDS: usize = 3;
-/// How many blends and masks back a value is followed.
-const MOST_DEPTH: u32 = 8;
 
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
-    let mut round = || {
-        let cfg = Cfg::new(func);
-        let converted = cfg.order().iter().rev().filter(|&&block| convert(func, &cfg, block).is_some()).count();
-        if converted > 0 {
-            blocks::join(func, &Cfg::new(func));
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    for round in 0..MOST_ROUNDS {
+        let cfg = cx.cfg(func);
+        let mut converted = false;
+        for &block in cfg.order().iter().rev() {
+            if let Some(diamond) = Diamond::at(func, &cfg, block)
+                && diamond.is_cheap(func, cx.module)
+            {
+                diamond.flatten(func);
+                converted = true;
+            }
         }
-        converted > 0
-    };
-    (0..MOST_ROUNDS).take_while(|_| round()).count() > 0
+        if !converted {
+            return round > 0;
+        }
+        let cfg = cx.renew_cfg(func);
+        blocks::join(func, &cfg);
+        cx.analyses.forget_all();
+    }
+    true
 }
 
 /// One of a branch's two ways: through a block of its own, or straight to the join.
@@ -39,56 +49,90 @@ struct Way {
     args: Values,
 }
 
-fn way(func: &Func, cfg: &Cfg, edge: Edge) -> Way {
-    let target = func.target(edge);
-    let is_arm =
-        cfg.preds(target).len() == 1 && func.params(target).is_empty() && func.op(func.terminator(target)) == Op::Jump;
-    let last = if is_arm { Edge { branch: func.terminator(target), index: 0 } } else { edge };
-    Way { arm: is_arm.then_some(target), join: func.target(last), args: func.edge_args(last) }
+impl Way {
+    fn along(func: &Func, cfg: &Cfg, edge: Edge) -> Self {
+        let (target, last) = (func.target(edge), func.terminator(func.target(edge)));
+        let is_arm = cfg.preds(target).len() == 1 && func.params(target).is_empty() && func.op(last) == Op::Jump;
+        let into_join = if is_arm { Edge::of_jump(last) } else { edge };
+        Self { arm: is_arm.then_some(target), join: func.target(into_join), args: func.edge_args(into_join) }
+    }
+
+    /// The arm's instructions, without its jump.
+    fn body<'f>(&self, func: &'f Func) -> impl Iterator<Item = Inst> + use<'f> {
+        self.arm.into_iter().flat_map(|arm| func.insts(arm)).filter(|&inst| func.op(inst) != Op::Jump)
+    }
 }
 
-fn convert(func: &mut Func, cfg: &Cfg, block: Block) -> Option<()> {
-    let branch = Some(func.terminator(block)).filter(|&branch| func.op(branch) == Op::Brif)?;
-    let [taken, other] = [0, 1].map(|index| way(func, cfg, Edge { branch, index }));
-    let arms = || [taken.arm, other.arm].into_iter().flatten();
-    if taken.join != other.join || arms().any(|arm| func.is_cold(arm) && !func.is_cold(block)) {
-        return None;
-    }
-    let condition = func.arg(branch, 0);
-    let mask = func.matches(condition, Op::Any).map(|[mask]| mask);
-    let budget = if mask.is_some() { VARYING_BUDGET } else { UNIFORM_BUDGET };
-    let body = arms().flat_map(|arm| func.insts(arm)).filter(|&inst| func.op(inst) != Op::Jump);
-    let agree = |(&a, &b): (&Value, &Value)| {
-        a == b
-            || mask.is_some_and(|mask| {
-                without_lanes(func, a, mask, MOST_DEPTH) == without_lanes(func, b, mask, MOST_DEPTH)
-            })
-    };
-    let mut total = 0;
-    let mut insts = Vec::new();
-    for inst in body {
-        insts.push(inst);
-        // The other arm would now run when lanes are on, so its masks no longer stop it.
-        total += cost(func, inst, mask.filter(|_| func.block_of(inst) == taken.arm))?;
-        (total <= budget).then_some(())?;
-    }
-    let agreed: Vec<bool> = taken.args.iter().zip(&other.args).map(agree).collect();
-    let selected = taken.args.iter().zip(&agreed).filter(|&(_, &agreed)| !agreed);
-    total += selected.map(|(&value, _)| select_cost(func.ty(value))).sum::<u32>();
-    (total <= budget).then_some(())?;
+/// A branch whose two ways meet again at once.
+struct Diamond {
+    branch: Inst,
+    condition: Value,
+    /// The mask, if the condition is that any of its lanes is on.
+    mask: Option<Value>,
+    taken: Way,
+    other: Way,
+}
 
-    for inst in insts {
-        func.move_before(inst, branch);
-        forget_activity(func, inst);
+impl Diamond {
+    /// The diamond that a block ends in, unless an arm is rarer than the block.
+    fn at(func: &Func, cfg: &Cfg, block: Block) -> Option<Self> {
+        let branch = func.terminator(block);
+        let condition = func.branch_condition(branch)?;
+        let [taken, other] = [true, false].map(|holds| Way::along(func, cfg, Edge::of_outcome(branch, holds)));
+        let has_rare_arm =
+            [taken.arm, other.arm].into_iter().flatten().any(|arm| func.is_cold(arm) && !func.is_cold(block));
+        let mask = func.matches(condition, Op::Any).map(|[mask]| mask);
+        (taken.join == other.join && !has_rare_arm).then_some(Self { branch, condition, mask, taken, other })
     }
-    let mut b = func.before(branch);
-    let ways = taken.args.iter().zip(&other.args).zip(agreed);
-    let args: Values =
-        ways.map(|((&taken, &other), agreed)| if agreed { taken } else { b.select(condition, taken, other) }).collect();
-    b.jump(taken.join, &args);
-    func.remove(branch);
-    arms().for_each(|arm| func.clif.layout.remove_block_and_insts(arm));
-    Some(())
+
+    /// Whether both arms can always run, at a cost within the budget.
+    fn is_cheap(&self, func: &Func, module: &Module) -> bool {
+        let budget = if self.mask.is_some() { VARYING_BUDGET } else { UNIFORM_BUDGET };
+        let mut total = 0;
+        // The other arm would now run when lanes are on, so the mask no longer stops its stores.
+        for (way, mask) in [(&self.taken, self.mask), (&self.other, None)] {
+            for inst in way.body(func) {
+                match cost_to_speculate(func, module, inst, mask) {
+                    Some(cost) if total + cost <= budget => total += cost,
+                    _ => return false,
+                }
+            }
+        }
+        for (&taken, &other) in self.taken.args.iter().zip(&self.other.args) {
+            if self.needs_select(func, taken, other) {
+                total += select_cost(func.ty(taken));
+            }
+        }
+        total <= budget
+    }
+
+    /// Whether the value of the taken way may differ from the other's, when the branch is not taken.
+    fn needs_select(&self, func: &Func, taken: Value, other: Value) -> bool {
+        taken != other && self.mask.is_none_or(|mask| when_off(func, taken, mask) != when_off(func, other, mask))
+    }
+
+    fn flatten(self, func: &mut Func) {
+        let insts: Vec<Inst> = self.taken.body(func).chain(self.other.body(func)).collect();
+        for inst in insts {
+            func.move_before(inst, self.branch);
+            // A store that has left its arm may find no lane on.
+            if let Node::MaskedStore { mem, value, address, mask } = func.node(inst) {
+                func.before(inst).effect(Op::MaskedStore(mem.unmasked()), &[value, address, mask]);
+                func.remove(inst);
+            }
+        }
+        let mut b = func.before(self.branch);
+        let mut args = Values::new();
+        for (&taken, &other) in self.taken.args.iter().zip(&self.other.args) {
+            let needs_select = self.needs_select(b.func, taken, other);
+            args.push(if needs_select { b.select(self.condition, taken, other) } else { taken });
+        }
+        b.jump(self.taken.join, &args);
+        func.remove(self.branch);
+        for arm in [self.taken.arm, self.other.arm].into_iter().flatten() {
+            func.clif.layout.remove_block_and_insts(arm);
+        }
+    }
 }
 
 fn select_cost(ty: Type) -> u32 {
@@ -99,78 +143,25 @@ fn select_cost(ty: Type) -> u32 {
     }
 }
 
-/// `None` for what must not run unless the branch is taken.
-fn cost(func: &Func, inst: Inst, mask: Option<Value>) -> Option<u32> {
-    let op = func.op(inst);
+/// `None` for what must not run unless its branch is taken. When it is not, no lane of `mask` is on.
+fn cost_to_speculate(func: &Func, module: &Module, inst: Inst, mask: Option<Value>) -> Option<u32> {
     let is_local = || {
-        func.access(inst).is_some_and(|access| match (func.op_of(access.address), access.bytes(func)) {
-            (Op::StackAddr(slot), Some(bytes)) => bytes.start >= 0 && bytes.end <= func.slot_size(slot).into(),
-            _ => false,
-        })
+        let is_in_slot = |address: Value| matches!(func.op_of(address), Op::StackAddr(_));
+        func.access(inst)
+            .is_some_and(|access| is_in_slot(access.address) && bounds::cannot_fault(func, module, &access))
     };
-    match op {
-        _ if op.is_division() => {
-            func.signed_constant_of(func.arg(inst, 1)).is_some_and(|divisor| divisor > 0).then_some(6)
+    match func.node(inst) {
+        Node::FDiv { .. } | Node::Sqrt { .. } | Node::Reduce { .. } | Node::ExtractAt { .. } | Node::Permute { .. } => {
+            Some(6)
         }
-        Op::FDiv | Op::Sqrt | Op::Reduce(_) | Op::ExtractAt | Op::Permute => Some(6),
-        Op::Bitcast | Op::Splat => Some(0),
-        Op::Load(_) => is_local().then_some(1),
-        Op::MaskedStore(_) => {
-            (is_local() && without_lanes(func, func.arg(inst, 2), mask?, MOST_DEPTH).is_none()).then_some(3)
+        Node::Bitcast { .. } | Node::Splat { .. } => Some(0),
+        Node::Load { .. } => is_local().then_some(1),
+        Node::MaskedStore { mask: own, .. } => {
+            let writes_nothing = mask.is_some_and(|mask| when_off(func, own, mask) == WhenOff::Empty);
+            (writes_nothing && is_local()).then_some(3)
         }
-        _ => op.is_pure().then_some(1),
+        _ if func.may_trap(inst) || !func.op(inst).is_pure() => None,
+        _ if func.op(inst).is_division() => Some(6),
+        _ => Some(1),
     }
-}
-
-/// An access that has left its arm may find no lane on.
-fn forget_activity(func: &mut Func, inst: Inst) {
-    if let Op::MaskedStore(mem) = func.op(inst) {
-        let args = func.args(inst);
-        func.before(inst).effect(Op::MaskedStore(mem.unmasked()), &args);
-        func.remove(inst);
-    }
-}
-
-/// What a value is when no lane of `mask` is on. `None` is a mask with no lane on.
-fn without_lanes(func: &Func, value: Value, mask: Value, depth: u32) -> Option<Value> {
-    let is_mask = func.ty(value).is_mask();
-    if value == mask || is_mask && func.constant_of(value) == Some(0) {
-        return None;
-    }
-    let (op, args) = func.view(value);
-    let operand = |index: usize| without_lanes(func, args[index], mask, depth - 1);
-    match op {
-        _ if depth == 0 => Some(value),
-        Op::Select if func.ty(args[0]).is_mask() && operand(0).is_none() => operand(2),
-        Op::MinFast | Op::MaxFast | Op::MinS | Op::MaxS | Op::MinU | Op::MaxU => {
-            unchosen(func, op, &args, mask).map_or(Some(value), |arg| without_lanes(func, arg, mask, depth - 1))
-        }
-        Op::And | Op::AndNot if is_mask && operand(0).is_none() => None,
-        Op::Or if is_mask && operand(0).is_none() => without_lanes(func, args[1], mask, depth / 2),
-        Op::Or | Op::AndNot if is_mask && without_lanes(func, args[1], mask, depth / 2).is_none() => {
-            without_lanes(func, args[0], mask, depth / 2)
-        }
-        _ => Some(value),
-    }
-}
-
-/// What a minimum or a maximum is when no lane of `mask` is on, if it was a select on that mask.
-fn unchosen(func: &Func, extreme: Op, args: &[Value], mask: Value) -> Option<Value> {
-    let (compare, sides) = func.view(mask);
-    let (min, max, less, more) = match compare {
-        Op::Fcmp(FloatCC::LessThan) => (Op::MinFast, Op::MaxFast, sides[0], sides[1]),
-        Op::Fcmp(FloatCC::GreaterThan) => (Op::MinFast, Op::MaxFast, sides[1], sides[0]),
-        Op::Icmp(IntCC::SignedLessThan | IntCC::SignedLessThanOrEqual) => (Op::MinS, Op::MaxS, sides[0], sides[1]),
-        Op::Icmp(IntCC::SignedGreaterThan | IntCC::SignedGreaterThanOrEqual) => {
-            (Op::MinS, Op::MaxS, sides[1], sides[0])
-        }
-        Op::Icmp(IntCC::UnsignedLessThan | IntCC::UnsignedLessThanOrEqual) => (Op::MinU, Op::MaxU, sides[0], sides[1]),
-        Op::Icmp(IntCC::UnsignedGreaterThan | IntCC::UnsignedGreaterThanOrEqual) => {
-            (Op::MinU, Op::MaxU, sides[1], sides[0])
-        }
-        _ => return None,
-    };
-    // Of floats, the order of the operands decides what a NaN gives.
-    let has = |a: Value, b: Value| args == [a, b] || matches!(compare, Op::Icmp(_)) && args == [b, a];
-    (extreme == min && has(less, more)).then_some(more).or((extreme == max && has(more, less)).then_some(less))
 }

@@ -12,14 +12,14 @@
 
 use super::Context;
 use super::blocks::preheader;
+use crate::analysis::counters::{Counter, Counting};
 use crate::analysis::lanes::Addressing;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Cfg, Edge, Func, Inst, Loop, Loops, Op, Type, Value, Values, semantics};
+use crate::ir::{Builder, Cfg, Edge, Func, Inst, Node, Op, Type, Value, Values, semantics};
 use smallvec::SmallVec;
 
 /// Each new variable takes a register, and so may its step.
 const MOST_VARIABLES: usize = 4;
-const MOST_DEPTH: u32 = 6;
 /// An address can scale an index by a shift this large, for nothing.
 const FREE_SHIFT: u64 = 3;
 
@@ -27,184 +27,182 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if cx.policy.addressing == Addressing::Bits64 {
         return false;
     }
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut found = Vec::new();
     for (this, data) in &loops.all {
-        let is_inner = data.blocks.iter().all(|&block| loops.innermost(block) == Some(this));
-        if let (entries, latches) = loops.entries_and_latches(func, &cfg, this)
-            && let (&[entry], &[latch]) = (&entries[..], &latches[..])
-            && is_inner
+        let is_innermost = loops.own_blocks(this).count() == data.blocks.len();
+        let counting = Counting::new(func, &cfg, &loops, this);
+        if let (&[entry], &[latch]) = (&counting.entries[..], &counting.latches[..])
+            && is_innermost
             && !func.is_cold(data.header)
         {
-            let inner = Inner { cfg: &cfg, loops: &loops, this, entry, latch };
+            let inner = InnerLoop { cfg: &cfg, counting, entry, latch };
             let parts = inner.moving_parts(func);
-            found.extend((!parts.is_empty()).then_some((inner, parts)));
+            if !parts.is_empty() {
+                found.push((inner, parts));
+            }
         }
     }
     for (inner, parts) in &found {
-        let before = preheader(func, &cfg, &loops, inner.this);
-        let entry = Edge { branch: func.terminator(before), index: 0 };
-        let starts: SmallVec<[_; 4]> =
-            parts.iter().map(|part| inner.first_and_step(&mut func.before(entry.branch), part.value)).collect();
-        for (part, (first, step)) in parts.iter().zip(starts) {
-            inner.add_variable(func, entry, part, first, step.expect("the part moves"));
+        let before = preheader(func, &cfg, &loops, inner.counting.this);
+        let entry = Edge::of_jump(func.terminator(before));
+        // All are worked out before the first new variable changes the header.
+        let motions: SmallVec<[Motion; 4]> =
+            parts.iter().map(|part| inner.motion(&mut func.before(entry.branch), part.value)).collect();
+        for (part, motion) in parts.iter().zip(motions) {
+            inner.add_variable(func, entry, part, motion);
         }
     }
     !found.is_empty()
 }
 
-/// Does the arithmetic at once if the operands are constants, since no folding follows this pass.
-fn build(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
-    match args.iter().position(|&arg| op == Op::Mul && b.func.constant_of(arg).is_some_and(|factor| factor <= 1)) {
-        Some(zero) if b.func.constant_of(args[zero]) == Some(0) => return args[zero],
-        Some(one) => return args[1 - one],
-        None => {}
-    }
-    let constants: Option<SmallVec<[u64; 2]>> = args.iter().map(|&arg| b.func.constant_of(arg)).collect();
-    let constants = constants.filter(|bits| op != Op::Shl || bits[1] < ty.bits().into());
-    match constants.and_then(|bits| semantics::lane(op, ty, b.ty(args[0]), &bits)) {
-        Some(bits) => b.constant(ty, bits),
-        None => b.op(op, ty, args),
-    }
-}
-
-/// A part of some addresses, and the operands through which they take it.
+/// A part of some addresses, and the instructions through which they take it.
 struct Part {
     value: Value,
-    uses: SmallVec<[(Inst, usize); 4]>,
+    users: SmallVec<[Inst; 4]>,
 }
 
-/// A loop with none inside it, and one edge back.
-struct Inner<'a> {
+/// How a value changes over a loop. Both are defined before it.
+#[derive(Clone, Copy)]
+struct Motion {
+    first: Value,
+    /// What each trip adds, unless the value is fixed.
+    step: Option<Value>,
+}
+
+/// A loop with none inside it, one edge in and one edge back.
+struct InnerLoop<'a> {
     cfg: &'a Cfg,
-    loops: &'a Loops,
-    this: Loop,
+    counting: Counting<'a>,
     /// The edge into it, or into its preheader once it has a new one.
     entry: Edge,
     latch: Edge,
 }
 
-impl Inner<'_> {
-    fn is_invariant(&self, func: &Func, value: Value) -> bool {
-        !self.loops.contains(self.this, func.def_block(value))
-    }
-
-    /// If each trip adds an invariant to a parameter of the header: its position, and that step.
-    fn counter(&self, func: &Func, value: Value) -> Option<(usize, Value)> {
-        let (_, index) = func.as_param(value).filter(|&(block, _)| block == self.loops.all[self.this].header)?;
-        let [old, step] = func.matches(func.edge_args(self.latch)[index], Op::Add)?;
-        (old == value && self.is_invariant(func, step)).then_some((index, step))
-    }
-
-    /// Whether a value changes by the same amount on each trip.
-    fn moves(&self, func: &Func, value: Value, depth: u32) -> bool {
-        let (op, args) = func.view(value);
-        let moves = |value| depth > 0 && self.moves(func, value, depth - 1);
-        let is_fixed = |value| self.is_invariant(func, value);
-        match op {
-            _ if is_fixed(value) => false,
-            Op::Param => self.counter(func, value).is_some(),
-            Op::Add | Op::Mul => is_fixed(args[0]) && moves(args[1]) || is_fixed(args[1]) && moves(args[0]),
-            Op::Shl | Op::Sub => is_fixed(args[1]) && moves(args[0]),
-            Op::ExtS => func.ty(args[0]) == I32 && moves(args[0]),
-            _ => false,
-        }
-    }
-
+impl InnerLoop<'_> {
     /// The moving parts of the addresses that every trip uses, without what the addressing does for nothing.
     fn moving_parts(&self, func: &Func) -> Vec<Part> {
-        let blocks = self.loops.all[self.this].blocks.iter();
-        let always = blocks.filter(|&&block| self.cfg.dominates(block, func.source(self.latch)));
+        let blocks = self.counting.loops.own_blocks(self.counting.this);
+        let always_run = blocks.filter(|&block| self.counting.runs_every_trip(func, self.cfg, block));
         let mut parts: Vec<Part> = Vec::new();
-        for access in always.flat_map(|&block| func.insts(block)) {
-            let mut operand = match func.op(access) {
-                Op::Load(_) | Op::LoadPart(..) => (access, 0),
-                Op::Store(_) | Op::StorePart(..) => (access, 1),
-                _ => continue,
-            };
-            let mut value = func.arg(access, operand.1);
-            if !self.moves(func, value, MOST_DEPTH) {
+        for access in always_run.flat_map(|block| func.accesses(block)) {
+            if access.mask.is_some() || !self.counting.moves_steadily(func, access.address) {
                 continue;
             }
-            while let Some(inst) = func.def(value) {
-                operand = match func.op(inst) {
-                    Op::Add => (inst, usize::from(self.is_invariant(func, func.arg(inst, 0)))),
-                    Op::Shl if func.constant_of(func.arg(inst, 1)).is_some_and(|by| by <= FREE_SHIFT) => (inst, 0),
-                    _ => break,
-                };
-                value = func.arg(inst, operand.1);
-            }
-            match parts.iter().position(|part| part.value == value) {
-                Some(known) => parts[known].uses.push(operand),
-                None if parts.len() < MOST_VARIABLES && func.def(value).is_some() => {
-                    parts.push(Part { value, uses: [operand].into_iter().collect() });
-                }
-                None => {}
+            let (user, value) = self.without_addressing(func, access.inst, access.address);
+            let is_counter_itself = func.def(value).is_none();
+            if let Some(part) = parts.iter_mut().find(|part| part.value == value) {
+                part.users.push(user);
+            } else if parts.len() < MOST_VARIABLES && !is_counter_itself {
+                parts.push(Part { value, users: SmallVec::from_slice(&[user]) });
             }
         }
         parts
     }
 
-    /// Builds a value as it is on the first trip, and what each trip adds to it.
-    fn first_and_step(&self, b: &mut Builder, value: Value) -> (Value, Option<Value>) {
-        if self.is_invariant(b.func, value) {
-            return (value, None);
+    /// Goes back from an address past fixed terms and small shifts. Gives the value there, after the instruction that uses it.
+    fn without_addressing(&self, func: &Func, mut user: Inst, mut value: Value) -> (Inst, Value) {
+        while let Some(inst) = func.def(value) {
+            value = match func.node(inst) {
+                Node::Add { a, b } => {
+                    if self.counting.is_outside(func, a) {
+                        b
+                    } else {
+                        a
+                    }
+                }
+                Node::Shl { value, count } if func.constant_of(count).is_some_and(|count| count <= FREE_SHIFT) => value,
+                _ => break,
+            };
+            user = inst;
         }
-        if let Some((index, step)) = self.counter(b.func, value) {
-            let first = b.func.edge_args(self.entry)[index];
-            // A preheader that was made since the last folding only passes its parameters on.
-            let passed = b.func.as_param(first).and_then(|(block, index)| match self.cfg.preds(block) {
-                &[only] => Some(b.func.edge_args(only)[index]),
-                _ => None,
-            });
-            return (passed.unwrap_or(first), Some(step));
-        }
-        let ((op, args), ty) = (b.func.view(value), b.ty(value));
-        let operands: SmallVec<[_; 2]> = args.iter().map(|&arg| self.first_and_step(b, arg)).collect();
-        let first = build(b, op, ty, &operands.iter().map(|&(first, _)| first).collect::<Values>());
-        let step = match op {
-            Op::Add | Op::Sub => operands.iter().find_map(|&(_, step)| step),
-            _ => {
-                Some(build(b, op, ty, &operands.iter().map(|&(first, step)| step.unwrap_or(first)).collect::<Values>()))
-            }
-        };
-        (first, step)
+        (user, value)
     }
 
-    fn add_variable(&self, func: &mut Func, entry: Edge, part: &Part, first: Value, step: Value) {
-        let header = self.loops.all[self.this].header;
-        let counter =
-            func.matches(part.value, Op::ExtS).and_then(|[narrow]| Some((narrow, self.counter(func, narrow)?.0)));
+    /// Builds a value as it is on the first trip, and what each trip adds to it.
+    fn motion(&self, b: &mut Builder, value: Value) -> Motion {
+        if self.counting.is_outside(b.func, value) {
+            return Motion { first: value, step: None };
+        }
+        if let Some(Counter { position, step, .. }) = self.counting.counter(b.func, value) {
+            return Motion { first: self.passed_on(b.func, b.func.edge_args(self.entry)[position]), step: Some(step) };
+        }
+        let ((op, args), ty) = (b.func.view(value), b.ty(value));
+        let operands: SmallVec<[Motion; 2]> = args.iter().map(|&arg| self.motion(b, arg)).collect();
+        let firsts: Values = operands.iter().map(|operand| operand.first).collect();
+        let first = build(b, op, ty, &firsts);
+        // One operand moves. A sum moves as it does, and a product or an extension does the same to its step.
+        let step = if matches!(op, Op::Add | Op::Sub) {
+            operands.iter().find_map(|operand| operand.step)
+        } else {
+            let steps: Values = operands.iter().map(|operand| operand.step.unwrap_or(operand.first)).collect();
+            Some(build(b, op, ty, &steps))
+        };
+        Motion { first, step }
+    }
+
+    /// A preheader that was made since the last folding only passes its parameters on. This gives their arguments.
+    fn passed_on(&self, func: &Func, value: Value) -> Value {
+        match func.as_param(value).map(|(block, position)| (self.cfg.preds(block), position)) {
+            Some((&[only], position)) => func.edge_args(only)[position],
+            _ => value,
+        }
+    }
+
+    fn add_variable(&self, func: &mut Func, entry: Edge, part: &Part, motion: Motion) {
+        let header = func.target(entry);
+        let widened = match func.node_of(part.value) {
+            Node::ExtS { value } => self.counting.counter(func, value).map(|counter| (value, counter)),
+            _ => None,
+        };
         // The new increment stands beside the old one, which the loop's test may use.
-        let increment = counter.and_then(|(_, index)| func.def(func.edge_args(self.latch)[index]));
+        let old_increment = widened.and_then(|(_, counter)| func.def(counter.next));
         let variable = func.add_param(header, I64);
-        let next = func.before(increment.unwrap_or(self.latch.branch)).binary(Op::Add, variable, step);
-        for (edge, arg) in [(entry, first), (self.latch, next)] {
+        let step = motion.step.expect("the part moves");
+        let next = func.before(old_increment.unwrap_or(self.latch.branch)).binary(Op::Add, variable, step);
+        for (edge, arg) in [(entry, motion.first), (self.latch, next)] {
             let mut args = func.edge_args(edge);
             args.push(arg);
             func.set_edge(edge, header, &args);
         }
-        for &(inst, index) in &part.uses {
-            let mut args = func.args(inst);
-            args[index] = variable;
-            func.set_args(inst, &args);
+        for &user in &part.users {
+            let args: Values =
+                func.args(user).into_iter().map(|arg| if arg == part.value { variable } else { arg }).collect();
+            func.set_args(user, &args);
         }
+        let (Some((narrow, counter)), Some(old_increment)) = (widened, old_increment) else { return };
 
         // The low half of the wide counter is the narrow one, whether or not that wraps.
-        if let (Some((narrow, index)), Some(increment)) = (counter, increment) {
-            let narrow_next = func.before(increment).op(Op::Narrow, I32, &[next]);
-            func.replace(increment, &[narrow_next]);
-            for edge in [entry, self.latch] {
-                let mut args = func.edge_args(edge);
-                args.remove(index);
-                func.set_edge(edge, header, &args);
-            }
-            let params = func.detach_params(header);
-            params.into_iter().filter(|&param| param != narrow).for_each(|param| func.attach_param(header, param));
-            let top = func.first_inst(header);
-            let low = func.before(top).op(Op::Narrow, I32, &[variable]);
-            func.alias(narrow, low);
+        let narrow_next = func.before(old_increment).op(Op::Narrow, I32, &[next]);
+        func.replace(old_increment, &[narrow_next]);
+        for edge in [entry, self.latch] {
+            let mut args = func.edge_args(edge);
+            args.remove(counter.position);
+            func.set_edge(edge, header, &args);
         }
+        for param in func.detach_params(header).into_iter().filter(|&param| param != narrow) {
+            func.attach_param(header, param);
+        }
+        let low_half = func.before(func.first_inst(header)).op(Op::Narrow, I32, &[variable]);
+        func.alias(narrow, low_half);
+    }
+}
+
+/// Does the arithmetic at once where it can, since no folding follows this pass.
+fn build(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+    if let (Op::Mul, &[x, y]) = (op, args) {
+        match (b.func.constant_of(x), b.func.constant_of(y)) {
+            (Some(0), _) | (_, Some(1)) => return x,
+            (Some(1), _) | (_, Some(0)) => return y,
+            _ => {}
+        }
+    }
+    let mut constants: Option<SmallVec<[u64; 2]>> = args.iter().map(|&arg| b.func.constant_of(arg)).collect();
+    if let (Op::Shl, Some([_, count])) = (op, constants.as_deref_mut()) {
+        *count %= u64::from(ty.bits());
+    }
+    match constants.and_then(|bits| semantics::lane(op, ty, b.ty(args[0]), &bits)) {
+        Some(bits) => b.constant(ty, bits),
+        None => b.op(op, ty, args),
     }
 }

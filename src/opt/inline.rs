@@ -8,8 +8,8 @@
 //! ```
 
 use super::copy::Region;
-use super::{Policy, count_insts};
-use crate::ir::{Cfg, Conv, Func, Inline, Inst, Linkage, Op, Symbol, TypeExt};
+use super::{Context, Policy, count_insts};
+use crate::ir::{Cfg, Conv, Func, Inline, Inst, Linkage, Op, TypeExt};
 
 /// In instructions. A callee this small costs no more than its call.
 const TINY: usize = 24;
@@ -36,12 +36,18 @@ pub(crate) struct Callee {
     levels: u32,
     /// The bytes of its slots.
     stack: u64,
-    /// The most that a call in a hot block, and one in a cold block, may have it inlined at.
-    limits: [usize; 2],
+    limits: Limits,
+}
+
+/// The sizes up to which a function is inlined at a call in a hot block, and at one in a cold block.
+#[derive(Clone, Copy)]
+struct Limits {
+    hot: usize,
+    cold: usize,
 }
 
 impl Callee {
-    /// `references` counts the calls and the other uses of the function in its module. `levels` is what [`run`] gave.
+    /// `references` counts the calls and the other uses of the function in its module.
     pub(crate) fn new(
         func: &Func,
         asked: Inline,
@@ -55,22 +61,25 @@ impl Callee {
         let uses_mask =
             || mask.is_some_and(|mask| insts.iter().any(|&inst| func.uses(inst).any(|value| value == mask)));
         let limits = match asked {
-            _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => [0, 0],
-            Inline::Never => [0, 0],
-            Inline::Always if !policy.optimize => [SMALL, SMALL],
-            _ if !policy.optimize => [0, 0],
-            _ if levels >= MOST_LEVELS => [TINY, TINY],
-            _ if linkage == Linkage::Local && references == 1 => [ONLY_CALL, ONLY_CALL],
+            // Its memory would last until the caller returns.
+            _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => Limits { hot: 0, cold: 0 },
+            Inline::Never => Limits { hot: 0, cold: 0 },
+            Inline::Always if !policy.optimize => Limits { hot: SMALL, cold: SMALL },
+            _ if !policy.optimize => Limits { hot: 0, cold: 0 },
+            _ if levels >= MOST_LEVELS => Limits { hot: TINY, cold: TINY },
+            _ if linkage == Linkage::Local && references == 1 => Limits { hot: ONLY_CALL, cold: ONLY_CALL },
             // It is compiled on its own anyway, and a copy would learn nothing from its caller's mask.
             _ if linkage != Linkage::Local && func.conv() == Conv::Lanes && !uses_mask() && has_loop(func) => {
-                [TINY, TINY]
+                Limits { hot: TINY, cold: TINY }
             }
-            _ if linkage != Linkage::Local && references == 1 && asked == Inline::Always => [ONLY_CALL, TINY],
-            Inline::Always => [ASKED, SMALL],
-            Inline::ByCost => [BY_COST, TINY],
+            _ if linkage != Linkage::Local && references == 1 && asked == Inline::Always => {
+                Limits { hot: ONLY_CALL, cold: TINY }
+            }
+            Inline::Always => Limits { hot: ASKED, cold: SMALL },
+            Inline::ByCost => Limits { hot: BY_COST, cold: TINY },
         };
         let size = count_insts(func);
-        let region = if size <= limits[0] { Region::new(func, Cfg::new(func).order()) } else { Region::default() };
+        let region = if size <= limits.hot { Region::new(func, Cfg::new(func).order()) } else { Region::default() };
         let slots = insts.iter().filter_map(|&inst| match func.op(inst) {
             Op::StackAddr(slot) => Some(u64::from(func.slot_size(slot))),
             _ => None,
@@ -85,27 +94,28 @@ fn has_loop(func: &Func) -> bool {
     cfg.order().iter().any(|&block| func.edges(block).any(|edge| cfg.goes_back(func, edge)))
 }
 
-/// `find` gives the callees that are ready, with their bodies. Gives the levels of inlining that `func` now holds.
-pub(crate) fn run<'a>(func: &mut Func, find: impl Fn(Symbol) -> Option<(&'a Func, &'a Callee)>) -> u32 {
-    let (mut total, mut levels) = (count_insts(func), 0);
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let mut total = count_insts(func);
+    let mut changed = false;
     let (mut largest_stack, mut extra_stack) = (0, 0);
     // From the back, so that splitting a block moves each instruction once.
     for call in func.all_insts().into_iter().rev() {
-        let Op::Call(symbol, conv) = func.op(call) else { continue };
-        let Some((body, callee)) = find(symbol).filter(|(body, _)| func.fits_call(call, 0, conv, body)) else {
+        let Op::Call(symbol, _) = func.op(call) else { continue };
+        let Some((body, callee)) = (cx.callees)(symbol).filter(|(body, _)| func.fits_call(call, body)) else {
             continue;
         };
-        let limit = callee.limits[usize::from(func.runs_rarely(call))];
+        let limit = if func.runs_rarely(call) { callee.limits.cold } else { callee.limits.hot };
         let limit = if total > LARGEST_CALLER { limit.min(TINY) } else { limit };
         let extra = extra_stack + callee.stack.min(largest_stack);
         if callee.size <= limit && extra <= MOST_EXTRA_STACK {
             inline(func, call, body, &callee.region);
             total += callee.size;
-            levels = levels.max(callee.levels + 1);
+            cx.inlined_levels = cx.inlined_levels.max(callee.levels + 1);
+            changed = true;
             (largest_stack, extra_stack) = (callee.stack.max(largest_stack), extra);
         }
     }
-    levels
+    changed
 }
 
 fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region) {

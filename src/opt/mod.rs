@@ -1,16 +1,17 @@
 //! Passes that make wide CLIF faster.
 //!
 //! Each pass is a `run` that takes one function and says whether it changed it. A pass may leave
-//! dead or foldable code behind: the pipeline folds after it.
+//! dead or foldable code behind: a later row of the pipeline folds it.
 
 pub(crate) mod address_builder;
 pub(crate) mod addresses;
 pub(crate) mod arguments;
-pub(crate) mod blocks;
+mod blocks;
 pub(crate) mod contract;
 mod copy;
-pub(crate) mod dead;
+mod dead;
 pub(crate) mod demanded;
+mod duplicate;
 pub(crate) mod fold;
 pub(crate) mod forward;
 pub(crate) mod hoist;
@@ -21,16 +22,22 @@ pub(crate) mod narrow;
 pub(crate) mod order;
 pub(crate) mod origins;
 pub(crate) mod peel_tails;
+pub(crate) mod promote_slots;
 pub(crate) mod rotate;
-pub(crate) mod ssa;
+mod ssa;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;
 pub(crate) mod version_loops;
 pub(crate) mod width;
 
-use crate::analysis::lanes::Addressing;
-use crate::ir::{Class, Func, Machine, Module, Op, SourceLoc, Value};
+use crate::analysis::alias::Aliases;
+use crate::analysis::cache::Cache;
+use crate::analysis::calls::Calls;
+use crate::analysis::dependence::Dependences;
+use crate::analysis::lanes::{Addressing, LaneAnalysis};
+use crate::ir::{Cfg, Class, Func, Loops, Machine, Module, Op, SourceLoc, Symbol, Value};
 use cranelift_entity::SecondaryMap;
+use std::rc::Rc;
 
 /// What the user allows and asks for.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +76,9 @@ pub(crate) struct Remark {
     pub(crate) missed: bool,
 }
 
+/// Gives a callee that is ready to be inlined, with its body.
+pub(crate) type Callees<'a> = &'a dyn Fn(Symbol) -> Option<(&'a Func, &'a inline::Callee)>;
+
 /// What a pass knows besides its function.
 pub(crate) struct Context<'a> {
     /// For data and signatures: functions' bodies are out of it while passes run.
@@ -76,12 +86,49 @@ pub(crate) struct Context<'a> {
     pub(crate) machine: &'a Machine,
     pub(crate) policy: Policy,
     pub(crate) stage: Stage,
-    /// Whether any function of the module sets the float mode.
-    pub(crate) sets_float_mode: bool,
+    pub(crate) calls: &'a Calls,
+    pub(crate) callees: Callees<'a>,
+    /// How many functions lie inlined inside one another in this one.
+    pub(crate) inlined_levels: u32,
+    pub(crate) analyses: Cache<'a>,
     pub(crate) remarks: Vec<Remark>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For a function that is yet to go through any pass, and has nothing to inline.
+    pub(crate) fn new(module: &'a Module, machine: &'a Machine, policy: Policy, calls: &'a Calls) -> Self {
+        let (analyses, remarks) = (Cache::default(), Vec::new());
+        let stage = Stage::Wide;
+        Self { module, machine, policy, stage, calls, callees: &|_| None, inlined_levels: 0, analyses, remarks }
+    }
+
+    pub(crate) fn cfg(&mut self, func: &Func) -> Rc<Cfg> {
+        self.analyses.cfg(func)
+    }
+
+    /// The control flow after a pass has changed it.
+    pub(crate) fn renew_cfg(&mut self, func: &Func) -> Rc<Cfg> {
+        self.analyses.forget_all();
+        self.cfg(func)
+    }
+
+    pub(crate) fn loops(&mut self, func: &Func) -> Rc<Loops> {
+        self.analyses.loops(func)
+    }
+
+    pub(crate) fn aliases(&mut self, func: &Func) -> Rc<Aliases<'a>> {
+        self.analyses.aliases(func, self.module)
+    }
+
+    /// It works out each address when it is asked, so a pass makes its own.
+    pub(crate) fn lanes(&mut self, func: &Func) -> LaneAnalysis {
+        LaneAnalysis::new(self.loops(func), self.policy.addressing)
+    }
+
+    pub(crate) fn dependences(&mut self, func: &Func) -> Dependences<'a> {
+        Dependences { aliases: self.aliases(func), lanes: self.lanes(func) }
+    }
+
     /// Reports a success.
     pub(crate) fn remark(&mut self, loc: SourceLoc, message: impl FnOnce() -> String) {
         if self.policy.remarks {

@@ -2,39 +2,45 @@
 
 use super::Context;
 use crate::analysis::float_mode;
-use crate::ir::{Block, Cfg, Func, Loops, Op};
+use crate::ir::{Block, Func, Op};
+use smallvec::SmallVec;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    if cx.sets_float_mode {
+    if cx.calls.set_float_mode {
         end_blocks_at_mode_changes(func);
+        cx.analyses.forget_all();
     }
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     // A loop stands where its header does, and its blocks keep their order inside it.
-    let key = |&block: &Block| {
-        let mut path: smallvec::SmallVec<[usize; 4]> =
+    let place_of = |&block: &Block| {
+        let mut path: SmallVec<[usize; 4]> =
             loops.around(block).map(|this| cfg.position(loops.all[this].header)).collect();
         path.reverse();
         path.push(cfg.position(block));
         path
     };
     let mut order = cfg.order().to_vec();
-    order.sort_by_cached_key(key);
-    let is_in_order = func.blocks().eq(order.iter().copied());
-    for block in order {
-        let mut insts: Vec<_> = func.insts(block).collect();
-        if !is_in_order {
-            let layout = &mut func.clif.layout;
-            insts.iter().for_each(|&inst| layout.remove_inst(inst));
-            layout.remove_block(block);
-            layout.append_block(block);
-            insts.iter().for_each(|&inst| layout.append_inst(inst, block));
+    order.sort_by_cached_key(place_of);
+    if !func.blocks().eq(order.iter().copied()) {
+        order.into_iter().for_each(|block| move_to_end(func, block));
+    }
+    for inst in func.all_insts() {
+        if matches!(func.op(inst), Op::Distinct | Op::Unroll(_)) {
+            func.remove(inst);
         }
-        insts.retain(|&inst| matches!(func.op(inst), Op::Distinct | Op::Unroll(_)));
-        insts.into_iter().for_each(|hint| func.remove(hint));
     }
     func.clif.dfg.resolve_all_aliases();
     true
+}
+
+/// Cranelift's layout moves only empty blocks.
+fn move_to_end(func: &mut Func, block: Block) {
+    let insts: Vec<_> = func.insts(block).collect();
+    let layout = &mut func.clif.layout;
+    insts.iter().for_each(|&inst| layout.remove_inst(inst));
+    layout.remove_block(block);
+    layout.append_block(block);
+    insts.iter().for_each(|&inst| layout.append_inst(inst, block));
 }
 
 /// A back end may move an operation down to its use, but not out of its block. So each keeps its float mode.

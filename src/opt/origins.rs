@@ -4,17 +4,20 @@
 //! The origin stays on the access through all of that.
 
 use super::Context;
+use crate::analysis::cache::Analysis;
 use crate::analysis::origins::Origins;
 use crate::ir::{Cfg, Func};
 
 /// No instruction changes, so there is nothing to fold or to verify afterwards.
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
-    stamp(func);
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let cfg = cx.cfg(func);
+    stamp(func, &cfg);
+    cx.analyses.keep(&[Analysis::Cfg, Analysis::Loops]);
     false
 }
 
-pub(crate) fn stamp(func: &mut Func) {
-    let origins = Origins::new(func, &Cfg::new(func));
+pub(crate) fn stamp(func: &mut Func, cfg: &Cfg) {
+    let origins = Origins::new(func, cfg);
     for access in func.all_accesses() {
         func.set_origin(access.inst, origins.of(access.pointer(func)));
     }

@@ -11,56 +11,57 @@
 //!
 //! A loop that is left whole is still right. It only runs every round under a mask.
 
-use super::copy::{Escapes, Region};
+use super::copy::Region;
+use super::duplicate::Duplication;
 use super::{Context, count_insts};
 use crate::ir::types::I8;
-use crate::ir::{Block, Cfg, Func, Inst, LoopData, Loops, Op, Values};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Block, Func, Inst, LoopData, Node, Op, Values};
+use cranelift_entity::EntitySet;
 
 /// In instructions, the size past which a function gains no more tails.
 const LARGEST_FUNCTION: usize = 100_000;
 
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if !func.each_inst().any(|inst| func.op(inst) == Op::WholeGang) {
         return false;
     }
     // Each round takes the outermost loops that are left.
-    while peel_outermost(func) {}
+    while peel_outermost(func, cx) {}
     for inst in func.all_insts() {
-        if func.op(inst) == Op::WholeGang {
-            func.replace(inst, &[func.arg(inst, 0)]);
+        if let Node::WholeGang { condition, .. } = func.node(inst) {
+            func.replace(inst, &[condition]);
         }
     }
     true
 }
 
 /// Says whether there may be loops inside those that it peeled.
-fn peel_outermost(func: &mut Func) -> bool {
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
+fn peel_outermost(func: &mut Func, cx: &mut Context) -> bool {
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut function_size = count_insts(func);
-    let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
+    let mut taken: EntitySet<Block> = EntitySet::new();
     let mut chosen = Vec::new();
     let mut has_nested = false;
     for (this, data) in loops.all.iter().rev() {
         let Some(marker) = find_marker(func, data.header) else { continue };
-        let size: usize = data.blocks.iter().map(|&block| func.insts(block).count()).sum();
-        if regions[data.header].is_some() {
+        let size = loops.size(func, this);
+        if taken.contains(data.header) {
             has_nested = true;
         } else if !func.is_cold(data.header) && function_size + size <= LARGEST_FUNCTION {
             function_size += size;
-            data.blocks.iter().for_each(|&block| regions[block] = Some(this.as_u32()));
+            data.blocks.iter().for_each(|&block| _ = taken.insert(block));
             chosen.push((data, marker));
         }
     }
     if chosen.is_empty() {
         return false;
     }
-    let mut escapes = Escapes::open(func, &cfg, &regions);
+    let mut duplication = Duplication::start(func, &cfg, chosen.iter().map(|(data, _)| &data.blocks[..]));
     for (data, marker) in chosen {
-        peel(func, &mut escapes, data, marker);
+        peel(func, &mut duplication, data, marker);
     }
-    escapes.close(func);
+    duplication.finish(func);
+    cx.analyses.forget_all();
     has_nested
 }
 
@@ -69,18 +70,17 @@ fn peel_outermost(func: &mut Func) -> bool {
 fn find_marker(func: &Func, header: Block) -> Option<Inst> {
     let is_repeatable = |op: Op| op.is_pure() || matches!(op, Op::Unroll(_));
     let marker = func.insts(header).find(|&inst| !is_repeatable(func.op(inst)))?;
-    (func.op(marker) == Op::WholeGang && func.constant_of(func.arg(marker, 0)).is_none()).then_some(marker)
+    matches!(func.node(marker), Node::WholeGang { condition, .. } if !func.is_constant(condition)).then_some(marker)
 }
 
-fn peel(func: &mut Func, escapes: &mut Escapes, data: &LoopData, marker: Inst) {
-    let (is_whole, tail_is_rare) = (func.arg(marker, 0), func.constant_of(func.arg(marker, 1)) == Some(1));
+fn peel(func: &mut Func, duplication: &mut Duplication, data: &LoopData, marker: Inst) {
+    let [is_whole, tail_is_rare] = func.operands(marker);
     let tail_runs_once = data.blocks.iter().all(|&block| {
-        let branch = func.terminator(block);
         let goes_back = func.edges(block).any(|edge| func.target(edge) == data.header);
-        !goes_back || func.op(branch) == Op::Brif && func.arg(branch, 0) == func.result(marker)
+        !goes_back || func.branch_condition(func.terminator(block)) == Some(func.result(marker))
     });
 
-    let tail = escapes.paste(func, &Region::new(func, &data.blocks));
+    let tail = duplication.paste(func, &Region::new(func, &data.blocks));
     let tail_header = tail[&data.header];
     for inst in func.insts(tail_header).collect::<Vec<_>>() {
         match func.op(inst) {
@@ -93,7 +93,7 @@ fn peel(func: &mut Func, escapes: &mut Escapes, data: &LoopData, marker: Inst) {
             _ => {}
         }
     }
-    if tail_is_rare {
+    if func.constant_of(tail_is_rare) == Some(1) {
         // The test for whether there is a tail at all runs every time.
         let rare_blocks = &data.blocks[usize::from(tail_runs_once)..];
         rare_blocks.iter().for_each(|block| func.set_cold(tail[block]));

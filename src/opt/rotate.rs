@@ -9,39 +9,37 @@
 
 use super::Context;
 use super::blocks::redirect;
-use super::copy::{Escapes, Region};
-use crate::ir::{Block, Cfg, Func, Loops, Op};
-use cranelift_entity::SecondaryMap;
+use super::copy::Region;
+use super::duplicate::Duplication;
+use crate::ir::{Func, Op};
 
 /// In instructions.
 const LARGEST_HEADER: usize = 16;
 
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
-    let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut chosen = Vec::new();
     for (this, data) in &loops.all {
         let (entries, latches) = loops.entries_and_latches(func, &cfg, this);
-        let leaves = |block: Block| func.edges(block).any(|edge| !loops.contains(this, func.target(edge)));
-        let is_tested_last =
-            latches.iter().all(|&latch| func.op(latch.branch) == Op::Brif && leaves(func.source(latch)));
+        let is_tested_first = loops.is_left_from(func, this, data.header);
+        let is_tested_last = latches
+            .iter()
+            .all(|&latch| func.op(latch.branch) == Op::Brif && loops.is_left_from(func, this, func.source(latch)));
         let is_small = func.insts(data.header).nth(LARGEST_HEADER).is_none();
-        if leaves(data.header) && is_small && !is_tested_last && !func.is_cold(data.header) {
-            regions[data.header] = Some(this.as_u32());
+        if is_tested_first && !is_tested_last && is_small && !func.is_cold(data.header) {
             chosen.push((data.header, entries));
         }
     }
     if chosen.is_empty() {
         return false;
     }
-    let mut escapes = Escapes::open(func, &cfg, &regions);
+    let mut duplication = Duplication::start(func, &cfg, chosen.iter().map(|(header, _)| std::slice::from_ref(header)));
     // Earlier headers last: one that leads straight to another is then copied with that edge redirected.
     chosen.sort_by_key(|&(header, _)| std::cmp::Reverse(cfg.position(header)));
     for (header, entries) in chosen {
-        let guard = escapes.paste(func, &Region::new(func, &[header]))[&header];
+        let guard = duplication.paste(func, &Region::new(func, &[header]))[&header];
         entries.into_iter().for_each(|edge| redirect(func, edge, guard));
     }
-    escapes.close(func);
+    duplication.finish(func);
     true
 }

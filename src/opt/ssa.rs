@@ -1,4 +1,8 @@
 //! Turns variables that are read and written by instructions into values and block parameters.
+//!
+//! This is the construction of Cytron and others. A variable gets a parameter in each block where two of its values
+//! can meet. A walk down the dominator tree then knows each variable's current value, and undoes a block's writes
+//! when it leaves that block's subtree.
 
 use crate::ir::{Block, Cfg, Func, Inst, Op, Type, Value};
 use cranelift_entity::SecondaryMap;
@@ -6,16 +10,16 @@ use smallvec::SmallVec;
 
 /// What an instruction does to a variable, which is an index into the list of types.
 #[derive(Clone, Copy)]
-pub(crate) struct Touch {
-    pub(crate) variable: usize,
+pub(super) struct Touch {
+    pub(super) variable: usize,
     /// Whether what it does depends on the variable's value.
-    pub(crate) reads: bool,
-    pub(crate) writes: bool,
+    pub(super) reads: bool,
+    pub(super) writes: bool,
 }
 
 /// Calls `rewrite` on each touching instruction with its variable's value there. That replaces the
 /// instruction, and gives the variable's value after it. Variables start undefined.
-pub(crate) fn promote(
+pub(super) fn promote(
     func: &mut Func,
     cfg: &Cfg,
     types: &[Type],

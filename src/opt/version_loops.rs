@@ -9,12 +9,12 @@
 //! ```
 
 use super::blocks::preheader;
-use super::copy::{Escapes, Region};
+use super::copy::Region;
+use super::duplicate::Duplication;
 use super::{Context, count_insts};
-use crate::analysis::alias::{self, Aliases, Relation};
-use crate::analysis::dependence;
-use crate::analysis::invariance::is_invariant;
-use crate::analysis::lanes::LaneAnalysis;
+use crate::analysis::alias::{self, Relation};
+use crate::analysis::counters::Counting;
+use crate::analysis::dependence::{Dependences, Effect};
 use crate::ir::types::I8;
 use crate::ir::{Access, Block, Cfg, Class, Edge, Func, IntCC, Loop, LoopData, Loops, Op, Origin, Value};
 use cranelift_entity::SecondaryMap;
@@ -39,7 +39,6 @@ struct Plan {
 }
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    // The parameters that are accessed, and whether each is written through.
     let mut params: BTreeMap<Value, bool> = BTreeMap::new();
     for access in func.all_accesses() {
         if let Origin::Param(param) = access.mem.origin {
@@ -49,29 +48,23 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if params.len() < 2 || !params.values().any(|&is_written| is_written) {
         return false;
     }
-    let cfg = Cfg::new(func);
-    let loops = Loops::new(func, &cfg);
-    let (aliases, lanes) = (Aliases::new(func, &cfg, cx.module), LaneAnalysis::new(&loops, cx.policy.addressing));
-    let plans = Search { func, cfg: &cfg, loops: &loops, aliases, lanes, params }.plans();
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
+    let plans = Search { func, cfg: &cfg, loops: &loops, dependences: cx.dependences(func), params }.plans();
     if plans.is_empty() {
         return false;
     }
-    let mut regions: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
-    for plan in &plans {
-        loops.all[plan.this].blocks.iter().for_each(|&block| regions[block] = Some(plan.this.as_u32()));
-    }
-    let mut escapes = Escapes::open(func, &cfg, &regions);
+    let mut duplication = Duplication::start(func, &cfg, plans.iter().map(|plan| &loops.all[plan.this].blocks[..]));
     // One loop's exit may be another's entry, so all get their preheaders before any is copied.
     let preheaders: Vec<Block> = plans.iter().map(|plan| preheader(func, &cfg, &loops, plan.this)).collect();
     for (plan, preheader) in plans.iter().zip(preheaders) {
-        make_versions(func, &mut escapes, &loops.all[plan.this], preheader, plan);
+        make_versions(func, &mut duplication, &loops.all[plan.this], preheader, plan);
     }
-    escapes.close(func);
+    duplication.finish(func);
     true
 }
 
-fn make_versions(func: &mut Func, escapes: &mut Escapes, data: &LoopData, preheader: Block, plan: &Plan) {
-    let fallback = escapes.paste(func, &Region::new(func, &data.blocks));
+fn make_versions(func: &mut Func, duplication: &mut Duplication, data: &LoopData, preheader: Block, plan: &Plan) {
+    let fallback = duplication.paste(func, &Region::new(func, &data.blocks));
     for block in &data.blocks {
         func.set_cold(fallback[block]);
         for access in func.accesses(*block).collect::<Vec<_>>() {
@@ -82,7 +75,7 @@ fn make_versions(func: &mut Func, escapes: &mut Escapes, data: &LoopData, prehea
             }
         }
     }
-    let entry = Edge { branch: func.terminator(preheader), index: 0 };
+    let entry = Edge::of_jump(func.terminator(preheader));
     let args = func.edge_args(entry);
     let mut b = func.before(entry.branch);
     let mut all_differ = b.constant(I8, 1);
@@ -94,21 +87,21 @@ fn make_versions(func: &mut Func, escapes: &mut Escapes, data: &LoopData, prehea
     func.remove(entry.branch);
 }
 
-struct Search<'a> {
+struct Search<'a, 'cx> {
     func: &'a Func,
     cfg: &'a Cfg,
     loops: &'a Loops,
-    aliases: Aliases<'a>,
-    lanes: LaneAnalysis<'a>,
+    dependences: Dependences<'cx>,
+    /// The parameters that are accessed, and whether each is written through.
     params: BTreeMap<Value, bool>,
 }
 
-impl Search<'_> {
+impl Search<'_, '_> {
     /// No two of the loops share a block: an outer loop's copy also serves the loops inside it.
     fn plans(&mut self) -> Vec<Plan> {
         let mut wanted: SecondaryMap<Loop, BTreeSet<Value>> = SecondaryMap::new();
         for (this, data) in &self.loops.all {
-            if !self.func.is_cold(data.header) && self.size(this) <= LARGEST_LOOP {
+            if !self.func.is_cold(data.header) && self.loops.size(self.func, this) <= LARGEST_LOOP {
                 wanted[this] = self.params_that_hold_back(this);
             }
         }
@@ -125,16 +118,12 @@ impl Search<'_> {
                 continue;
             }
             let tests = self.tests(&unshared);
-            function_size += self.size(this);
+            function_size += self.loops.size(self.func, this);
             if tests.len() <= MOST_TESTS && function_size <= LARGEST_FUNCTION {
                 plans.push(Plan { this, unshared, tests });
             }
         }
         plans
-    }
-
-    fn size(&self, this: Loop) -> usize {
-        self.loops.all[this].blocks.iter().map(|&block| self.func.insts(block).count()).sum()
     }
 
     /// An access is compared with those outside its loop too, so the tests cover the whole function's parameters.
@@ -152,11 +141,10 @@ impl Search<'_> {
 
     fn params_that_hold_back(&mut self, this: Loop) -> BTreeSet<Value> {
         let (func, loops) = (self.func, self.loops);
-        let is_own = |block: &&Block| loops.innermost(**block) == Some(this) && !func.is_cold(**block);
-        let own_blocks = loops.all[this].blocks.iter().filter(is_own);
-        let accesses: Vec<Access> = own_blocks.flat_map(|&block| func.accesses(block)).collect();
+        let hot_blocks = loops.own_blocks(this).filter(|&block| !func.is_cold(block));
+        let accesses: Vec<Access> = hot_blocks.flat_map(|block| func.accesses(block)).collect();
         let mut params = BTreeSet::new();
-        if self.size(this) <= LARGEST_FOR_HOISTING {
+        if self.loops.size(self.func, this) <= LARGEST_FOR_HOISTING {
             self.find_stuck_loads(this, &accesses, &mut params);
         }
         for (position, access) in accesses.iter().enumerate() {
@@ -181,15 +169,14 @@ impl Search<'_> {
             let write = func.access(inst).filter(Access::is_write);
             written.extend(write.map(|write| alias::origin(func, &write)));
         }
-        let (_, latches) = loops.entries_and_latches(func, self.cfg, this);
+        let counting = Counting::new(func, self.cfg, loops, this);
         for read in accesses.iter().filter(|access| access.is_read()) {
             let Origin::Param(param) = read.mem.origin else { continue };
-            let relations = || written.iter().map(|&origin| self.aliases.relation(read.mem.origin, origin));
+            let relations = || written.iter().map(|&origin| self.dependences.aliases.relation(read.mem.origin, origin));
             let only_params_interfere = relations().all(|relation| relation != Relation::Unknown)
                 && relations().any(|relation| relation != Relation::Apart);
-            let block = func.def_block(read.data);
-            let runs_every_trip = latches.iter().all(|&latch| self.cfg.dominates(block, func.source(latch)));
-            let is_fixed = || func.args(read.inst).iter().all(|&arg| is_invariant(func, loops, this, arg));
+            let runs_every_trip = counting.runs_every_trip(func, self.cfg, func.def_block(read.data));
+            let is_fixed = || func.args(read.inst).iter().all(|&arg| counting.is_invariant(func, arg));
             if only_params_interfere && runs_every_trip && is_fixed() {
                 params.insert(param);
             }
@@ -202,10 +189,10 @@ impl Search<'_> {
         // A load would move up to its neighbour, and a store down to this one.
         let moved = if access.is_read() { access } else { &earlier[position] };
         earlier[position + 1..].iter().any(|between| {
-            let relation = self.aliases.relation(moved.mem.origin, between.mem.origin);
+            let relation = self.dependences.aliases.relation(moved.mem.origin, between.mem.origin);
             matches!(relation, Relation::SameIfEqual(..))
                 && (moved.is_write() || between.is_write())
-                && dependence::may_overlap(self.func, &self.aliases, &mut self.lanes, moved, between)
+                && self.dependences.may_overlap(self.func, &Effect::Access(*between), moved)
         })
     }
 
@@ -217,6 +204,7 @@ impl Search<'_> {
             && first.index.is_some()
             && second.index.is_some()
             && func.block_of(first.inst) == func.block_of(second.inst);
-        are_alike && self.lanes.address(func, first).terms == self.lanes.address(func, second).terms
+        let lanes = &mut self.dependences.lanes;
+        are_alike && lanes.address(func, first).terms == lanes.address(func, second).terms
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Settings;
 use super::call_graph::referents;
-use crate::analysis::calls::SelfContained;
+use crate::analysis::calls::Calls;
 use crate::analysis::gang::{self, Verdict};
-use crate::ir::{Fault, Func, Linkage, Module, Op, Symbol, Value};
+use crate::ir::{Cfg, Fault, Func, Linkage, Module, Op, Symbol, Value};
 use crate::isa::Target;
 use crate::opt::{origins, width};
 use cranelift_entity::SecondaryMap;
@@ -28,14 +28,15 @@ pub(crate) fn widenings(module: &Module, target: &Target, settings: &Settings) -
     let mut gains: SecondaryMap<Symbol, f64> = SecondaryMap::new();
     // What each function needs in order to be blind to its gang. It is `None` for one that is not, or not yet judged.
     let mut conditions: SecondaryMap<Symbol, Option<Pairs>> = SecondaryMap::new();
-    let mut self_contained = SelfContained::default();
+    let mut calls = Calls::new(module);
     let mut widenings = Vec::new();
     for (symbol, mut func) in super::module::simplified(module.clone(), target, settings)? {
-        origins::stamp(&mut func);
-        if let Verdict::Blind(own) = gang::judge(&func, module, settings.policy.addressing, &self_contained) {
+        let cfg = Cfg::new(&func);
+        origins::stamp(&mut func, &cfg);
+        if let Verdict::Blind(own) = gang::judge(&func, module, settings.policy.addressing, &calls) {
             conditions[symbol] = with_callees(&func, module, own, &conditions);
         }
-        self_contained.add(symbol, &func, module);
+        calls.summarize(symbol, &func, module);
         let called: f64 = referents(&func).into_iter().map(|callee| gains[callee]).sum();
         gains[symbol] = width::gain(&func, &machine) + called;
         if let Some(must_differ) = conditions[symbol].clone()

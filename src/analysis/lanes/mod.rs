@@ -15,6 +15,7 @@ mod linear;
 
 pub(crate) use linear::{Linear, Reading, Term, TermList, Terms, WrappedIndex, WrappedTerms, gcd};
 
+use super::known_bits::KnownBits;
 use super::range::Range;
 use crate::ir::types::I32;
 use crate::ir::{Access, Func, Inst, Loops, Op, TypeExt, Value};
@@ -47,15 +48,15 @@ enum Goal {
     AsWritten,
 }
 
-pub(crate) struct LaneAnalysis<'a> {
-    loops: &'a Loops,
+pub(crate) struct LaneAnalysis {
+    loops: Rc<Loops>,
     addressing: Addressing,
     values: FxHashMap<(Value, Goal), Linear>,
     addresses: FxHashMap<Inst, Rc<Linear>>,
 }
 
-impl<'a> LaneAnalysis<'a> {
-    pub(crate) fn new(loops: &'a Loops, addressing: Addressing) -> Self {
+impl LaneAnalysis {
+    pub(crate) fn new(loops: Rc<Loops>, addressing: Addressing) -> Self {
         Self { loops, addressing, values: FxHashMap::default(), addresses: FxHashMap::default() }
     }
 
@@ -156,6 +157,10 @@ impl<'a> LaneAnalysis<'a> {
             (Op::Shl, &[operand, count]) => {
                 let count = func.constant_of(count).filter(|&count| count < ty.lane_bits().into())?;
                 Some(self.read(func, operand, operands_goal(func, value, goal)?, depth).scaled(1 << count))
+            }
+            // Where no bit is set in both, no carry is lost and nothing wraps.
+            (Op::Or, &[first, second]) if func.is_constant(second) && KnownBits::are_disjoint(func, first, second) => {
+                Some(self.read(func, first, goal, depth).plus(self.read(func, second, goal, depth)))
             }
             (Op::Add | Op::Sub, &[first, second]) => {
                 let goal = operands_goal(func, value, goal)?;

@@ -2,15 +2,17 @@
 //!
 //! It also holds a function to its promises: alignment, `some_active`, and the bounds of each object.
 
-mod lanes;
+mod accesses;
 mod memory;
 
-pub(crate) use lanes::Lanes;
+pub(crate) use super::semantics::Lanes;
 pub(crate) use memory::Memory;
 
-use super::{Definition, Func, Inst, Module, Op, StackSlot, Symbol, Type, TypeExt, Value, semantics};
+use super::semantics::Operand;
+use super::{
+    Definition, Edge, Func, Inst, Module, Op, StackSlot, Symbol, Type, TypeExt, Value, lane_from_bytes, semantics,
+};
 use cranelift_entity::SecondaryMap;
-use lanes::{Operand, from_bytes, undefined};
 use memory::GARBAGE;
 use rustc_hash::FxHashMap;
 
@@ -39,6 +41,8 @@ pub(crate) struct Evaluator<'m> {
     addresses: SecondaryMap<Symbol, u64>,
     /// Whether `Fma` rounds once.
     fused: bool,
+    /// The byte that fills an undefined lane.
+    pub(crate) garbage: u8,
     steps: u64,
     depth: u32,
     /// Only kept, so that it can be read back. What its bits mean is the machine's affair.
@@ -52,6 +56,12 @@ struct Frame<'m> {
     slots: FxHashMap<StackSlot, u64>,
     /// What is freed on return.
     stack: Vec<u64>,
+}
+
+impl Frame<'_> {
+    fn operand(&self, value: Value) -> Operand<'_> {
+        Operand { ty: self.func.ty(value), lanes: &self.values[value] }
+    }
 }
 
 fn scalar(bits: u64) -> Lanes {
@@ -79,7 +89,7 @@ impl<'m> Evaluator<'m> {
                 memory.protect(address);
             }
         }
-        Ok(Self { module, memory, addresses, fused, steps: 0, depth: 0, float_mode: 0 })
+        Ok(Self { module, memory, addresses, fused, garbage: GARBAGE, steps: 0, depth: 0, float_mode: 0 })
     }
 
     pub(crate) fn call(&mut self, symbol: Symbol, args: Vec<Lanes>) -> Result<Vec<Lanes>, Halt> {
@@ -119,8 +129,11 @@ impl<'m> Evaluator<'m> {
             }
             let branch = func.terminator(block);
             let values = |list: &[Value]| list.iter().map(|&value| frame.values[value].clone()).collect();
-            let second = func.op(branch) == Op::Brif && frame.values[func.arg(branch, 0)][0] == 0;
-            let Some(edge) = func.edges(block).nth(second.into()) else { return Ok(values(&func.args(branch))) };
+            let edge = match func.branch_condition(branch) {
+                Some(condition) => Edge::of_outcome(branch, frame.values[condition][0] != 0),
+                None if func.op(branch) == Op::Jump => Edge::of_jump(branch),
+                None => return Ok(values(&func.args(branch))),
+            };
             (block, incoming) = (func.target(edge), values(&func.edge_args(edge)));
         }
     }
@@ -138,10 +151,11 @@ impl<'m> Evaluator<'m> {
             return Err(format!("is still running after {MOST_STEPS} steps").into());
         }
         let (func, op) = (frame.func, frame.func.op(inst));
-        let args: Vec<_> =
-            func.args(inst).iter().map(|&arg| Operand { ty: func.ty(arg), lanes: &frame.values[arg] }).collect();
+        let operand = |&arg: &Value| Operand { ty: func.ty(arg), lanes: &frame.values[arg] };
+        let args: Vec<Operand> = func.args(inst).iter().map(operand).collect();
         let ty = func.results(inst).first().map_or(Type::default(), |&result| func.ty(result));
         let owned = |args: &[Operand]| args.iter().map(|arg| arg.lanes.into()).collect();
+        let undefined = u64::from_le_bytes([self.garbage; 8]);
         let result = match op {
             Op::Call(symbol, _) => return self.call(symbol, owned(&args)),
             Op::CallIndirect(_) => return self.call_address(args[0].lanes[0], owned(&args[1..])),
@@ -167,43 +181,29 @@ impl<'m> Evaluator<'m> {
             }
             Op::GetFloatMode => scalar(self.float_mode),
             Op::SetFloatMode => scalar(std::mem::replace(&mut self.float_mode, args[0].lanes[0])),
-            _ if op.is_lanewise() => lanes::lanewise(op, ty, &args, self.fused).ok_or_else(|| String::from("traps"))?,
-            _ if op.is_pure() => lanes::cross_lane(func, op, ty, &args),
-            _ if op.is_read() => self.read(op, ty, &args)?,
-            _ if op.is_write() => self.write(op, &args).map(|()| Lanes::new())?,
-            _ => Lanes::new(),
+            _ if op.is_lanewise() => {
+                semantics::lanewise(op, ty, &args, self.fused, undefined).ok_or_else(|| String::from("traps"))?
+            }
+            _ if op.is_pure() => semantics::across_lanes(func, op, ty, &args, undefined),
+            _ => match func.access(inst) {
+                Some(access) => accesses::perform(&mut self.memory, frame, &access)?,
+                None => Lanes::new(),
+            },
         };
         Ok(vec![result])
     }
 
-    fn read(&self, op: Op, ty: Type, args: &[Operand]) -> Result<Lanes, String> {
-        let mut bytes = match op {
-            Op::MaskedLoad(_) => args[2].bytes(),
-            _ => vec![if ty.is_vector() { GARBAGE } else { 0 }; ty.bytes() as usize],
-        };
-        for (address, range) in pieces(op, ty, args)? {
-            bytes[range.clone()].copy_from_slice(&self.memory.read(address, range.len())?);
-        }
-        Ok(from_bytes(ty, &bytes))
-    }
-
-    fn write(&mut self, op: Op, args: &[Operand]) -> Result<(), String> {
-        let bytes = args[0].bytes();
-        pieces(op, args[0].ty, args)?
-            .into_iter()
-            .try_for_each(|(address, range)| self.memory.write(address, &bytes[range]))
-    }
-
+    /// Gives the old value.
     fn atomic(&mut self, op: Op, ty: Type, args: &[Operand]) -> Result<Lanes, String> {
-        let (address, operand) = (args[0].lanes[0], args[1].lanes[0]);
-        let old = from_bytes(ty, &self.memory.read(address, ty.bytes() as usize)?);
-        let new = match op {
-            Op::Atomic(combine) => semantics::lane(combine.op(), ty, ty, &[old[0], operand]).unwrap_or(undefined(ty)),
-            Op::AtomicCas if old[0] == operand => args[2].lanes[0],
-            Op::AtomicCas => old[0],
-            _ => operand,
+        let (address, operands) = args.split_first().expect("an atomic operation has an address");
+        let old = lane_from_bytes(&self.memory.read(address.scalar(), ty.bytes() as usize)?);
+        let new = match (op, operands) {
+            (Op::Atomic(combine), [value]) => semantics::lane(combine.op(), ty, ty, &[old, value.scalar()]),
+            (Op::AtomicCas, [expected, new]) => (old == expected.scalar()).then(|| new.scalar()),
+            (_, values) => values.first().map(|value| value.scalar()),
         };
-        self.memory.write(address, &Operand { ty, lanes: &[new] }.bytes()).map(|()| old)
+        self.memory.write(address.scalar(), &ty.bytes_of_lanes(&[new.unwrap_or(old)]))?;
+        Ok(scalar(old))
     }
 
     /// The C library's memory functions, and a task system that runs each task at once.
@@ -234,33 +234,4 @@ impl<'m> Evaluator<'m> {
         }
         Ok(args.first().copied().unwrap_or(0))
     }
-}
-
-/// Each address that an access touches, in order, with the bytes of the value that belong there.
-fn pieces(op: Op, ty: Type, args: &[Operand]) -> Result<Vec<(u64, std::ops::Range<usize>)>, String> {
-    let (Some(mem), Some(position)) = (op.mem(), op.address_operand()) else { return Ok(Vec::new()) };
-    let base = args[position].lanes[0].wrapping_add_signed(mem.offset.into());
-    let size = ty.lane_bytes() as usize;
-    let mask = op.mask_operand().map(|position| args[position]);
-    let active = (0..ty.lane_count() as usize).filter(|&lane| mask.is_some_and(|mask| mask.is_on(lane)));
-    let lane_at = |offset: i64, lane: usize| (base.wrapping_add_signed(offset), lane * size..(lane + 1) * size);
-    let pieces: Vec<_> = match op {
-        Op::LoadPart(_, bytes) | Op::StorePart(_, bytes) => vec![(base, 0..bytes.into())],
-        Op::MaskedLoad(_) | Op::MaskedStore(_) => active.map(|lane| lane_at((lane * size) as i64, lane)).collect(),
-        Op::CompressStore(_) => active.enumerate().map(|(place, lane)| lane_at((place * size) as i64, lane)).collect(),
-        Op::Gather(_, scale) | Op::Scatter(_, scale) => {
-            let index = args[position + 1];
-            let offset = |lane: usize| Some(index.ty.signed(*index.lanes.get(lane)?).wrapping_mul(scale.into()));
-            active.filter_map(|lane| Some(lane_at(offset(lane)?, lane))).collect()
-        }
-        _ => vec![(base, 0..ty.bytes() as usize)],
-    };
-    let aligned = |address: u64| address.is_multiple_of(mem.align.bytes().into());
-    if !pieces.iter().all(|piece| aligned(if op.is_indexed() { piece.0 } else { base })) {
-        return Err(format!("promises an alignment of {} that its address lacks", mem.align.bytes()));
-    }
-    if mem.some_active && pieces.is_empty() {
-        return Err("promises an active lane, and has none".into());
-    }
-    Ok(pieces)
 }

@@ -15,7 +15,7 @@ use super::groups::{Field, span};
 use super::remarks::Tally;
 use crate::analysis::lanes::gcd;
 use crate::ir::{Builder, MOST_LANES, Machine, Mem, Op, Type, TypeExt, Value, int_type};
-use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, fit, shift_down};
+use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, shift_down};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -195,7 +195,7 @@ impl Dense {
         }
         let whole = |(field, pieces): (&Field, Vec<Value>)| {
             let units = b.concat(&pieces);
-            let units = fit(b, units, field.ty.bytes() / self.unit.bytes());
+            let units = b.fit(units, field.ty.bytes() / self.unit.bytes());
             b.bitcast(field.ty, units)
         };
         Emitted { values: fields.iter().zip(pieces).map(whole).collect(), scalars: Vec::new(), tally }
@@ -213,7 +213,7 @@ impl Dense {
             for &value in &values {
                 let count = b.ty(value).lane_count() / width / registers as u32;
                 match count {
-                    0 => sources.push(fit(b, value, width)),
+                    0 => sources.push(b.fit(value, width)),
                     _ => sources.extend((0..count).map(|index| b.part(value, width, register * count + index))),
                 }
             }

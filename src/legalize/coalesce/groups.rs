@@ -3,10 +3,11 @@
 //! Members of a group have one mask and addresses a constant apart. Loads move up to the first of
 //! them and stores down to the last, so a group ends where that would pass an access that may alias.
 
-use crate::analysis::alias::{self, Aliases};
-use crate::analysis::dependence::Footprint;
-use crate::analysis::lanes::{LaneAnalysis, Linear};
-use crate::ir::{Access, Block, Class, Func, Inst, Loops, Origin, Type, TypeExt, Value};
+use crate::analysis::alias;
+use crate::analysis::calls::Calls;
+use crate::analysis::dependence::{Dependences, Effect, Footprint};
+use crate::analysis::lanes::Linear;
+use crate::ir::{Access, Block, Func, Inst, Loops, Origin, Type, TypeExt, Value};
 use crate::opt::addresses;
 use std::ops::Range;
 use std::rc::Rc;
@@ -115,53 +116,32 @@ impl Group {
     }
 }
 
-/// Something that touches memory.
-enum Effect {
-    Access(Access, Rc<Linear>),
-    /// It may read and write anything but a private slot.
-    Barrier,
-}
-
-impl Effect {
-    fn may_touch(&self, func: &Func, aliases: &Aliases, footprint: &Footprint) -> bool {
-        match self {
-            Self::Access(access, address) => {
-                Footprint::new(func, access, address).may_overlap(func, aliases, footprint)
-            }
-            Self::Barrier => !aliases.is_private(footprint.origin),
-        }
-    }
-}
-
 /// Groups a block's gathers and scatters, after turning those that need no index into plain accesses.
 pub(super) fn find(
     func: &mut Func,
     block: Block,
     loops: &Loops,
-    lanes: &mut LaneAnalysis,
-    aliases: &Aliases,
+    calls: &Calls,
+    dependences: &mut Dependences,
 ) -> Vec<Group> {
     let insts: Vec<Inst> = func.insts(block).collect();
     let Some(last) = insts.iter().rposition(|&inst| func.op(inst).is_indexed()) else { return Vec::new() };
-    let mut search = Search { func, aliases, open: Vec::new(), closed: Vec::new(), writes: Vec::new() };
+    let mut search = Search { func, dependences, open: Vec::new(), closed: Vec::new(), writes: Vec::new() };
     let mut plain = Vec::new();
     for &inst in &insts[..=last] {
         if search.open.is_empty() && !func.op(inst).is_indexed() {
             continue;
         }
-        if func.op(inst).class() == Class::Barrier {
-            search.pass(Effect::Barrier, None);
+        let Some(effect) = Effect::of(func, calls, inst) else { continue };
+        if let Effect::Access(access @ Access { index: Some(_), .. }) = effect {
+            let address = search.dependences.lanes.address(func, &access);
+            if !addresses::needs_no_index(func, &access, &address) {
+                search.add_member(access, address);
+                continue;
+            }
+            plain.push((inst, address));
         }
-        let Some(access) = func.access(inst) else { continue };
-        let address = lanes.address(func, &access);
-        if access.index.is_some() && !addresses::needs_no_index(func, &access, &address) {
-            search.add_member(access, address);
-            continue;
-        }
-        if access.index.is_some() {
-            plain.push((inst, address.clone()));
-        }
-        search.pass(Effect::Access(access, address), None);
+        search.pass(effect, None);
     }
     let mut groups = search.closed;
     groups.append(&mut search.open);
@@ -175,9 +155,9 @@ pub(super) fn find(
 }
 
 /// A walk through one block.
-struct Search<'a> {
+struct Search<'a, 'cx> {
     func: &'a Func,
-    aliases: &'a Aliases<'a>,
+    dependences: &'a mut Dependences<'cx>,
     /// The groups that can still gain members.
     open: Vec<Group>,
     closed: Vec<Group>,
@@ -185,13 +165,13 @@ struct Search<'a> {
     writes: Vec<Effect>,
 }
 
-impl Search<'_> {
+impl Search<'_, '_> {
     /// Puts a gather or a scatter in the latest group that can take it, or in a new one.
     fn add_member(&mut self, access: Access, address: Rc<Linear>) {
-        let joined = self.open.iter().rposition(|group| self.can_join(group, &access, &address));
+        let joined = (0..self.open.len()).rfind(|&position| self.can_join(position, &access, &address));
         match joined {
             Some(position) => self.open[position].add(self.func, &access, &address),
-            None => self.open.push(Group::new(self.func, &access, address.clone(), self.writes.len())),
+            None => self.open.push(Group::new(self.func, &access, address, self.writes.len())),
         }
         let own = joined.unwrap_or(self.open.len() - 1);
         if access.is_write() {
@@ -201,7 +181,7 @@ impl Search<'_> {
                 loads.writes_before = loads.writes_before.min(first_store);
             }
         }
-        self.pass(Effect::Access(access, address), Some(own));
+        self.pass(Effect::Access(access), Some(own));
         // A full group gains nothing by staying open, and each later access would be compared with all its members.
         self.closed.extend(self.open.extract_if(.., |group| group.members.len() == MOST_MEMBERS));
         if self.open.len() > MOST_OPEN {
@@ -211,20 +191,20 @@ impl Search<'_> {
 
     /// Goes past an effect, and closes the groups of stores that cannot sink past it, but for its `own` group.
     fn pass(&mut self, effect: Effect, own: Option<usize>) {
-        let (func, aliases) = (self.func, self.aliases);
+        let (func, dependences) = (self.func, &mut *self.dependences);
         let own_first_member = own.map(|own| self.open[own].members[0]);
         let is_blocked = |group: &mut Group| {
-            let is_touched = |field: &Field| effect.may_touch(func, aliases, &group.footprint(field));
+            let is_touched = |field: &Field| dependences.may_touch(func, &effect, &group.footprint(field));
             !group.is_load && Some(group.members[0]) != own_first_member && group.fields.iter().any(is_touched)
         };
         self.closed.extend(self.open.extract_if(.., is_blocked));
-        if !matches!(&effect, Effect::Access(access, _) if access.is_read()) {
+        if effect.may_write() {
             self.writes.push(effect);
         }
     }
 
-    fn can_join(&self, group: &Group, access: &Access, address: &Linear) -> bool {
-        let func = self.func;
+    fn can_join(&mut self, position: usize, access: &Access, address: &Linear) -> bool {
+        let (func, group) = (self.func, &self.open[position]);
         let is_alike = group.is_load == access.is_read()
             && access.mask == Some(group.mask)
             && alias::origin(func, access) == group.origin
@@ -237,7 +217,8 @@ impl Search<'_> {
         }
         if group.is_load {
             let (passed, footprint) = (&self.writes[group.writes_before..], Footprint::new(func, access, address));
-            passed.len() <= MOST_PASSED && !passed.iter().any(|write| write.may_touch(func, self.aliases, &footprint))
+            passed.len() <= MOST_PASSED
+                && !passed.iter().any(|write| self.dependences.may_touch(func, write, &footprint))
         } else {
             group.fields.iter().all(|field| field.end() <= offset || offset + access.size(func) <= field.offset)
         }

@@ -22,9 +22,8 @@ mod tests;
 mod words;
 
 use super::scratch::{Fork, LaneLoop, Scratch};
-use crate::analysis::alias::Aliases;
-use crate::analysis::bounds;
 use crate::analysis::lanes::{LaneAnalysis, Terms};
+use crate::analysis::{bounds, masks};
 use crate::ir::types::I8;
 use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Mem, Op, Value, Values};
 use crate::opt::Context;
@@ -38,8 +37,6 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use words::Reach;
 
-/// How many `and`s of a mask are searched for what is usually on.
-const MOST_MASKS: u32 = 4;
 /// A lane this many bytes from the first needs an index, since an access's offset may not hold it.
 const FAR_LANE: u64 = 1 << 29;
 
@@ -68,21 +65,21 @@ struct Candidate {
 }
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let cfg = Cfg::new(func);
-    let is_indexed = |inst: Inst| func.op(inst).is_indexed();
-    if !cfg.order().iter().any(|&block| func.insts(block).any(is_indexed)) {
+    if !func.each_inst().any(|inst| func.op(inst).is_indexed()) {
         return false;
     }
-    let (loops, aliases) = (Loops::new(func, &cfg), Aliases::new(func, &cfg, cx.module));
-    let mut analysis = LaneAnalysis::new(&loops, cx.policy.addressing);
-    let found: Vec<(Block, Vec<Group>)> =
-        cfg.order().iter().map(|&block| (block, groups::find(func, block, &loops, &mut analysis, &aliases))).collect();
+    let (cfg, loops, mut dependences) = (cx.cfg(func), cx.loops(func), cx.dependences(func));
+    let found: Vec<(Block, Vec<Group>)> = cfg
+        .order()
+        .iter()
+        .map(|&block| (block, groups::find(func, block, &loops, cx.calls, &mut dependences)))
+        .collect();
     let mut coalescer = Coalescer {
         func,
         cx,
         cfg: &cfg,
         loops: &loops,
-        analysis,
+        analysis: dependences.lanes,
         scratch: Scratch::default(),
         scalars: Scalars::default(),
         read: FxHashMap::default(),
@@ -99,7 +96,7 @@ struct Coalescer<'a, 'cx> {
     cx: &'a mut Context<'cx>,
     cfg: &'a Cfg,
     loops: &'a Loops,
-    analysis: LaneAnalysis<'a>,
+    analysis: LaneAnalysis,
     scratch: Scratch,
     scalars: Scalars,
     /// Bytes that a block read between, by the terms of their address, so that they cannot fault after it.
@@ -152,7 +149,7 @@ impl Coalescer<'_, '_> {
         let (place, is_cold) = (group.place(), self.func.is_cold(block));
         let (free, all_free) = (self.free_lanes(block, group), vec![true; group.lanes() as usize]);
         let usual = self.choose(group, &free, block);
-        let all_on = (free != all_free && !is_cold && self.is_usually_on(group.mask, MOST_MASKS))
+        let all_on = (free != all_free && !is_cold && masks::is_usually_on(self.func, group.mask))
             .then(|| self.choose(group, &all_free, block));
         let Some(all_on) = all_on.filter(|all_on| 3 * all_on.cost < 2 * usual.cost) else {
             let (values, tally) = self.emit(group, place, usual, &free);
@@ -165,19 +162,6 @@ impl Coalescer<'_, '_> {
         self.report(group, place, &tally, &all_free);
         let (second, _) = self.emit(group, fork.ends[1], usual, &free);
         fork.join(self.func, [&first, &second])
-    }
-
-    /// Whether a mask is a caller's or a loop's, or compares a counter: it is then all on, most of the time.
-    fn is_usually_on(&self, mask: Value, depth: u32) -> bool {
-        match self.func.view(mask) {
-            (Op::Param, _) => true,
-            (Op::Select, args) => self.func.constant_of(args[1]) == Some(1),
-            (Op::And, args) => depth > 0 && args.iter().all(|&arg| self.is_usually_on(arg, depth - 1)),
-            (Op::Icmp(_), args) => args.iter().any(|&arg| {
-                self.func.view(arg).1.get(1).is_some_and(|&step| matches!(self.func.op_of(step), Op::Vconst(_)))
-            }),
-            _ => false,
-        }
     }
 
     fn choose(&mut self, group: &Group, free: &[bool], block: Block) -> Candidate {

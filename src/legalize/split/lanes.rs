@@ -2,7 +2,7 @@
 
 use super::{Shape, Splitter};
 use crate::ir::{ANY_LANE, Machine, Op, Type, TypeExt, Value, Values, int_type};
-use crate::legalize::shuffles::{Lane, Plan, Wanted, fit, shift_down};
+use crate::legalize::shuffles::{Lane, Plan, Wanted, shift_down};
 use smallvec::{SmallVec, smallvec};
 
 impl Splitter<'_> {
@@ -152,8 +152,8 @@ impl Splitter<'_> {
             wanted
         };
         let outputs: Vec<Wanted> = lanes.chunks(shape.lanes as usize).map(wanted).collect();
-        let sources: Values = pieces.iter().map(|&piece| fit(&mut self.b, piece, width)).collect();
+        let sources: Values = pieces.iter().map(|&piece| self.b.fit(piece, width)).collect();
         let shuffled = Plan::new(sources.len(), width as usize, &outputs).emit(&mut self.b, &sources);
-        shuffled.into_iter().map(|piece| fit(&mut self.b, piece, shape.register.lane_count())).collect()
+        shuffled.into_iter().map(|piece| self.b.fit(piece, shape.register.lane_count())).collect()
     }
 }

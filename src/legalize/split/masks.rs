@@ -5,7 +5,7 @@
 use super::{Shape, Splitter};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Cfg, Func, IntCC, Loops, Machine, Op, Type, TypeExt, Value, Values, int_type, mask_type};
-use crate::legalize::shuffles::{concat_pairs, fit};
+use crate::legalize::shuffles::concat_pairs;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -110,7 +110,7 @@ impl Splitter<'_> {
             let sources = &pieces[from..][..(shape.lanes / lanes) as usize];
             let parts = sources.iter().map(|&piece| self.b.part(piece, lanes, first % each / lanes)).collect();
             let joined = concat_pairs(&mut self.b, parts);
-            fit(&mut self.b, joined, shape.register.lane_count())
+            self.b.fit(joined, shape.register.lane_count())
         };
         (0..shape.count).map(piece).collect()
     }

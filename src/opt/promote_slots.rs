@@ -1,8 +1,9 @@
-//! Keeps locals in registers, whatever types their memory is read and written as.
+//! Keeps locals in registers: scalar replacement of aggregates, whatever types their memory is read and written as.
 //!
 //! A stack slot whose address is used only for accesses at constant offsets is cut into *cells*: the
-//! byte ranges that its accesses overlap in. Each cell becomes a variable. An access of a whole cell
-//! is at most a bitcast, and one of a part is a lane extract, an insert or a shuffle.
+//! byte ranges that its accesses overlap in. As a rule those are the members of a struct or the elements of an array.
+//! Each cell becomes a variable in SSA form. An access of a whole cell is at most a bitcast, and one of a part, as
+//! through a pointer cast, is a lane extract, an insert or a shuffle.
 //!
 //! ```text
 //! store.f32x8 v0, ss0;  v1 = load.i32 ss0+12     =>     v1 = extractlane (bitcast.i32x8 v0), 3
@@ -10,10 +11,9 @@
 //!
 //! A slot whose address goes anywhere else stays in memory.
 
-use super::shuffles::fit;
-use crate::ir::{ANY_LANE, Builder, Cfg, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
-use crate::opt::Context;
-use crate::opt::ssa::{self, Touch};
+use super::Context;
+use super::ssa::{self, Touch};
+use crate::ir::{ANY_LANE, Builder, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
@@ -22,49 +22,57 @@ const LARGEST_MIXED: u32 = MOST_LANES;
 /// With more cells than this, a slot is better left in memory than spilled back there.
 const MOST_CELLS: usize = 256;
 
-struct Access {
+/// An access at a constant offset in a slot.
+struct SlotAccess {
     inst: Inst,
     bytes: Range<u32>,
     ty: Type,
 }
 
-pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
+/// Some accesses that overlap, sorted by their first byte, and a type that has all their bytes.
+struct Cell<'a> {
+    ty: Type,
+    accesses: &'a [SlotAccess],
+}
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut types = Vec::new();
     let mut touches: SecondaryMap<Inst, Option<Touch>> = SecondaryMap::new();
     // Where each access starts in its cell.
     let mut starts: SecondaryMap<Inst, u32> = SecondaryMap::new();
     for mut accesses in find_accesses(func) {
         accesses.sort_by_key(|access| (access.bytes.start, std::cmp::Reverse(access.bytes.end)));
-        let Some(cells) = cut_into_cells(&accesses) else { continue };
-        for (ty, accesses) in cells {
-            for access in accesses {
+        for cell in cut_into_cells(&accesses).unwrap_or_default() {
+            for access in cell.accesses {
                 let op = func.op(access.inst);
-                let writes = op.is_write();
-                let reads = !matches!(op, Op::Store(_)) || access.bytes.len() < ty.bytes() as usize;
-                touches[access.inst] = Some(Touch { variable: types.len(), reads, writes });
-                starts[access.inst] = access.bytes.start - accesses[0].bytes.start;
+                let replaces_cell = matches!(op, Op::Store(_)) && access.bytes.len() == cell.ty.bytes() as usize;
+                touches[access.inst] =
+                    Some(Touch { variable: types.len(), reads: !replaces_cell, writes: op.is_write() });
+                starts[access.inst] = access.bytes.start - cell.accesses[0].bytes.start;
             }
-            types.push(ty);
+            types.push(cell.ty);
         }
     }
     if types.is_empty() {
         return false;
     }
-    let cfg = Cfg::new(func);
+    let cfg = cx.cfg(func);
     ssa::promote(func, &cfg, &types, &touches, |func, inst, cell| rewrite(func, inst, cell, starts[inst]));
     true
 }
 
 /// The accesses of each slot that has no other use.
-fn find_accesses(func: &Func) -> Vec<Vec<Access>> {
+fn find_accesses(func: &Func) -> Vec<Vec<SlotAccess>> {
     if !func.uses_slots() {
         return Vec::new();
     }
-    let mut slots: Vec<Option<Vec<Access>>> = func.clif.sized_stack_slots.keys().map(|_| Some(Vec::new())).collect();
+    // A slot's list is `None` once its address has had another use.
+    let mut slots: Vec<Option<Vec<SlotAccess>>> =
+        func.clif.sized_stack_slots.keys().map(|_| Some(Vec::new())).collect();
     for inst in func.each_inst() {
-        for (index, value) in func.uses(inst).enumerate() {
+        for value in func.uses(inst) {
             let Op::StackAddr(slot) = func.op_of(value) else { continue };
-            match (&mut slots[slot.as_u32() as usize], access(func, inst, index, slot)) {
+            match (&mut slots[slot.as_u32() as usize], as_slot_access(func, inst, value, slot)) {
                 (Some(accesses), Some(access)) => accesses.push(access),
                 (accesses, _) => *accesses = None,
             }
@@ -73,39 +81,36 @@ fn find_accesses(func: &Func) -> Vec<Vec<Access>> {
     slots.into_iter().flatten().filter(|accesses| !accesses.is_empty()).collect()
 }
 
-fn access(func: &Func, inst: Inst, operand: usize, slot: StackSlot) -> Option<Access> {
+/// An instruction that uses a slot's address, if it only accesses known bytes inside the slot.
+fn as_slot_access(func: &Func, inst: Inst, address: Value, slot: StackSlot) -> Option<SlotAccess> {
     let access = func.access(inst)?;
-    if access.op.address_operand() != Some(operand) || matches!(access.op, Op::CompressStore(_)) {
-        return None;
-    }
-    let bytes = access.bytes(func)?;
-    let bytes =
-        u32::try_from(bytes.start).ok()?..u32::try_from(bytes.end).ok().filter(|&end| end <= func.slot_size(slot))?;
-    let ty = func.ty(access.data);
-    (bytes.len() == ty.bytes() as usize || ty.is_vector()).then_some(Access { inst, bytes, ty })
+    let (bytes, ty) = (access.bytes(func)?, func.ty(access.data));
+    let is_inside = bytes.start >= 0 && bytes.end <= func.slot_size(slot).into();
+    let is_only_address = access.address == address && access.data != address;
+    let has_known_lanes = !matches!(access.op, Op::CompressStore(_));
+    let is_part_of_scalar = !ty.is_vector() && access.size(func) < ty.bytes().into();
+    let bytes = bytes.start as u32..bytes.end as u32;
+    (is_inside && is_only_address && has_known_lanes && !is_part_of_scalar).then_some(SlotAccess { inst, bytes, ty })
 }
 
-/// Each cell's type, with its accesses. They come sorted by their first byte.
-fn cut_into_cells(mut accesses: &[Access]) -> Option<Vec<(Type, &[Access])>> {
+/// Cuts a slot whose accesses are sorted by their first byte. Gives `None` if it is better left in memory.
+fn cut_into_cells(mut rest: &[SlotAccess]) -> Option<Vec<Cell<'_>>> {
     let mut cells = Vec::new();
-    while let Some(first) = accesses.first() {
-        let mut end = first.bytes.end;
-        let overlaps = |access: &&Access| {
-            access.bytes.start < end && {
-                end = end.max(access.bytes.end);
-                true
-            }
-        };
-        let count = accesses.iter().take_while(overlaps).count();
-        let cell;
-        (cell, accesses) = accesses.split_at(count);
+    while let Some(first) = rest.first() {
+        let (mut end, mut count) = (first.bytes.end, 1);
+        while let Some(next) = rest.get(count).filter(|next| next.bytes.start < end) {
+            end = end.max(next.bytes.end);
+            count += 1;
+        }
+        let accesses;
+        (accesses, rest) = rest.split_at(count);
         let size = (end - first.bytes.start).next_power_of_two();
-        let is_whole = |access: &Access| access.bytes.len() == size as usize && access.ty.bytes() == size;
-        let largest = cell.iter().map(|access| access.ty.bytes()).fold(size, u32::max);
-        if largest > LARGEST_MIXED && !cell.iter().all(is_whole) || first.ty.lane_bytes() > size {
+        let is_mixed = accesses.iter().any(|access| access.bytes.len() != size as usize || access.ty.bytes() != size);
+        let largest = accesses.iter().map(|access| access.ty.bytes()).fold(size, u32::max);
+        if is_mixed && largest > LARGEST_MIXED || first.ty.lane_bytes() > size {
             return None;
         }
-        cells.push((first.ty.lanes(size / first.ty.lane_bytes()), cell));
+        cells.push(Cell { ty: first.ty.lanes(size / first.ty.lane_bytes()), accesses });
     }
     (cells.len() <= MOST_CELLS).then_some(cells)
 }
@@ -113,24 +118,24 @@ fn cut_into_cells(mut accesses: &[Access]) -> Option<Vec<(Type, &[Access])>> {
 /// Replaces an access with work on its cell's value, and gives the cell's value after it.
 fn rewrite(func: &mut Func, inst: Inst, cell: Value, start: u32) -> Value {
     let access = func.access(inst).expect("only accesses touch a cell");
-    let (op, args, ty) = (access.op, func.args(inst), func.ty(access.data));
-    let bytes = start..start + access.size(func) as u32;
+    let (ty, bytes) = (func.ty(access.data), start..start + access.size(func) as u32);
     let mut b = func.before(inst);
-    let (loaded, after) = match op {
-        Op::Load(_) | Op::LoadPart(..) => (Some(read(&mut b, cell, bytes, ty)), cell),
-        Op::MaskedLoad(_) => {
-            let whole = read(&mut b, cell, bytes, ty);
-            (Some(b.select(args[1], whole, args[2])), cell)
+    if access.is_read() {
+        let mut loaded = read(&mut b, cell, bytes, ty);
+        if let (Some(mask), Some(merge)) = (access.mask, access.merge) {
+            loaded = b.select(mask, loaded, merge);
         }
-        Op::MaskedStore(_) => {
-            let old = read(&mut b, cell, bytes.clone(), ty);
-            let new = b.select(args[2], args[0], old);
-            (None, write(&mut b, cell, bytes, new))
-        }
-        _ => (None, write(&mut b, cell, bytes, args[0])),
-    };
-    func.replace(inst, loaded.as_slice());
-    after
+        func.replace(inst, &[loaded]);
+        return cell;
+    }
+    let mut stored = access.data;
+    if let Some(mask) = access.mask {
+        let old = read(&mut b, cell, bytes.clone(), ty);
+        stored = b.select(mask, stored, old);
+    }
+    let written = write(&mut b, cell, bytes, stored);
+    func.remove(inst);
+    written
 }
 
 /// The widest lanes in which these bytes of a cell are whole lanes, as near to `ty`'s as can be.
@@ -143,6 +148,7 @@ fn as_lanes(b: &mut Builder, value: Value, lane: Type) -> Value {
     b.bitcast(lane.lanes(b.ty(value).bytes() / lane.bytes()), value)
 }
 
+/// Some bytes of a cell, as the low bytes of a value of type `ty`.
 fn read(b: &mut Builder, cell: Value, bytes: Range<u32>, ty: Type) -> Value {
     if bytes.start == 0 && ty.bytes() == b.ty(cell).bytes() {
         return b.bitcast(ty, cell);
@@ -164,6 +170,7 @@ fn read(b: &mut Builder, cell: Value, bytes: Range<u32>, ty: Type) -> Value {
     b.bitcast(ty, value)
 }
 
+/// A cell with some of its bytes replaced by the low bytes of `value`.
 fn write(b: &mut Builder, cell: Value, bytes: Range<u32>, value: Value) -> Value {
     let (cell_type, ty) = (b.ty(cell), b.ty(value));
     if bytes.len() == cell_type.bytes() as usize {
@@ -173,7 +180,7 @@ fn write(b: &mut Builder, cell: Value, bytes: Range<u32>, value: Value) -> Value
     let (cell, value) = (as_lanes(b, cell, lane), as_lanes(b, value, lane));
     let (places, count) = (bytes.start / lane.bytes()..bytes.end / lane.bytes(), b.ty(cell).lane_count());
     let written = if b.ty(value).is_vector() {
-        let value = fit(b, value, count);
+        let value = b.fit(value, count);
         let source = |at: u32| if places.contains(&at) { count + at - places.start } else { at } as u16;
         b.shuffle(cell, value, &(0..count).map(source).collect::<Vec<_>>())
     } else {

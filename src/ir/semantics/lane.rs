@@ -1,7 +1,7 @@
-//! What each lane-wise operation means on one lane. Constant folding and the evaluator share it.
+//! What each lane-wise operation means on one lane.
 
-use super::types::F32;
-use super::{Combine, FloatCC, IntCC, Op, Type, TypeExt};
+use crate::ir::types::F32;
+use crate::ir::{Combine, FloatCC, IntCC, Op, Type, TypeExt};
 use std::cmp::Ordering;
 
 /// One lane of `op`'s result, from that lane of each operand, as zero-extended bits.

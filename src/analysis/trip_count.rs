@@ -1,0 +1,101 @@
+//! How many times a loop goes round, when that is a constant.
+//!
+//! The loop's scalar arithmetic is simply run, trip by trip, on the parameters whose values are known. So any way of
+//! counting will do: up or down, by shifts, or with two counters.
+
+use super::counters::Counting;
+use super::float_mode;
+use crate::ir::{Cfg, Edge, Func, Op, Value, semantics};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// How many operations back a test is followed.
+const MOST_DEPTH: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TripCount {
+    /// The most times that control can go back to the header.
+    pub(crate) trips: usize,
+    /// The edge by which it must leave then, unless it has left by another.
+    pub(crate) exit: Edge,
+}
+
+/// Gives `None` unless the loop is sure to end within `most` trips.
+pub(crate) fn find(func: &Func, cfg: &Cfg, counting: &Counting, most: usize) -> Option<TripCount> {
+    let Counting { loops, this, ref entries, ref latches } = *counting;
+    let mut exits = Vec::new();
+    for block in loops.own_blocks(this).filter(|&block| counting.runs_every_trip(func, cfg, block)) {
+        exits.extend(func.edges(block).filter(|&edge| !loops.contains(this, func.target(edge))));
+    }
+    let mut trip = Trip { func, values: FxHashMap::default() };
+    for trips in 0..=most {
+        trip = trip.next(if trips == 0 { entries } else { latches });
+        if trip.values.values().all(Option::is_none) {
+            return None;
+        }
+        if let Some(&exit) = exits.iter().find(|&&exit| trip.takes(exit)) {
+            return Some(TripCount { trips, exit });
+        }
+    }
+    None
+}
+
+/// One trip round the loop.
+struct Trip<'a> {
+    func: &'a Func,
+    /// The scalars that have been asked for, each with its bits if they are known.
+    values: FxHashMap<Value, Option<u64>>,
+}
+
+impl Trip<'_> {
+    /// The trip that begins when control goes along one of some edges to the header.
+    fn next(&mut self, edges: &[Edge]) -> Self {
+        let func = self.func;
+        let mut values = FxHashMap::default();
+        for &edge in edges {
+            for (&param, arg) in func.params(func.target(edge)).iter().zip(func.edge_args(edge)) {
+                let bits = self.value(arg, MOST_DEPTH);
+                let known = values.entry(param).or_insert(bits);
+                if *known != bits {
+                    *known = None;
+                }
+            }
+        }
+        Self { func, values }
+    }
+
+    fn takes(&mut self, edge: Edge) -> bool {
+        let bits = self.func.branch_condition(edge.branch).and_then(|condition| self.value(condition, MOST_DEPTH));
+        bits.is_some_and(|bits| (bits != 0) == edge.outcome())
+    }
+
+    fn value(&mut self, value: Value, depth: u32) -> Option<u64> {
+        if let Some(&known) = self.values.get(&value) {
+            return known;
+        }
+        let ((op, args), ty) = (self.func.view(value), self.func.ty(value));
+        if let Op::Const(bits) = op {
+            return Some(bits);
+        }
+        let is_machines_own = matches!(op, Op::Rcp | Op::Rsqrt | Op::Fma);
+        if depth == 0 || !op.is_lanewise() || ty.is_vector() || is_machines_own {
+            return None;
+        }
+        let operands: SmallVec<[Option<u64>; 3]> = args.iter().map(|&arg| self.value(arg, depth - 1)).collect();
+        let known = match operands.iter().copied().collect::<Option<SmallVec<[u64; 3]>>>() {
+            Some(mut bits) => {
+                if let (true, [_, count]) = (op.is_shift(), &mut bits[..]) {
+                    *count %= u64::from(ty.lane_bits());
+                }
+                let operand = self.func.ty(args[0]);
+                let result = semantics::lane(op, ty, operand, &bits);
+                result.filter(|&result| !float_mode::affects_lane(op, (operand, &bits), (ty, result)))
+            }
+            // In `i < 4 && any(mask)`, the counter alone can end the loop.
+            None if op == Op::And && operands.contains(&Some(0)) => Some(0),
+            None => None,
+        };
+        self.values.insert(value, known);
+        known
+    }
+}

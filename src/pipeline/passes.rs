@@ -1,0 +1,113 @@
+//! The table of passes. Their order, timing, dumps, verification and `--disable-pass` all come from it.
+
+use crate::analysis::cache::Analysis;
+use crate::ir::Func;
+use crate::legalize::{canonical_types, coalesce, expand, scalarize, split};
+use crate::opt::{self, Context, Stage};
+
+/// Whether a row runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Condition {
+    Required,
+    /// It only improves speed.
+    Optional,
+    /// Only if some pass has changed the function since the last such row.
+    IfChanged,
+}
+
+/// Which walk over the module a pass is part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Once, when the function's callees have been simplified.
+    Inline,
+    /// Before the function's callers inline it. These passes repeat while one asks for that.
+    Simplify(Repeat),
+    /// Once, when the function's calls and its arguments are final. After a change, the simplifying passes run again.
+    Specialize,
+    /// Once, when the function's calls and its arguments are final.
+    Finish,
+}
+
+/// When a change gives the passes before it more to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeat {
+    Never,
+    /// Plainer addresses may let a local leave memory.
+    ForSlots,
+    Always,
+}
+
+pub(crate) struct Pass {
+    pub(crate) name: &'static str,
+    pub(super) condition: Condition,
+    pub(super) phase: Phase,
+    /// What rewrites may assume from this pass on.
+    pub(super) stage: Stage,
+    /// The analyses that it may ask for. A debug build checks that it asks for no other.
+    pub(super) needs: &'static [Analysis],
+    /// The analyses that still hold after it has changed the function. The verifier checks the control flow's.
+    pub(super) keeps: &'static [Analysis],
+    /// Says whether it changed the function.
+    pub(super) run: fn(&mut Func, &mut Context) -> bool,
+}
+
+impl Pass {
+    pub(crate) fn is_optional(&self) -> bool {
+        self.condition == Condition::Optional
+    }
+}
+
+macro_rules! passes {
+    ($($name:literal $condition:ident $phase:ident $(($repeat:ident))? $stage:ident [$($need:ident)*] [$($keep:ident)*] $run:expr;)*) => {
+        &[$(Pass {
+            name: $name,
+            condition: Condition::$condition,
+            phase: Phase::$phase $((Repeat::$repeat))?,
+            stage: Stage::$stage,
+            needs: &[$(Analysis::$need),*],
+            keeps: &[$(Analysis::$keep),*],
+            run: $run,
+        }),*]
+    };
+}
+
+/// Every pass, in order. A pass with no `fold` after it leaves its dead code to a later one.
+pub(crate) const PASSES: &[Pass] = passes! {
+    // Name           Runs      Phase              Stage     Needs               Keeps
+    "inline"          Required  Inline             Wide      []                  []                  opt::inline::run;
+    "fold"            IfChanged Inline             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "pointer_casts"   Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::promote_slots::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "addresses"       Optional  Simplify(ForSlots) Wide      [Loops]             [Cfg Loops]         opt::addresses::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "if_convert"      Optional  Simplify(Never)    Wide      [Cfg]               []                  opt::if_convert::run;
+    "demanded_lanes"  Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::demanded::run;
+    "uniform_params"  Optional  Simplify(Always)   Wide      [Cfg]               [Cfg Loops]         opt::uniform_params::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "unroll"          Optional  Simplify(Always)   Wide      [Cfg Loops]         []                  opt::unroll::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "contract"        Optional  Finish             Wide      []                  [Cfg Loops Aliases] opt::contract::run;
+    "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;
+    "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "origins"         Optional  Finish             Wide      [Cfg]               [Cfg Loops]         opt::origins::run;
+    "version_loops"   Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::version_loops::run;
+    "demanded_slots"  Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops Aliases] opt::demanded::run_with_slots;
+    "forward"         Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
+    "rotate"          Optional  Finish             Wide      [Cfg Loops]         []                  opt::rotate::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "hoist"           Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
+    "reassociate"     Optional  Finish             Wide      [Loops]             [Cfg Loops Aliases] opt::addresses::reassociate;
+    "coalesce"        Optional  Finish             Addressed [Cfg Loops Aliases] []                  coalesce::run;
+    "scalarize"       Required  Finish             Addressed [Loops Aliases]     []                  scalarize::run;
+    "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
+    "narrow"          Optional  Finish             Addressed []                  [Cfg Loops]         opt::narrow::run;
+    "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
+    "canonical_types" Optional  Finish             Addressed [Cfg]               [Cfg Loops]         canonical_types::run;
+    "merge_loads"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
+    "expand"          Required  Finish             Addressed []                  []                  expand::run;
+    "split"           Required  Finish             Split     [Cfg Loops]         []                  split::run;
+    "fold"            IfChanged Finish             Split     [Cfg]               [Cfg Loops]         opt::fold::run;
+    "hoist_again"     Optional  Finish             Split     [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
+    "induction"       Optional  Finish             Split     [Cfg Loops]         []                  opt::induction::run;
+    "order"           Required  Finish             Split     [Cfg Loops]         []                  opt::order::run;
+};
