@@ -1,8 +1,9 @@
 //! A compiled function: bytes, and what a linker, an unwinder and a debugger need to know of them.
 
-use super::x86;
 use crate::ir::{SourceLoc, Symbol};
 use cranelift_entity::SecondaryMap;
+use std::any::Any;
+use std::sync::Arc;
 
 /// The code of each function of a module.
 pub(crate) type Codes = SecondaryMap<Symbol, Option<Code>>;
@@ -16,17 +17,12 @@ pub(crate) struct Code {
     pub(crate) relocations: Vec<Relocation>,
     /// The offsets at which the source location changes, if [`Options::lines`](super::Options::lines) is set.
     pub(crate) lines: Vec<(u32, SourceLoc)>,
-    pub(super) unwind: Unwind,
+    /// A back end's own record of the frame, from which it writes unwind tables when they are asked for.
+    pub(super) unwind: Arc<dyn Any + Send + Sync>,
 }
 
 impl Code {
     pub(crate) const ALIGN: u32 = 64;
-}
-
-/// A back end's own record of a function's frame, from which it writes unwind tables when they are asked for.
-#[derive(Clone, Debug)]
-pub(super) enum Unwind {
-    X86(Vec<x86::FrameEvent>),
 }
 
 /// A place in the code that must be filled in once the address of its referent is known.

@@ -234,9 +234,9 @@ impl Target {
         self.features.has(Features::RANDOM)
     }
 
-    /// Whether this processor has every instruction that we emit for the target.
+    /// Whether the target is for this system, and this processor has every instruction that we emit for it.
     pub(crate) fn runs_on_host(&self) -> bool {
-        self.backend().host().is_some_and(|host| host.features.has(self.features))
+        self.os == Os::HOST && self.backend().host().is_some_and(|host| host.features.has(self.features))
     }
 }
 

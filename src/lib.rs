@@ -11,14 +11,9 @@
 
 mod abi;
 mod analysis;
-#[cfg(feature = "build")]
-mod build_script;
-mod compiler;
-mod diagnostic;
+mod api;
 mod driver;
 mod emit;
-mod input;
-mod interface;
 mod ir;
 #[path = "../isa/mod.rs"]
 mod isa;
@@ -26,39 +21,33 @@ mod jit;
 pub mod kernel;
 mod lang;
 mod legalize;
-mod limits;
-mod objects;
 mod opt;
 mod pipeline;
-mod reflection;
-mod report;
-mod rust_type;
 mod source;
-#[doc(hidden)]
-pub mod stages;
-mod target;
 #[cfg(test)]
 mod testing;
-mod value;
 
 #[cfg(feature = "build")]
-pub use build_script::Build;
-pub use compiler::{Compiler, Optimization, Preprocessed};
-pub use diagnostic::Severity;
-pub use input::Source;
+pub use api::build::Build;
+pub use api::compiler::Compiler;
+pub use api::module::Module;
+pub use api::objects::{Object, Objects};
+pub use api::source::Source;
+#[doc(hidden)]
+pub use api::stages;
+pub use api::target::Target;
+pub use driver::cluster_args::Layout;
+pub use driver::{Optimization, Preprocessed};
+pub use emit::reflection::{Argument, Kind, Pointee, Reflection};
 pub use isa::StackProtector;
 #[cfg(target_arch = "x86_64")]
 #[doc(hidden)]
 pub use jit::tasks;
-pub use jit::{DynamicKernel, HostFunction, Kernel, Module, Parameter, Returned, Signature};
+pub use jit::{DynamicKernel, HostFunction, Kernel, Parameter, Returned, Signature, Value};
 pub use lang::MathLibrary;
 pub use lang::preprocess::LANGUAGE_VERSION;
-pub use legalize::cluster_args::Layout;
-pub use objects::{Object, Objects};
-pub use reflection::{Argument, Kind, Pointee, Reflection};
-pub use report::{Diagnostic, Error, Location, Report};
-pub use target::Target;
-pub use value::Value;
+pub use source::diagnostic::Severity;
+pub use source::report::{Diagnostic, Error, Location, Report};
 
 /// Runs the examples of the README and of the guide.
 #[cfg(doctest)]

@@ -6,9 +6,9 @@ use super::opcodes::Opcode;
 use super::registers::physical;
 use super::unwind::{FrameChange, FrameEvent};
 use crate::ir::{SourceLoc, Symbol};
-use crate::isa::code::Unwind;
 use crate::isa::{Code, Referent, Relocation};
 use regalloc2::PReg;
+use std::sync::Arc;
 
 /// The fields are those of [`Code`].
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub(super) struct ForwardJump {
 impl CodeBuffer {
     pub(super) fn finish(self) -> Code {
         let Self { bytes, constants, relocations, lines, frame_events, .. } = self;
-        Code { bytes, constants, relocations, lines, unwind: Unwind::X86(frame_events) }
+        Code { bytes, constants, relocations, lines, unwind: Arc::new(frame_events) }
     }
 
     /// Appends an instruction. Its registers must be physical, and its address must not be in the frame or the pool.

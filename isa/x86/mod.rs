@@ -39,8 +39,6 @@ mod tests;
 mod transfer;
 mod unwind;
 
-pub(super) use unwind::FrameEvent;
-
 use super::protector::CanaryImports;
 use super::target::{InstructionSet, Processor};
 use super::{Backend, Code, Codes, Dispatcher, Host, ObjectFacts, Options, Os, Relocation, Syntax, Target};

@@ -4,14 +4,13 @@
 
 use super::registers::RBP;
 use crate::isa::Code;
-use crate::isa::code::Unwind;
 use gimli::write::{Address, CallFrameInstruction, CommonInformationEntry, FrameDescriptionEntry};
 use gimli::{Encoding, Format, X86_64};
 use regalloc2::PReg;
 
 /// An instruction that changes the frame.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::isa) struct FrameEvent {
+pub(super) struct FrameEvent {
     /// The offset just after the instruction.
     pub(super) end: u32,
     pub(super) change: FrameChange,
@@ -38,8 +37,7 @@ pub(super) enum FrameChange {
 }
 
 fn events(code: &Code) -> &[FrameEvent] {
-    let Unwind::X86(events) = &code.unwind;
-    events
+    code.unwind.downcast_ref::<Vec<FrameEvent>>().expect("this back end made the code")
 }
 
 /// DWARF's numbers for the general registers, in the order of their numbers in the encoding.

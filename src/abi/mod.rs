@@ -1,5 +1,7 @@
 //! The types of an interface, and how each platform's C passes them.
 //!
+//! [`interface`] describes what a module shows to its host. The other files say how C passes each of its types.
+//!
 //! The IR passes only scalars and vectors, and the back end gives each the next register of its kind. C also passes
 //! structs, by rules that differ between platforms. A [`Plan`] closes the gap: it cuts each value into *pieces* that
 //! the IR can pass, and orders and pads those so that each lands where C has it. On System V, for example:
@@ -11,6 +13,7 @@
 //! A front end describes its types as [`CType`]s, asks [`Platform::plan`], and builds the code that follows the plan.
 
 mod c_type;
+pub(crate) mod interface;
 mod plan;
 mod scalar;
 mod system_v;

@@ -1,15 +1,16 @@
 //! What is done to exports before the pipeline: binding constants, setting the float mode, and finding their types.
 
-use super::Unit;
+use super::Specialization;
+use super::unit::Unit;
+use crate::abi::interface::{Export, Interface, Param, Scalar, Type};
 use crate::emit::bindings::rust_type;
-use crate::interface::{Export, Interface, Param, Scalar, Type};
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Op, Symbol};
-use crate::value::Value;
 use cranelift_entity::EntitySet;
 
 /// Replaces a parameter of an export's C function by a constant. Inlining carries it into the body.
-pub(super) fn specialize(unit: &mut Unit, kernel: &str, parameter: &str, value: &Value) -> Result<(), String> {
+pub(super) fn specialize(unit: &mut Unit, specialization: &Specialization) -> Result<(), String> {
+    let Specialization { kernel, parameter, value } = specialization;
     let index = unit.interface.find_export(kernel)?;
     let export = &unit.interface.exports[index];
     let position = export.find_param(parameter)?;

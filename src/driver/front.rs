@@ -1,35 +1,44 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
-use super::{entry, width};
-use crate::compiler::{Compiler, Preprocessed};
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::input::{Content, Source};
-use crate::interface::Interface;
+use super::unit::Unit;
+use super::{Options, entry, width};
+use crate::abi::interface::Interface;
 use crate::isa::{Os, Target};
+use crate::kernel::Program;
 use crate::lang::lex::Names;
 use crate::lang::preprocess::{self, Platform};
-use crate::report::{Error, Report};
-use crate::source::{SourceMap, Span};
-use crate::{ir, lang, limits};
+use crate::source::diagnostic::Diagnostics;
+use crate::source::report::{Diagnostic, Error, Report};
+use crate::source::{SourceMap, Span, limits};
+use crate::{ir, lang};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// One source, for one target, on its way to machine code.
-pub(crate) struct Unit {
-    pub(crate) target: Target,
-    pub(crate) module: ir::Module,
-    pub(crate) interface: Interface,
-    /// Whether the source had types of its own. Wide CLIF knows no pointers, and no signs.
-    pub(crate) typed: bool,
-    pub(crate) report: Report,
-    pub(super) sources: Arc<SourceMap>,
-    pub(super) diagnostics: Diagnostics,
+/// What is compiled.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub(crate) name: PathBuf,
+    pub(crate) content: Content,
 }
 
-impl Unit {
-    pub(crate) fn error(&self, diagnostic: Diagnostic) -> Error {
-        Error { diagnostics: vec![crate::Diagnostic::new(diagnostic, &self.sources)] }
-    }
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Ispc(String),
+    Clif(String),
+    Built(Program),
+}
+
+/// What [`Compiler::preprocess`](crate::Compiler::preprocess) gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preprocessed {
+    /// The source with its directives obeyed, and with line markers.
+    pub text: String,
+    /// A `#define` line for each macro that is defined at the end.
+    pub macros: String,
+    /// Warnings and included files.
+    pub report: Report,
 }
 
 /// What the front end reads and writes.
@@ -41,11 +50,11 @@ struct Session {
     report: Report,
 }
 
-pub(crate) fn read(compiler: &Compiler, source: &Source, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
-    let mut unit = read_at(compiler, source, target, target.lanes(), kind)?;
+pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
+    let mut unit = read_at(options, input, target, target.lanes(), kind)?;
     if target.has_open_width() {
         let start = Instant::now();
-        width::widen(&mut unit, compiler, source);
+        width::widen(&mut unit, options, input);
         unit.report.add_time("choice of width", start.elapsed());
     }
     Ok(unit)
@@ -53,53 +62,53 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, target: Target, kind: l
 
 /// Reads a source for a gang of so many lanes. Its macros are the target's all the same.
 pub(super) fn read_at(
-    compiler: &Compiler,
-    source: &Source,
+    options: &Options,
+    input: &Input,
     target: Target,
     lanes: u32,
     kind: lang::Unit,
 ) -> Result<Unit, Error> {
     let mut session = Session::default();
     let mut start = Instant::now();
-    let options = options(compiler, &target.with_lanes(lanes), kind);
-    if options.vectorcall && !matches!(source.content, Content::Ispc(_)) {
+    let language = language_options(options, &target.with_lanes(lanes), kind);
+    if language.vectorcall && !matches!(input.content, Content::Ispc(_)) {
         return Err(Error::new("only the exports of ISPC source can be made `__vectorcall`"));
     }
-    let built = match &source.content {
+    let built = match &input.content {
         Content::Ispc(text) => {
-            let tokens = session.preprocess(compiler, source, text, &target, false).tokens;
+            let tokens = session.preprocess(options, input, text, &target, false).tokens;
             session.report.add_time("preprocess", std::mem::replace(&mut start, Instant::now()).elapsed());
-            lang::compile(&tokens, &mut session.names, &mut session.sources, &mut session.diagnostics, &options)
+            lang::compile(&tokens, &mut session.names, &mut session.sources, &mut session.diagnostics, &language)
         }
-        Content::Clif(text) => session.parse_clif(source, text, lanes),
+        Content::Clif(text) => session.parse_clif(input, text, lanes),
         Content::Built(program) => {
             let Session { names, sources, diagnostics, .. } = &mut session;
-            let options = lang::Options { stdlib: true, ..options };
-            let mut library = lang::StandardLibrary::new(names, sources, diagnostics, &options);
-            Some(program.build(options.kernel_settings(), &mut library).map_err(Error::new)?)
+            let language = lang::Options { stdlib: true, ..language };
+            let mut library = lang::StandardLibrary::new(names, sources, diagnostics, &language);
+            Some(program.build(language.kernel_settings(), &mut library).map_err(Error::new)?)
         }
     };
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;
     let (mut module, interface) = built.expect("a front end that gives nothing has reported an error");
-    let typed = !matches!(source.content, Content::Clif(_));
-    module.may_contract |= typed || compiler.fast_math;
+    let typed = !matches!(input.content, Content::Clif(_));
+    module.may_contract |= typed || options.fast_math;
     let mut unit = Unit { target, module, interface, typed, report, sources, diagnostics };
-    for (kernel, parameter, value) in &compiler.specializations {
-        entry::specialize(&mut unit, kernel, parameter, value).map_err(Error::new)?;
+    for specialization in &options.specializations {
+        entry::specialize(&mut unit, specialization).map_err(Error::new)?;
     }
     Ok(unit)
 }
 
-pub(super) fn preprocess_only(compiler: &Compiler, source: &Source, target: &Target) -> Result<Preprocessed, Error> {
-    let Content::Ispc(text) = &source.content else { return Err(Error::new("only ISPC source can be preprocessed")) };
+pub(crate) fn preprocess(options: &Options, input: &Input) -> Result<Preprocessed, Error> {
+    let Content::Ispc(text) = &input.content else { return Err(Error::new("only ISPC source can be preprocessed")) };
     let mut session = Session::default();
-    let output = session.preprocess(compiler, source, text, target, true);
+    let output = session.preprocess(options, input, text, &options.targets()[0], true);
     let text = preprocess::print(&output.tokens, &session.names, &session.sources);
     Ok(Preprocessed { text, macros: output.macros, report: session.finish()?.2 })
 }
 
-fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Options {
+fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lang::Options {
     let machine = target.machine();
     lang::Options {
         lanes: target.lanes(),
@@ -107,7 +116,7 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
         isa: target.isa().suffix,
         mask_bits: target.mask_bits(),
         windows: target.os == Os::Windows,
-        vectorcall: compiler.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
+        vectorcall: options.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
         vector_bytes: machine.vector_bytes,
         c_vector_bytes: target.c_vector_bytes(),
         has_fma: target.has_fma(),
@@ -122,22 +131,22 @@ fn options(compiler: &Compiler, target: &Target, unit: lang::Unit) -> lang::Opti
             Os::PlayStation => lang::StandardOutput::Unknown,
         },
         unit,
-        addressing: if compiler.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
-        wrap_signed_int: compiler.wrap_signed_int,
-        assertions: compiler.assertions,
-        fast_math: compiler.fast_math,
-        flush_denormals: compiler.flush_denormals,
-        math_library: compiler.math_library,
-        stdlib: compiler.standard_library,
-        internal_exports: compiler.internal_exports,
+        addressing: if options.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
+        wrap_signed_int: options.wrap_signed_int,
+        assertions: options.assertions,
+        fast_math: options.fast_math,
+        flush_denormals: options.flush_denormals,
+        math_library: options.math_library,
+        stdlib: options.standard_library,
+        internal_exports: options.internal_exports,
     }
 }
 
 impl Session {
     fn preprocess(
         &mut self,
-        compiler: &Compiler,
-        source: &Source,
+        options: &Options,
+        input: &Input,
         text: &str,
         target: &Target,
         verbatim: bool,
@@ -147,15 +156,15 @@ impl Session {
             lanes: target.lanes(),
             element_bytes: target.element_bytes(),
             mask_bits: target.mask_bits(),
-            assertions: compiler.assertions,
+            assertions: options.assertions,
             flags: target.os.macros(),
         };
         let input = preprocess::Input {
-            path: &source.name,
+            path: &input.name,
             text: text.into(),
-            predefined: if compiler.predefined_macros { preprocess::predefined(&platform) } else { String::new() },
-            command_line: compiler.directives.clone(),
-            includes: &compiler.includes,
+            predefined: if options.predefined_macros { preprocess::predefined(&platform) } else { String::new() },
+            command_line: options.directives.clone(),
+            includes: &options.includes,
             verbatim,
         };
         let mut output = preprocess::preprocess(input, &mut self.names, &mut self.sources, &mut self.diagnostics);
@@ -163,13 +172,13 @@ impl Session {
         output
     }
 
-    fn parse_clif(&mut self, source: &Source, text: &str, lanes: u32) -> Option<(ir::Module, Interface)> {
+    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<(ir::Module, Interface)> {
         if text.len() > limits::SOURCE_BYTES {
             self.diagnostics
                 .error(Span::NONE, format!("the source is past the limit of {} MiB", limits::SOURCE_BYTES >> 20));
             return None;
         }
-        let base = self.sources.add_file(source.name.display().to_string(), text.to_owned());
+        let base = self.sources.add_file(input.name.display().to_string(), text.to_owned());
         let module = ir::text::parse(text, base).map_err(|fault| self.diagnostics.push(fault.into())).ok()?;
         let interface = entry::infer_interface(&module, lanes);
         Some((module, interface))
@@ -179,7 +188,7 @@ impl Session {
     fn finish(mut self) -> Result<(Arc<SourceMap>, Diagnostics, Report), Error> {
         let sources = Arc::new(self.sources);
         let list = self.diagnostics.take(&sources).into_iter();
-        self.report.warnings = list.map(|diagnostic| crate::Diagnostic::new(diagnostic, &sources)).collect();
+        self.report.warnings = list.map(|diagnostic| Diagnostic::new(diagnostic, &sources)).collect();
         if self.diagnostics.has_errors() {
             return Err(Error { diagnostics: self.report.warnings });
         }

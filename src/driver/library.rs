@@ -7,17 +7,18 @@
 //! - A function's is a jump to it, in an object of its own, which is linked only if something asks for that name.
 //! - A variable's is a second symbol for it.
 
-use super::{Generated, Part, generate};
+use super::object::{Generated, Part, generate};
+use super::{Compiled, Input, Options};
+use crate::abi::interface::MERGED_SUFFIX;
 use crate::emit::{self, dispatch};
-use crate::interface::MERGED_SUFFIX;
 use crate::ir::{Definition, Linkage, Module};
 use crate::isa::{self, Codes, Target};
-use crate::{Compiler, Error, Objects, Source};
+use crate::source::report::Error;
 use std::collections::BTreeMap;
 
 pub(crate) struct Library {
     /// One for each source.
-    pub(crate) objects: Vec<Objects>,
+    pub(crate) objects: Vec<Compiled>,
     /// The objects that give functions their plain names.
     pub(crate) forwarders: Vec<Vec<u8>>,
 }
@@ -35,14 +36,14 @@ pub(crate) fn tagged(name: &str, tag: &str) -> String {
     format!("{}.{tag}{}", &name[..end], &name[end..])
 }
 
-pub(crate) fn compile(compiler: &Compiler, sources: &[Source], tag: &str) -> Result<Library, Error> {
-    let generated = sources.iter().map(|source| generate(compiler, source)).collect::<Result<Vec<_>, _>>()?;
+pub(crate) fn compile(options: &Options, sources: &[Input], tag: &str) -> Result<Library, Error> {
+    let generated = sources.iter().map(|source| generate(options, source)).collect::<Result<Vec<_>, _>>()?;
     let defined = defined_symbols(&generated, sources)?;
     let mut forwarders = Vec::new();
     for (name, symbol) in &defined {
         if symbol.is_function && !name.ends_with(MERGED_SUFFIX) {
             let target = generated[symbol.source].parts[0].target;
-            forwarders.push(forwarder(compiler, &target, name, &tagged(name, tag))?);
+            forwarders.push(forwarder(options, &target, name, &tagged(name, tag))?);
         }
     }
     let mut objects = Vec::new();
@@ -50,13 +51,13 @@ pub(crate) fn compile(compiler: &Compiler, sources: &[Source], tag: &str) -> Res
         for part in &mut code.parts {
             add_tags(part, &defined, tag);
         }
-        objects.push(code.write(compiler, source)?);
+        objects.push(code.write(options, source)?);
     }
     Ok(Library { objects, forwarders })
 }
 
 /// The symbols that other objects can see, but for the one that all dispatchers are meant to share.
-fn defined_symbols(generated: &[Generated], sources: &[Source]) -> Result<BTreeMap<String, Defined>, Error> {
+fn defined_symbols(generated: &[Generated], sources: &[Input]) -> Result<BTreeMap<String, Defined>, Error> {
     let mut defined = BTreeMap::new();
     for (source, code) in generated.iter().enumerate() {
         for part in &code.parts {
@@ -95,10 +96,10 @@ fn add_tags(part: &mut Part, defined: &BTreeMap<String, Defined>, tag: &str) {
 }
 
 /// An object whose one function, `name`, jumps to `callee`.
-fn forwarder(compiler: &Compiler, target: &Target, name: &str, callee: &str) -> Result<Vec<u8>, Error> {
+fn forwarder(options: &Options, target: &Target, name: &str, callee: &str) -> Result<Vec<u8>, Error> {
     let (mut module, mut codes) = (Module::default(), Codes::new());
     let (function, callee) = (module.declare(name, Linkage::Global), module.declare(callee, Linkage::Global));
     codes[function] = Some(target.backend().forwarder(callee));
-    let options = emit::object::Options { dllexport: compiler.dllexport, ..Default::default() };
-    emit::object::write(&module, &codes, target, &options).map_err(Error::new)
+    let layout = emit::object::Options { dllexport: options.dllexport, ..Default::default() };
+    emit::object::write(&module, &codes, target, &layout).map_err(Error::new)
 }

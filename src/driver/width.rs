@@ -2,9 +2,8 @@
 //!
 //! Only a kernel that cannot tell may be widened, and the module's data and headers stay those of the base width.
 
-use super::{Unit, front, settings};
-use crate::compiler::Compiler;
-use crate::input::Source;
+use super::unit::Unit;
+use super::{Input, Options, front};
 use crate::ir::types::I8;
 use crate::ir::{Conv, Definition, Func, Inline, IntCC, Linkage, Module, Op, Symbol, Values};
 use crate::pipeline::Widening;
@@ -13,8 +12,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Replaces the exports that would gain by their like from a second compilation, twice as wide.
-pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
-    let settings = settings(compiler);
+pub(super) fn widen(unit: &mut Unit, options: &Options, input: &Input) {
+    let settings = options.settings();
     let exports = &unit.interface.exports;
     if !settings.policy.optimize || exports.iter().all(|export| export.sees_width) || passes_functions(&unit.module) {
         return;
@@ -36,7 +35,7 @@ pub(super) fn widen(unit: &mut Unit, compiler: &Compiler, source: &Source) {
     }
     // A source that is wrong at another width, as one with a list for `programCount` lanes is, keeps its own.
     let lanes = 2 * unit.target.lanes();
-    let Ok(wide) = front::read_at(compiler, source, unit.target, lanes, lang::Unit::Closed) else { return };
+    let Ok(wide) = front::read_at(options, input, unit.target, lanes, lang::Unit::Closed) else { return };
     let Some(symbols) = merge(&mut unit.module, wide.module, lanes) else { return };
     for (export, wider) in unit.interface.exports.iter_mut().zip(&wide.interface.exports) {
         let Some(Widening { must_differ, .. }) = gaining.get(&export.symbol) else { continue };

@@ -2,7 +2,7 @@
 
 use super::declarations::{Converter, Declarations, Function, HostType, Record, VaryingPointers, unused_name};
 use super::merge;
-use crate::interface::{Enum, Interface, Scalar, Type};
+use crate::abi::interface::{Enum, Interface, Scalar, Type};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 

@@ -3,7 +3,7 @@
 //! A varying value becomes an array, and a short vector a struct. What cannot be declared becomes a pointer to
 //! something opaque, so that the host's compiler refuses to use it.
 
-use crate::interface::{Enum, Interface, Prototype, Scalar, Struct, Type};
+use crate::abi::interface::{Enum, Interface, Prototype, Scalar, Struct, Type};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 

@@ -8,7 +8,7 @@ use super::declarations::{
 };
 use super::merge;
 use crate::abi;
-use crate::interface::{Enum, Interface, Scalar, Type, decorated};
+use crate::abi::interface::{Enum, Interface, Scalar, Type, decorated};
 use rustc_hash::FxHashSet;
 use std::path::Path;
 

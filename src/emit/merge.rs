@@ -8,7 +8,7 @@
 //! | What an export takes or returns by value; the size of a short vector that it reaches | An error |
 
 use super::declarations::{Declarations, Function, HostType, Member, Record, VaryingPointers};
-use crate::interface::{Enum, Interface};
+use crate::abi::interface::{Enum, Interface};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The declarations of a module, given its interface on each target.

@@ -7,6 +7,7 @@ pub(crate) mod header;
 mod listing;
 mod merge;
 pub(crate) mod object;
+pub(crate) mod reflection;
 
 pub(crate) use listing::disassemble;
 pub(crate) use merge::check_agreement;

@@ -26,9 +26,18 @@ pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Node, Op, Pattern}
 pub(crate) use table::OpTable;
 pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
 
+use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
+
 /// Something wrong with a function, at the place in the source that it came from.
 #[derive(Clone, Debug)]
 pub(crate) struct Fault {
     pub(crate) loc: SourceLoc,
     pub(crate) message: String,
+}
+
+impl From<Fault> for Diagnostic {
+    fn from(fault: Fault) -> Self {
+        Self::error(Span::at(fault.loc), fault.message)
+    }
 }

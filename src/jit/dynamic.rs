@@ -4,12 +4,12 @@
 //! which takes its pointers and then the address of a block that holds all its other arguments. Every such entry takes
 //! only words, and one call with enough of them suits them all.
 
-use super::Module;
+use super::Exports;
+use crate::abi::interface::{Export, Interface, Scalar, Type};
 use crate::emit::bindings::rust_type;
-use crate::interface::{Export, Interface, Scalar, Type};
-use crate::reflection::Reflection;
-use crate::report::Error;
-use crate::value::Value;
+use crate::emit::reflection::Reflection;
+use crate::jit::value::Value;
+use crate::source::report::Error;
 
 /// How many words every entry is called with: its pointers, its block's address, and zeros.
 /// In C's conventions the caller removes the arguments, so a callee may ignore the last ones.
@@ -39,18 +39,18 @@ pub struct DynamicKernel<'m> {
 }
 
 impl<'m> DynamicKernel<'m> {
-    pub(super) fn find(module: &'m Module, name: &str) -> Result<Self, Error> {
-        let interface = &module.unit.interface;
+    pub(crate) fn find(exports: &'m Exports, name: &str) -> Result<Self, Error> {
+        let interface = &exports.interface;
         let index = interface.find_export(name).map_err(Error::new)?;
-        let (export, reflection) = (&interface.exports[index], &module.entries[index].reflection);
+        let (export, reflection) = (&interface.exports[index], &exports.entries[index].reflection);
         let refuse = |reason: &str| Err(Error::new(format!("`{name}` has no dynamic call, as it {reason}")));
         if reflection.arguments.iter().any(|argument| argument.new_position >= WORDS) {
             return refuse("takes too many pointers");
         }
-        let Some(symbol) = module.entries[index].symbol else {
+        let Some(symbol) = exports.entries[index].symbol else {
             return refuse(if export.in_header { "returns a struct" } else { "is not `export`" });
         };
-        Ok(Self { address: module.address(symbol).expose_provenance(), reflection, export, interface })
+        Ok(Self { address: exports.address(symbol).expose_provenance(), reflection, export, interface })
     }
 
     /// The kernel's arguments.

@@ -1,9 +1,12 @@
 //! The functions that a host lends to its kernels.
 
+use super::link::{self, Image};
+use super::runtime;
 use super::signature::{HostFunction, Mismatch, RustSignature, spell};
-use crate::driver::Unit;
+use crate::abi::interface::Interface;
 use crate::ir::{self, Fault, Op};
-use crate::rust_type::RustType;
+use crate::isa::{Backend, Codes};
+use crate::jit::rust_type::RustType;
 
 /// A function that the host has given to a compiler.
 #[derive(Clone, Debug)]
@@ -19,31 +22,48 @@ impl Registered {
     }
 
     /// Of several functions with one name, the last counts.
-    pub(super) fn find<'f>(functions: &'f [Self], name: &str) -> Option<&'f Self> {
+    fn find<'f>(functions: &'f [Self], name: &str) -> Option<&'f Self> {
         functions.iter().rfind(|function| function.name == name)
     }
 
-    pub(super) fn address(&self) -> *const u8 {
+    fn address(&self) -> *const u8 {
         std::ptr::with_exposed_provenance(self.address)
     }
 }
 
+/// Loads a module. Its imports are the host's functions, or else those of the C library and of our run time.
+pub(crate) fn link_with_host(
+    module: &ir::Module,
+    codes: &Codes,
+    backend: &'static dyn Backend,
+    functions: &[Registered],
+) -> Result<Image, String> {
+    let resolve =
+        |name: &str| Registered::find(functions, name).map(Registered::address).or_else(|| runtime::find(name));
+    link::load(module, codes, backend, &resolve)
+}
+
 /// Checks that the host's functions have the types that the source gives them.
-pub(crate) fn check_host_functions(functions: &[Registered], unit: &Unit) -> Result<(), Fault> {
+pub(crate) fn check_host_functions(
+    functions: &[Registered],
+    module: &ir::Module,
+    interface: &Interface,
+    typed: bool,
+) -> Result<(), Fault> {
     if functions.is_empty() {
         return Ok(());
     }
-    for import in &unit.interface.imports {
+    for import in &interface.imports {
         let Some(Registered { name, signature, .. }) = Registered::find(functions, &import.prototype.name) else {
             continue;
         };
-        if let Err(Mismatch { declared, hint }) = signature.check(&import.prototype, &unit.interface, unit.typed) {
+        if let Err(Mismatch { declared, hint }) = signature.check(&import.prototype, interface, typed) {
             let message =
                 format!("`{name}` is declared as `{declared}`, but the host's is `{}`{hint}", signature.spell());
             return Err(Fault { loc: import.loc, message });
         }
     }
-    check_calls(functions, &unit.module)
+    check_calls(functions, module)
 }
 
 /// Wide CLIF declares no types, and neither do the calls that the compiler makes itself. Their registers must agree.

@@ -1,8 +1,8 @@
 //! The Rust function types that can stand for the source's, and the check that one does.
 
+use crate::abi::interface::{Interface, Prototype, Type};
 use crate::emit::bindings::rust_type;
-use crate::interface::{Interface, Prototype, Type};
-use crate::rust_type::RustType;
+use crate::jit::rust_type::RustType;
 
 /// A function type in Rust's syntax.
 pub(super) fn spell(params: impl Iterator<Item = String>, result: String) -> String {

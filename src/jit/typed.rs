@@ -1,8 +1,8 @@
 //! Kernels that are called with Rust's own types.
 
 use super::signature::{Mismatch, Parameter, Returned, RustSignature, for_each_arity};
-use super::{Module, Signature};
-use crate::report::Error;
+use super::{Exports, Signature};
+use crate::source::report::Error;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -16,21 +16,21 @@ use std::marker::PhantomData;
 /// ```
 pub struct Kernel<'m, F> {
     address: usize,
-    module: PhantomData<(&'m Module, F)>,
+    module: PhantomData<(&'m Exports, F)>,
 }
 
 impl<'m, F: Signature> Kernel<'m, F> {
-    pub(super) fn find(module: &'m Module, name: &str) -> Result<Self, Error> {
-        let interface = &module.unit.interface;
+    pub(crate) fn find(exports: &'m Exports, name: &str) -> Result<Self, Error> {
+        let interface = &exports.interface;
         let export = &interface.exports[interface.find_export(name).map_err(Error::new)?];
         let signature = RustSignature::of::<F>();
-        if let Err(Mismatch { declared, hint }) = signature.check(&export.prototype(), interface, module.unit.typed) {
+        if let Err(Mismatch { declared, hint }) = signature.check(&export.prototype(), interface, exports.typed) {
             let asked = signature.spell();
             return Err(Error::new(format!(
                 "the kernel `{name}` is `{declared}`, but was asked for as `{asked}`{hint}"
             )));
         }
-        Ok(Self { address: module.address(export.symbol).expose_provenance(), module: PhantomData })
+        Ok(Self { address: exports.address(export.symbol).expose_provenance(), module: PhantomData })
     }
 }
 

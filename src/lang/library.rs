@@ -6,9 +6,9 @@ use super::lex::Names;
 use super::lower::{Context, Lowerer, Symbols};
 use super::typed::{Expr, ExprKind};
 use super::types::Ty;
-use crate::diagnostic::Diagnostics;
 use crate::ir::Module;
 use crate::kernel::{Kernel, Library, Typed};
+use crate::source::diagnostic::Diagnostics;
 use crate::source::{SourceMap, Span};
 
 /// Serves one module. Each function is parsed and checked once, when it is first called.

@@ -1,7 +1,7 @@
 //! How large and how deep a program may be. Past each limit, the answer is an error.
 
-use crate::diagnostic::Diagnostic;
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 /// Statements, expressions and declarators inside one another. Each operator of a chain such as `a + b + c` counts.
 pub(super) const NESTING: u32 = 4096;

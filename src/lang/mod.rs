@@ -18,10 +18,10 @@ pub(crate) use library::StandardLibrary;
 pub use options::MathLibrary;
 pub(crate) use options::{Addressing, Options, StandardOutput, Unit};
 
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::interface::Interface;
+use crate::abi::interface::Interface;
 use crate::ir::Module;
 use crate::source::SourceMap;
+use crate::source::diagnostic::{Diagnostic, Diagnostics};
 use check::Checker;
 use lex::{Names, Token};
 use limits::Excess;

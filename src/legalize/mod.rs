@@ -1,7 +1,6 @@
 //! Rewrites wide CLIF into what the machine has. `docs/legalization.md` shows each pass at work.
 
 pub(crate) mod canonical_types;
-pub(crate) mod cluster_args;
 pub(crate) mod coalesce;
 pub(crate) mod expand;
 pub(crate) mod scalarize;

@@ -5,6 +5,7 @@ mod builder;
 mod command;
 mod float_mode;
 mod fuzz;
+mod imports;
 mod jit;
 #[cfg(unix)]
 mod large_arrays;

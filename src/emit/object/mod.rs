@@ -10,7 +10,7 @@ mod unwind;
 pub(crate) use lines::Lines;
 
 use super::dispatch;
-use crate::interface::MERGED_SUFFIX;
+use crate::abi::interface::MERGED_SUFFIX;
 use crate::ir::{Data, Decl, Definition, Linkage, Module, Symbol};
 use crate::isa::{Backend, Code, CodeModel, Codes, LEVEL_CAP, Os, Referent, Target, is_zero_filled};
 use cranelift_entity::SecondaryMap;

@@ -11,7 +11,7 @@ pub use types::{
 };
 
 use super::{BinaryOp, Comparison, Exit, Scalar, UnaryOp};
-use crate::interface::{Param, Type};
+use crate::abi::interface::{Param, Type};
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::marker::PhantomData;

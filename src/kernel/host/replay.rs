@@ -1,7 +1,7 @@
 //! Builds a program's recorded steps for one gang width.
 
 use super::{Function, Id, Program, Record, Step, is_identifier};
-use crate::interface::{Export, Interface, Type};
+use crate::abi::interface::{Export, Interface, Type};
 use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Value};
 use crate::kernel::foreach::Foreach;

@@ -1,7 +1,7 @@
 //! The traits by which Rust checks a kernel's types and variabilities.
 
 use super::{Builder, Pointer, Uniform, Val};
-use crate::interface::Type;
+use crate::abi::interface::Type;
 use crate::kernel::Scalar;
 
 mod sealed {

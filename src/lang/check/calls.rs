@@ -4,13 +4,13 @@ use super::Checker;
 use super::conversions::Purpose;
 use super::overload_sets::Overload;
 use super::scopes::Namespace;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
 use crate::lang::lex::Name;
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident};
 use crate::lang::typed::{Call, Callee, Constant, Expr, ExprKind, FunctionId, Visibility};
 use crate::lang::types::{Convention, Shape, SignatureId, Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 impl Checker<'_> {
     /// Notes a use of a function, so that its body is checked.

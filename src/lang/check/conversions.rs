@@ -1,10 +1,10 @@
 //! Which types convert to which, and why one does not.
 
 use super::Checker;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
 use crate::lang::typed::{Expr, ExprKind, Place, PlaceKind};
 use crate::lang::types::{Convention, Shape, SignatureId, Ty, Variability};
+use crate::source::diagnostic::Diagnostic;
 
 /// Why a value is converted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,13 +2,13 @@
 
 use super::Checker;
 use super::scopes::{Entity, Namespace};
-use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
 use crate::lang::lex::Keyword;
 use crate::lang::syntax::{Base, Declarator, Derivation, Expr, Ident, Param, Qualifiers, Specifiers, TypeName};
 use crate::lang::types::{Convention, Shape, Signature, Ty, Variability, builtin_type};
 use crate::lang::{Unit, limits};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 const STORAGE_CLASSES: [Keyword; 3] = [Keyword::Static, Keyword::Extern, Keyword::Typedef];
 const FUNCTION_QUALIFIERS: [Keyword; 7] = {

@@ -3,8 +3,8 @@
 use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::{Entity, Namespace};
-use crate::diagnostic::Diagnostic;
 use crate::kernel::Scalar;
+use crate::source::diagnostic::Diagnostic;
 
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES};

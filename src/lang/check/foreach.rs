@@ -3,7 +3,6 @@
 use super::Checker;
 use super::conversions::Purpose;
 use super::statements::Enclosing;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::{Scalar, Spread, Unroll};
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
@@ -11,6 +10,7 @@ use crate::lang::syntax::{self, Ident, Specifiers};
 use crate::lang::typed::{Bound, Dimension, StmtKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 impl Checker<'_> {
     pub(super) fn foreach(

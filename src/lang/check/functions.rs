@@ -4,7 +4,6 @@ use super::Checker;
 use super::overload_sets::{Heading, Overload};
 use super::scopes::Namespace;
 use super::statements::{Enclosing, LabelUse};
-use crate::diagnostic::Diagnostic;
 use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
@@ -12,6 +11,7 @@ use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers
 use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
 use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 use rustc_hash::FxHashMap;
 
 /// What is known while a body is being checked.

@@ -38,7 +38,7 @@ use super::parse::Roles;
 use super::syntax::Item;
 use super::typed::{Expr, FunctionId, GlobalId, Program, Visibility};
 use super::types::{Ty, Types, Variability};
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
+use crate::source::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::source::{SourceMap, Span};
 use cranelift_entity::PrimaryMap;
 use functions::FunctionState;

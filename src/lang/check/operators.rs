@@ -5,13 +5,13 @@
 
 use super::Checker;
 use super::conversions::Purpose;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::{BinaryOp, Comparison, Scalar, UnaryOp};
 use crate::lang::parse::infix_spelling;
 use crate::lang::syntax::{Infix, Logical, Prefix, Yield};
 use crate::lang::typed::{Expr, ExprKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 fn needs_integers(op: BinaryOp) -> bool {
     !matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div)

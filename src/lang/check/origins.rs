@@ -1,9 +1,9 @@
 //! Where a value became varying, so that an error can point there.
 
 use super::Checker;
-use crate::diagnostic::Diagnostic;
 use crate::lang::typed::{Callee, Expr, ExprKind, Place, PlaceKind};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 /// Whether an operand is varying for a reason other than a conversion from a uniform value.
 fn is_written_varying(expr: &Expr) -> bool {

@@ -26,13 +26,13 @@ use super::Checker;
 use super::argument_costs::{cost, narrows};
 use super::conversions::Refusal;
 use super::overload_sets::Overload;
-use crate::diagnostic::Diagnostic;
 use crate::lang::constant;
 use crate::lang::lex::Name;
 use crate::lang::syntax::Ident;
 use crate::lang::typed::{Constant, Expr, FunctionId, TemplateValue};
 use crate::lang::types::{Shape, Ty};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 use smallvec::SmallVec;
 
 /// How many of a name's functions an error lists.

@@ -5,13 +5,13 @@
 use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::suggest;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::{BinaryOp, Scalar};
 use crate::lang::limits;
 use crate::lang::syntax::Ident;
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 /// The element of a short vector that a letter names.
 fn component(letter: char) -> Option<u8> {

@@ -1,13 +1,13 @@
 //! What names mean, and what to suggest for one that means nothing.
 
 use super::Checker;
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::Name;
 use crate::lang::stdlib;
 use crate::lang::syntax::Ident;
 use crate::lang::typed::{GlobalId, LocalId};
 use crate::lang::types::Ty;
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -3,13 +3,13 @@
 use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::suggest;
-use crate::diagnostic::Diagnostic;
 use crate::kernel::{Exit, Scalar};
 use crate::lang::constant;
 use crate::lang::syntax::{self, Ident, StmtKind as Syntax};
 use crate::lang::typed::{Cases, LabelId, Loop, Stmt, StmtKind};
 use crate::lang::types::{Shape, Ty};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 use rustc_hash::FxHashMap;
 
 /// Each costs a search for a near name.

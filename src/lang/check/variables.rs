@@ -3,13 +3,13 @@
 use super::Checker;
 use super::scopes::{Entity, Namespace};
 use super::statements::Enclosing;
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
 use crate::lang::syntax::{self, Declaration, Ident, Specifiers};
 use crate::lang::typed::{Constant, Datum, Expr, ExprKind, Global, GlobalId, Local, LocalId, Stmt, StmtKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 /// One variable of a declaration.
 struct Variable {

@@ -6,8 +6,8 @@ mod token;
 pub(crate) use literal::{FloatWidth, Number, number, unescape};
 pub(crate) use token::{Keyword, Name, Names, Punct, Token, TokenKind};
 
-use crate::limits;
 use crate::source::Span;
+use crate::source::limits;
 
 /// The tokens of text that needs no preprocessing and starts at position `base`, ending with `Eof`.
 pub(crate) fn tokenize(text: &str, base: u32, names: &mut Names) -> Vec<Token> {

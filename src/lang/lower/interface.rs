@@ -1,7 +1,7 @@
 //! Describes a program's exports and variables, and the types that they reach, for its host.
 
 use super::Context;
-use crate::interface::{
+use crate::abi::interface::{
     Enum, Export, Field, Import, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type,
 };
 use crate::lang::check::functions_that_see_width;

@@ -22,7 +22,7 @@ use super::lex::Names;
 use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
 use super::types::{Ty, Types};
 use super::{Options, limits};
-use crate::interface::Interface;
+use crate::abi::interface::Interface;
 use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
 use crate::source::Span;

@@ -4,7 +4,7 @@
 //! between objects that do not agree on how to make it is an error when they are linked.
 
 use super::Context;
-use crate::interface::{MERGED_SUFFIX, decorated};
+use crate::abi::interface::{MERGED_SUFFIX, decorated};
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Symbol};
 use crate::kernel::Scratch;
 use crate::lang::Unit;

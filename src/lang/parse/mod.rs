@@ -14,8 +14,8 @@ use super::lex::{Keyword, Name, Names, Punct, Token, TokenKind};
 use super::limits::{self, Excess};
 use super::syntax::{Ident, Item, Stmt};
 use super::types::builtin_type;
-use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::Span;
+use crate::source::diagnostic::{Diagnostic, Diagnostics};
 use rustc_hash::FxHashMap;
 
 /// What the grammar needs to know of a name.

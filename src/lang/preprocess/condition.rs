@@ -2,10 +2,10 @@
 
 use super::define::Macro;
 use super::{Flow, Preprocessor, is};
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{self, Names, Number, Punct, Token, TokenKind};
-use crate::limits;
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
+use crate::source::limits;
 
 impl Preprocessor<'_> {
     pub(super) fn evaluate(&mut self, line: &[Token], span: Span) -> Flow<bool> {

@@ -1,9 +1,9 @@
 //! `#define`: what a macro is, and how its definition is read.
 
 use super::{Preprocessor, is};
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 

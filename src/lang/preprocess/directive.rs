@@ -2,9 +2,9 @@
 
 use super::expand::Pending;
 use super::{Flow, Preprocessor, is, is_directive};
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 /// An `#if` whose `#endif` is yet to come.
 pub(super) struct Conditional {

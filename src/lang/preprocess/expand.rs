@@ -2,10 +2,10 @@
 
 use super::define::{Definition, Macro, Part};
 use super::{Flow, Preprocessor, is, predefined};
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
-use crate::limits;
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
+use crate::source::limits;
 
 /// A token on its way through expansion.
 #[derive(Clone, Copy)]

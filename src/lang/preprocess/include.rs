@@ -1,10 +1,10 @@
 //! Finds, opens and closes files.
 
 use super::{Flow, Preprocessor, is, is_directive};
-use crate::diagnostic::Diagnostic;
 use crate::lang::lex::{self, Name, Punct, Token, TokenKind};
 use crate::lang::stdlib;
-use crate::limits;
+use crate::source::diagnostic::Diagnostic;
+use crate::source::limits;
 use crate::source::{self, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{self, Read};

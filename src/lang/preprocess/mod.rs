@@ -18,7 +18,7 @@ pub(crate) use predefined::{Platform, predefined};
 pub(crate) use print::print;
 
 use super::lex::{self, Name, Names, Punct, Token, TokenKind};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::source::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{SourceMap, Span};
 use cranelift_entity::SecondaryMap;
 use define::Macro;

@@ -11,12 +11,17 @@
 //! | `folder` | Simplifies one instruction, and gives equal expressions one value |
 //! | `constants` | Evaluates operations on constants, and makes those on splats scalar |
 //! | `facts` | Remembers what a branch proves |
-//! | `rules/` | The rewrites themselves, and how to add one |
+//! | `rules` | Runs the rewrites in `rules/*.isle`, and says how to add one |
+//! | `terms`, `shuffle` | The conditions and the arithmetic that rules can ask for |
 
 mod constants;
 mod facts;
 mod folder;
 mod rules;
+mod shuffle;
+mod terms;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use super::{Context, blocks, dead};

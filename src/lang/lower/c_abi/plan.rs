@@ -90,7 +90,7 @@ impl Context<'_> {
         abi::decoration_bytes(&self.c_types(&signature.params))
     }
 
-    /// See [`crate::interface::Struct::words_with_float16`].
+    /// See [`crate::abi::interface::Struct::words_with_float16`].
     pub(in crate::lang::lower) fn words_with_float16(&self, ty: Ty) -> Option<Vec<Scalar>> {
         let types = &self.program.types;
         if self.options.windows || types.has_varying_part(ty) {

@@ -1,9 +1,14 @@
 //! What the filetests and the fuzzers need from inside the compiler. It is no part of the stable API.
 
-use crate::interface::{Interface, Type};
+use super::compiler::Compiler;
+use super::source::Source;
+use crate::abi::interface::{Interface, Type};
+use crate::emit::reflection::Reflection;
 use crate::ir::eval::{Evaluator, Halt, Lanes};
 use crate::ir::{self, TypeExt};
-use crate::{Compiler, Error, Reflection, Source, Value, driver, pipeline};
+use crate::jit::Value;
+use crate::source::report::Error;
+use crate::{driver, pipeline};
 
 /// A module as the front end left it, which is the stage `input`, and after each pass.
 pub struct Stages {
@@ -35,9 +40,9 @@ pub enum Outcome {
 impl Stages {
     /// Compiles for the compiler's first target, whether or not this machine runs it.
     pub fn new(compiler: &Compiler, source: &Source) -> Result<Self, Error> {
-        let target = driver::targets(compiler)[0];
-        let (unit, _) = driver::read_for_object(compiler, source, target)?;
-        let settings = driver::settings(&compiler.clone().print_after("all"));
+        let target = compiler.options.targets()[0];
+        let (unit, _) = driver::read_for_object(&compiler.options, &source.0, target)?;
+        let settings = compiler.clone().print_after("all").options.settings();
         let compiled =
             pipeline::run(unit.module.clone(), &target, &settings).map_err(|fault| unit.error(fault.into()))?;
         let modules = std::iter::once(("input", unit.module)).chain(compiled.snapshots).collect();

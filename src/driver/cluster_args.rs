@@ -11,12 +11,12 @@
 //! The entry reads only the block's words that hold an argument, and never writes to it.
 //! A kernel that takes only pointers is left alone.
 
-use crate::interface::{Export, Field, Interface, Param, Scalar, Struct, Type, decorated};
+use crate::abi::interface::{Export, Field, Interface, Param, Scalar, Struct, Type, decorated};
+use crate::emit::reflection::Reflection;
 use crate::ir::types::{I32, I64};
 use crate::ir::{
     self, Align, Builder, Conv, Definition, Func, Inline, Linkage, Mem, Module, Op, Symbol, Value, int_type,
 };
-use crate::reflection::Reflection;
 
 /// Where arguments lie in their block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,43 +1,16 @@
 //! The compiler's options, and the ways to run it.
 
-use crate::driver;
-
-use crate::input::Source;
+use super::module::Module;
+use super::objects::Objects;
+use super::source::Source;
+use super::target::Target;
+use crate::driver::cluster_args::Layout;
+use crate::driver::{self, Optimization, Options, Preprocessed, Specialization};
 use crate::isa::StackProtector;
-use crate::jit::{HostFunction, Module, Registered};
+use crate::jit::{HostFunction, Registered, Value};
 use crate::lang::MathLibrary;
-use crate::lang::preprocess::Includes;
-use crate::legalize::cluster_args::Layout;
-use crate::objects::Objects;
-use crate::report::{Error, Report};
-use crate::target::Target;
-use crate::value::Value;
+use crate::source::report::{Error, Report};
 use std::path::{Path, PathBuf};
-
-/// How hard to optimise.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Optimization {
-    /// `-O0`: only the passes without which there is no machine code.
-    None,
-    /// `-O1`: as `Speed`, but loops are not unrolled.
-    Size,
-    /// `-O2` and `-O3`.
-    #[default]
-    Speed,
-}
-
-/// What [`Compiler::preprocess`] gives.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Preprocessed {
-    /// The source with its directives obeyed, and with line markers.
-    pub text: String,
-    /// A `#define` line for each macro that is defined at the end.
-    pub macros: String,
-    /// Warnings and included files.
-    pub report: Report,
-}
 
 /// A set of options, with which any number of threads can compile at once.
 ///
@@ -50,108 +23,37 @@ pub struct Preprocessed {
 /// assert_eq!(unsafe { gain.call() }, 3);
 /// # Ok::<(), lanelift::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Compiler {
-    pub(crate) targets: Vec<Target>,
-    /// The directives that stand for `-D` and `-U`.
-    pub(crate) directives: String,
-    pub(crate) includes: Includes,
-    pub(crate) predefined_macros: bool,
-    pub(crate) standard_library: bool,
-    pub(crate) internal_exports: bool,
-    pub(crate) optimization: Optimization,
-    pub(crate) math_library: MathLibrary,
-    pub(crate) fast_math: bool,
-    pub(crate) fma: bool,
-    pub(crate) unroll: bool,
-    pub(crate) assertions: bool,
-    pub(crate) wrap_signed_int: bool,
-    pub(crate) flush_denormals: bool,
-    pub(crate) wide_addresses: bool,
-    pub(crate) remarks: bool,
-    pub(crate) cluster_args: Option<Layout>,
-    pub(crate) specializations: Vec<(String, String, Value<'static>)>,
-    pub(crate) host_functions: Vec<Registered>,
-    pub(crate) perf_map: bool,
-    pub(crate) debug_info: bool,
-    pub(crate) dwarf_version: Option<u16>,
-    pub(crate) large_code_model: bool,
-    pub(crate) frame_pointer: bool,
-    pub(crate) stack_protector: StackProtector,
-    pub(crate) function_sections: bool,
-    pub(crate) dllexport: bool,
-    pub(crate) vectorcall: bool,
-    pub(crate) disabled_passes: Vec<String>,
-    pub(crate) print_after: Vec<String>,
-    pub(crate) time_passes: bool,
-    pub(crate) verify: bool,
-}
-
-impl Default for Compiler {
-    fn default() -> Self {
-        Self::new()
-    }
+    pub(super) options: Options,
 }
 
 /// Compiling.
 impl Compiler {
     /// The options that the command has with no flags.
     pub fn new() -> Self {
-        Self {
-            targets: Vec::new(),
-            directives: String::new(),
-            includes: Includes::default(),
-            predefined_macros: true,
-            standard_library: true,
-            internal_exports: true,
-            optimization: Optimization::Speed,
-            math_library: MathLibrary::Default,
-            fast_math: false,
-            fma: true,
-            unroll: true,
-            assertions: true,
-            wrap_signed_int: false,
-            flush_denormals: false,
-            wide_addresses: false,
-            remarks: true,
-            cluster_args: None,
-            specializations: Vec::new(),
-            host_functions: Vec::new(),
-            perf_map: false,
-            debug_info: false,
-            dwarf_version: None,
-            large_code_model: false,
-            frame_pointer: false,
-            stack_protector: StackProtector::None,
-            function_sections: false,
-            dllexport: false,
-            vectorcall: false,
-            disabled_passes: Vec::new(),
-            print_after: Vec::new(),
-            time_passes: false,
-            verify: false,
-        }
+        Self::default()
     }
 
     /// Compiles to kernels that this process can call, for the newest of the targets that this machine runs.
     pub fn jit(&self, source: impl Into<Source>) -> Result<Module, Error> {
-        driver::jit(self, &source.into())
+        driver::load(&self.options, &source.into().0).map(Module)
     }
 
     /// Compiles to object files: one for a single target, or else one for each and one that dispatches to them.
     pub fn compile(&self, source: impl Into<Source>) -> Result<Objects, Error> {
-        driver::compile(self, &source.into())
+        driver::compile(&self.options, &source.into().0).map(Objects::new)
     }
 
     /// Gives the wide CLIF of a source, before any pass, for the first target.
     pub fn clif(&self, source: impl Into<Source>) -> Result<(String, Report), Error> {
-        driver::clif(self, &source.into())
+        driver::clif(&self.options, &source.into().0)
     }
 
     /// Runs only the preprocessor, for the first target.
     pub fn preprocess(&self, source: impl Into<Source>) -> Result<Preprocessed, Error> {
-        driver::preprocess(self, &source.into())
+        driver::preprocess(&self.options, &source.into().0)
     }
 
     /// The names of the passes in order, each with whether [`Self::disable_pass`] takes it.
@@ -163,8 +65,9 @@ impl Compiler {
 macro_rules! setters {
     ($($(#[$doc:meta])* $name:ident: $type:ty;)*) => {
         $($(#[$doc])*
-        pub fn $name(self, $name: $type) -> Self {
-            Self { $name, ..self }
+        pub fn $name(mut self, $name: $type) -> Self {
+            self.options.$name = $name;
+            self
         })*
     };
 }
@@ -177,32 +80,33 @@ impl Compiler {
     }
 
     /// Sets several targets, each with an instruction set of its own.
-    pub fn targets(self, targets: impl IntoIterator<Item = Target>) -> Self {
-        Self { targets: targets.into_iter().collect(), ..self }
+    pub fn targets(mut self, targets: impl IntoIterator<Item = Target>) -> Self {
+        self.options.targets = targets.into_iter().map(|target| target.0).collect();
+        self
     }
 
     /// Defines a macro, as `-Dname=value` does.
     pub fn define(mut self, name: &str, value: impl std::fmt::Display) -> Self {
         // The empty line keeps a value's last backslash from joining the next directive to it.
-        self.directives += &format!("#define {}\n\n", format!("{name} {value}").replace('\n', " "));
+        self.options.directives += &format!("#define {}\n\n", format!("{name} {value}").replace('\n', " "));
         self
     }
 
     /// Removes a macro that is predefined, or that was given earlier.
     pub fn undefine(mut self, name: &str) -> Self {
-        self.directives += &format!("#undef {}\n\n", name.replace('\n', " "));
+        self.options.directives += &format!("#undef {}\n\n", name.replace('\n', " "));
         self
     }
 
     /// Adds a folder in which `#include` looks.
     pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.includes.directories.push(folder.into());
+        self.options.includes.directories.push(folder.into());
         self
     }
 
     /// Adds a file that `#include` finds in memory, before any on disk.
     pub fn include_file(mut self, name: impl AsRef<Path>, text: impl Into<String>) -> Self {
-        self.includes.add(name.as_ref(), text.into());
+        self.options.includes.add(name.as_ref(), text.into());
         self
     }
 
@@ -216,8 +120,9 @@ impl Compiler {
     /// # Ok::<(), lanelift::Error>(())
     /// ```
     pub fn specialize(mut self, kernel: &str, parameter: &str, value: impl Into<Value<'static>>) -> Self {
-        self.specializations.retain(|(known, name, _)| (known.as_str(), name.as_str()) != (kernel, parameter));
-        self.specializations.push((kernel.into(), parameter.into(), value.into()));
+        let bound = &mut self.options.specializations;
+        bound.retain(|earlier| earlier.kernel != kernel || earlier.parameter != parameter);
+        bound.push(Specialization { kernel: kernel.into(), parameter: parameter.into(), value: value.into() });
         self
     }
 
@@ -236,31 +141,33 @@ impl Compiler {
     /// # Ok::<(), lanelift::Error>(())
     /// ```
     pub fn host_function(mut self, name: &str, function: impl HostFunction) -> Self {
-        self.host_functions.push(Registered::new(name, function));
+        self.options.host_functions.push(Registered::new(name, function));
         self
     }
 
     /// In objects, makes each export take its pointers and then the address of one block with all its other
     /// arguments. The JIT adds such an entry beside the usual one; this sets its layout.
-    pub fn cluster_args(self, layout: Layout) -> Self {
-        Self { cluster_args: Some(layout), ..self }
+    pub fn cluster_args(mut self, layout: Layout) -> Self {
+        self.options.cluster_args = Some(layout);
+        self
     }
 
     /// Turns off one of the [passes](Self::passes) that only make code faster.
     pub fn disable_pass(mut self, pass: &str) -> Self {
-        self.disabled_passes.push(pass.into());
+        self.options.disabled_passes.push(pass.into());
         self
     }
 
     /// Keeps the IR that a [pass](Self::passes), or `all` of them, leaves, for [`Report::dumps`].
     pub fn print_after(mut self, pass: &str) -> Self {
-        self.print_after.push(pass.into());
+        self.options.print_after.push(pass.into());
         self
     }
 
     /// Sets the version of an object's line tables, from 2 to 5. The default is 5, and 4 for macOS.
-    pub fn dwarf_version(self, dwarf_version: u16) -> Self {
-        Self { dwarf_version: Some(dwarf_version), ..self }
+    pub fn dwarf_version(mut self, dwarf_version: u16) -> Self {
+        self.options.dwarf_version = Some(dwarf_version);
+        self
     }
 
     setters! {

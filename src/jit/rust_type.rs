@@ -1,6 +1,6 @@
 //! Rust's types as the JIT sees them, to check them against a kernel's.
 
-use crate::interface::{Interface, Scalar, Type};
+use crate::abi::interface::{Interface, Scalar, Type};
 use crate::ir::{self, types};
 use std::any::{TypeId, type_name};
 use std::ffi::c_void;

@@ -1,8 +1,8 @@
 //! Arguments and results whose types are known only at run time.
 
-use crate::interface::{Interface, Scalar, Type};
+use crate::abi::interface::{Interface, Scalar, Type};
 use crate::ir::semantics::{from_half, to_half};
-use crate::rust_type::RustType;
+use crate::jit::rust_type::RustType;
 use std::fmt;
 use std::marker::PhantomData;
 

@@ -1,13 +1,13 @@
 //! The results of compiling ahead of time, as hosts see them.
 
+use crate::abi::interface::Interface;
+use crate::driver::{Compiled, ObjectFile};
 use crate::emit::bindings::Bindings;
+use crate::emit::reflection::{self, Reflection};
 use crate::emit::{disassemble, header};
-use crate::interface::Interface;
-use crate::ir::{self, Module};
-use crate::isa::{Codes, Syntax, Target};
-use crate::reflection::{self, Reflection};
-use crate::report::Report;
-
+use crate::ir;
+use crate::isa::Syntax;
+use crate::source::report::Report;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,12 +16,16 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub struct Objects {
     /// The one with the plain names comes first.
-    pub(crate) files: Vec<Object>,
-    pub(crate) reflection: Vec<Reflection>,
-    pub(crate) report: Report,
+    pub(super) files: Vec<Object>,
+    reflection: Vec<Reflection>,
+    report: Report,
 }
 
 impl Objects {
+    pub(super) fn new(Compiled { files, reflection, report }: Compiled) -> Self {
+        Self { files: files.into_iter().map(Object).collect(), reflection, report }
+    }
+
     /// A single target's object; or else the dispatcher's, and then one for each target.
     pub fn files(&self) -> &[Object] {
         &self.files
@@ -55,29 +59,21 @@ impl Objects {
 }
 
 /// One object file.
-pub struct Object {
-    pub(crate) suffix: Option<&'static str>,
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) target: Target,
-    pub(crate) module: Module,
-    pub(crate) codes: Codes,
-    /// Its own or, for a dispatcher, those of all targets.
-    pub(crate) interfaces: Vec<Arc<Interface>>,
-}
+pub struct Object(pub(super) ObjectFile);
 
 impl Object {
     fn interfaces(&self) -> Vec<&Interface> {
-        self.interfaces.iter().map(Arc::as_ref).collect()
+        self.0.part.interfaces.iter().map(Arc::as_ref).collect()
     }
 
     /// For one of several targets, what ends the names of its files and symbols, such as `avx2`.
     pub fn suffix(&self) -> Option<&str> {
-        self.suffix
+        self.0.part.suffix
     }
 
     /// The file: ELF, COFF or Mach-O, by the target's system.
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.0.bytes
     }
 
     /// A header for C and C++, with `#pragma once`.
@@ -92,22 +88,25 @@ impl Object {
 
     /// The machine code, in Intel syntax.
     pub fn disassembly(&self) -> String {
-        disassemble(&self.module, &self.codes, &self.target, Syntax::Intel)
+        disassemble(&self.0.part.module, &self.0.part.codes, &self.0.part.target, Syntax::Intel)
     }
 
     /// The machine code, in AT&T syntax.
     pub fn att_disassembly(&self) -> String {
-        disassemble(&self.module, &self.codes, &self.target, Syntax::Att)
+        disassemble(&self.0.part.module, &self.0.part.codes, &self.0.part.target, Syntax::Att)
     }
 
     /// The wide CLIF that the last pass left.
     pub fn ir(&self) -> String {
-        ir::text::print_module(&self.module)
+        ir::text::print_module(&self.0.part.module)
     }
 }
 
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Object").field("suffix", &self.suffix).field("size", &self.bytes.len()).finish_non_exhaustive()
+        f.debug_struct("Object")
+            .field("suffix", &self.0.part.suffix)
+            .field("size", &self.0.bytes.len())
+            .finish_non_exhaustive()
     }
 }

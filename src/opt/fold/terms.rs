@@ -1,8 +1,8 @@
 //! The terms that `prelude.isle` declares as `extern`. What each means is said there.
 
-use super::generated::Context;
-use super::lanes::{Shuffle, pieces_in};
-use super::{Root, Terms, no_value, padded};
+use super::rules::generated::Context;
+use super::rules::{Root, Terms, no_value, padded};
+use super::shuffle::{Shuffle, pieces_in};
 use crate::analysis::known_bits::KnownBits;
 use crate::analysis::masks;
 use crate::analysis::range::{self, Range};

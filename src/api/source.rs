@@ -1,35 +1,26 @@
 //! What can be compiled.
 
+use crate::driver::{Content, Input};
 use crate::kernel::Program;
 use crate::lang::preprocess::read_source;
-use crate::report::Error;
+use crate::source::report::Error;
 use crate::source::with_line_feeds;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// A program to compile. A string converts into ISPC source, and a built [`Program`] converts too.
 #[derive(Clone, Debug)]
-pub struct Source {
-    pub(crate) name: PathBuf,
-    pub(crate) content: Content,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Content {
-    Ispc(String),
-    Clif(String),
-    Built(Program),
-}
+pub struct Source(pub(super) Input);
 
 impl Source {
     /// ISPC source.
     pub fn ispc(text: impl Into<String>) -> Self {
-        Self { name: "<source>".into(), content: Content::Ispc(without_mark(text.into())) }
+        Self(Input { name: "<source>".into(), content: Content::Ispc(without_mark(text.into())) })
     }
 
     /// Wide CLIF, as [`Compiler::clif`](crate::Compiler::clif) gives it.
     pub fn clif(text: impl Into<String>) -> Self {
-        Self { name: "<source>".into(), content: Content::Clif(with_line_feeds(without_mark(text.into()))) }
+        Self(Input { name: "<source>".into(), content: Content::Clif(with_line_feeds(without_mark(text.into()))) })
     }
 
     /// Reads a file in UTF-8 or UTF-16: wide CLIF if its name ends in `.clif`, and otherwise ISPC.
@@ -49,7 +40,7 @@ impl Source {
     /// Sets the path that diagnostics show, and beside which `#include "..."` looks first.
     #[must_use]
     pub fn named(self, name: impl Into<PathBuf>) -> Self {
-        Self { name: name.into(), ..self }
+        Self(Input { name: name.into(), ..self.0 })
     }
 }
 
@@ -78,7 +69,7 @@ impl From<&String> for Source {
 
 impl From<Program> for Source {
     fn from(program: Program) -> Self {
-        Self { name: "<builder>".into(), content: Content::Built(program) }
+        Self(Input { name: "<builder>".into(), content: Content::Built(program) })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Targets, as hosts name them.
 
 use crate::isa;
-use crate::report::Error;
+use crate::source::report::Error;
 use std::fmt;
 use std::str::FromStr;
 
@@ -50,7 +50,7 @@ impl Target {
 
     /// Whether this machine can run the target's code.
     pub fn is_supported(&self) -> bool {
-        self.0.runs_on_host() && self.0.os == isa::Os::HOST
+        self.0.runs_on_host()
     }
 }
 

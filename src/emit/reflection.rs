@@ -1,7 +1,7 @@
 //! Where a kernel takes each of its arguments, for hosts that learn its signature at run time.
 
+use crate::abi::interface::{Export, Interface, Scalar, Type};
 use crate::emit::header::c_type;
-use crate::interface::{Export, Interface, Scalar, Type};
 use miniserde::Serialize;
 
 /// What sort of value an argument is.

@@ -1,6 +1,6 @@
 //! What a compilation tells its host: errors, warnings, remarks, times and dumps.
 
-use crate::diagnostic::{self, Severity};
+use crate::source::diagnostic::{self, Severity};
 use crate::source::{SourceMap, Span};
 use std::fmt;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The folding rules. They are in the `.isle` files beside this one, in Cranelift's rule language.
+//! The folding rules. They are in `rules/*.isle`, in Cranelift's rule language.
 //!
 //! A rule shows a pattern and what to use in its place. Conditions may stand between the two:
 //!
@@ -19,12 +19,7 @@
 //! - After `split`, a result may hold only what every machine has. Any other rule needs `(if (before_split))`.
 //!
 //! A new rule needs no test of its own. `tests.rs` builds random instances of each pattern, compares the evaluator's
-//! results before and after folding, and fails if a rule never fires. Run it with `cargo test --lib rules`.
-
-mod lanes;
-mod terms;
-#[cfg(test)]
-mod tests;
+//! results before and after folding, and fails if a rule never fires. Run it with `cargo test --lib fold`.
 
 use super::folder::Folder;
 use crate::ir::types::{I8, I32, I64};
@@ -34,32 +29,32 @@ use cranelift_entity::packed_option::ReservedValue;
 type Unit = ();
 
 #[allow(clippy::all, dead_code, irrefutable_let_patterns, non_snake_case, unused, reason = "ISLE generates it")]
-mod generated {
+pub(super) mod generated {
     extern crate alloc;
     include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 }
 
 /// The operation that the rules are tried on. It need not be in the function, so it has no value of its own.
 #[derive(Clone, Copy)]
-struct Root {
-    op: Op,
-    ty: Type,
-    operands: [Value; 3],
+pub(super) struct Root {
+    pub(super) op: Op,
+    pub(super) ty: Type,
+    pub(super) operands: [Value; 3],
 }
 
 /// What the generated code calls for each `extern` term.
-struct Terms<'r, 'a, 'cx> {
-    folder: &'r mut Folder<'a, 'cx>,
-    root: Root,
+pub(super) struct Terms<'r, 'a, 'cx> {
+    pub(super) folder: &'r mut Folder<'a, 'cx>,
+    pub(super) root: Root,
 }
 
 /// Stands for the root, and for an operand that an operation does not have.
-fn no_value() -> Value {
+pub(super) fn no_value() -> Value {
     Value::reserved_value()
 }
 
 /// The operands of an operation, padded, if it has just those that its row names.
-fn padded<const N: usize>(op: Op, args: &[Value]) -> Option<[Value; N]> {
+pub(super) fn padded<const N: usize>(op: Op, args: &[Value]) -> Option<[Value; N]> {
     let mut operands = [no_value(); N];
     if args.len() != op.operand_names().len() {
         return None;

@@ -1,6 +1,5 @@
 //! Errors, warnings and remarks, and how they are shown with their source lines.
 
-use crate::ir::Fault;
 use crate::source::{Excerpt, SourceMap, Span};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
@@ -123,12 +122,6 @@ impl Diagnostic {
 /// Whether two places read best in one snippet.
 fn are_near(a: &Excerpt, b: &Excerpt) -> bool {
     std::ptr::eq(a.file, b.file) && a.file.line_of(a.range.start).abs_diff(b.file.line_of(b.range.start)) < 200
-}
-
-impl From<Fault> for Diagnostic {
-    fn from(fault: Fault) -> Self {
-        Self::error(Span::at(fault.loc), fault.message)
-    }
 }
 
 /// All that one compilation has to say, in the order that it was found.

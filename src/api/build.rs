@@ -1,9 +1,14 @@
 //! Compiling from a `build.rs`.
 
+use super::compiler::Compiler;
+use super::objects::Objects;
+use super::source::Source;
+use super::target::Target;
 use crate::driver::library;
 use crate::emit::bindings::Bindings;
 use crate::isa::Os;
-use crate::{Compiler, Error, Severity, Source, Target};
+use crate::source::diagnostic::Severity;
+use crate::source::report::Error;
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
@@ -72,9 +77,9 @@ impl Build {
 
     /// `tag` is added to the library's symbols.
     fn write(self, name: &str, folder: &Path, triple: &str, tag: &str) -> Result<(), Error> {
-        let targets: Vec<Target> = match self.compiler.targets.as_slice() {
+        let targets: Vec<Target> = match self.compiler.options.targets.as_slice() {
             [] => DEFAULT_TARGETS.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
-            targets => targets.into(),
+            targets => targets.iter().copied().map(Target).collect(),
         };
         let targets = targets.into_iter().map(|target| target.with_os(triple)).collect::<Result<Vec<_>, _>>()?;
         let os = targets[0].0.os;
@@ -83,9 +88,10 @@ impl Build {
         self.files.iter().for_each(|path| watch(path));
         let mut sources = self.files.iter().map(Source::file).collect::<Result<Vec<_>, _>>()?;
         sources.extend(self.sources);
-        let library = library::compile(&compiler, &sources, tag)?;
+        let sources: Vec<_> = sources.into_iter().map(|source| source.0).collect();
+        let library = library::compile(&compiler.options, &sources, tag)?;
         let (mut contents, mut bindings) = (Vec::new(), Bindings::default());
-        for (source, objects) in sources.iter().zip(library.objects) {
+        for (source, objects) in sources.iter().zip(library.objects.into_iter().map(Objects::new)) {
             objects.report().includes().iter().for_each(|path| watch(path));
             for warning in objects.report().warnings().iter().filter(|warning| warning.severity() == Severity::Warning)
             {
@@ -98,7 +104,7 @@ impl Build {
                     source.name.display()
                 )));
             }
-            contents.extend(objects.files.into_iter().map(|object| object.bytes));
+            contents.extend(objects.files.into_iter().map(|object| object.0.bytes));
         }
         let mut members = Vec::new();
         for (position, bytes) in contents.into_iter().chain(library.forwarders).enumerate() {

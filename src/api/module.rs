@@ -1,0 +1,60 @@
+//! A module whose code is loaded in this process.
+
+use super::target::Target;
+use crate::driver::LoadedUnit;
+use crate::emit::reflection::Reflection;
+use crate::isa::Syntax;
+use crate::jit::{DynamicKernel, Kernel, Signature};
+use crate::source::report::{Error, Report};
+use crate::{emit, ir};
+use std::fmt;
+
+/// Compiled kernels, ready to call from any thread. Dropping it frees their code and variables.
+pub struct Module(pub(super) LoadedUnit);
+
+impl Module {
+    /// Finds an export, and checks that `F`, a type such as `fn(*const f32, *mut f32, i32)`, is its signature.
+    ///
+    /// A pointer to a struct is a pointer to any Rust type of the same size, and a `c_void` pointer suits any
+    /// pointer. An enum is an `i32`, and a `float16` behind a pointer is a `u16`.
+    pub fn kernel<F: Signature>(&self, name: &str) -> Result<Kernel<'_, F>, Error> {
+        Kernel::find(&self.0.exports, name)
+    }
+
+    /// Finds an export, to call it with arguments whose types are known only at run time.
+    pub fn dynamic_kernel(&self, name: &str) -> Result<DynamicKernel<'_>, Error> {
+        DynamicKernel::find(&self.0.exports, name)
+    }
+
+    /// Each export's name and arguments.
+    pub fn reflection(&self) -> impl Iterator<Item = &Reflection> {
+        self.0.exports.entries.iter().map(|entry| &entry.reflection)
+    }
+
+    /// What the code was compiled for.
+    pub fn target(&self) -> Target {
+        Target(self.0.target)
+    }
+
+    /// Warnings, remarks and pass times.
+    pub fn report(&self) -> &Report {
+        &self.0.report
+    }
+
+    /// The wide CLIF that the last pass left.
+    pub fn ir(&self) -> String {
+        ir::text::print_module(&self.0.module)
+    }
+
+    /// The machine code, in Intel syntax.
+    pub fn disassembly(&self) -> String {
+        emit::disassemble(&self.0.module, &self.0.codes, &self.0.target, Syntax::Intel)
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kernels: Vec<_> = self.reflection().map(|kernel| &kernel.name).collect();
+        f.debug_struct("Module").field("target", &self.target()).field("kernels", &kernels).finish_non_exhaustive()
+    }
+}

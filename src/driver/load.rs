@@ -1,0 +1,72 @@
+//! Compiles a source for this machine, and loads it.
+
+use super::cluster_args::{self, Layout};
+use super::unit::Unit;
+use super::{Input, Options, entry, front};
+use crate::isa::{Codes, Target};
+use crate::jit::{self, Entry, Exports};
+use crate::source::report::{Error, Report};
+use crate::{ir, lang};
+use std::time::Instant;
+
+/// Kernels that can be called, with what they were made from.
+pub(crate) struct LoadedUnit {
+    pub(crate) exports: Exports,
+    pub(crate) target: Target,
+    pub(crate) module: ir::Module,
+    pub(crate) codes: Codes,
+    pub(crate) report: Report,
+}
+
+pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error> {
+    options.check()?;
+    let mut unit = front::read(options, input, best_target(options)?, lang::Unit::Closed)?;
+    jit::check_host_functions(&options.host_functions, &unit.module, &unit.interface, unit.typed)
+        .map_err(|fault| unit.error(fault.into()))?;
+    let entries = add_entries(&mut unit, options.cluster_args.unwrap_or_default());
+    if options.flush_denormals {
+        let mut symbols = Vec::new();
+        for (export, entry) in unit.interface.exports.iter().zip(&entries) {
+            symbols.push(export.symbol);
+            // An entry that takes a struct calls the kernel's body directly, and not through its export.
+            symbols.extend(entry.symbol.filter(|_| export.takes_aggregates()));
+        }
+        entry::flush_denormals(&mut unit.module, &unit.target.machine(), symbols.into_iter());
+    }
+    let codes = unit.generate(&options.jit_settings())?;
+
+    let Unit { target, module, interface, typed, mut report, .. } = unit;
+    let start = Instant::now();
+    let image = jit::link_with_host(&module, &codes, target.backend(), &options.host_functions).map_err(Error::new)?;
+    report.add_time("link", start.elapsed());
+    if options.perf_map {
+        jit::perf_map::append(&module, &codes, &image)?;
+    }
+    Ok(LoadedUnit { exports: Exports { interface, typed, entries, image }, target, module, codes, report })
+}
+
+/// The newest of the targets that this machine runs. With none given, each kernel gets the width that suits it.
+fn best_target(options: &Options) -> Result<Target, Error> {
+    let targets = options.targets();
+    let runnable = targets.iter().filter(|target| target.runs_on_host());
+    let Some(&best) = runnable.max_by_key(|target| target.isa().level) else {
+        return Err(Error::new(format!("this machine cannot run code for {} on {:?}", targets[0], targets[0].os)));
+    };
+    Ok(if options.targets.is_empty() { best.with_open_width() } else { best }.tuned_for_host())
+}
+
+/// Gives each export an entry for dynamic calls.
+fn add_entries(unit: &mut Unit, layout: Layout) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (export, reflection) in unit.interface.exports.iter().zip(cluster_args::plan(&unit.interface, layout)) {
+        let symbol = if export.result.is_aggregate() || !export.in_header {
+            None
+        } else if reflection.block_size == 0 {
+            Some(export.symbol)
+        } else {
+            Some(cluster_args::add_entry(&mut unit.module, export, &unit.interface, &reflection, layout))
+        };
+        entries.push(Entry { reflection, symbol });
+    }
+    entries
+}
