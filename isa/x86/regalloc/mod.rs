@@ -26,6 +26,11 @@
 //! | Word | Meaning |
 //! | --- | --- |
 //! | Value | A virtual register. It is defined once: by an instruction, as a block's parameter, or as a constant. |
+//! | [`Reg`], [`Register`] | A `Reg` is what an instruction names, which here is nearly always a value. A `Register` is physical. |
+//! | [`Role`] | An operand's place in its instruction: `Dst` is the result, `A` and `B` are read, and `Old` is an accumulator. |
+//! | To fold | To read a value straight from its home, as a memory operand. Only `B` can be one. |
+//! | Tied | The operand whose register the result overwrites, as in SSE's two-operand forms. |
+//! | Fixed | A register that an instruction uses by name, as calls and divisions do. |
 //! | Position | An instruction's index, counted through all the blocks in order. |
 //! | Live range | The positions from a value's definition to the last one that needs it. |
 //! | Bundle | A parameter with the arguments that are passed to it. They share a slot, and a register if they can. |
