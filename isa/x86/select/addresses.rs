@@ -5,7 +5,7 @@
 //! functions that add give `None` if the address has no room.
 
 use super::Selector;
-use crate::ir::{Mem, Op, Value};
+use crate::ir::{Mem, Node, Op, Value};
 use crate::isa::x86::body::Constant;
 use crate::isa::x86::inst::{Address, Anchor, Memory};
 use crate::isa::x86::registers::{NONE, Reg};
@@ -66,7 +66,7 @@ impl Selector<'_> {
 
     fn add_sum(&self, address: Address, sum: Value, [a, b]: [Value; 2], depth: u32) -> Option<Address> {
         // A sum from another block stays whole, or two registers would be live in place of one.
-        let is_local = self.local_definition(sum).0 == Op::Add;
+        let is_local = matches!(self.local_node(sum), Node::Add { .. });
         if !is_local && !self.needs_no_register(a) && !self.needs_no_register(b) {
             return None;
         }
@@ -81,10 +81,10 @@ impl Selector<'_> {
             _ => return None,
         };
         // In `(i + 1) << 2`, the constant can go into the displacement.
-        if let (Op::Add, terms) = self.local_definition(index)
-            && let Some(constant) = self.immediate(terms[1])
+        if let Node::Add { a, b } = self.local_node(index)
+            && let Some(constant) = self.immediate(b)
             && let Some(scaled) = constant.checked_mul(1 << shift)
-            && let Some(address) = add_constant(address.indexed(self.reg(terms[0]), shift), scaled)
+            && let Some(address) = add_constant(address.indexed(self.reg(a), shift), scaled)
         {
             return Some(address);
         }
@@ -104,7 +104,7 @@ impl Selector<'_> {
         };
         // Taking a term apart is a gain only where that removes a shift or a constant.
         let has_free_term = self.needs_no_register(a) || self.needs_no_register(b);
-        let depth = |term| if has_free_term || self.local_definition(term).0 == Op::Shl { 1 } else { 0 };
+        let depth = |term| if has_free_term || matches!(self.local_node(term), Node::Shl { .. }) { 1 } else { 0 };
         if let Some(address) = add_both(depth(a), depth(b)) {
             // A `lea` with three parts is slower than an `add`.
             let has_three_parts = address.base != NONE && address.index != NONE && address.memory.displacement != 0;
@@ -146,9 +146,11 @@ impl Selector<'_> {
 
     /// The address that a value was loaded from, if loading it again here would give the same.
     pub(super) fn reloadable_address(&self, value: Value) -> Option<Address> {
-        match self.func.view(value) {
-            (Op::Load(mem), args) if self.load_epochs[value] == self.memory_epoch => Some(self.address(args[0], mem)),
-            (Op::Bitcast, args) => self.reloadable_address(args[0]),
+        match self.func.node_of(value) {
+            Node::Load { mem, address } if self.load_epochs[value] == self.memory_epoch => {
+                Some(self.address(address, mem))
+            }
+            Node::Bitcast { value } => self.reloadable_address(value),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@
 //! assembler leaves it out.
 
 use super::{Selector, class_of, operation_size};
-use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Op, Value};
+use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Node, Op, Value};
 use crate::isa::x86::body::Block;
 use crate::isa::x86::inst::Inst;
 use crate::isa::x86::opcodes::Opcode;
@@ -157,13 +157,13 @@ impl Selector<'_> {
 
     fn terminator(&mut self, inst: ir::Inst) {
         self.loc = self.func.loc(inst);
-        match self.func.op(inst) {
-            Op::Jump => self.push(Inst::new(Opcode::Jump, 0)),
-            Op::Brif => {
-                let condition = self.test_nonzero(self.func.arg(inst, 0));
+        match self.func.node(inst) {
+            Node::Jump {} => self.push(Inst::new(Opcode::Jump, 0)),
+            Node::Brif { condition } => {
+                let condition = self.test_nonzero(condition);
                 self.push(Inst::new(Opcode::Branch, 0).when(condition));
             }
-            Op::Return => self.leave(&self.func.args(inst)),
+            _ if self.func.op(inst) == Op::Return => self.leave(&self.func.args(inst)),
             _ => self.push(Inst::new(Opcode::Ud2, 0)),
         }
     }

@@ -132,8 +132,8 @@ impl Selector<'_> {
         self.make(Inst::new(opcode, size).b(b))
     }
 
-    pub(super) fn unary_imm(&mut self, opcode: Opcode, size: u8, b: Reg, imm: i32) -> Reg {
-        self.make(Inst::new(opcode, size).b(b).imm(imm))
+    pub(super) fn unary_imm(&mut self, opcode: Opcode, size: u8, b: Reg, immediate: i32) -> Reg {
+        self.make(Inst::new(opcode, size).b(b).imm(immediate))
     }
 
     pub(super) fn binary(&mut self, opcode: Opcode, size: u8, a: Reg, b: Reg) -> Reg {
@@ -141,8 +141,8 @@ impl Selector<'_> {
     }
 
     /// A constant goes second where it can, since only that operand can be in memory.
-    pub(super) fn binary_imm(&mut self, opcode: Opcode, size: u8, a: Reg, b: Reg, imm: i32) -> Reg {
-        let mut inst = Inst::new(opcode, size).a(a).b(b).imm(imm);
+    pub(super) fn binary_imm(&mut self, opcode: Opcode, size: u8, a: Reg, b: Reg, immediate: i32) -> Reg {
+        let mut inst = Inst::new(opcode, size).a(a).b(b).imm(immediate);
         if self.body.is_constant(a) {
             inst.commute(Role::A, Role::B);
         }

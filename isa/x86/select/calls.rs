@@ -1,11 +1,11 @@
 //! Entering and leaving functions, calls, and the other operations that have effects.
 
 use super::{NotLegal, Selected, Selector, class_of, operation_size};
-use crate::ir::{Combine, Conv, Locality, Mem, Op, Type, TypeExt, Value};
+use crate::ir::{self, Combine, Conv, Locality, Mem, Node, Op, Type, TypeExt, Value};
 use crate::isa::x86::body::FixedRegs;
 use crate::isa::x86::convention::{Assignment, Convention, Passed, Shape, WINDOWS_ARGUMENTS};
 use crate::isa::x86::inst::{Address, Anchor, Condition, Detail, Inst};
-use crate::isa::x86::opcodes::Opcode::*;
+use crate::isa::x86::opcodes::Opcode::{self, *};
 use crate::isa::x86::registers::{GENERAL, RAX, RDX, Reg, VECTOR};
 use crate::isa::x86::transfer::{load, store};
 use smallvec::SmallVec;
@@ -101,53 +101,64 @@ impl Selector<'_> {
     }
 
     /// Selects an operation of the classes `Barrier` and `Pinned`, and gives its results their registers.
-    pub(super) fn effect(&mut self, op: Op, ty: Type, args: &[Value], results: &[Value]) -> Selected<()> {
+    pub(super) fn effect(&mut self, inst: ir::Inst, ty: Type) -> Selected<()> {
         // The float mode can be read and written only through memory.
         let scratch = Address::at(Anchor::Scratch, 0);
-        match (op, args) {
-            (Op::Call(callee, conv), _) => {
+        let results = self.func.results(inst);
+        match (self.func.op(inst), &self.func.args(inst)[..]) {
+            (Op::Call(callee, conv), args) => {
                 self.call(Inst::new(CallSymbol, 0).at(Address::at(Anchor::Symbol(callee), 0)), conv, args, results);
+                return Ok(());
             }
             (Op::CallIndirect(conv), &[callee, ref args @ ..]) => {
                 self.call(Inst::new(Call, 4).b(self.reg(callee)), conv, args, results);
+                return Ok(());
             }
-            (Op::AtomicSwap | Op::Atomic(Combine::Add), &[pointer, value]) => {
-                let inst = Inst::new(if op == Op::AtomicSwap { Xchg } else { Xadd }, ty.bytes() as u8);
-                self.regs[results[0]] = self.make(inst.a(self.reg(value)).at(self.address(pointer, Mem::default())));
+            // These only tell the passes something.
+            (Op::Distinct | Op::Unroll(_), _) => return Ok(()),
+            _ => {}
+        }
+        match (self.func.node(inst), results) {
+            (Node::AtomicSwap { address, value }, &[old]) => self.regs[old] = self.exchange(Xchg, address, value),
+            (Node::Atomic { combine: Combine::Add, address, value }, &[old]) => {
+                self.regs[old] = self.exchange(Xadd, address, value);
             }
-            (Op::AtomicCas, &[pointer, expected, new]) => {
-                self.regs[results[0]] = self.compare_and_swap(ty, pointer, expected, new);
+            (Node::AtomicCas { address, expected, new }, &[old]) => {
+                self.regs[old] = self.compare_and_swap(ty, address, expected, new);
             }
-            (Op::Fence, _) => self.push(Inst::new(Mfence, 0)),
-            (Op::Clock, _) => self.regs[results[0]] = self.read_clock(),
-            (Op::Random, _) => {
-                let &[number, is_valid] = results else { return Err(NotLegal) };
+            (Node::Fence {}, _) => self.push(Inst::new(Mfence, 0)),
+            (Node::Clock {}, &[cycles]) => self.regs[cycles] = self.read_clock(),
+            (Node::Random {}, &[number, is_valid]) => {
                 self.regs[number] = self.make(Inst::new(Rdrand, operation_size(ty)));
                 self.regs[is_valid] = self.set(Condition::BELOW);
             }
-            (Op::Alloca, &[bytes]) => self.regs[results[0]] = self.unary(Alloca, 8, self.reg(bytes)),
-            (Op::GetFloatMode, _) => {
+            (Node::Alloca { bytes }, &[address]) => self.regs[address] = self.unary(Alloca, 8, self.reg(bytes)),
+            (Node::GetFloatMode {}, &[mode]) => {
                 self.push(Inst::new(Stmxcsr, 4).at(scratch));
-                self.regs[results[0]] = self.make(load(GENERAL, 4).at(scratch));
+                self.regs[mode] = self.make(load(GENERAL, 4).at(scratch));
             }
-            (Op::SetFloatMode, &[mode]) => {
+            (Node::SetFloatMode { mode }, _) => {
                 self.push(store(self.reg(mode), 4).at(scratch));
                 self.push(Inst::new(Ldmxcsr, 4).at(scratch));
             }
-            (Op::Prefetch(locality), &[pointer]) => {
+            (Node::Prefetch { locality, address }, _) => {
                 let opcode = match locality {
                     Locality::L1 | Locality::Write => Prefetcht0,
                     Locality::L2 => Prefetcht1,
                     Locality::L3 => Prefetcht2,
                     Locality::Once => Prefetchnta,
                 };
-                self.push(Inst::new(opcode, 4).at(self.address(pointer, Mem::default())));
+                self.push(Inst::new(opcode, 4).at(self.address(address, Mem::default())));
             }
-            // These only tell the passes something.
-            (Op::Distinct | Op::Unroll(_), _) => {}
             _ => return Err(NotLegal),
         }
         Ok(())
+    }
+
+    /// An atomic instruction that changes memory by a value, and gives its old contents.
+    fn exchange(&mut self, opcode: Opcode, pointer: Value, value: Value) -> Reg {
+        let inst = Inst::new(opcode, self.ty(value).bytes() as u8).a(self.reg(value));
+        self.make(inst.at(self.address(pointer, Mem::default())))
     }
 
     /// Gives the old contents of memory.

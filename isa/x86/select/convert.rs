@@ -62,18 +62,15 @@ impl Selector<'_> {
         Ok(self.unary(opcode, 16, reg))
     }
 
-    pub(super) fn convert_vector(&mut self, op: Op, to: Type, args: &[Value]) -> Selected<Reg> {
-        let (from, reg) = (self.ty(args[0]), self.reg(args[0]));
+    pub(super) fn convert_vector(&mut self, op: Op, to: Type, value: Value) -> Selected<Reg> {
+        let (from, reg) = (self.ty(value), self.reg(value));
         // A register may have more lanes than are converted. The size is that of the wider side of those that are.
         let count = from.lane_count().min(to.lane_count());
         let size = (count * from.lane_bytes().max(to.lane_bytes())).max(16) as u8;
         let opcode = match op {
             Op::ExtS | Op::ExtU => return Ok(self.extend(op, from, to, size, reg)),
             Op::Narrow | Op::MaskNarrow => {
-                return Ok(match args {
-                    &[low, high] => self.narrow_pair(op, from, [self.reg(low), self.reg(high)]),
-                    _ => self.narrow(op, from.lanes(u32::from(size) / from.lane_bytes()), to, reg),
-                });
+                return Ok(self.narrow(op, from.lanes(u32::from(size) / from.lane_bytes()), to, reg));
             }
             Op::ToHalf => return Ok(self.make(Inst::new(Vcvtps2ph, size).a(reg).imm(TO_NEAREST))),
             Op::FromHalf => Vcvtph2ps,
@@ -141,7 +138,7 @@ impl Selector<'_> {
     }
 
     /// Halves the lanes of two registers of type `from`, into one.
-    fn narrow_pair(&mut self, op: Op, from: Type, pair: [Reg; 2]) -> Reg {
+    pub(super) fn narrow_pair(&mut self, op: Op, from: Type, pair: [Reg; 2]) -> Reg {
         let size = operation_size(from);
         let to = int_type(from.lane_bits() / 2).lanes(2 * from.lane_count());
         let sse41 = self.has(Features::SSE41);

@@ -2,7 +2,7 @@
 
 use super::{NotLegal, Selected, Selector, ShuffleStep, by_lane, class_of, operation_size};
 use crate::ir::types::{F32, I32};
-use crate::ir::{ANY_LANE, Op, Type, TypeExt, Value};
+use crate::ir::{ANY_LANE, Node, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::x86::inst::{Inst, Role};
 use crate::isa::x86::opcodes::Opcode::*;
@@ -10,36 +10,41 @@ use crate::isa::x86::registers::{GENERAL, Reg, VECTOR};
 use crate::isa::x86::shuffle::{self, Bytes, Domain, Plan, Planner};
 
 impl Selector<'_> {
-    pub(super) fn cross_lane(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
-        let (from, size) = (self.ty(args[0]), operation_size(ty));
-        // These are the first operand and the last, which are the same if there is only one.
-        let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        Ok(match op {
-            Op::Bitcast => match (class_of(from), class_of(ty)) {
-                (GENERAL, VECTOR) => self.in_vector(from, a),
-                (VECTOR, GENERAL) => self.out_of_vector(ty, a),
-                _ => a,
+    pub(super) fn cross_lane(&mut self, node: Node, ty: Type) -> Selected<Reg> {
+        let size = operation_size(ty);
+        Ok(match node {
+            Node::Bitcast { value } => match (class_of(self.ty(value)), class_of(ty)) {
+                (GENERAL, VECTOR) => self.in_vector(self.ty(value), self.reg(value)),
+                (VECTOR, GENERAL) => self.out_of_vector(ty, self.reg(value)),
+                _ => self.reg(value),
             },
-            Op::Splat => self.splat(ty, args[0]),
-            Op::Extract(lane) => self.extract(from, a, lane.into()),
-            Op::Insert(lane) => self.insert(ty, size, a, b, lane.into()),
-            Op::Part(index) => self.part(a, operation_size(from), size, index.into()),
+            Node::Splat { scalar } => self.splat(ty, scalar),
+            Node::Extract { lane, vector } => self.extract(self.ty(vector), self.reg(vector), lane.into()),
+            Node::Insert { lane, vector, scalar } => {
+                self.insert(ty, size, self.reg(vector), self.reg(scalar), lane.into())
+            }
+            Node::Part { number, vector } => {
+                self.part(self.reg(vector), operation_size(self.ty(vector)), size, number.into())
+            }
             // Two copies of what has just been loaded are one broadcast.
-            Op::Concat
-                if a == b
+            Node::Concat { low, high }
+                if self.reg(low) == self.reg(high)
                     && size == 32
-                    && let Some(address) = self.reloadable_address(args[0]) =>
+                    && let Some(address) = self.reloadable_address(low) =>
             {
                 self.make(Inst::new(Vbroadcastf128, size).at(address))
             }
-            Op::Concat => self.join(a, b, size),
-            Op::Shuffle(pattern) => {
-                self.shuffle(ty, self.domain(args[0]), [a, b], self.func.pattern(pattern).iter().copied())
+            Node::Concat { low, high } => self.join(self.reg(low), self.reg(high), size),
+            Node::Shuffle { pattern, a, b } => {
+                self.shuffle(ty, self.domain(a), [self.reg(a), self.reg(b)], self.func.pattern(pattern).iter().copied())
             }
-            Op::Permute if size == 16 => self.binary(Vpermilps, size, a, b),
+            Node::Permute { table, lanes } if size == 16 => {
+                self.binary(Vpermilps, size, self.reg(table), self.reg(lanes))
+            }
             // Unlike `vpermilps`, these take the indices first.
-            Op::Permute => {
-                self.binary(if self.domain(args[0]) == Domain::Float { Vpermps } else { Vpermd }, size, b, a)
+            Node::Permute { table, lanes } => {
+                let opcode = if self.domain(table) == Domain::Float { Vpermps } else { Vpermd };
+                self.binary(opcode, size, self.reg(lanes), self.reg(table))
             }
             _ => return Err(NotLegal),
         })
@@ -75,18 +80,18 @@ impl Selector<'_> {
             return self.make(Inst::new(opcode, size).at(address));
         }
         // Converting a whole vector is cheaper than converting a general register.
-        if let (Op::FromS, args) = self.local_definition(scalar)
-            && self.ty(args[0]) == I32
+        if let Node::FromS { value } = self.local_node(scalar)
+            && self.ty(value) == I32
             && ty.lane_type() == F32
         {
-            let integers = self.splat(ty.with_lane(I32), args[0]);
+            let integers = self.splat(ty.with_lane(I32), value);
             return self.unary(Cvtdq2ps, size, integers);
         }
         // A lane of another vector need not leave the vector registers.
-        if let (Op::Extract(lane), args) = self.local_definition(scalar)
-            && self.ty(args[0]) == ty
+        if let Node::Extract { lane, vector } = self.local_node(scalar)
+            && self.ty(vector) == ty
         {
-            let vector = self.reg(args[0]);
+            let vector = self.reg(vector);
             return self.shuffle(ty, Domain::of(ty), [vector, vector], (0..ty.lane_count()).map(|_| lane.into()));
         }
         let reg = self.reg(scalar);

@@ -6,7 +6,7 @@
 use super::vector::{Logic, integer_opcode};
 use super::{NotLegal, Selected, Selector, by_float, by_lane, operation_size};
 use crate::ir::types::{I8, I32};
-use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, TypeExt, Value};
+use crate::ir::{CondCode, FloatCC, IntCC, Node, Op, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::x86::inst::{Condition, Inst, Role};
 use crate::isa::x86::opcodes::Opcode::*;
@@ -55,54 +55,63 @@ impl Selector<'_> {
     pub(super) fn is_mask_operation(&self, op: Op, ty: Type, args: &[Value]) -> bool {
         matches!(op, Op::Any | Op::All | Op::MaskBits | Op::MaskFromBits)
             || ty.is_mask()
-            || (op != Op::Select && self.ty(args[0]).is_mask())
+            || (op != Op::Select && args.iter().any(|&arg| self.ty(arg).is_mask()))
     }
 
-    pub(super) fn mask_operation(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
-        // These are the first operand and the last, which are the same if there is only one.
-        let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        Ok(match op {
-            Op::Any | Op::All => {
-                let condition = self.test_mask(op, args[0]);
+    pub(super) fn mask_operation(&mut self, node: Node, ty: Type) -> Selected<Reg> {
+        Ok(match node {
+            Node::Any { mask } => {
+                let condition = self.test_mask(Op::Any, mask);
                 self.set(condition)
             }
-            Op::MaskBits => self.mask_bits(self.ty(args[0]), a),
-            Op::MaskFromBits if !ty.is_mask() => self.lanes_from_bits(ty, args[0]),
-            Op::MaskFromBits if let Some(bits) = self.func.constant_of(args[0]) => self.mask_constant(bits),
-            Op::MaskFromBits => self.unary(Kmovq_in, 16, a),
-            Op::Splat => self.mask_of_condition(args[0]),
-            Op::Icmp(cc) => self.compare_integer_lanes(cc, args[0], args[1]),
-            Op::Fcmp(cc) => self.compare_float_lanes(cc, args[0], args[1]),
+            Node::All { mask } => {
+                let condition = self.test_mask(Op::All, mask);
+                self.set(condition)
+            }
+            Node::MaskBits { mask } => self.mask_bits(self.ty(mask), self.reg(mask)),
+            Node::MaskFromBits { bits } if !ty.is_mask() => self.lanes_from_bits(ty, bits),
+            Node::MaskFromBits { bits } if let Some(bits) = self.func.constant_of(bits) => self.mask_constant(bits),
+            Node::MaskFromBits { bits } => self.unary(Kmovq_in, 16, self.reg(bits)),
+            Node::Splat { scalar } => self.mask_of_condition(scalar),
+            Node::Icmp { cc, a, b } => self.compare_integer_lanes(cc, a, b),
+            Node::Fcmp { cc, a, b } => self.compare_float_lanes(cc, a, b),
             // `kandn` complements its first operand, which saves a `knot`.
-            Op::And if let Some(&original) = self.known.complements.get(&b) => self.binary(Kandnq, 16, original, a),
-            Op::And => self.binary(Kandq, 16, a, b),
-            Op::AndNot => self.binary(Kandnq, 16, b, a),
-            Op::Or => self.binary(Korq, 16, a, b),
-            Op::Xor => self.binary(Kxorq, 16, a, b),
-            Op::Not => {
-                let complement = self.unary(Knotq, 16, a);
-                self.known.complements.insert(complement, a);
+            Node::And { a, b } if let Some(&original) = self.known.complements.get(&self.reg(b)) => {
+                self.binary(Kandnq, 16, original, self.reg(a))
+            }
+            Node::And { a, b } => self.binary(Kandq, 16, self.reg(a), self.reg(b)),
+            Node::AndNot { a, b } => self.binary(Kandnq, 16, self.reg(b), self.reg(a)),
+            Node::Or { a, b } => self.binary(Korq, 16, self.reg(a), self.reg(b)),
+            Node::Xor { a, b } => self.binary(Kxorq, 16, self.reg(a), self.reg(b)),
+            Node::Not { value } => {
+                let complement = self.unary(Knotq, 16, self.reg(value));
+                self.known.complements.insert(complement, self.reg(value));
                 complement
             }
-            Op::Select | Op::BitSelect => {
-                let mask = if self.ty(args[0]).is_mask() { a } else { self.mask_of_condition(args[0]) };
-                self.select_mask_bits(mask, self.reg(args[1]), self.reg(args[2]))
+            Node::Select { condition, taken, other } | Node::BitSelect { bits: condition, taken, other } => {
+                let mask =
+                    if self.ty(condition).is_mask() { self.reg(condition) } else { self.mask_of_condition(condition) };
+                self.select_mask_bits(mask, self.reg(taken), self.reg(other))
             }
             // The bits above a mask may be anything, so its first part is the mask itself.
-            Op::Part(0) => a,
-            Op::Part(index) => self.unary_imm(Kshiftrq, 16, a, i32::from(index) * ty.lane_count() as i32),
-            Op::Concat => self.concat_masks(ty.lane_count() / 2, a, b),
-            Op::Extract(lane) => {
-                let bits = self.unary(Kmovq_out, 16, a);
+            Node::Part { number: 0, vector } => self.reg(vector),
+            Node::Part { number, vector } => {
+                self.unary_imm(Kshiftrq, 16, self.reg(vector), i32::from(number) * ty.lane_count() as i32)
+            }
+            Node::Concat { low, high } => self.concat_masks(ty.lane_count() / 2, self.reg(low), self.reg(high)),
+            Node::Extract { lane, vector } => {
+                let bits = self.unary(Kmovq_out, 16, self.reg(vector));
                 let bits = self.unary_imm(Shr_imm, 8, bits, lane.into());
                 self.unary_imm(And_imm, 4, bits, 1)
             }
-            Op::Insert(lane) => {
+            Node::Insert { lane, vector, scalar } => {
                 let only_this_lane = self.mask_constant(1 << lane);
-                let new = self.mask_of_condition(args[1]);
-                self.select_mask_bits(only_this_lane, new, a)
+                let new = self.mask_of_condition(scalar);
+                self.select_mask_bits(only_this_lane, new, self.reg(vector))
             }
-            Op::ExtS => self.unary(by_lane(ty, [Pmovm2b, Pmovm2w, Pmovm2d, Pmovm2q]), operation_size(ty), a),
+            Node::ExtS { value } => {
+                self.unary(by_lane(ty, [Pmovm2b, Pmovm2w, Pmovm2d, Pmovm2q]), operation_size(ty), self.reg(value))
+            }
             _ => return Err(NotLegal),
         })
     }
@@ -335,10 +344,10 @@ impl Selector<'_> {
             return self.reg(condition);
         }
         // A comparison of scalar floats can give its mask without going through the flags.
-        if let (Op::Fcmp(cc), operands) = self.local_definition(condition)
-            && self.ty(operands[0]) == ty
+        if let Node::Fcmp { cc, a, b } = self.local_node(condition)
+            && self.ty(a) == ty
         {
-            return self.compare_float_lanes(cc, operands[0], operands[1]);
+            return self.compare_float_lanes(cc, a, b);
         }
         if self.has(Features::AVX512) {
             return self.mask_of_condition(condition);

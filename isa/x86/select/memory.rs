@@ -2,7 +2,7 @@
 
 use super::{NotLegal, Selected, Selector, by_lane, class_of, operation_size};
 use crate::ir::types::I32;
-use crate::ir::{Mem, Op, Type, TypeExt, Value};
+use crate::ir::{Mem, Node, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::x86::inst::{Address, Anchor, Inst, Role};
 use crate::isa::x86::opcodes::Opcode::{self, *};
@@ -15,18 +15,18 @@ const SCATTERS: [[Opcode; 2]; 2] = [[Vscatterdps, Vscatterdpd], [Vscatterqps, Vs
 
 impl Selector<'_> {
     /// Selects an operation of the class `Read`.
-    pub(super) fn read(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
-        Ok(match (op, args) {
-            (Op::Load(mem), &[pointer]) => self.load_bytes(ty, ty.bytes() as u8, self.address(pointer, mem)),
-            (Op::LoadPart(mem, bytes), &[pointer]) if bytes.is_power_of_two() => {
-                self.load_bytes(ty, bytes as u8, self.address(pointer, mem))
+    pub(super) fn read(&mut self, node: Node, ty: Type) -> Selected<Reg> {
+        Ok(match node {
+            Node::Load { mem, address } => self.load_bytes(ty, ty.bytes() as u8, self.address(address, mem)),
+            Node::LoadPart { mem, bytes, address } if bytes.is_power_of_two() => {
+                self.load_bytes(ty, bytes as u8, self.address(address, mem))
             }
-            (Op::MaskedLoad(mem), &[pointer, mask, old]) => {
-                self.masked_load(ty, self.address(pointer, mem), self.reg(mask), self.reg(old))
+            Node::MaskedLoad { mem, address, mask, merge } => {
+                self.masked_load(ty, self.address(address, mem), self.reg(mask), self.reg(merge))
             }
-            (Op::Gather(mem, scale), &[base, indices, mask]) => {
-                let address = self.indexed_address(base, indices, scale, mem);
-                let gather = self.gather_or_scatter(GATHERS, ty, address, self.ty(indices), self.reg(mask));
+            Node::Gather { mem, scale, base, index, mask } => {
+                let address = self.indexed_address(base, index, scale, mem);
+                let gather = self.gather_or_scatter(GATHERS, ty, address, self.ty(index), self.reg(mask));
                 self.make(gather)
             }
             _ => return Err(NotLegal),
@@ -34,24 +34,24 @@ impl Selector<'_> {
     }
 
     /// Selects an operation of the class `Write`. `ty` is the data's type.
-    pub(super) fn write(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<()> {
-        match (op, args) {
-            (Op::Store(mem), &[value, pointer]) => match streaming_store(ty, mem) {
-                Some(inst) => self.push(inst.a(self.reg(value)).at(self.address(pointer, mem))),
-                None => self.store_bytes(value, ty.bytes() as u8, self.address(pointer, mem)),
+    pub(super) fn write(&mut self, node: Node, ty: Type) -> Selected<()> {
+        match node {
+            Node::Store { mem, value, address } => match streaming_store(ty, mem) {
+                Some(inst) => self.push(inst.a(self.reg(value)).at(self.address(address, mem))),
+                None => self.store_bytes(value, ty.bytes() as u8, self.address(address, mem)),
             },
-            (Op::StorePart(mem, bytes), &[value, pointer]) if bytes.is_power_of_two() => {
-                self.store_bytes(value, bytes as u8, self.address(pointer, mem));
+            Node::StorePart { mem, bytes, value, address } if bytes.is_power_of_two() => {
+                self.store_bytes(value, bytes as u8, self.address(address, mem));
             }
-            (Op::MaskedStore(mem), &[value, pointer, mask]) => {
-                self.masked_store(ty, self.reg(value), self.address(pointer, mem), self.reg(mask));
+            Node::MaskedStore { mem, value, address, mask } => {
+                self.masked_store(ty, self.reg(value), self.address(address, mem), self.reg(mask));
             }
-            (Op::CompressStore(mem), &[value, pointer, mask]) if self.reg(mask).class() == MASK => {
-                self.compress_store(value, self.address(pointer, mem), mask);
+            Node::CompressStore { mem, value, address, mask } if self.reg(mask).class() == MASK => {
+                self.compress_store(value, self.address(address, mem), mask);
             }
-            (Op::Scatter(mem, scale), &[value, base, indices, mask]) => {
-                let address = self.indexed_address(base, indices, scale, mem);
-                let scatter = self.gather_or_scatter(SCATTERS, ty, address, self.ty(indices), self.reg(mask));
+            Node::Scatter { mem, scale, value, base, index, mask } => {
+                let address = self.indexed_address(base, index, scale, mem);
+                let scatter = self.gather_or_scatter(SCATTERS, ty, address, self.ty(index), self.reg(mask));
                 self.push(scatter.a(self.reg(value)));
             }
             _ => return Err(NotLegal),
@@ -71,21 +71,23 @@ impl Selector<'_> {
     /// Stores the first bytes of a value.
     fn store_bytes(&mut self, value: Value, bytes: u8, address: Address) {
         let (ty, reg) = (self.ty(value), self.reg(value));
-        let (op, args) = self.local_definition(value);
+        let node = self.local_node(value);
         let has_sse41 = self.has(Features::SSE41);
         let inst = if !ty.is_vector()
             && let Some(immediate) = self.immediate(value)
         {
             Inst::new(Mov_imm, bytes).imm(immediate)
-        } else if !ty.is_vector() && op == Op::Bitcast {
+        } else if !ty.is_vector()
+            && let Node::Bitcast { value: source } = node
+        {
             // Memory does not care which class of register the bits come from.
-            return self.store_bytes(args[0], bytes, address);
-        } else if let Op::Extract(lane) = op
-            && !self.ty(args[0]).is_mask()
+            return self.store_bytes(source, bytes, address);
+        } else if let Node::Extract { lane, vector } = node
+            && !self.ty(vector).is_mask()
             && ty.bytes() == u32::from(bytes)
             && (has_sse41 || (lane == 0 && bytes >= 4))
         {
-            self.store_lane(args[0], lane.into())
+            self.store_lane(vector, lane.into())
         } else if reg.class() != VECTOR || bytes >= 4 {
             store(reg, bytes)
         } else if has_sse41 {

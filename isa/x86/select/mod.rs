@@ -44,7 +44,9 @@ use super::inst::{Anchor, Inst, Role};
 use super::opcodes::Opcode;
 use super::registers::{GENERAL, MASK, NONE, Reg, VECTOR};
 use super::shuffle::{Bytes, Domain, Plan};
-use crate::ir::{self, Class, Definition, Fault, Func, Linkage, Module, Op, SourceLoc, Symbol, Type, TypeExt, Value};
+use crate::ir::{
+    self, Class, Definition, Fault, Func, Linkage, Module, Node, Op, SourceLoc, Symbol, Type, TypeExt, Value,
+};
 use crate::isa::Features;
 use crate::isa::{Options, Os, Target};
 use cranelift_entity::SecondaryMap;
@@ -188,18 +190,18 @@ impl Selector<'_> {
         size == 32 && !self.has(Features::AVX2)
     }
 
-    /// The operation that gives a value, with its operands, if it is in the current block. Looking through one from
-    /// another block would keep its operands live for longer, so that counts as an [`Op::Param`].
-    fn local_definition(&self, value: Value) -> (Op, ir::Values) {
+    /// The operation that gives a value, if it is in the current block. Looking through one from another block would
+    /// keep its operands live for longer, so that counts as a parameter.
+    fn local_node(&self, value: Value) -> Node {
         match self.func.def(value) {
-            Some(inst) if self.func.block_of(inst) == Some(self.block) => (self.func.op(inst), self.func.args(inst)),
-            _ => (Op::Param, ir::Values::new()),
+            Some(inst) if self.func.block_of(inst) == Some(self.block) => self.func.node(inst),
+            _ => Node::Param {},
         }
     }
 
     /// Whether a value is loaded in the current block, so that the load may be folded into its user.
     fn is_local_load(&self, value: Value) -> bool {
-        matches!(self.local_definition(value).0, Op::Load(_))
+        matches!(self.local_node(value), Node::Load { .. })
     }
 
     fn internal_error(&self, message: String) -> Fault {
@@ -235,17 +237,20 @@ impl Selector<'_> {
 
     /// Adds an operation's instructions, and gives its results their registers.
     fn operation(&mut self, inst: ir::Inst, op: Op, ty: Type, args: &[Value]) -> Selected<()> {
-        let reg = match op.class() {
-            Class::Write => return self.write(op, ty, args),
-            Class::Barrier | Class::Pinned => return self.effect(op, ty, args, self.func.results(inst)),
-            Class::Constant => self.constant(op, ty),
-            Class::Read => self.read(op, ty, args)?,
-            _ if self.is_mask_operation(op, ty, args) => self.mask_operation(op, ty, args)?,
-            Class::Convert if ty.is_vector() || self.ty(args[0]).is_vector() => self.convert_vector(op, ty, args)?,
-            Class::Convert => self.convert_scalar(op, ty, args[0])?,
-            Class::CrossLane => self.cross_lane(op, ty, args)?,
-            _ if ty.is_int() => self.integer(op, ty, args)?,
-            _ => self.lanewise(op, ty, args)?,
+        let node = Node::new(op, args);
+        let reg = match (op.class(), args) {
+            (Class::Write, _) => return self.write(node, ty),
+            (Class::Barrier | Class::Pinned, _) => return self.effect(inst, ty),
+            (Class::Constant, _) => self.constant(op, ty),
+            (Class::Read, _) => self.read(node, ty)?,
+            _ if self.is_mask_operation(op, ty, args) => self.mask_operation(node, ty)?,
+            (Class::Convert, &[low, high]) => self.narrow_pair(op, self.ty(low), [self.reg(low), self.reg(high)]),
+            (Class::Convert, &[value]) if ty.is_vector() => self.convert_vector(op, ty, value)?,
+            (Class::Convert, &[value]) => self.convert_scalar(op, ty, value)?,
+            (Class::CrossLane, _) => self.cross_lane(node, ty)?,
+            _ if ty.is_int() => self.integer(op, node, ty)?,
+            _ if let Some(reg) = self.single_instruction(op, ty, args) => reg,
+            _ => self.lanewise(op, node, ty)?,
         };
         self.regs[self.func.result(inst)] = reg;
         Ok(())

@@ -1,15 +1,13 @@
 //! Multiplications of 32-bit and 64-bit lanes, which are slow or missing, unless the factors are known to be small.
 
 use super::{Selector, operation_size};
-use crate::ir::types::{I32, I64};
+use crate::analysis::range::Range;
+use crate::ir::types::{I16, I32, I64};
 use crate::ir::{Op, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::x86::opcodes::Opcode::{self, *};
 use crate::isa::x86::registers::Reg;
 use crate::isa::x86::shuffle::Domain;
-
-/// How many operations deep a factor is examined.
-const MOST_DEPTH: u32 = 3;
 
 /// Which 32 bits of a 64-bit product are wanted.
 #[derive(Clone, Copy)]
@@ -18,53 +16,12 @@ pub(super) enum ProductHalf {
     High = 1,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sign {
-    Unsigned,
-    Signed,
-}
-
 impl Selector<'_> {
-    /// An upper bound on the bits that a value's lanes need, as unsigned or as signed numbers.
-    fn needed_bits(&self, value: Value, sign: Sign, depth: u32) -> u32 {
-        let ty = self.ty(value);
-        let (op, args) = self.func.view(value);
-        let is_signed = sign == Sign::Signed;
-        let sign_bit = u32::from(is_signed);
-        let bits_of = |arg, sign| if depth == 0 { ty.lane_bits() } else { self.needed_bits(arg, sign, depth - 1) };
-        let least_shift = |count| match self.func.constant_of(count) {
-            Some(count) if count < ty.lane_bits().into() => count as u32,
-            _ => 0,
-        };
-        let bits = match (op, &args[..]) {
-            (Op::Splat | Op::Vconst(_), _) if let Some(lanes) = self.func.constant_lanes(value) => {
-                let magnitude =
-                    |bits: u64| if is_signed && ty.signed(bits) < 0 { !ty.signed(bits) as u64 } else { bits };
-                let largest = lanes.into_iter().map(magnitude).max().unwrap_or(0);
-                64 - largest.leading_zeros() + sign_bit
-            }
-            (Op::Splat, &[scalar]) => bits_of(scalar, sign),
-            (Op::ExtU, &[narrow]) => self.ty(narrow).lane_bits() + sign_bit,
-            (Op::ExtS, &[narrow]) if is_signed => self.ty(narrow).lane_bits(),
-            (Op::And | Op::MinU, &[a, b]) => bits_of(a, Sign::Unsigned).min(bits_of(b, Sign::Unsigned)) + sign_bit,
-            (Op::ShrU, &[a, count]) => bits_of(a, Sign::Unsigned).saturating_sub(least_shift(count)) + sign_bit,
-            (Op::ShrS, &[a, count]) if is_signed => bits_of(a, sign).saturating_sub(least_shift(count)).max(1),
-            (Op::Add, &[a, b]) => bits_of(a, sign).max(bits_of(b, sign)) + 1,
-            (Op::Sub, &[a, b]) if is_signed => bits_of(a, sign).max(bits_of(b, sign)) + 1,
-            _ => ty.lane_bits(),
-        };
-        bits.min(ty.lane_bits())
-    }
-
-    fn fits(&self, value: Value, sign: Sign, bits: u32) -> bool {
-        self.needed_bits(value, sign, MOST_DEPTH) <= bits
-    }
-
     pub(super) fn multiply_32(&mut self, ty: Type, a: Value, b: Value) -> Reg {
         // `pmaddwd` adds the products of the signed 16-bit halves of each lane. That is the whole product if both
         // factors fit a low half, and the high half of one is zero.
-        let suits_pmaddwd = |first, second| self.fits(first, Sign::Unsigned, 15) && self.fits(second, Sign::Signed, 16);
-        if suits_pmaddwd(a, b) || suits_pmaddwd(b, a) {
+        let ranges = [a, b].map(|factor| Range::of(self.func, factor));
+        if ranges.iter().all(|range| range.fits(I16)) && ranges.iter().any(|range| range.is_natural()) {
             self.binary(Pmaddwd, operation_size(ty), self.reg(a), self.reg(b))
         } else if self.has(Features::SSE41) {
             self.binary(Pmulld, operation_size(ty), self.reg(a), self.reg(b))
@@ -101,11 +58,12 @@ impl Selector<'_> {
     /// Failing a better way, this is `low(a) * low(b) + ((high(a) * low(b) + high(b) * low(a)) << 32)`, without the
     /// terms that are known to be zero.
     pub(super) fn multiply_64(&mut self, size: u8, a: Value, b: Value) -> Reg {
-        let (a_is_narrow, b_is_narrow) = (self.fits(a, Sign::Unsigned, 32), self.fits(b, Sign::Unsigned, 32));
+        let ranges = [a, b].map(|factor| Range::of(self.func, factor));
+        let [a_is_narrow, b_is_narrow] = ranges.map(|range| range.is_within(0, u32::MAX.into()));
         if a_is_narrow && b_is_narrow {
             return self.binary(Pmuludq, size, self.reg(a), self.reg(b));
         }
-        if self.has(Features::SSE41) && self.fits(a, Sign::Signed, 32) && self.fits(b, Sign::Signed, 32) {
+        if self.has(Features::SSE41) && ranges.iter().all(|range| range.fits(I32)) {
             return self.binary(Pmuldq, size, self.reg(a), self.reg(b));
         }
         if self.has(Features::AVX512) {

@@ -1,7 +1,8 @@
 //! Scalar integers, and conditions in the flags.
 
 use super::{NotLegal, Selected, Selector, by_float, operation_size};
-use crate::ir::{CondCode, FloatCC, IntCC, Op, Type, Value, semantics};
+use crate::analysis::range::is_condition;
+use crate::ir::{CondCode, FloatCC, IntCC, Node, Op, Type, Value, semantics};
 use crate::isa::Features;
 use crate::isa::x86::body::FixedRegs;
 use crate::isa::x86::inst::{Address, Condition, Inst};
@@ -30,62 +31,66 @@ impl Selector<'_> {
     }
 
     /// A lane-wise operation whose result is a scalar integer.
-    pub(super) fn integer(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
+    pub(super) fn integer(&mut self, op: Op, node: Node, ty: Type) -> Selected<Reg> {
         let size = operation_size(ty);
-        let a = self.reg(args[0]);
-        Ok(match op {
-            Op::Add => self.add(size, args[0], args[1]),
-            Op::Sub => match self.immediate(args[1]).and_then(i32::checked_neg) {
-                Some(negated) => self.make(Inst::new(Lea, size).at(Address::based(a, negated))),
-                None => self.binary(Sub, size, a, self.reg(args[1])),
+        Ok(match node {
+            Node::Add { a, b } => self.add(size, a, b),
+            Node::Sub { a, b } => match self.immediate(b).and_then(i32::checked_neg) {
+                Some(negated) => self.make(Inst::new(Lea, size).at(Address::based(self.reg(a), negated))),
+                None => self.binary(Sub, size, self.reg(a), self.reg(b)),
             },
-            Op::Mul => self.multiply(size, args),
-            Op::And => match self.func.constant_of(args[1]) {
-                Some(0xff) => self.zero_extend(a, 1),
-                Some(0xffff) => self.zero_extend(a, 2),
-                Some(0xffff_ffff) => self.zero_extend(a, 4),
-                _ => self.commutative([And, And_imm], size, args),
+            Node::Mul { a, b } => self.multiply(size, a, b),
+            Node::And { a, b } => match self.func.constant_of(b) {
+                Some(0xff) => self.zero_extend(self.reg(a), 1),
+                Some(0xffff) => self.zero_extend(self.reg(a), 2),
+                Some(0xffff_ffff) => self.zero_extend(self.reg(a), 4),
+                _ => self.commutative([And, And_imm], size, a, b),
             },
-            Op::Or => self.commutative([Or, Or_imm], size, args),
-            Op::Xor => self.commutative([Xor, Xor_imm], size, args),
-            Op::AndNot if self.has(Features::AVX2) => self.binary(Andn, size, self.reg(args[1]), a),
-            Op::AndNot => {
-                let inverted = self.unary(Not, size, self.reg(args[1]));
-                self.binary(And, size, inverted, a)
+            Node::Or { a, b } => self.commutative([Or, Or_imm], size, a, b),
+            Node::Xor { a, b } => self.commutative([Xor, Xor_imm], size, a, b),
+            Node::AndNot { a, b } if self.has(Features::AVX2) => self.binary(Andn, size, self.reg(b), self.reg(a)),
+            Node::AndNot { a, b } => {
+                let inverted = self.unary(Not, size, self.reg(b));
+                self.binary(And, size, inverted, self.reg(a))
             }
-            Op::Not => self.unary(Not, size, a),
-            Op::Neg => self.unary(Neg, size, a),
-            Op::Abs => {
-                let negated = self.unary(Neg, size, a);
-                self.push(Inst::new(Test, size).a(a).b(a));
-                self.conditional_move(Condition::SIGN.inverse(), size, a, negated)
+            Node::Not { value } => self.unary(Not, size, self.reg(value)),
+            Node::Neg { value } => self.unary(Neg, size, self.reg(value)),
+            Node::Abs { value } => {
+                let value = self.reg(value);
+                let negated = self.unary(Neg, size, value);
+                self.push(Inst::new(Test, size).a(value).b(value));
+                self.conditional_move(Condition::SIGN.inverse(), size, value, negated)
             }
-            Op::MinS | Op::MinU | Op::MaxS | Op::MaxU => {
-                let cc = match op {
-                    Op::MinS => IntCC::SignedLessThan,
-                    Op::MinU => IntCC::UnsignedLessThan,
-                    Op::MaxS => IntCC::SignedGreaterThan,
-                    _ => IntCC::UnsignedGreaterThan,
-                };
-                let condition = self.compare_integers(cc, args[0], args[1]);
-                self.conditional_move(condition, size, a, self.reg(args[1]))
+            Node::MinS { a, b } => self.first_if(IntCC::SignedLessThan, a, b),
+            Node::MinU { a, b } => self.first_if(IntCC::UnsignedLessThan, a, b),
+            Node::MaxS { a, b } => self.first_if(IntCC::SignedGreaterThan, a, b),
+            Node::MaxU { a, b } => self.first_if(IntCC::UnsignedGreaterThan, a, b),
+            Node::Shl { value, count } | Node::ShrU { value, count } | Node::ShrS { value, count } => {
+                self.shift_integer(op, ty, self.reg(value), count)
             }
-            Op::Shl | Op::ShrU | Op::ShrS => self.shift_integer(op, ty, a, args[1]),
-            Op::MulHiS | Op::MulHiU | Op::DivS | Op::DivU | Op::RemS | Op::RemU if ty.bytes() >= 4 => {
-                self.double_width(op, size, a, self.reg(args[1]))
+            Node::MulHiS { a, b } | Node::MulHiU { a, b } if ty.bytes() >= 4 => {
+                self.double_width(op, size, self.reg(a), self.reg(b))
             }
-            Op::Popcnt => self.unary(Popcnt, size, a),
-            Op::CompressOrder => self.compress_order(a),
-            Op::Clz | Op::Ctz => self.count_zeros(op, size, a),
-            Op::Select => {
-                let condition = self.test_nonzero(args[0]);
-                self.conditional_move(condition, size, self.reg(args[1]), self.reg(args[2]))
+            Node::DivS { dividend, divisor }
+            | Node::DivU { dividend, divisor }
+            | Node::RemS { dividend, divisor }
+            | Node::RemU { dividend, divisor }
+                if ty.bytes() >= 4 =>
+            {
+                self.double_width(op, size, self.reg(dividend), self.reg(divisor))
             }
-            Op::Icmp(cc) => {
-                let condition = self.compare_integers(cc, args[0], args[1]);
+            Node::Popcnt { value } => self.unary(Popcnt, size, self.reg(value)),
+            Node::CompressOrder { value } => self.compress_order(self.reg(value)),
+            Node::Clz { value } | Node::Ctz { value } => self.count_zeros(op, size, self.reg(value)),
+            Node::Select { condition, taken, other } => {
+                let condition = self.test_nonzero(condition);
+                self.conditional_move(condition, size, self.reg(taken), self.reg(other))
+            }
+            Node::Icmp { cc, a, b } => {
+                let condition = self.compare_integers(cc, a, b);
                 self.set(condition)
             }
-            Op::Fcmp(cc) => self.float_condition(cc, args[0], args[1]),
+            Node::Fcmp { cc, a, b } => self.float_condition(cc, a, b),
             _ => return Err(NotLegal),
         })
     }
@@ -99,12 +104,18 @@ impl Selector<'_> {
         self.make(Inst::new(Cmov, size).a(otherwise).b(then).when(condition))
     }
 
+    /// The first operand if a comparison of the two holds, and otherwise the second.
+    fn first_if(&mut self, cc: IntCC, a: Value, b: Value) -> Reg {
+        let condition = self.compare_integers(cc, a, b);
+        self.conditional_move(condition, operation_size(self.ty(a)), self.reg(a), self.reg(b))
+    }
+
     /// An operation that commutes, and that has a form with an immediate.
-    fn commutative(&mut self, [with_register, with_immediate]: [Opcode; 2], size: u8, args: &[Value]) -> Reg {
-        match (self.immediate(args[0]), self.immediate(args[1])) {
-            (_, Some(imm)) => self.unary_imm(with_immediate, size, self.reg(args[0]), imm),
-            (Some(imm), _) => self.unary_imm(with_immediate, size, self.reg(args[1]), imm),
-            _ => self.binary(with_register, size, self.reg(args[0]), self.reg(args[1])),
+    fn commutative(&mut self, [with_register, with_immediate]: [Opcode; 2], size: u8, a: Value, b: Value) -> Reg {
+        match (self.immediate(a), self.immediate(b)) {
+            (_, Some(constant)) => self.unary_imm(with_immediate, size, self.reg(a), constant),
+            (Some(constant), _) => self.unary_imm(with_immediate, size, self.reg(b), constant),
+            _ => self.binary(with_register, size, self.reg(a), self.reg(b)),
         }
     }
 
@@ -119,12 +130,10 @@ impl Selector<'_> {
         self.make(Inst::new(Lea, size).at(self.sum_as_address(a, b)))
     }
 
-    fn multiply(&mut self, size: u8, args: &[Value]) -> Reg {
-        match self.immediate(args[1]) {
-            Some(factor @ (2 | 3 | 5 | 9)) => {
-                self.add_to_shifted_self(size, self.reg(args[0]), (factor - 1).ilog2() as u8)
-            }
-            _ => self.commutative([Imul, Imul_imm], size, args),
+    fn multiply(&mut self, size: u8, a: Value, b: Value) -> Reg {
+        match self.immediate(b) {
+            Some(factor @ (2 | 3 | 5 | 9)) => self.add_to_shifted_self(size, self.reg(a), (factor - 1).ilog2() as u8),
+            _ => self.commutative([Imul, Imul_imm], size, a, b),
         }
     }
 
@@ -228,29 +237,25 @@ impl Selector<'_> {
 
     /// Sets the flags from an integer, and gives the condition that holds when it is not zero.
     pub(super) fn test_nonzero(&mut self, value: Value) -> Condition {
-        let (op, args) = self.local_definition(value);
         let size = self.ty(value).bytes() as u8;
-        match op {
-            Op::Icmp(cc) => return self.compare_integers(cc, args[0], args[1]),
-            Op::Fcmp(cc) if !matches!(cc, FloatCC::Equal | FloatCC::NotEqual) => {
-                return self.compare_floats(cc, args[0], args[1]);
+        match self.local_node(value) {
+            Node::Icmp { cc, a, b } => return self.compare_integers(cc, a, b),
+            Node::Fcmp { cc, a, b } if !matches!(cc, FloatCC::Equal | FloatCC::NotEqual) => {
+                return self.compare_floats(cc, a, b);
             }
-            Op::Any | Op::All => return self.test_mask(op, args[0]),
+            Node::Any { mask } => return self.test_mask(Op::Any, mask),
+            Node::All { mask } => return self.test_mask(Op::All, mask),
             // This is how a condition is negated.
-            Op::Xor if self.immediate(args[1]) == Some(1) && self.is_condition(args[0]) => {
-                return self.test_nonzero(args[0]).inverse();
+            Node::Xor { a, b } if self.immediate(b) == Some(1) && is_condition(self.func, a) => {
+                return self.test_nonzero(a).inverse();
             }
-            Op::And if let Some(imm) = self.immediate(args[1]) => {
-                self.push(Inst::new(Test_imm, size).b(self.reg(args[0])).imm(imm));
+            Node::And { a, b } if let Some(bits) = self.immediate(b) => {
+                self.push(Inst::new(Test_imm, size).b(self.reg(a)).imm(bits));
             }
-            Op::And => self.push(Inst::new(Test, size).a(self.reg(args[0])).b(self.reg(args[1]))),
+            Node::And { a, b } => self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(b))),
             _ => self.push(Inst::new(Test, size).a(self.reg(value)).b(self.reg(value))),
         }
         Condition::NOT_EQUAL
-    }
-
-    fn is_condition(&self, value: Value) -> bool {
-        matches!(self.func.op_of(value), Op::Icmp(_) | Op::Fcmp(_) | Op::Any | Op::All)
     }
 
     /// Sets the flags, and gives the condition under which the comparison holds.
@@ -259,12 +264,13 @@ impl Selector<'_> {
         let size = self.ty(a).bytes() as u8;
         // A load can be folded only into the operand `B`.
         let from_memory = self.is_local_load(a);
-        let sets_flags = matches!(self.local_definition(a).0, Op::And | Op::Any | Op::All | Op::Fcmp(_));
+        let sets_flags =
+            matches!(self.local_node(a), Node::And { .. } | Node::Any { .. } | Node::All { .. } | Node::Fcmp { .. });
         match self.immediate(b) {
             Some(0) if sets_flags && cc == IntCC::NotEqual => return self.test_nonzero(a),
             Some(0) if sets_flags && cc == IntCC::Equal => return self.test_nonzero(a).inverse(),
             Some(0) if !from_memory => self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(a))),
-            Some(imm) => self.push(Inst::new(Cmp_imm, size).b(self.reg(a)).imm(imm)),
+            Some(constant) => self.push(Inst::new(Cmp_imm, size).b(self.reg(a)).imm(constant)),
             None if from_memory => {
                 self.push(Inst::new(Cmp, size).a(self.reg(b)).b(self.reg(a)));
                 return condition_of(cc.swap_args());

@@ -2,7 +2,7 @@
 
 use super::multiply::ProductHalf;
 use super::{NotLegal, Selected, Selector, by_float, by_lane, operation_size};
-use crate::ir::{Op, Type, TypeExt, Value};
+use crate::ir::{Node, Op, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::x86::inst::{Detail, Fused, Inst, Role};
 use crate::isa::x86::opcodes::Opcode::{self, *};
@@ -47,6 +47,15 @@ pub(super) fn integer_opcode(op: Op, ty: Type) -> Option<Opcode> {
     integer_opcodes(op).get(ty.lane_bytes().ilog2() as usize).copied()
 }
 
+/// As `roundps` numbers them.
+#[derive(Clone, Copy)]
+enum Rounding {
+    Nearest = 0,
+    Down = 1,
+    Up = 2,
+    TowardZero = 3,
+}
+
 /// The bitwise instructions of one [`Domain`].
 #[derive(Clone, Copy)]
 pub(super) struct Logic {
@@ -66,17 +75,12 @@ impl Selector<'_> {
     pub(super) fn domain(&self, mut value: Value) -> Domain {
         const MOST_STEPS: usize = 4;
         for _ in 0..MOST_STEPS {
-            let (op, args) = self.func.view(value);
-            value = match (op, &args[..]) {
-                (Op::Fcmp(_), _) => return Domain::Float,
-                (Op::Bitcast, &[source]) if !matches!(self.func.op_of(source), Op::Load(_)) => source,
-                (Op::Not | Op::Shuffle(_), &[source, ..]) => source,
-                (Op::And | Op::Or | Op::Xor | Op::AndNot, &[a, b]) => {
-                    if self.body.is_constant(self.reg(b)) {
-                        a
-                    } else {
-                        b
-                    }
+            value = match self.func.node_of(value) {
+                Node::Fcmp { .. } => return Domain::Float,
+                Node::Bitcast { value: source } if !matches!(self.func.op_of(source), Op::Load(_)) => source,
+                Node::Not { value: source } | Node::Shuffle { a: source, .. } => source,
+                Node::And { a, b } | Node::Or { a, b } | Node::Xor { a, b } | Node::AndNot { a, b } => {
+                    if self.body.is_constant(self.reg(b)) { a } else { b }
                 }
                 _ => break,
             };
@@ -104,61 +108,76 @@ impl Selector<'_> {
         complement
     }
 
-    pub(super) fn lanewise(&mut self, op: Op, ty: Type, args: &[Value]) -> Selected<Reg> {
-        let size = operation_size(ty);
-        // These are the first operand and the last, which are the same if there is only one.
-        let (a, b) = (self.reg(args[0]), self.reg(args[args.len() - 1]));
-        let single_instruction = match float_opcodes(op) {
-            Some(opcodes) => Some(by_float(ty, opcodes)),
-            None => integer_opcode(op, ty),
+    /// Selects an operation that the tables at the top of this file have an instruction for.
+    pub(super) fn single_instruction(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Reg> {
+        let opcode = match float_opcodes(op) {
+            Some(opcodes) => by_float(ty, opcodes),
+            None => integer_opcode(op, ty)?,
         };
-        if let Some(opcode) = single_instruction {
-            return Ok(if args.len() == 1 { self.unary(opcode, size, a) } else { self.binary(opcode, size, a, b) });
+        match *args {
+            [value] => Some(self.unary(opcode, operation_size(ty), self.reg(value))),
+            [a, b] => Some(self.binary(opcode, operation_size(ty), self.reg(a), self.reg(b))),
+            _ => None,
         }
+    }
+
+    pub(super) fn lanewise(&mut self, op: Op, node: Node, ty: Type) -> Selected<Reg> {
+        let size = operation_size(ty);
         let sign = 1 << (ty.lane_bits() - 1);
-        Ok(match op {
-            Op::And | Op::Or | Op::Xor | Op::AndNot | Op::Not => self.bitwise(op, self.logic(size, args), size, a, b),
-            Op::BitSelect => {
+        let has_avx512 = self.has(Features::AVX512);
+        Ok(match node {
+            Node::Not { value } => self.complement(self.logic(size, &[value]), size, self.reg(value)),
+            Node::And { a, b } | Node::Or { a, b } | Node::Xor { a, b } | Node::AndNot { a, b } => {
+                self.bitwise(op, self.logic(size, &[a, b]), size, self.reg(a), self.reg(b))
+            }
+            Node::BitSelect { bits, taken, other } => {
                 const IF_FIRST_THEN_SECOND_ELSE_THIRD: i32 = 0xca;
-                let inst = Inst::new(Pternlogd, size).with(Role::Old, a).a(self.reg(args[1])).b(b);
-                self.make(inst.imm(IF_FIRST_THEN_SECOND_ELSE_THIRD))
+                let inst = Inst::new(Pternlogd, size).with(Role::Old, self.reg(bits));
+                self.make(inst.a(self.reg(taken)).b(self.reg(other)).imm(IF_FIRST_THEN_SECOND_ELSE_THIRD))
             }
-            Op::FNeg => self.with_splat(Xorps, ty, a, sign),
-            Op::FAbs => self.with_splat(Andps, ty, a, !sign),
-            Op::Fma => self.fused(ty, args),
-            Op::Nearest | Op::Floor | Op::Ceil | Op::Trunc => {
-                const NO_EXCEPTION: i32 = 8;
-                let mode = match op {
-                    Op::Nearest => 0,
-                    Op::Floor => 1,
-                    Op::Ceil => 2,
-                    _ => 3,
-                };
-                self.unary_imm(by_float(ty, [Roundps, Roundpd, Roundss, Roundsd]), size, a, mode | NO_EXCEPTION)
-            }
-            Op::Rcp => self.unary(if self.has(Features::AVX512) { Vrcp14ps } else { Rcpps }, size, a),
-            Op::Rsqrt => self.unary(if self.has(Features::AVX512) { Vrsqrt14ps } else { Rsqrtps }, size, a),
-            Op::Neg => {
+            Node::FNeg { value } => self.with_splat(Xorps, ty, self.reg(value), sign),
+            Node::FAbs { value } => self.with_splat(Andps, ty, self.reg(value), !sign),
+            Node::Fma { a, b, addend } => self.fused(ty, a, b, addend),
+            Node::Nearest { value } => self.round(Rounding::Nearest, value),
+            Node::Floor { value } => self.round(Rounding::Down, value),
+            Node::Ceil { value } => self.round(Rounding::Up, value),
+            Node::Trunc { value } => self.round(Rounding::TowardZero, value),
+            Node::Rcp { value } => self.unary(if has_avx512 { Vrcp14ps } else { Rcpps }, size, self.reg(value)),
+            Node::Rsqrt { value } => self.unary(if has_avx512 { Vrsqrt14ps } else { Rsqrtps }, size, self.reg(value)),
+            Node::Neg { value } => {
                 let zero = self.filled(size, 0);
-                self.binary(by_lane(ty, [Psubb, Psubw, Psubd, Psubq]), size, zero, a)
+                self.binary(by_lane(ty, [Psubb, Psubw, Psubd, Psubq]), size, zero, self.reg(value))
             }
-            Op::Mul if ty.lane_bytes() == 2 => self.binary(Pmullw, size, a, b),
-            Op::Mul if ty.lane_bytes() == 4 => self.multiply_32(ty, args[0], args[1]),
-            Op::Mul if ty.lane_bytes() == 8 => self.multiply_64(size, args[0], args[1]),
-            Op::MulHiS | Op::MulHiU if ty.lane_bytes() == 2 => {
-                self.binary(if op == Op::MulHiS { Pmulhw } else { Pmulhuw }, size, a, b)
+            Node::Mul { a, b } if ty.lane_bytes() == 2 => self.binary(Pmullw, size, self.reg(a), self.reg(b)),
+            Node::Mul { a, b } if ty.lane_bytes() == 4 => self.multiply_32(ty, a, b),
+            Node::Mul { a, b } if ty.lane_bytes() == 8 => self.multiply_64(size, a, b),
+            Node::MulHiS { a, b } | Node::MulHiU { a, b } if ty.lane_bytes() == 2 => {
+                self.binary(if op == Op::MulHiS { Pmulhw } else { Pmulhuw }, size, self.reg(a), self.reg(b))
             }
-            Op::MulHiS | Op::MulHiU if ty.lane_bytes() == 4 => {
+            Node::MulHiS { a, b } | Node::MulHiU { a, b } if ty.lane_bytes() == 4 => {
                 let opcode = if op == Op::MulHiS { Pmuldq } else { Pmuludq };
-                self.multiply_even_and_odd(opcode, ty, [args[0], args[1]], ProductHalf::High)
+                self.multiply_even_and_odd(opcode, ty, [a, b], ProductHalf::High)
             }
-            Op::Shl | Op::ShrU | Op::ShrS if ty.lane_bytes() > 1 => self.shift_vector(op, ty, a, args[1]),
-            Op::Clz if ty.lane_bytes() >= 4 => self.unary(by_lane(ty, [Plzcntd, Plzcntd, Plzcntd, Plzcntq]), size, a),
-            Op::Icmp(cc) => self.compare_integer_lanes(cc, args[0], args[1]),
-            Op::Fcmp(cc) => self.compare_float_lanes(cc, args[0], args[1]),
-            Op::Select => self.select_lanes(ty, args[0], args[1], args[2]),
+            Node::Shl { value, count } | Node::ShrU { value, count } | Node::ShrS { value, count }
+                if ty.lane_bytes() > 1 =>
+            {
+                self.shift_vector(op, ty, self.reg(value), count)
+            }
+            Node::Clz { value } if ty.lane_bytes() >= 4 => {
+                self.unary(by_lane(ty, [Plzcntd, Plzcntd, Plzcntd, Plzcntq]), size, self.reg(value))
+            }
+            Node::Icmp { cc, a, b } => self.compare_integer_lanes(cc, a, b),
+            Node::Fcmp { cc, a, b } => self.compare_float_lanes(cc, a, b),
+            Node::Select { condition, taken, other } => self.select_lanes(ty, condition, taken, other),
             _ => return Err(NotLegal),
         })
+    }
+
+    fn round(&mut self, rounding: Rounding, value: Value) -> Reg {
+        const NO_EXCEPTION: i32 = 8;
+        let ty = self.ty(value);
+        let opcode = by_float(ty, [Roundps, Roundpd, Roundss, Roundsd]);
+        self.unary_imm(opcode, operation_size(ty), self.reg(value), rounding as i32 | NO_EXCEPTION)
     }
 
     /// An instruction whose second operand has these bits in each lane.
@@ -171,7 +190,6 @@ impl Selector<'_> {
     pub(super) fn bitwise(&mut self, op: Op, logic: Logic, size: u8, a: Reg, b: Reg) -> Reg {
         let [not_a, not_b] = [a, b].map(|reg| self.known.complements.get(&reg).copied());
         match (op, not_a, not_b) {
-            (Op::Not, ..) => self.complement(logic, size, a),
             (Op::Xor, ..) if self.body.is_filled_with(b, 0xff) => self.complement(logic, size, a),
             (Op::And, _, Some(not_b)) => self.binary(logic.and_not, size, not_b, a),
             (Op::And, Some(not_a), _) => self.binary(logic.and_not, size, not_a, b),
@@ -188,14 +206,14 @@ impl Selector<'_> {
     }
 
     /// The instruction can negate any of its operands for nothing.
-    fn fused(&mut self, ty: Type, args: &[Value]) -> Reg {
+    fn fused(&mut self, ty: Type, a: Value, b: Value, addend: Value) -> Reg {
         let without_negation = |value: Value| match self.func.matches(value, Op::FNeg) {
             Some([original]) => (self.reg(original), true),
             None => (self.reg(value), false),
         };
-        let (a, negates_a) = without_negation(args[0]);
-        let (b, negates_b) = without_negation(args[1]);
-        let (addend, negates_addend) = without_negation(args[2]);
+        let (a, negates_a) = without_negation(a);
+        let (b, negates_b) = without_negation(b);
+        let (addend, negates_addend) = without_negation(addend);
         let variant = Fused { addend: Role::Old, negates_addend, negates_product: negates_a != negates_b };
         let opcode = by_float(ty, [Vfmadd132ps, Vfmadd132pd, Vfmadd132ss, Vfmadd132sd]);
         let inst = Inst::new(opcode, operation_size(ty)).with(Role::Old, addend).a(a).b(b);

@@ -2,32 +2,33 @@
 
 use super::{Expander, sign_bit};
 use crate::ir::types::F32;
-use crate::ir::{FloatCC, Op, Type, Value};
+use crate::ir::{FloatCC, Node, Op, Type, Value};
 
 impl Expander<'_> {
-    pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        let (a, b) = (args[0], args[args.len() - 1]);
-        Some(match op {
-            Op::Fma => {
-                let product = self.binary(Op::FMul, a, args[1]);
-                self.binary(Op::FAdd, product, b)
+    pub(super) fn float(&mut self, op: Op, node: Node, ty: Type) -> Option<Value> {
+        Some(match node {
+            Node::Fma { a, b, addend } => {
+                let product = self.binary(Op::FMul, a, b);
+                self.binary(Op::FAdd, product, addend)
             }
-            Op::CopySign => {
-                let (magnitude, sign) = (self.unary(Op::FAbs, a), self.with(Op::And, b, sign_bit(ty)));
+            Node::CopySign { magnitude, sign } => {
+                let (magnitude, sign) = (self.unary(Op::FAbs, magnitude), self.with(Op::And, sign, sign_bit(ty)));
                 self.binary(Op::Or, magnitude, sign)
             }
             // The two orders of operands differ only for a NaN, and for zeros of both signs.
-            Op::FMin => {
+            Node::FMin { a, b } => {
                 let (one, other) = (self.binary(Op::MinFast, a, b), self.binary(Op::MinFast, b, a));
                 self.binary(Op::Or, one, other)
             }
-            Op::FMax => {
+            Node::FMax { a, b } => {
                 let (one, other) = (self.binary(Op::MaxFast, a, b), self.binary(Op::MaxFast, b, a));
                 let (greater, nan) = (self.binary(Op::And, one, other), self.binary(Op::FAdd, a, b));
                 let unordered = self.fcmp(FloatCC::Unordered, a, b);
                 self.select(unordered, nan, greater)
             }
-            Op::Nearest | Op::Trunc | Op::Floor | Op::Ceil => self.round(op, ty, a),
+            Node::Nearest { value } | Node::Trunc { value } | Node::Floor { value } | Node::Ceil { value } => {
+                self.round(op, ty, value)
+            }
             _ => return None,
         })
     }

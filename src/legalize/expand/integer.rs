@@ -2,54 +2,56 @@
 
 use super::{Expander, extension, sign_bit};
 use crate::ir::types::{F32, I16, I32};
-use crate::ir::{CondCode, IntCC, Machine, Op, Type, TypeExt, Value, int_type};
-use smallvec::SmallVec;
+use crate::ir::{CondCode, IntCC, Machine, Node, Op, Type, TypeExt, Value, int_type};
 
 impl Expander<'_> {
-    pub(super) fn integer(&mut self, op: Op, args: &[Value]) -> Option<Value> {
-        let (a, b) = (args[0], args[args.len() - 1]);
-        let ty = self.ty(a);
-        Some(match op {
-            Op::MinS => self.choose(IntCC::SignedLessThan, a, b),
-            Op::MinU => self.choose(IntCC::UnsignedLessThan, a, b),
-            Op::MaxS => self.choose(IntCC::SignedGreaterThan, a, b),
-            Op::MaxU => self.choose(IntCC::UnsignedGreaterThan, a, b),
-            Op::Abs => {
-                let sign = self.sign_fill(a);
-                let flipped = self.binary(Op::Xor, a, sign);
+    pub(super) fn integer(&mut self, node: Node, ty: Type) -> Option<Value> {
+        Some(match node {
+            Node::MinS { a, b } => self.choose(IntCC::SignedLessThan, a, b),
+            Node::MinU { a, b } => self.choose(IntCC::UnsignedLessThan, a, b),
+            Node::MaxS { a, b } => self.choose(IntCC::SignedGreaterThan, a, b),
+            Node::MaxU { a, b } => self.choose(IntCC::UnsignedGreaterThan, a, b),
+            Node::Abs { value } => {
+                let sign = self.sign_fill(value);
+                let flipped = self.binary(Op::Xor, value, sign);
                 self.binary(Op::Sub, flipped, sign)
             }
-            Op::Mul if ty.lane_bits() == 8 => self.multiply_bytes(a, b),
-            Op::MulHiS | Op::MulHiU => self.multiply_high(op == Op::MulHiS, a, b),
-            Op::AddSatU => {
+            Node::Mul { a, b } if ty.lane_bits() == 8 => self.multiply_bytes(a, b),
+            Node::MulHiS { a, b } => self.multiply_high(true, a, b),
+            Node::MulHiU { a, b } => self.multiply_high(false, a, b),
+            Node::AddSatU { a, b } => {
                 let room = self.unary(Op::Not, a);
                 let most = self.binary(Op::MinU, b, room);
                 self.binary(Op::Add, a, most)
             }
-            Op::SubSatU => {
+            Node::SubSatU { a, b } => {
                 let least = self.binary(Op::MaxU, a, b);
                 self.binary(Op::Sub, least, b)
             }
-            Op::AddSatS | Op::SubSatS => self.saturate(op == Op::AddSatS, a, b),
-            Op::AvgU => {
+            Node::AddSatS { a, b } => self.saturate(true, a, b),
+            Node::SubSatS { a, b } => self.saturate(false, a, b),
+            Node::AvgU { a, b } => {
                 let (either, differing) = (self.binary(Op::Or, a, b), self.binary(Op::Xor, a, b));
                 let half = self.with(Op::ShrU, differing, 1);
                 self.binary(Op::Sub, either, half)
             }
-            Op::Popcnt if ty.lane_bits() < 32 && self.has(op, ty.with_lane(I32)) => self.widened(op, false, I32, args),
-            Op::Popcnt => self.count_ones(a),
-            Op::Clz => self.leading_zeros(a),
-            Op::Ctz => self.trailing_zeros(a),
-            Op::Icmp(cc) => self.compare_in_halves(cc, a, b),
+            Node::Popcnt { value } if ty.lane_bits() < 32 && self.has(Op::Popcnt, ty.with_lane(I32)) => {
+                self.widened(Op::Popcnt, false, I32, &[value])
+            }
+            Node::Popcnt { value } => self.count_ones(value),
+            Node::Clz { value } => self.leading_zeros(value),
+            Node::Ctz { value } => self.trailing_zeros(value),
+            Node::Icmp { cc, a, b } => self.compare_in_halves(cc, a, b),
             _ => return None,
         })
     }
 
     /// Does an operation in wider lanes.
-    pub(super) fn widened(&mut self, op: Op, signed: bool, lane: Type, args: &[Value]) -> Value {
-        let wide: SmallVec<[Value; 2]> = args.iter().map(|&arg| self.cast(extension(signed), lane, arg)).collect();
-        let result = self.op(op, self.ty(wide[0]), &wide);
-        self.op(Op::Narrow, self.ty(args[0]), &[result])
+    pub(super) fn widened<const N: usize>(&mut self, op: Op, signed: bool, lane: Type, args: &[Value; N]) -> Value {
+        let ty = self.ty(*args.first().expect("the operation has an operand"));
+        let wide = args.map(|arg| self.cast(extension(signed), lane, arg));
+        let result = self.op(op, ty.with_lane(lane), &wide);
+        self.op(Op::Narrow, ty, &[result])
     }
 
     /// Every bit of a lane set to its sign.

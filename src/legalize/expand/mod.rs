@@ -17,7 +17,7 @@ mod lanes;
 mod shift;
 
 use crate::ir::types::I64;
-use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Op, Type, TypeExt, Value, semantics};
+use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Context;
 use smallvec::SmallVec;
 
@@ -25,13 +25,14 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let machine = cx.machine;
     for inst in func.all_insts() {
         let op = func.op(inst).wrapping();
-        match op {
-            Op::CompressStore(mem) => {
-                let args = func.args(inst);
-                Expander { builder: func.before(inst), machine }.compress_store(mem, args[0], args[1], args[2]);
+        match func.node(inst) {
+            Node::CompressStore { mem, value, address, mask } => {
+                Expander { builder: func.before(inst), machine }.compress_store(mem, value, address, mask);
                 func.remove(inst);
             }
-            Op::Atomic(combine) if !machine.has(op, I64, I64) => atomic_loop(func, machine, inst, combine.op()),
+            Node::Atomic { combine, .. } if !machine.has(op, I64, I64) => {
+                atomic_loop(func, machine, inst, combine.op())
+            }
             _ if op.is_pure() && op.class() != Class::Constant => {
                 let (ty, args) = (func.ty(func.result(inst)), func.args(inst));
                 if needs_rewrite(func, machine, op, ty, &args) {
@@ -46,28 +47,29 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 }
 
 fn needs_rewrite(func: &Func, machine: &Machine, op: Op, ty: Type, args: &[Value]) -> bool {
-    match op {
-        Op::Permute => true,
-        Op::Shl | Op::ShrU | Op::ShrS => !machine.has(op, ty, func.ty(args[1])),
-        _ if op.is_division() && func.constant_of(args[1]).is_some_and(|divisor| divisor != 0) => true,
-        _ => !machine.has(op, ty, func.ty(args[0])),
+    match (op, args) {
+        (Op::Permute, _) => true,
+        (_, &[_, count]) if op.is_shift() => !machine.has(op, ty, func.ty(count)),
+        (_, &[_, divisor]) if op.is_division() && func.constant_of(divisor).is_some_and(|bits| bits != 0) => true,
+        (_, &[first, ..]) => !machine.has(op, ty, func.ty(first)),
+        (_, []) => false,
     }
 }
 
 /// Updates memory by compare-and-swap, until no other thread has come between.
 fn atomic_loop(func: &mut Func, machine: &Machine, inst: Inst, combine: Op) {
-    let (args, ty) = (func.args(inst), func.ty(func.result(inst)));
+    let ([address, operand], ty) = (func.operands(inst), func.ty(func.result(inst)));
     let start = func.block_of(inst).expect("the instruction is in the layout");
     let done = func.split_block(inst);
     let retry = func.add_block_after(start);
     let expected = func.add_param(retry, ty);
     let mut expander = Expander { builder: func.before(inst), machine };
     expander.builder.go_to_end(start);
-    let first = expander.builder.op(Op::Load(Default::default()), ty, &[args[0]]);
+    let first = expander.builder.op(Op::Load(Default::default()), ty, &[address]);
     expander.builder.jump(retry, &[first]);
     expander.builder.go_to_end(retry);
-    let new = expander.binary(combine, expected, args[1]);
-    let found = expander.builder.op(Op::AtomicCas, ty, &[args[0], expected, new]);
+    let new = expander.binary(combine, expected, operand);
+    let found = expander.builder.op(Op::AtomicCas, ty, &[address, expected, new]);
     let missed = expander.icmp(IntCC::NotEqual, found, expected);
     expander.builder.brif(missed, (retry, &[found]), (done, &[]));
     func.replace(inst, &[found]);
@@ -88,16 +90,16 @@ impl Expander<'_> {
     }
 
     fn rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let rewritten = match op {
-            Op::Shl | Op::ShrU | Op::ShrS => Some(self.shift_lanes(op, args[0], args[1])),
-            Op::Reduce(combine) => Some(self.reduce(combine.op(), args[0])),
-            Op::ExtractAt => Some(self.extract_at(args[0], args[1])),
-            Op::Permute => Some(self.permute(args[0], args[1])),
-            Op::BitSelect => Some(self.bit_select(args[0], args[1], args[2])),
-            _ if op.is_division() => Some(self.divide(op, args[0], args[1])),
-            _ if op.class() == Class::Convert => self.convert(op, ty, args[0]),
-            _ if ty.has_float_lanes() => self.float(op, ty, args),
-            _ => self.integer(op, args),
+        let rewritten = match (Node::new(op, args), args) {
+            (Node::Reduce { combine, vector }, _) => Some(self.reduce(combine.op(), vector)),
+            (Node::ExtractAt { vector, lane }, _) => Some(self.extract_at(vector, lane)),
+            (Node::Permute { table, lanes }, _) => Some(self.permute(table, lanes)),
+            (Node::BitSelect { bits, taken, other }, _) => Some(self.bit_select(bits, taken, other)),
+            (_, &[value, count]) if op.is_shift() => Some(self.shift_lanes(op, value, count)),
+            (_, &[dividend, divisor]) if op.is_division() => Some(self.divide(op, dividend, divisor)),
+            (_, &[value]) if op.class() == Class::Convert => self.convert(op, ty, value),
+            (node, _) if ty.has_float_lanes() => self.float(op, node, ty),
+            (node, _) => self.integer(node, ty),
         };
         // A scalar operation with no rewrite is left for the selector to report.
         rewritten.unwrap_or_else(|| {

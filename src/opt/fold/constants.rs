@@ -4,7 +4,7 @@ use super::folder::Folder;
 use crate::analysis::float_mode;
 use crate::ir::semantics::{self, Operand};
 use crate::ir::types::I8;
-use crate::ir::{Class, Op, Type, TypeExt, Value, Values};
+use crate::ir::{Class, Node, Op, Type, TypeExt, Value, Values};
 use crate::opt::Stage;
 use smallvec::SmallVec;
 
@@ -25,13 +25,13 @@ impl Folder<'_, '_> {
         if !args.iter().all(|&arg| self.func.is_constant(arg)) {
             return None;
         }
-        let lanes = match op {
+        let lanes = match Node::new(op, args) {
             // An approximation's result is the machine's, and so is the rounding of an unfused `Fma`.
-            Op::Rcp | Op::Rsqrt => return None,
-            Op::Fma if !self.cx.machine.fma => return None,
+            Node::Rcp { .. } | Node::Rsqrt { .. } => return None,
+            Node::Fma { .. } if !self.cx.machine.fma => return None,
             // The rules for shuffles make better use of undefined lanes.
-            Op::Shuffle(_) => return None,
-            Op::Splat => return self.func.constant_of(args[0]).map(|bits| self.func.constant(ty, bits)),
+            Node::Shuffle { .. } => return None,
+            Node::Splat { scalar } => return self.func.constant_of(scalar).map(|bits| self.func.constant(ty, bits)),
             _ if op.is_lanewise() => self.evaluate_lanewise(op, ty, args)?,
             _ => self.evaluate_across_lanes(op, ty, args)?,
         };
@@ -43,12 +43,12 @@ impl Folder<'_, '_> {
     /// Each lane of the result, or just one if they are all equal.
     fn evaluate_lanewise(&self, op: Op, ty: Type, args: &[Value]) -> Option<Vec<u64>> {
         let func = &*self.func;
-        let operand = func.ty(args[0]);
+        let operand = func.ty(*args.first()?);
         let has_scalar_count = matches!(args, &[_, count] if op.is_shift() && !func.ty(count).is_vector());
         let mut columns: SmallVec<[Vec<u64>; 3]> = SmallVec::new();
-        if op.class() == Class::Convert && args.len() == 2 {
+        if let (Class::Convert, &[low, high]) = (op.class(), args) {
             // It narrows the lanes of the first operand followed by those of the second.
-            columns.push([func.constant_lanes(args[0])?, func.constant_lanes(args[1])?].concat());
+            columns.push([func.constant_lanes(low)?, func.constant_lanes(high)?].concat());
         } else {
             for &arg in args {
                 columns.push(func.constant_of(arg).map(|bits| vec![bits]).or_else(|| func.constant_lanes(arg))?);
