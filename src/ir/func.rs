@@ -395,6 +395,15 @@ impl Func {
         block
     }
 
+    /// A new block after another, which is cold if that is.
+    pub(crate) fn add_block_like(&mut self, earlier: Block) -> Block {
+        let block = self.add_block_after(earlier);
+        if self.is_cold(earlier) {
+            self.set_cold(block);
+        }
+        block
+    }
+
     pub(crate) fn set_cold(&mut self, block: Block) {
         self.clif.layout.set_cold(block);
     }

@@ -11,102 +11,122 @@
 //! ```
 
 use crate::ir::types::I32;
-use crate::ir::{Class, Func, Op, Type, TypeExt, Value, Values, int_type};
+use crate::ir::{Block, Class, Func, Inst, MOST_LANES, Node, Op, Type, TypeExt, Value, Values, int_type};
 use crate::opt::Context;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 fn canonical(ty: Type) -> Type {
-    match ty.bytes() {
-        _ if !ty.is_vector() || ty.is_mask() || ty.bytes() > 4 * 256 => ty,
-        bytes @ (2 | 4) => int_type(bytes * 8),
-        bytes => I32.lanes(bytes / 4),
+    if !ty.is_vector() || ty.is_mask() || ty.bytes() > I32.bytes() * MOST_LANES {
+        ty
+    } else if ty.bytes() <= I32.bytes() {
+        int_type(ty.bits())
+    } else {
+        I32.lanes(ty.bytes() / I32.bytes())
     }
 }
 
+/// Each value that is only moved gets a twin of the canonical type, and becomes a bitcast of that. Folding then
+/// cancels the casts.
 pub(crate) fn run(func: &mut Func, _: &mut Context) -> bool {
     let moved = find_moved(func);
     if moved.is_empty() {
         return false;
     }
-    // Each value gets a twin of the canonical type, and becomes a bitcast of it. Folding cancels the casts.
-    for block in func.blocks().skip(1).collect::<Vec<_>>() {
-        let first = func.first_inst(block);
-        for param in func.detach_params(block) {
-            let ty = func.ty(param);
-            if moved.contains(param) {
-                let twin = func.add_param(block, canonical(ty));
-                let cast = func.before(first).bitcast(ty, twin);
-                func.alias(param, cast);
-            } else {
-                func.attach_param(block, param);
-            }
-        }
+    let blocks: Vec<Block> = func.blocks().collect();
+    for &block in &blocks[1..] {
+        retype_params(func, block, &moved);
     }
-    for inst in func.all_insts() {
-        match func.op(inst) {
-            op @ Op::Load(_) if moved.contains(func.result(inst)) => {
-                let (ty, address) = (func.ty(func.result(inst)), func.arg(inst, 0));
-                let mut b = func.before(inst);
-                let twin = b.op(op, canonical(ty), &[address]);
-                let cast = b.bitcast(ty, twin);
-                func.replace(inst, &[cast]);
-            }
-            Op::Store(_) => {
-                let value = func.arg(inst, 0);
-                if let Some([twin]) =
-                    func.matches(value, Op::Bitcast).filter(|&[twin]| func.ty(twin) == canonical(func.ty(value)))
-                {
-                    let (op, address) = (func.op(inst), func.arg(inst, 1));
-                    func.before(inst).effect(op, &[twin, address]);
-                    func.remove(inst);
-                }
-            }
-            Op::Jump | Op::Brif => {
-                for edge in func.edges(func.block_of(inst).expect("a branch is in a block")) {
-                    let (target, args) = (func.target(edge), func.edge_args(edge));
-                    let types: Vec<Type> = func.params(target).iter().map(|&param| func.ty(param)).collect();
-                    let args: Values =
-                        args.into_iter().zip(types).map(|(arg, ty)| func.before(inst).bitcast(ty, arg)).collect();
-                    func.set_edge(edge, target, &args);
-                }
-            }
-            _ => {}
+    for block in blocks {
+        for inst in func.insts(block).collect::<Vec<_>>() {
+            retype_access(func, inst, &moved);
         }
+        cast_edge_args(func, block);
     }
     true
 }
 
+fn retype_params(func: &mut Func, block: Block, moved: &EntitySet<Value>) {
+    let first = func.first_inst(block);
+    for param in func.detach_params(block) {
+        let ty = func.ty(param);
+        if moved.contains(param) {
+            let twin = func.add_param(block, canonical(ty));
+            let cast = func.before(first).bitcast(ty, twin);
+            func.alias(param, cast);
+        } else {
+            func.attach_param(block, param);
+        }
+    }
+}
+
+fn retype_access(func: &mut Func, inst: Inst, moved: &EntitySet<Value>) {
+    match func.node(inst) {
+        Node::Load { mem, address } if moved.contains(func.result(inst)) => {
+            let ty = func.ty(func.result(inst));
+            let mut b = func.before(inst);
+            let twin = b.op(Op::Load(mem), canonical(ty), &[address]);
+            let cast = b.bitcast(ty, twin);
+            func.replace(inst, &[cast]);
+        }
+        Node::Store { mem, value, address } => {
+            if let Node::Bitcast { value: twin } = func.node_of(value)
+                && func.ty(twin) == canonical(func.ty(value))
+            {
+                func.before(inst).effect(Op::Store(mem), &[twin, address]);
+                func.remove(inst);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Gives each argument the type that its parameter has now.
+fn cast_edge_args(func: &mut Func, block: Block) {
+    for edge in func.edges(block) {
+        let (target, mut args) = (func.target(edge), func.edge_args(edge));
+        for (position, arg) in args.iter_mut().enumerate() {
+            let ty = func.ty(func.params(target)[position]);
+            *arg = func.before(edge.branch).bitcast(ty, *arg);
+        }
+        func.set_edge(edge, target, &args);
+    }
+}
+
 /// The loaded values and block parameters that are in a web with no computation, and not canonical yet.
 fn find_moved(func: &Func) -> EntitySet<Value> {
-    let is_odd = |&value: &Value| canonical(func.ty(value)) != func.ty(value);
+    let would_change = |&value: &Value| canonical(func.ty(value)) != func.ty(value);
     let mut neighbours: SecondaryMap<Value, Values> = SecondaryMap::new();
     let (mut candidates, mut computed) = (Vec::new(), Vec::new());
     for block in func.blocks() {
-        candidates.extend(func.params(block).iter().copied().filter(|param| is_odd(param) && block != func.entry()));
+        if block != func.entry() {
+            candidates.extend(func.params(block).iter().copied().filter(would_change));
+        }
         for inst in func.insts(block) {
+            let results = func.results(inst).iter().copied();
             match func.op(inst) {
-                Op::Load(_) => candidates.extend(Some(func.result(inst)).filter(is_odd)),
+                Op::Load(_) => candidates.extend(results.filter(would_change)),
                 Op::Store(_) | Op::Bitcast | Op::Call(..) | Op::CallIndirect(_) | Op::Return => {}
                 op if op.class() == Class::Constant => {}
-                _ => computed.extend(func.args(inst).iter().chain(func.results(inst)).copied().filter(is_odd)),
+                _ => computed.extend(func.args(inst).into_iter().chain(results).filter(would_change)),
             }
         }
         for edge in func.edges(block) {
-            for (arg, &param) in
-                func.edge_args(edge).into_iter().zip(func.params(func.target(edge))).filter(|(arg, _)| is_odd(arg))
-            {
-                neighbours[arg].push(param);
-                neighbours[param].push(arg);
+            for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
+                if would_change(&arg) {
+                    neighbours[arg].push(param);
+                    neighbours[param].push(arg);
+                }
             }
         }
     }
-    let mut is_computed = EntitySet::new();
+    // One computation rules out its whole web.
+    let mut is_ruled_out = EntitySet::new();
     while let Some(value) = computed.pop() {
-        if is_computed.insert(value) {
+        if is_ruled_out.insert(value) {
             computed.extend_from_slice(&neighbours[value]);
         }
     }
     let mut moved = EntitySet::new();
-    candidates.into_iter().filter(|&value| !is_computed.contains(value)).for_each(|value| _ = moved.insert(value));
+    moved.extend(candidates.into_iter().filter(|&value| !is_ruled_out.contains(value)));
     moved
 }

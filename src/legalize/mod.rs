@@ -3,6 +3,8 @@
 pub(crate) mod canonical_types;
 pub(crate) mod coalesce;
 pub(crate) mod expand;
+mod fork;
+mod lane_loop;
 pub(crate) mod scalarize;
 mod scratch;
 mod shuffles;

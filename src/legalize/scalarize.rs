@@ -11,10 +11,12 @@
 //!                                       block2:  a loop over the set bits of m
 //! ```
 
-use super::scratch::{Fork, LaneLoop, Scratch};
+use super::fork::Fork;
+use super::lane_loop::LaneLoop;
+use super::scratch::Scratch;
 use crate::analysis::{alias, bounds};
 use crate::ir::types::{I8, I64};
-use crate::ir::{Func, Inst, IntCC, Mem, Op, TypeExt, Value};
+use crate::ir::{Access, Func, Inst, IntCC, Node, Op, TypeExt, Value};
 use crate::opt::Context;
 
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
@@ -25,33 +27,11 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if cx.policy.optimize && insts.iter().any(|&inst| matches!(func.op(inst), Op::MaskedLoad(_) | Op::MaskedStore(_))) {
         unmask_inside_objects(func, cx, &insts);
     }
-    let mut scratch = Scratch::default();
-    let mut stores: Vec<Inst> = Vec::new();
-    for inst in func.all_insts() {
-        let op = func.op(inst);
-        let shares = |&first: &Inst| matches!(op, Op::MaskedStore(_)) && func.arg(first, 2) == func.arg(inst, 2);
-        if !op.is_pure() && (stores.len() == MOST_SHARING || !stores.first().is_some_and(shares)) {
-            masked_stores(func, cx, &mut scratch, &std::mem::take(&mut stores));
-        }
-        match op {
-            Op::MaskedStore(_) => stores.push(inst),
-            Op::MaskedLoad(mem) if !is_legal(func, cx, inst) => masked_load(func, cx, &mut scratch, inst, mem),
-            Op::Gather(..) | Op::Scatter(..) if !is_legal(func, cx, inst) => by_lane(func, &mut scratch, inst),
-            _ => {}
-        }
+    let mut scalarizer = Scalarizer { func, cx, scratch: Scratch::default(), waiting: Vec::new() };
+    for inst in scalarizer.func.all_insts() {
+        scalarizer.visit(inst);
     }
     true
-}
-
-fn is_legal(func: &Func, cx: &Context, inst: Inst) -> bool {
-    let access = func.access(inst).expect("only accesses are judged");
-    let (op, ty) = (access.op, func.ty(access.data));
-    cx.machine.has(op, ty, ty)
-        && !matches!(op, Op::Gather(_, scale) | Op::Scatter(_, scale) if !matches!(scale, 1 | 2 | 4 | 8))
-}
-
-fn is_hot(func: &Func, cx: &Context, inst: Inst) -> bool {
-    cx.policy.optimize && !func.runs_rarely(inst)
 }
 
 /// Drops the mask of an access whose whole vector is inside a slot or a variable.
@@ -80,75 +60,117 @@ fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
     }
 }
 
-/// Neighbouring stores under one mask.
-fn masked_stores(func: &mut Func, cx: &Context, scratch: &mut Scratch, stores: &[Inst]) {
-    let Some(&last) = stores.last() else { return };
-    let costs = &cx.machine.costs;
-    let is_slow = costs.masked_store > 4 * costs.store || !stores.iter().all(|&store| is_legal(func, cx, store));
-    if is_slow && is_hot(func, cx, last) {
-        let mask = func.arg(last, 2);
-        let all_on = func.before(last).op(Op::All, I8, &[mask]);
-        let fork = Fork::likely(func, last, all_on);
-        for &store in stores {
-            let (mem, args) = (func.op(store).mem().unwrap_or_default(), func.args(store));
-            let mut b = func.before(store);
-            b.go_before(fork.ends[0]);
-            b.effect(Op::Store(mem.unmasked()), &args[..2]);
-            func.move_before(store, fork.ends[1]);
+struct Scalarizer<'a, 'cx> {
+    func: &'a mut Func,
+    cx: &'a Context<'cx>,
+    scratch: Scratch,
+    /// The latest masked stores, which have one mask, and nothing but pure operations between them.
+    waiting: Vec<Inst>,
+}
+
+impl Scalarizer<'_, '_> {
+    fn visit(&mut self, inst: Inst) {
+        let op = self.func.op(inst);
+        if !op.is_pure() && !self.can_share_test(inst) {
+            self.finish_stores();
+        }
+        match op {
+            Op::MaskedStore(_) => self.waiting.push(inst),
+            Op::MaskedLoad(_) if !self.is_legal(inst) && self.is_hot(inst) => self.load_whole_if_safe(inst),
+            Op::MaskedLoad(_) | Op::Gather(..) | Op::Scatter(..) if !self.is_legal(inst) => self.replace_by_loop(inst),
+            _ => {}
         }
     }
-    for &store in stores {
-        if !is_legal(func, cx, store) {
-            by_lane(func, scratch, store);
+
+    fn access(&self, inst: Inst) -> Access {
+        self.func.access(inst).expect("only accesses are rewritten")
+    }
+
+    fn mask(&self, inst: Inst) -> Value {
+        self.access(inst).mask.expect("only masked accesses are rewritten")
+    }
+
+    fn is_legal(&self, inst: Inst) -> bool {
+        let Access { op, data, index, .. } = self.access(inst);
+        let ty = self.func.ty(data);
+        self.cx.machine.has(op, ty, ty) && index.is_none_or(|index| matches!(index.scale, 1 | 2 | 4 | 8))
+    }
+
+    fn is_hot(&self, inst: Inst) -> bool {
+        self.cx.policy.optimize && !self.func.runs_rarely(inst)
+    }
+
+    fn can_share_test(&self, inst: Inst) -> bool {
+        let (Some(&first), Op::MaskedStore(_)) = (self.waiting.first(), self.func.op(inst)) else { return false };
+        self.waiting.len() < MOST_SHARING && self.mask(first) == self.mask(inst)
+    }
+
+    fn finish_stores(&mut self) {
+        let stores = std::mem::take(&mut self.waiting);
+        let Some(&last) = stores.last() else { return };
+        let costs = &self.cx.machine.costs;
+        let is_slow = costs.masked_store > 4 * costs.store || stores.iter().any(|&store| !self.is_legal(store));
+        if is_slow && self.is_hot(last) {
+            let mask = self.mask(last);
+            let all_on = self.func.before(last).op(Op::All, I8, &[mask]);
+            let fork = Fork::likely(self.func, last, all_on);
+            for &store in &stores {
+                let Access { mem, data, address, .. } = self.access(store);
+                let mut b = self.func.before(store);
+                b.go_before(fork.if_true);
+                b.effect(Op::Store(mem.unmasked()), &[data, address]);
+                self.func.move_before(store, fork.if_false);
+            }
+        }
+        for store in stores {
+            if !self.is_legal(store) {
+                self.replace_by_loop(store);
+            }
         }
     }
-}
 
-fn masked_load(func: &mut Func, cx: &Context, scratch: &mut Scratch, load: Inst, mem: Mem) {
-    if !is_hot(func, cx, load) {
-        return by_lane(func, scratch, load);
+    fn load_whole_if_safe(&mut self, load: Inst) {
+        let Node::MaskedLoad { mem, address, mask, merge } = self.func.node(load) else { return };
+        let ty = self.func.ty(self.func.result(load));
+        let mut b = self.func.before(load);
+        let is_safe = if mem.some_active {
+            let page = u64::from(self.cx.machine.page_bytes);
+            let start = b.with_constant(Op::Add, address, i64::from(mem.offset) as u64);
+            let start_in_page = b.with_constant(Op::And, start, page - 1);
+            let last_safe_start = b.constant(I64, page - u64::from(ty.bytes()));
+            b.icmp(IntCC::UnsignedLessThanOrEqual, start_in_page, last_safe_start)
+        } else {
+            b.op(Op::All, I8, &[mask])
+        };
+        let fork = Fork::likely(self.func, load, is_safe);
+        let mut b = self.func.before(fork.if_true);
+        let whole = b.op(Op::Load(mem.unmasked()), ty, &[address]);
+        let merged = b.select(mask, whole, merge);
+        let by_lane = self.lane_loop(load).emit(self.func, &mut self.scratch, fork.if_false);
+        let joined = fork.join(self.func, &[merged], &by_lane);
+        self.func.replace(load, &joined);
     }
-    let (args, ty) = (func.args(load), func.ty(func.result(load)));
-    let mut b = func.before(load);
-    let is_safe = if mem.some_active {
-        let start = b.with_constant(Op::Add, args[0], i64::from(mem.offset) as u64);
-        let page = u64::from(cx.machine.page_bytes);
-        let in_page = b.with_constant(Op::And, start, page - 1);
-        let last = b.constant(I64, page - u64::from(ty.bytes()));
-        b.icmp(IntCC::UnsignedLessThanOrEqual, in_page, last)
-    } else {
-        b.op(Op::All, I8, &[args[1]])
-    };
-    let fork = Fork::likely(func, load, is_safe);
-    let mut b = func.before(fork.ends[0]);
-    let whole = b.op(Op::Load(mem.unmasked()), ty, &[args[0]]);
-    let merged = b.select(args[1], whole, args[2]);
-    let lanes = each_lane(func, scratch, load, fork.ends[1]);
-    let joined = fork.join(func, [&[merged], lanes.as_slice()]);
-    func.replace(load, &joined);
-}
 
-fn by_lane(func: &mut Func, scratch: &mut Scratch, access: Inst) {
-    let loaded = each_lane(func, scratch, access, access);
-    func.replace(access, loaded.as_slice());
-}
+    fn replace_by_loop(&mut self, inst: Inst) {
+        let loaded = self.lane_loop(inst).emit(self.func, &mut self.scratch, inst);
+        self.func.replace(inst, &loaded);
+    }
 
-/// Makes an access lane by lane before `place`, and gives what it loads.
-fn each_lane(func: &mut Func, scratch: &mut Scratch, inst: Inst, place: Inst) -> Option<Value> {
-    let access = func.access(inst).expect("only accesses are made lane by lane");
-    let ty = func.ty(access.data);
-    let value = match access.merge {
-        Some(merge) => merge,
-        None if access.is_read() => func.intern(Op::Undef, ty),
-        None => access.data,
-    };
-    let lanes = LaneLoop {
-        is_load: access.is_read(),
-        base: access.address,
-        index: access.index.map(|index| index.lanes),
-        scale: access.index.map_or(ty.lane_bytes(), |index| index.scale.into()),
-        mask: access.mask.expect("the access is masked"),
-        accesses: vec![(value, access.mem)],
-    };
-    scratch.each_lane(func, place, &lanes).first().copied()
+    fn lane_loop(&mut self, inst: Inst) -> LaneLoop {
+        let access = self.access(inst);
+        let ty = self.func.ty(access.data);
+        let vector = match access.merge {
+            Some(merge) => merge,
+            None if access.is_read() => self.func.intern(Op::Undef, ty),
+            None => access.data,
+        };
+        LaneLoop {
+            is_load: access.is_read(),
+            base: access.address,
+            index: access.index.map(|index| index.lanes),
+            scale: access.index.map_or(ty.lane_bytes(), |index| index.scale.into()),
+            mask: self.mask(inst),
+            accesses: vec![(vector, access.mem)],
+        }
+    }
 }

@@ -3,6 +3,12 @@
 //! An output that draws on more than two sources is made from two intermediates, one for each half
 //! of its lanes. Halves that draw on the same sources share an intermediate. That gives the known
 //! short sequences: 2 shuffles for stride 2, 5 or 6 for stride 3, and 8 for a 4 x 4 transpose.
+//!
+//! ```text
+//! sources:        [x0 y0 z0 w0]  [x1 y1 z1 w1]  [x2 y2 z2 w2]  [x3 y3 z3 w3]
+//! intermediates:  [x0 y0 x1 y1]  [x2 y2 x3 y3]
+//! outputs:        [x0 x1 x2 x3]  [y0 y1 y2 y3]
+//! ```
 
 use crate::ir::{ANY_LANE, Builder, MOST_LANES, Machine, TypeExt, Value, int_type};
 use smallvec::SmallVec;
@@ -31,8 +37,8 @@ pub(super) struct Plan {
     outputs: Vec<u32>,
 }
 
-/// Some lanes that an intermediate must hold, with the registers that they come from.
-struct Need {
+/// The lanes that an intermediate register must hold, with the registers that they come from.
+struct Intermediate {
     registers: Registers,
     lanes: SmallVec<[Lane; 16]>,
 }
@@ -55,55 +61,66 @@ impl Plan {
         plan
     }
 
+    /// Adds the steps that make some outputs, and gives the register of each.
     fn make(&mut self, mut outputs: Vec<Wanted>) -> Vec<u32> {
-        let mut needs: Vec<Need> = Vec::new();
-        // For each lane that comes by way of an intermediate: its output, its place there, and the need.
+        let mut intermediates: Vec<Intermediate> = Vec::new();
+        // For each lane that comes by way of an intermediate: its output, its position there, and the intermediate.
         let mut routed = Vec::new();
         for (output, wanted) in outputs.iter().enumerate() {
-            for places in halves(wanted) {
-                let mut lanes: SmallVec<[Lane; 16]> = places.iter().filter_map(|&place| wanted[place]).collect();
-                lanes.sort_unstable();
-                lanes.dedup();
-                let registers = registers_of(&lanes);
-                if registers.len() < 2 {
-                    continue;
+            for positions in halves(wanted) {
+                let lanes = positions.iter().filter_map(|&position| wanted[position]).collect();
+                if let Some(intermediate) = self.find_room(&mut intermediates, lanes) {
+                    routed.extend(positions.into_iter().map(|position| (output, position, intermediate)));
                 }
-                let has_room = |need: &Need| {
-                    let new = lanes.iter().filter(|lane| !need.lanes.contains(lane)).count();
-                    need.registers == registers && need.lanes.len() + new <= self.lanes
-                };
-                let need = needs.iter().rposition(has_room).unwrap_or_else(|| {
-                    needs.push(Need { registers, lanes: SmallVec::new() });
-                    needs.len() - 1
-                });
-                needs[need].lanes.extend(lanes);
-                needs[need].lanes.sort_unstable();
-                needs[need].lanes.dedup();
-                routed.extend(places.into_iter().map(|place| (output, place, need)));
             }
         }
-        if !needs.is_empty() {
-            let layouts: Vec<Wanted> = needs.iter().map(|need| self.lay_out(need)).collect();
-            let intermediates = self.make(layouts.clone());
-            for (output, place, need) in routed {
-                let wanted = &mut outputs[output][place];
-                let lane = layouts[need].iter().position(|held| held == wanted).unwrap_or(0) as u16;
-                *wanted = Some(Lane { register: intermediates[need], lane });
+        if !intermediates.is_empty() {
+            let layouts: Vec<Wanted> = intermediates.iter().map(|intermediate| self.lay_out(intermediate)).collect();
+            let registers = self.make(layouts.clone());
+            for (output, position, intermediate) in routed {
+                let wanted = &mut outputs[output][position];
+                let lane =
+                    layouts[intermediate].iter().position(|held| held == wanted).expect("the lane was put there");
+                *wanted = Some(Lane { register: registers[intermediate], lane: lane as u16 });
             }
         }
         outputs.iter().map(|wanted| self.step(wanted)).collect()
     }
 
+    /// Puts lanes in the latest intermediate that draws on the same registers and has room, or else in a new one,
+    /// and gives its number. Lanes that are in one register already need none.
+    fn find_room(&self, intermediates: &mut Vec<Intermediate>, mut lanes: SmallVec<[Lane; 16]>) -> Option<usize> {
+        lanes.sort_unstable();
+        lanes.dedup();
+        let registers = registers_of(&lanes);
+        if registers.len() < 2 {
+            return None;
+        }
+        let has_room = |intermediate: &Intermediate| {
+            let new = lanes.iter().filter(|lane| !intermediate.lanes.contains(lane)).count();
+            intermediate.registers == registers && intermediate.lanes.len() + new <= self.lanes
+        };
+        let number = intermediates.iter().rposition(has_room).unwrap_or_else(|| {
+            intermediates.push(Intermediate { registers, lanes: SmallVec::new() });
+            intermediates.len() - 1
+        });
+        let held = &mut intermediates[number].lanes;
+        held.extend(lanes);
+        held.sort_unstable();
+        held.dedup();
+        Some(number)
+    }
+
     /// The first register's lanes low and the second's high, which is the form of the cheapest shuffle.
-    fn lay_out(&self, need: &Need) -> Wanted {
-        let first = need.lanes.iter().take_while(|lane| lane.register == need.registers[0]).count();
+    fn lay_out(&self, intermediate: &Intermediate) -> Wanted {
+        let first = intermediate.lanes.iter().take_while(|lane| lane.register == intermediate.registers[0]).count();
         let half = self.lanes / 2;
-        let gap = if need.registers.len() == 2 && first < half && need.lanes.len() - first <= half {
+        let gap = if intermediate.registers.len() == 2 && first < half && intermediate.lanes.len() - first <= half {
             half - first
         } else {
             0
         };
-        let mut layout: Wanted = need.lanes.iter().copied().map(Some).collect();
+        let mut layout: Wanted = intermediate.lanes.iter().copied().map(Some).collect();
         layout.insert_many(first, std::iter::repeat_n(None, gap));
         layout.resize(self.lanes, None);
         layout
@@ -115,7 +132,7 @@ impl Plan {
         let inputs = [registers.first(), registers.last()].map(|register| register.copied().unwrap_or(0));
         let index = |lane: Lane| lane.lane + if lane.register == inputs[0] { 0 } else { self.lanes as u16 };
         let pattern: SmallVec<[u16; 16]> = wanted.iter().map(|lane| lane.map_or(ANY_LANE, index)).collect();
-        if pattern.iter().zip(0..).all(|(&lane, place)| lane == place || lane == ANY_LANE) {
+        if pattern.iter().zip(0..).all(|(&lane, position)| lane == position || lane == ANY_LANE) {
             return inputs[0];
         }
         self.steps.push(Step { inputs, pattern });
@@ -128,14 +145,17 @@ impl Plan {
         let costs = &machine.costs;
         let step_cost = |step: &Step| {
             let picks = || step.pattern.iter().enumerate().filter(|&(_, &lane)| lane != ANY_LANE);
-            let crosses = picks().any(|(place, &lane)| usize::from(lane) % self.lanes / block != place / block);
+            let crosses = picks().any(|(position, &lane)| usize::from(lane) % self.lanes / block != position / block);
             let two_sources = step.inputs[0] != step.inputs[1];
-            match (crosses, lane_bytes >= 4, machine.mask_registers) {
-                (false, true, _) => costs.shuffle,
-                (false, false, _) => costs.shuffle * if two_sources { 3 } else { 1 },
-                (true, true, true) => costs.permute,
-                (true, true, false) => costs.permute + if two_sources { costs.permute + costs.shuffle } else { 0 },
-                (true, false, _) => (costs.permute + 3 * costs.shuffle) * if two_sources { 2 } else { 1 },
+            // Where one instruction cannot take two sources, each is shuffled alone, and the two are blended.
+            let is_narrow = lane_bytes < 4;
+            match (crosses, is_narrow) {
+                (false, true) if two_sources => 3 * costs.shuffle,
+                (false, _) => costs.shuffle,
+                (true, false) if two_sources && !machine.mask_registers => 2 * costs.permute + costs.shuffle,
+                (true, false) => costs.permute,
+                (true, true) if two_sources => 2 * (costs.permute + 3 * costs.shuffle),
+                (true, true) => costs.permute + 3 * costs.shuffle,
             }
         };
         self.steps.iter().map(step_cost).sum()
@@ -160,19 +180,19 @@ impl Plan {
     }
 }
 
-/// The places of an output in two groups that each draw on fewer registers, if it draws on more than two.
+/// The positions of an output in two groups that each draw on fewer registers, if it draws on more than two.
 fn halves(wanted: &Wanted) -> SmallVec<[SmallVec<[usize; 16]>; 2]> {
     let registers = registers_of(wanted.iter().flatten());
     if registers.len() <= 2 {
         return SmallVec::new();
     }
     let (low, high) = wanted.split_at(wanted.len() / 2);
-    let by_place = [low, high].iter().all(|half| registers_of(half.iter().flatten()).len() < registers.len());
-    let is_low = |&place: &usize| match by_place {
-        true => place < low.len(),
-        false => wanted[place].is_some_and(|lane| registers[..registers.len() / 2].contains(&lane.register)),
+    let by_position = [low, high].iter().all(|half| registers_of(half.iter().flatten()).len() < registers.len());
+    let is_low = |&position: &usize| match by_position {
+        true => position < low.len(),
+        false => wanted[position].is_some_and(|lane| registers[..registers.len() / 2].contains(&lane.register)),
     };
-    let (low, high) = (0..wanted.len()).filter(|&place| wanted[place].is_some()).partition(is_low);
+    let (low, high) = (0..wanted.len()).filter(|&position| wanted[position].is_some()).partition(is_low);
     SmallVec::from_buf([low, high])
 }
 

@@ -1,9 +1,10 @@
 //! The scalar address of each lane, made just before it is first needed, so that few are live at once.
 
+use super::Start;
 use super::groups::{Group, span};
 use crate::analysis::lanes::Reading;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Func, Mem, Op, Type, Value, Values};
+use crate::ir::{Builder, Func, Mem, Node, Op, Type, Value, Values};
 use crate::legalize::scratch::Scratch;
 use crate::opt::address_builder::{Indexed, scaled};
 use rustc_hash::FxHashMap;
@@ -25,17 +26,18 @@ enum Source {
     Computed(Value),
 }
 
-/// How lanes that are off are kept from touching memory that is not theirs.
+/// Sends the lanes that are off to scratch memory, so that they touch nothing that is not theirs.
 struct Redirect {
+    /// The mask, as an integer.
     bits: Value,
     stand_in: Value,
-    /// The first byte of a lane's fields.
-    start: i64,
-    free: Vec<bool>,
+    /// The offset of the first byte of a lane's fields.
+    first_byte: i64,
+    safe: Vec<bool>,
 }
 
 pub(super) struct LaneAddresses<'a> {
-    base: (Value, Mem),
+    start: Start,
     source: Source,
     reading: Reading,
     scale: i64,
@@ -43,21 +45,21 @@ pub(super) struct LaneAddresses<'a> {
     lane_offsets: Vec<i64>,
     redirect: Option<Redirect>,
     scalars: &'a Scalars,
-    made: Vec<Option<(Value, Mem)>>,
+    made: Vec<Option<Start>>,
 }
 
 impl<'a> LaneAddresses<'a> {
-    /// `free` says which lanes may make their accesses even if they are off.
+    /// `safe` says which lanes may make their accesses even if they are off.
     pub(super) fn new(
         b: &mut Builder,
         scratch: &mut Scratch,
         scalars: &'a Scalars,
         group: &Group,
-        base: (Value, Mem),
+        start: Start,
         indexed: Option<Indexed>,
-        free: &[bool],
+        safe: &[bool],
     ) -> Self {
-        let mut is_masked = free.contains(&false);
+        let mut is_masked = safe.contains(&false);
         let (index, reading, scale, lane_offsets) = match indexed {
             Some(Indexed { index, reading, scale, lane_offsets, .. }) => (Some(index), reading, scale, lane_offsets),
             None => (None, Reading::Signed, 1, group.lane_offsets()),
@@ -66,8 +68,8 @@ impl<'a> LaneAddresses<'a> {
             None => Source::None,
             Some(index) if is_masked && group.is_load && group.some_active && lane_offsets.is_empty() => {
                 is_masked = false;
-                let safe = like_an_active_lane(b, index, group.mask);
-                Source::Stored(scratch.spill(b, &[safe]).0, b.ty(index).lane_type())
+                let harmless = like_an_active_lane(b, index, group.mask);
+                Source::Stored(scratch.spill(b, &[harmless]).0, b.ty(index).lane_type())
             }
             Some(index) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
                 Source::Computed(index)
@@ -77,74 +79,78 @@ impl<'a> LaneAddresses<'a> {
         let redirect = is_masked.then(|| {
             let span = span(&group.fields);
             let stand_in = scratch.stand_in(b.func, (span.end - span.start) as u32);
-            Redirect { bits: b.op(Op::MaskBits, I64, &[group.mask]), stand_in, start: span.start, free: free.to_vec() }
+            Redirect {
+                bits: b.op(Op::MaskBits, I64, &[group.mask]),
+                stand_in,
+                first_byte: span.start,
+                safe: safe.to_vec(),
+            }
         });
-        Self { base, source, reading, scale, lane_offsets, redirect, scalars, made: vec![None; free.len()] }
+        Self { start, source, reading, scale, lane_offsets, redirect, scalars, made: vec![None; safe.len()] }
     }
 
-    /// A lane's address, with the access that its fields' offsets count from.
-    pub(super) fn get(&mut self, b: &mut Builder, lane: usize) -> (Value, Mem) {
+    /// Where a lane's fields count from.
+    pub(super) fn get(&mut self, b: &mut Builder, lane: usize) -> Start {
         if let Some(made) = self.made[lane] {
             return made;
         }
-        let (base, mem) = self.base;
         let index = match self.source {
             Source::None => None,
             Source::Stored(memory, ty) => Some(b.op(Op::Load(Mem::at(lane as i32 * ty.bytes() as i32)), ty, &[memory])),
             Source::Computed(index) => Some(self.compute(b, index, lane)),
         };
-        let mut made = (base, mem.advanced(self.lane_offsets.get(lane).copied().unwrap_or(0) as i32));
+        let Start { mut base, mem } = self.start;
+        let mut mem = mem.advanced(self.lane_offsets.get(lane).copied().unwrap_or(0) as i32);
         if let Some(index) = index {
             let index = b.resize(self.reading.extension(), I64, index);
             let bytes = scaled(b, index, self.scale);
-            made.0 = b.binary(Op::Add, base, bytes);
+            base = b.binary(Op::Add, base, bytes);
         }
-        if let Some(Redirect { bits, stand_in, start, .. }) =
-            self.redirect.as_ref().filter(|redirect| !redirect.free[lane])
+        if let Some(redirect) = &self.redirect
+            && !redirect.safe[lane]
         {
-            let own = b.with_constant(Op::Add, made.0, (i64::from(made.1.offset) + start) as u64);
-            let is_on = b.with_constant(Op::And, *bits, 1 << lane);
-            made = (b.select(is_on, own, *stand_in), Mem { offset: -start as i32, ..mem.plain() });
+            let own = b.with_constant(Op::Add, base, (i64::from(mem.offset) + redirect.first_byte) as u64);
+            let is_on = b.with_constant(Op::And, redirect.bits, 1 << lane);
+            base = b.select(is_on, own, redirect.stand_in);
+            mem = Mem { offset: -redirect.first_byte as i32, ..mem.plain() };
         }
-        *self.made[lane].insert(made)
+        *self.made[lane].insert(Start { base, mem })
     }
 
+    /// One lane of a value that [`steps`] accepts, made by scalar operations.
     fn compute(&self, b: &mut Builder, value: Value, lane: usize) -> Value {
-        let ((op, args), ty) = (b.func.view(value), b.ty(value));
-        match (self.scalars.get(&b.func.resolve(value)), op) {
-            _ if !ty.is_vector() => value,
-            (Some(scalars), _) => b.bitcast(ty.lane_type(), scalars[lane]),
-            (None, Op::Splat) => args[0],
-            (None, _) => {
-                let args: Values = args.into_iter().map(|arg| self.compute(b, arg, lane)).collect();
-                b.op(op.wrapping(), ty.lane_type(), &args)
-            }
+        let ty = b.ty(value);
+        if !ty.is_vector() {
+            return value;
         }
+        if let Some(scalars) = self.scalars.get(&b.func.resolve(value)) {
+            return b.bitcast(ty.lane_type(), scalars[lane]);
+        }
+        if let Node::Splat { scalar } = b.func.node_of(value) {
+            return scalar;
+        }
+        let (op, args) = b.func.view(value);
+        let args: Values = args.into_iter().map(|arg| self.compute(b, arg, lane)).collect();
+        b.op(op.wrapping(), ty.lane_type(), &args)
     }
 }
 
 /// How many operations make a vector from known scalars and splats, if some within `depth` do.
 fn steps(func: &Func, scalars: &Scalars, value: Value, depth: u32) -> Option<u32> {
     let (op, args) = func.view(value);
-    match op.wrapping() {
-        _ if !func.ty(value).is_vector() || op == Op::Splat || scalars.contains_key(&func.resolve(value)) => Some(0),
-        Op::Shl | Op::ShrU | Op::ShrS if func.ty(args[1]).is_vector() => None,
-        Op::Add
-        | Op::Sub
-        | Op::Mul
-        | Op::And
-        | Op::Or
-        | Op::Xor
-        | Op::Shl
-        | Op::ShrU
-        | Op::ShrS
-        | Op::ExtS
-        | Op::ExtU => {
-            let operands: Option<u32> = args.iter().map(|&arg| steps(func, scalars, arg, depth.checked_sub(1)?)).sum();
-            Some(1 + operands?)
-        }
-        _ => None,
+    if !func.ty(value).is_vector() || op == Op::Splat || scalars.contains_key(&func.resolve(value)) {
+        return Some(0);
     }
+    let has_scalar_twin = match func.node_of(value) {
+        // A vector of counts shifts otherwise than a scalar count does.
+        Node::Shl { count, .. } | Node::ShrU { count, .. } | Node::ShrS { count, .. } => !func.ty(count).is_vector(),
+        _ => matches!(op.wrapping(), Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::ExtS | Op::ExtU),
+    };
+    if !has_scalar_twin || depth == 0 {
+        return None;
+    }
+    let operands: Option<u32> = args.iter().map(|&arg| steps(func, scalars, arg, depth - 1)).sum();
+    Some(1 + operands?)
 }
 
 /// An index in which the lanes that are off repeat the first that is on.

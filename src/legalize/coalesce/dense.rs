@@ -1,20 +1,22 @@
-//! The plan for lanes at constant offsets that are all on: wide accesses and shuffles.
+//! The plan for safe lanes at constant offsets: wide accesses and shuffles.
 //!
-//! The gang is cut into *tiles* of lanes that have the same pattern. One tile's bytes are covered
-//! with *chunks*, and planned once. When a tile is as many lanes as a 16-byte block holds, a register
-//! takes a chunk from each of several tiles, and no shuffle crosses a block:
+//! The gang is cut into *tiles* of lanes that have the same pattern of offsets. One tile's bytes are covered with
+//! *chunks*, each of which is one access, and the shuffles between chunks and fields are planned once.
+//!
+//! Shuffles are cheapest inside 16-byte blocks. So when a tile has as many lanes as a block holds, a register, or
+//! *row*, takes the same chunk of several tiles, and no shuffle crosses a block. For `x y z` of 8 lanes, the rows are:
 //!
 //! ```text
-//! x y z of 8 lanes:   rows  [x0 y0 z0 x1 | x4 y4 z4 x5]  [y1 z1 x2 y2 | ...]  [z2 x3 y3 z3 | ...]
+//! [x0 y0 z0 x1 | x4 y4 z4 x5]   [y1 z1 x2 y2 | y5 z5 x6 y6]   [z2 x3 y3 z3 | z6 x7 y7 z7]
 //! ```
 //!
 //! A load stays between the first and the last byte that is read. A store writes no other bytes.
 
-use super::Emitted;
 use super::groups::{Field, span};
 use super::remarks::Tally;
+use super::{Emitted, Start};
 use crate::analysis::lanes::gcd;
-use crate::ir::{Builder, MOST_LANES, Machine, Mem, Op, Type, TypeExt, Value, int_type};
+use crate::ir::{Builder, MOST_LANES, Machine, Op, Type, TypeExt, Value, int_type};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs, shift_down};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -23,9 +25,17 @@ const BLOCK: i64 = Machine::BLOCK_BYTES as i64;
 
 #[derive(Clone, Copy)]
 struct Tiling {
-    lanes: usize,
-    chunk: i64,
-    per_register: usize,
+    lanes_per_tile: usize,
+    chunk_bytes: i64,
+    tiles_per_row: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Chunk {
+    /// From the start of its tile.
+    offset: i64,
+    /// How many of its bytes are stored.
+    bytes: i64,
 }
 
 pub(super) struct Dense {
@@ -33,8 +43,8 @@ pub(super) struct Dense {
     tiling: Tiling,
     /// The lanes that shuffles work on: the largest size that every field and offset is a multiple of.
     unit: Type,
-    /// Each chunk's offset in a tile, and how many of its bytes are stored.
-    chunks: Vec<(i64, i64)>,
+    chunks: Vec<Chunk>,
+    /// From chunks to pieces of fields for a load, and the other way for a store.
     plan: Plan,
 }
 
@@ -43,189 +53,155 @@ impl Dense {
     pub(super) fn best(machine: &Machine, is_load: bool, lanes: &[i64], fields: &[Field]) -> Option<Self> {
         let mut sorted = lanes.to_vec();
         sorted.sort_unstable();
+        let gaps = || sorted.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
         let span = span(fields);
-        let (width, register) = (span.end - span.start, i64::from(machine.vector_bytes));
+        let width = span.end.abs_diff(span.start);
         // Further apart, each lane is an access of its own anyway, and a gap might hold a whole page.
-        let quarter_page = machine.page_bytes / 4;
-        if sorted.windows(2).any(|pair| pair[1].abs_diff(pair[0]) > quarter_page.into()) || width > quarter_page.into()
-        {
+        if gaps().chain([width]).any(|distance| distance > (machine.page_bytes / 4).into()) {
             return None;
         }
-        let size = fields[0].size();
-        let block = Tiling { lanes: (BLOCK / size) as usize, chunk: BLOCK, per_register: 0 };
-        let repeats = lanes.len() > block.lanes
+        let (size, register) = (fields[0].size(), i64::from(machine.vector_bytes));
+        let lanes_per_block = (BLOCK / size) as usize;
+        let is_like_first = |tile: &[i64]| tile.iter().zip(lanes).all(|(own, first)| own - tile[0] == *first);
+        let blocks_repeat = lanes.len() > lanes_per_block
             && fields.iter().all(|field| field.size() == size)
-            && lanes.chunks(block.lanes).all(|tile| tile.iter().zip(lanes).all(|(own, first)| own - tile[0] == *first))
-            && (is_load || sorted.windows(2).all(|pair| pair[1] - pair[0] >= width));
-        let per_register = ((register / BLOCK) as usize).min(lanes.len() / block.lanes);
-        let whole = |chunk: i64| Tiling { lanes: lanes.len(), chunk, per_register: 1 };
-        let tilings = [
-            repeats.then_some(Tiling { per_register, ..block }),
-            (register > BLOCK).then(|| whole(register)),
-            (!repeats).then(|| whole(BLOCK)),
-        ];
-        tilings
-            .into_iter()
-            .flatten()
-            .map(|tiling| Self::new(machine, is_load, tiling, lanes, fields))
-            .filter(|dense| fields.iter().all(|field| field.ty.bytes() / dense.unit.bytes() <= MOST_LANES))
-            .min_by_key(|dense| dense.cost)
+            && lanes.chunks(lanes_per_block).all(is_like_first)
+            && (is_load || gaps().all(|gap| gap >= width));
+
+        let one_tile = |chunk_bytes: i64| Tiling { lanes_per_tile: lanes.len(), chunk_bytes, tiles_per_row: 1 };
+        let mut tilings = Vec::new();
+        if blocks_repeat {
+            let tiles_per_row = ((register / BLOCK) as usize).min(lanes.len() / lanes_per_block);
+            tilings.push(Tiling { lanes_per_tile: lanes_per_block, chunk_bytes: BLOCK, tiles_per_row });
+        }
+        if register > BLOCK {
+            tilings.push(one_tile(register));
+        }
+        if !blocks_repeat {
+            tilings.push(one_tile(BLOCK));
+        }
+        let plans = tilings.into_iter().map(|tiling| Self::new(machine, is_load, tiling, lanes, fields));
+        let has_types = |dense: &Self| fields.iter().all(|field| field.ty.bytes() / dense.unit.bytes() <= MOST_LANES);
+        plans.filter(has_types).min_by_key(|dense| dense.cost)
     }
 
     fn new(machine: &Machine, is_load: bool, tiling: Tiling, all_lanes: &[i64], fields: &[Field]) -> Self {
-        let lanes = &all_lanes[..tiling.lanes];
-        let parts = fields
-            .iter()
-            .flat_map(|field| [field.size(), field.offset - fields[0].offset])
-            .chain(lanes.iter().copied());
-        let unit = parts.fold(0, |unit, part| gcd(unit, part.unsigned_abs())) as i64;
-        let per_chunk = (tiling.chunk / unit) as usize;
-        // The offset of each unit of each field, in the order of the field's own lanes.
-        let offsets = |field: &Field| -> Vec<i64> {
-            lanes.iter().flat_map(|lane| (lane + field.offset..lane + field.end()).step_by(unit as usize)).collect()
-        };
-        let pieces: Vec<Vec<i64>> = fields
-            .iter()
-            .flat_map(|field| offsets(field).chunks(per_chunk).map(<[i64]>::to_vec).collect::<Vec<_>>())
-            .collect();
-        let mut holders: BTreeMap<i64, Lane> = BTreeMap::new();
-        for (piece, register) in pieces.iter().zip(0..) {
-            holders.extend(piece.iter().zip(0..).map(|(&offset, lane)| (offset, Lane { register, lane })));
-        }
-        let touched: Vec<i64> = holders.keys().copied().collect();
-        let chunks: Vec<(i64, i64)> = match is_load {
-            true => cover(&touched, unit, tiling.chunk),
-            false => touched.chunk_by(|a, b| a + unit == *b).flat_map(|run| cover(run, unit, tiling.chunk)).collect(),
-        };
-        let padded = |mut wanted: Wanted| {
-            wanted.resize(per_chunk, None);
-            wanted
-        };
-        let (sources, outputs): (usize, Vec<Wanted>) = if is_load {
-            let holder = |&offset: &i64| {
-                let chunk = chunks.partition_point(|&(start, _)| start + tiling.chunk <= offset);
-                Some(Lane { register: chunk as u32, lane: ((offset - chunks[chunk].0) / unit) as u16 })
-            };
-            (chunks.len(), pieces.iter().map(|piece| padded(piece.iter().map(holder).collect())).collect())
-        } else {
-            let row = |&(start, bytes): &(i64, i64)| {
-                padded(holders.range(start..start + bytes).map(|(_, &lane)| Some(lane)).collect())
-            };
-            (pieces.len(), chunks.iter().map(row).collect())
-        };
-        let plan = Plan::new(sources, per_chunk, &outputs);
+        let lanes = &all_lanes[..tiling.lanes_per_tile];
+        let sizes_and_offsets = fields.iter().flat_map(|field| [field.size(), field.offset - fields[0].offset]);
+        let distances = sizes_and_offsets.chain(lanes.iter().copied());
+        let unit_bytes = distances.fold(0, |unit, distance| gcd(unit, distance.unsigned_abs())) as i64;
+        let layout = TileLayout::new(lanes, fields, unit_bytes, tiling.chunk_bytes);
+        let (chunks, plan) = if is_load { layout.plan_load() } else { layout.plan_store() };
+
         let costs = &machine.costs;
-        let access = |&(_, bytes): &(i64, i64)| match is_load {
-            true => costs.load,
-            false => costs.store * bytes.count_ones(),
-        };
-        let (tiles, joins) = (tiling.per_register as u32, (tiling.per_register as u32 - 1) * chunks.len() as u32);
+        let access_cost = |chunk: &Chunk| if is_load { costs.load } else { costs.store * chunk.bytes.count_ones() };
+        let tiles = tiling.tiles_per_row as u32;
+        let accesses = tiles * chunks.iter().map(access_cost).sum::<u32>();
+        let joining_tiles = (tiles - 1) * chunks.len() as u32 * costs.shuffle / 2;
         // A field whose pieces are narrower than a register takes a shuffle to join or to cut.
-        let cuts = if tiling.per_register == 1 && tiling.chunk < machine.vector_bytes.into() {
-            pieces.len() - fields.len()
-        } else {
-            0
-        };
-        let each = chunks.iter().map(access).sum::<u32>() * tiles
-            + joins * costs.shuffle / 2
-            + cuts as u32 * costs.permute
-            + plan.cost(machine, unit as u32);
-        let is_own = fields.iter().all(|field| field.size() == unit);
-        let unit = if is_own { fields[0].ty.lane_type() } else { int_type(unit as u32 * 8) };
-        Self {
-            cost: each * (all_lanes.len() / (tiling.lanes * tiling.per_register)) as u32,
-            tiling,
-            unit,
-            chunks,
-            plan,
-        }
+        let has_narrow_pieces = tiles == 1 && tiling.chunk_bytes < machine.vector_bytes.into();
+        let joining_pieces =
+            if has_narrow_pieces { (layout.pieces.len() - fields.len()) as u32 * costs.permute } else { 0 };
+        let once = accesses + joining_tiles + joining_pieces + plan.cost(machine, unit_bytes as u32);
+        let repeats = all_lanes.len() / (tiling.lanes_per_tile * tiling.tiles_per_row);
+
+        let fields_are_units = fields.iter().all(|field| field.size() == unit_bytes);
+        let unit = if fields_are_units { fields[0].ty.lane_type() } else { int_type(unit_bytes as u32 * 8) };
+        Self { cost: once * repeats as u32, tiling, unit, chunks, plan }
     }
 
+    /// The vector of units that has this size.
     fn units(&self, bytes: i64) -> Type {
         self.unit.lanes(bytes as u32 / self.unit.bytes())
     }
 
-    /// For each register's worth of tiles, the offset of each tile.
-    fn registers<'a>(&self, lanes: &'a [i64]) -> impl Iterator<Item = Vec<i64>> + 'a {
-        let Tiling { lanes: step, per_register, .. } = self.tiling;
-        lanes.chunks(step * per_register).map(move |lanes| lanes.iter().step_by(step).copied().collect())
+    /// The tiles that share rows, set by set, each as its offset.
+    fn tile_sets<'a>(&self, lanes: &'a [i64]) -> impl Iterator<Item = Vec<i64>> + 'a {
+        let Tiling { lanes_per_tile, tiles_per_row, .. } = self.tiling;
+        lanes
+            .chunks(lanes_per_tile * tiles_per_row)
+            .map(move |set| set.iter().step_by(lanes_per_tile).copied().collect())
     }
 
-    /// Loads `fields`, touching only `readable`. Offsets count from `mem` at `base`.
+    /// Loads `fields`, touching only the bytes in `readable`. Offsets count from `start`.
     pub(super) fn load(
         &self,
         b: &mut Builder,
-        (base, mem): (Value, Mem),
+        start: Start,
         lanes: &[i64],
         fields: &[Field],
         readable: Range<i64>,
     ) -> Emitted {
-        let (ty, chunk) = (self.units(self.tiling.chunk), self.tiling.chunk);
+        let Tiling { lanes_per_tile, chunk_bytes, .. } = self.tiling;
         let mut tally = Tally::default();
-        let mut load = |b: &mut Builder, start: i64| {
-            let (at, left) = (|offset: i64| mem.advanced(offset as i32), readable.end - start);
-            if left <= 0 {
-                return b.undef(ty);
-            }
-            tally.add((left.min(chunk) as u32).div_ceil(fields[0].size() as u32));
-            if left >= chunk {
-                b.op(Op::Load(at(start)), ty, &[base])
-            } else if readable.end - chunk >= readable.start && (chunk == BLOCK || left > BLOCK && left % 4 == 0) {
-                let last = b.op(Op::Load(at(readable.end - chunk)), ty, &[base]);
-                shift_down(b, last, (chunk - left) as u32)
-            } else {
-                b.op(Op::LoadPart(at(start), left as u16), ty, &[base])
-            }
-        };
         let mut pieces: Vec<Vec<Value>> = vec![Vec::new(); fields.len()];
-        for tiles in self.registers(lanes) {
-            let mut row = |&(start, _): &(i64, i64)| {
-                let chunks: Vec<Value> = tiles.iter().map(|tile| load(b, tile + start)).collect();
-                concat_pairs(b, chunks)
-            };
-            let rows: Vec<Value> = self.chunks.iter().map(&mut row).collect();
+        for tiles in self.tile_sets(lanes) {
+            let mut rows = Vec::new();
+            for chunk in &self.chunks {
+                let mut parts = Vec::new();
+                for offset in tiles.iter().map(|tile| tile + chunk.offset) {
+                    parts.push(self.load_chunk(b, start, offset, &readable));
+                    if offset < readable.end {
+                        tally.add(((readable.end - offset).min(chunk_bytes) as u32).div_ceil(fields[0].size() as u32));
+                    }
+                }
+                rows.push(concat_pairs(b, parts));
+            }
             let mut outputs = self.plan.emit(b, &rows).into_iter();
             for (field, pieces) in fields.iter().zip(&mut pieces) {
-                pieces.extend(
-                    outputs
-                        .by_ref()
-                        .take((self.tiling.lanes as u64 * field.size() as u64).div_ceil(chunk as u64) as usize),
-                );
+                let count = (lanes_per_tile * field.size() as usize).div_ceil(chunk_bytes as usize);
+                pieces.extend(outputs.by_ref().take(count));
             }
         }
-        let whole = |(field, pieces): (&Field, Vec<Value>)| {
+        let mut values = Vec::new();
+        for (field, pieces) in fields.iter().zip(pieces) {
             let units = b.concat(&pieces);
             let units = b.fit(units, field.ty.bytes() / self.unit.bytes());
-            b.bitcast(field.ty, units)
-        };
-        Emitted { values: fields.iter().zip(pieces).map(whole).collect(), scalars: Vec::new(), tally }
+            values.push(b.bitcast(field.ty, units));
+        }
+        Emitted { values, scalars: Vec::new(), tally }
     }
 
-    pub(super) fn store(&self, b: &mut Builder, (base, mem): (Value, Mem), lanes: &[i64], fields: &[Field]) -> Emitted {
-        let chunk = self.units(self.tiling.chunk).lane_count();
-        let width = chunk * self.tiling.per_register as u32;
+    /// Bytes of the chunk that are past the readable ones are undefined.
+    fn load_chunk(&self, b: &mut Builder, Start { base, mem }: Start, offset: i64, readable: &Range<i64>) -> Value {
+        let (size, available) = (self.tiling.chunk_bytes, readable.end - offset);
+        let (ty, at) = (self.units(size), |offset: i64| mem.advanced(offset as i32));
+        let is_shift_cheap = size == BLOCK || available > BLOCK && available % 4 == 0;
+        if available <= 0 {
+            b.undef(ty)
+        } else if available >= size {
+            b.op(Op::Load(at(offset)), ty, &[base])
+        } else if readable.end - size >= readable.start && is_shift_cheap {
+            let last_bytes = b.op(Op::Load(at(readable.end - size)), ty, &[base]);
+            shift_down(b, last_bytes, (size - available) as u32)
+        } else {
+            b.op(Op::LoadPart(at(offset), available as u16), ty, &[base])
+        }
+    }
+
+    pub(super) fn store(&self, b: &mut Builder, start: Start, lanes: &[i64], fields: &[Field]) -> Emitted {
+        let Tiling { lanes_per_tile, chunk_bytes, tiles_per_row } = self.tiling;
+        let chunk_units = self.units(chunk_bytes).lane_count();
+        let row_units = chunk_units * tiles_per_row as u32;
+        let set_count = (lanes.len() / (lanes_per_tile * tiles_per_row)) as u32;
         let values: Vec<Value> =
             fields.iter().map(|field| b.bitcast(self.units(field.ty.bytes().into()), field.value)).collect();
-        let registers = lanes.len() / (self.tiling.lanes * self.tiling.per_register);
         let mut tally = Tally::default();
-        for (tiles, register) in self.registers(lanes).zip(0..) {
-            let mut sources = Vec::new();
+        for (tiles, set) in self.tile_sets(lanes).zip(0..) {
+            let mut pieces = Vec::new();
             for &value in &values {
-                let count = b.ty(value).lane_count() / width / registers as u32;
-                match count {
-                    0 => sources.push(b.fit(value, width)),
-                    _ => sources.extend((0..count).map(|index| b.part(value, width, register * count + index))),
+                match b.ty(value).lane_count() / row_units / set_count {
+                    0 => pieces.push(b.fit(value, row_units)),
+                    count => pieces.extend((0..count).map(|piece| b.part(value, row_units, set * count + piece))),
                 }
             }
-            let rows = self.plan.emit(b, &sources);
-            // In order of address, which is kindest to the store buffer.
-            for (tile, index) in tiles.into_iter().zip(0..) {
-                for (&row, &(start, bytes)) in rows.iter().zip(&self.chunks) {
-                    let (value, mem) = (b.part(row, chunk, index), mem.advanced((tile + start) as i32));
-                    b.effect(
-                        if bytes == self.tiling.chunk { Op::Store(mem) } else { Op::StorePart(mem, bytes as u16) },
-                        &[value, base],
-                    );
+            let rows = self.plan.emit(b, &pieces);
+            // Stores go in order of address, which lets the processor merge them.
+            for (tile, position) in tiles.into_iter().zip(0..) {
+                for (&row, &Chunk { offset, bytes }) in rows.iter().zip(&self.chunks) {
+                    let (value, mem) = (b.part(row, chunk_units, position), start.mem.advanced((tile + offset) as i32));
+                    let op = if bytes == chunk_bytes { Op::Store(mem) } else { Op::StorePart(mem, bytes as u16) };
+                    b.effect(op, &[value, start.base]);
                     tally.add((bytes as u32).div_ceil(fields[0].size() as u32));
                 }
             }
@@ -234,14 +210,69 @@ impl Dense {
     }
 }
 
-/// Chunks that cover the sorted `offsets` and stay between the first and the last, if they can.
-fn cover(offsets: &[i64], unit: i64, chunk: i64) -> Vec<(i64, i64)> {
-    let (first, end) = (offsets[0], offsets[offsets.len() - 1] + unit);
-    let mut chunks: Vec<(i64, i64)> = Vec::new();
-    for &offset in offsets {
-        if chunks.last().is_none_or(|&(start, _)| start + chunk <= offset) {
-            chunks.push((offset.min(end - chunk).max(first), chunk.min(end - first)));
+/// Where each unit of each field lies in the memory of one tile.
+struct TileLayout {
+    unit_bytes: i64,
+    chunk_bytes: i64,
+    /// The fields, cut into pieces as large as a chunk. Each has the offset of each of its units.
+    pieces: Vec<Vec<i64>>,
+    /// For each offset that is touched, the last unit of a piece that lies there. That is the one to store.
+    holders: BTreeMap<i64, Lane>,
+}
+
+impl TileLayout {
+    fn new(lanes: &[i64], fields: &[Field], unit_bytes: i64, chunk_bytes: i64) -> Self {
+        let mut pieces: Vec<Vec<i64>> = Vec::new();
+        for field in fields {
+            let units_of = |lane: &i64| (lane + field.offset..lane + field.end()).step_by(unit_bytes as usize);
+            let offsets: Vec<i64> = lanes.iter().flat_map(units_of).collect();
+            pieces.extend(offsets.chunks((chunk_bytes / unit_bytes) as usize).map(<[i64]>::to_vec));
         }
+        let mut holders = BTreeMap::new();
+        for (piece, register) in pieces.iter().zip(0..) {
+            holders.extend(piece.iter().zip(0..).map(|(&offset, lane)| (offset, Lane { register, lane })));
+        }
+        Self { unit_bytes, chunk_bytes, pieces, holders }
     }
-    chunks
+
+    fn plan_load(&self) -> (Vec<Chunk>, Plan) {
+        let chunks = self.cover(&self.holders.keys().copied().collect::<Vec<_>>());
+        let locate = |&offset: &i64| {
+            let chunk = chunks.partition_point(|chunk| chunk.offset + self.chunk_bytes <= offset);
+            Some(Lane { register: chunk as u32, lane: ((offset - chunks[chunk].offset) / self.unit_bytes) as u16 })
+        };
+        let plan =
+            self.plan(chunks.len(), self.pieces.iter().map(|piece| piece.iter().map(locate).collect()).collect());
+        (chunks, plan)
+    }
+
+    /// A store's chunks cover no gap.
+    fn plan_store(&self) -> (Vec<Chunk>, Plan) {
+        let touched: Vec<i64> = self.holders.keys().copied().collect();
+        let stretches = touched.chunk_by(|a, b| a + self.unit_bytes == *b);
+        let chunks: Vec<Chunk> = stretches.flat_map(|stretch| self.cover(stretch)).collect();
+        let contents = |chunk: &Chunk| {
+            self.holders.range(chunk.offset..chunk.offset + chunk.bytes).map(|(_, &lane)| Some(lane)).collect()
+        };
+        let plan = self.plan(self.pieces.len(), chunks.iter().map(contents).collect());
+        (chunks, plan)
+    }
+
+    fn plan(&self, sources: usize, mut outputs: Vec<Wanted>) -> Plan {
+        let units = (self.chunk_bytes / self.unit_bytes) as usize;
+        outputs.iter_mut().for_each(|wanted| wanted.resize(units, None));
+        Plan::new(sources, units, &outputs)
+    }
+
+    /// Chunks that cover the sorted `offsets` and stay between the first and the last, if they can.
+    fn cover(&self, offsets: &[i64]) -> Vec<Chunk> {
+        let (first, end, size) = (offsets[0], offsets[offsets.len() - 1] + self.unit_bytes, self.chunk_bytes);
+        let mut chunks: Vec<Chunk> = Vec::new();
+        for &offset in offsets {
+            if chunks.last().is_none_or(|last| last.offset + size <= offset) {
+                chunks.push(Chunk { offset: offset.min(end - size).max(first), bytes: size.min(end - first) });
+            }
+        }
+        chunks
+    }
 }

@@ -98,8 +98,8 @@ impl Group {
         first.saturating_add(span.start)..last.saturating_add(span.end)
     }
 
-    /// Where the group's code goes.
-    pub(super) fn place(&self) -> Inst {
+    /// The member that the group's code goes before: the first load, or the last store.
+    pub(super) fn anchor(&self) -> Inst {
         self.members[if self.is_load { 0 } else { self.members.len() - 1 }]
     }
 
@@ -150,7 +150,7 @@ pub(super) fn find(
         addresses::drop_index(func, loops, &access, &address);
     }
     // In order, so that a group finds the scalars that its index was loaded as.
-    groups.sort_by(|a, b| func.clif.layout.pp_cmp(a.place(), b.place()));
+    groups.sort_by(|a, b| func.clif.layout.pp_cmp(a.anchor(), b.anchor()));
     groups
 }
 

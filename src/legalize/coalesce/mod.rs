@@ -6,14 +6,31 @@
 //!                                              v2 = shuffle(v3, v4, [1, 3, 5, ...])
 //! ```
 //!
-//! `groups` finds accesses that can be made together. Each group then takes the cheapest plan by the
-//! machine's costs: `dense` for constant offsets, `runs` for an address a lane, a look-up in a small
-//! `table`, or the machine's own gather with a scalar base and a narrow index. Rarely run code takes
-//! the smallest plan instead. No plan faults where the program would not, or writes other bytes.
+//! **Words.** A *group* is the gathers, or the scatters, of one block that have one mask and addresses a constant
+//! apart, as the members of `points[i]` have. Each is a *field* of the group: a vector with one element at each lane's
+//! address plus the field's offset. A lane is *safe* if its accesses may be made whether or not it is on.
+//!
+//! **Steps.** `groups` finds the groups of a block. `plan` prices each way of making a group by the machine's costs,
+//! and the cheapest is built:
+//!
+//! | Plan | Needs | Makes |
+//! | --- | --- | --- |
+//! | `table` | Loads from a variable that fits two registers | A load of all of it, and a permutation |
+//! | `dense` | Safe lanes at constant offsets | Wide accesses, and shuffles |
+//! | `runs` | Nothing | For each lane, one access to its neighbouring fields; and a transpose |
+//! | Hardware | The instruction | The machine's own gather or scatter, with a scalar base and a narrow index |
+//! | Loop | Nothing; it is for code that rarely runs | A loop over the lanes that are on |
+//!
+//! Before that, `words` joins fields of 8 and 16 bits into wider ones.
+//!
+//! **Invariants.** No plan faults where the program would not. A load may read bytes that the program does not, but
+//! only between two that it does read, and too near them to be on another page. A store writes just the program's
+//! bytes, and where two lanes write the same ones the higher lane wins.
 
 mod addresses;
 mod dense;
 mod groups;
+mod plan;
 mod remarks;
 mod runs;
 mod table;
@@ -21,24 +38,31 @@ mod table;
 mod tests;
 mod words;
 
-use super::scratch::{Fork, LaneLoop, Scratch};
+use super::fork::Fork;
+use super::lane_loop::LaneLoop;
+use super::scratch::Scratch;
 use crate::analysis::lanes::{LaneAnalysis, Terms};
 use crate::analysis::{bounds, masks};
 use crate::ir::types::I8;
 use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Mem, Op, Value, Values};
 use crate::opt::Context;
-use crate::opt::address_builder::{AddressBuilder, Consumer};
+use crate::opt::address_builder::{AddressBuilder, Consumer, Indexed};
 use addresses::{LaneAddresses, Scalars};
-use dense::Dense;
 use groups::{Field, Group, span};
+use plan::{Plan, PricedPlan};
 use remarks::Tally;
-use runs::Runs;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use words::Reach;
 
 /// A lane this many bytes from the first needs an index, since an access's offset may not hold it.
 const FAR_LANE: u64 = 1 << 29;
+
+/// A scalar address, with the offset and the promises of an access there.
+#[derive(Clone, Copy)]
+struct Start {
+    base: Value,
+    mem: Mem,
+}
 
 /// What a plan made.
 #[derive(Default)]
@@ -50,30 +74,15 @@ struct Emitted {
     tally: Tally,
 }
 
-enum Choice {
-    Dense(Dense),
-    Runs(Runs),
-    Hardware,
-    Loop,
-}
-
-/// A plan with its cost, and the fields that it moves.
-struct Candidate {
-    choice: Choice,
-    cost: u32,
-    fields: Vec<Field>,
-}
-
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if !func.each_inst().any(|inst| func.op(inst).is_indexed()) {
         return false;
     }
     let (cfg, loops, mut dependences) = (cx.cfg(func), cx.loops(func), cx.dependences(func));
-    let found: Vec<(Block, Vec<Group>)> = cfg
-        .order()
-        .iter()
-        .map(|&block| (block, groups::find(func, block, &loops, cx.calls, &mut dependences)))
-        .collect();
+    let mut found = Vec::new();
+    for &block in cfg.order() {
+        found.push((block, groups::find(func, block, &loops, cx.calls, &mut dependences)));
+    }
     let mut coalescer = Coalescer {
         func,
         cx,
@@ -82,13 +91,23 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         analysis: dependences.lanes,
         scratch: Scratch::default(),
         scalars: Scalars::default(),
-        read: FxHashMap::default(),
+        readable: FxHashMap::default(),
     };
     for (block, groups) in found {
-        groups.iter().for_each(|group| coalescer.rewrite(block, group));
-        groups.iter().for_each(|group| coalescer.note_read(block, group));
+        for group in &groups {
+            coalescer.rewrite(block, group);
+        }
+        for group in &groups {
+            coalescer.note_readable(block, group);
+        }
     }
     true
+}
+
+/// Bytes that cannot fault after a block, because it read the first and the last of them.
+struct Readable {
+    block: Block,
+    bytes: Range<i64>,
 }
 
 struct Coalescer<'a, 'cx> {
@@ -99,207 +118,173 @@ struct Coalescer<'a, 'cx> {
     analysis: LaneAnalysis,
     scratch: Scratch,
     scalars: Scalars,
-    /// Bytes that a block read between, by the terms of their address, so that they cannot fault after it.
-    read: FxHashMap<Terms, (Block, Range<i64>)>,
+    /// By the part of their address that is not constant.
+    readable: FxHashMap<Terms, Readable>,
 }
 
 impl Coalescer<'_, '_> {
-    fn note_read(&mut self, block: Block, group: &Group) {
-        let extent = group.extent();
-        let is_constant = !group.address.has_varying_term(self.func);
-        if group.is_load
-            && is_constant
-            && self.func.constant_of(group.mask) == Some(1)
-            && extent.end.abs_diff(extent.start) < self.cx.machine.page_bytes.into()
-        {
-            let from = |offset: i64| group.address.offset.wrapping_add(offset);
-            self.read.insert(group.address.terms.clone(), (block, from(extent.start)..from(extent.end)));
-        }
-    }
-
-    /// For each lane, whether it may make its accesses even if it is off.
-    fn free_lanes(&self, block: Block, group: &Group) -> Vec<bool> {
-        let span = span(&group.fields);
-        let on = self.func.constant_lanes(group.mask);
-        let inside = group.is_load
-            && bounds::of(self.func, self.cx.module, &group.address).is_some_and(|bounds| bounds.holds(&span));
-        let read =
-            self.read.get(&group.address.terms).filter(|(by, _)| group.is_load && self.cfg.dominates(*by, block));
-        // A wrapped index is placed by a lane that is on, which the earlier read says nothing about.
-        let read = read.filter(|_| group.address.wrapped.is_none());
-        let is_free = |lane: u32| {
-            let start = group.address.offset.wrapping_add(group.address.lane(lane));
-            let was_read = read.is_some_and(|(_, read)| {
-                read.start <= start.saturating_add(span.start) && start.saturating_add(span.end) <= read.end
-            });
-            inside || was_read || on.as_ref().is_some_and(|on| on[lane as usize] != 0)
-        };
-        (0..group.lanes()).map(is_free).collect()
-    }
-
     fn rewrite(&mut self, block: Block, group: &Group) {
-        let values = table::look_up(self.func, self.cx, group).unwrap_or_else(|| self.plan_and_emit(block, group));
+        let loaded = table::look_up(self.func, self.cx, group).unwrap_or_else(|| self.plan_and_emit(block, group));
         for (index, &member) in group.members.iter().enumerate() {
-            self.func.replace(member, values.get(index..=index).unwrap_or_default());
+            self.func.replace(member, loaded.get(index).copied().as_slice());
         }
+    }
+
+    fn note_readable(&mut self, block: Block, group: &Group) {
+        let extent = group.extent();
+        let reads_every_lane = group.is_load && self.func.constant_of(group.mask) == Some(1);
+        let holds_no_whole_page = extent.end.abs_diff(extent.start) < self.cx.machine.page_bytes.into();
+        if reads_every_lane && holds_no_whole_page && !group.address.has_varying_term(self.func) {
+            let bytes = group.address.offset.wrapping_add(extent.start)..group.address.offset.wrapping_add(extent.end);
+            self.readable.insert(group.address.terms.clone(), Readable { block, bytes });
+        }
+    }
+
+    /// For each lane, whether its accesses may be made whatever the mask says at run time.
+    fn safe_lanes(&self, block: Block, group: &Group) -> Vec<bool> {
+        let mut safe = match self.func.constant_lanes(group.mask) {
+            Some(lanes) => lanes.into_iter().map(|lane| lane != 0).collect(),
+            None => vec![false; group.lanes() as usize],
+        };
+        if !group.is_load {
+            return safe;
+        }
+        let span = span(&group.fields);
+        if bounds::of(self.func, self.cx.module, &group.address).is_some_and(|bounds| bounds.holds(&span)) {
+            return vec![true; safe.len()];
+        }
+        // A wrapped index is placed by a lane that is on, which an earlier read says nothing about.
+        if let Some(Readable { block: reader, bytes }) = self.readable.get(&group.address.terms)
+            && self.cfg.dominates(*reader, block)
+            && group.address.wrapped.is_none()
+        {
+            for (is_safe, lane_offset) in safe.iter_mut().zip(group.lane_offsets()) {
+                let start = group.address.offset.wrapping_add(lane_offset);
+                *is_safe |=
+                    bytes.start <= start.saturating_add(span.start) && start.saturating_add(span.end) <= bytes.end;
+            }
+        }
+        safe
     }
 
     /// Where all lanes are usually on and that has a much better plan, a test picks it at run time.
     fn plan_and_emit(&mut self, block: Block, group: &Group) -> Values {
-        let (place, is_cold) = (group.place(), self.func.is_cold(block));
-        let (free, all_free) = (self.free_lanes(block, group), vec![true; group.lanes() as usize]);
-        let usual = self.choose(group, &free, block);
-        let all_on = (free != all_free && !is_cold && masks::is_usually_on(self.func, group.mask))
-            .then(|| self.choose(group, &all_free, block));
-        let Some(all_on) = all_on.filter(|all_on| 3 * all_on.cost < 2 * usual.cost) else {
-            let (values, tally) = self.emit(group, place, usual, &free);
-            self.report(group, place, &tally, &free);
-            return values;
-        };
-        let condition = self.func.before(place).op(Op::All, I8, &[group.mask]);
-        let fork = Fork::new(self.func, place, condition);
-        let (first, tally) = self.emit(group, fork.ends[0], all_on, &all_free);
-        self.report(group, place, &tally, &all_free);
-        let (second, _) = self.emit(group, fork.ends[1], usual, &free);
-        fork.join(self.func, [&first, &second])
+        let (anchor, is_cold) = (group.anchor(), self.func.is_cold(block));
+        let (safe, all_safe) = (self.safe_lanes(block, group), vec![true; group.lanes() as usize]);
+        let general = plan::cheapest(self.func, self.cx.machine, group, &safe, is_cold);
+        if safe != all_safe && !is_cold && masks::is_usually_on(self.func, group.mask) {
+            let when_all_on = plan::cheapest(self.func, self.cx.machine, group, &all_safe, is_cold);
+            if 3 * when_all_on.cost < 2 * general.cost {
+                let is_all_on = self.func.before(anchor).op(Op::All, I8, &[group.mask]);
+                let fork = Fork::new(self.func, anchor, is_all_on);
+                let (if_all_on, tally) = self.emit(group, fork.if_true, when_all_on, &all_safe);
+                self.report(group, &tally, &all_safe);
+                let (otherwise, _) = self.emit(group, fork.if_false, general, &safe);
+                return fork.join(self.func, &if_all_on, &otherwise);
+            }
+        }
+        let (loaded, tally) = self.emit(group, anchor, general, &safe);
+        self.report(group, &tally, &safe);
+        loaded
     }
 
-    fn choose(&mut self, group: &Group, free: &[bool], block: Block) -> Candidate {
-        let (machine, lanes) = (self.cx.machine, group.lanes());
-        let is_constant = !group.address.has_varying_term(self.func);
-        let masked = free.iter().filter(|&&free| !free).count() as u32;
-        let keep_apart = group.is_load || group.lanes_keep_apart(self.func);
-        let fields = match (group.is_load, keep_apart) {
-            (true, _) => words::cover(&group.fields, Reach::Inside),
-            (false, true) => words::pack(&mut self.func.before(group.place()), &group.fields),
-            (false, false) => group.fields.clone(),
-        };
-        let op = if group.is_load { Op::Gather(Mem::default(), 1) } else { Op::Scatter(Mem::default(), 1) };
-        let per_lane = if group.is_load { machine.costs.gather_lane } else { machine.costs.scatter_lane };
-        let has_hardware = fields.iter().all(|field| machine.has(op, field.ty, field.ty));
-        let hardware = Candidate {
-            choice: Choice::Hardware,
-            cost: fields.len() as u32 * lanes * per_lane,
-            fields: fields.clone(),
-        };
-        if masked > 0 && (self.func.is_cold(block) || lanes > i64::BITS) {
-            return if has_hardware { hardware } else { Candidate { choice: Choice::Loop, ..hardware } };
-        }
-        let mut candidates = Vec::new();
-        if is_constant && masked == 0 {
-            let offsets = group.lane_offsets();
-            let has_room =
-                offsets.windows(2).all(|pair| pair[0].abs_diff(pair[1]) >= 3) && lanes * 4 <= 2 * machine.vector_bytes;
-            let fields = match (group.is_load, has_room) {
-                (true, true) => words::cover(&group.fields, Reach::Beyond),
-                (true, false) => words::distinct(&group.fields),
-                (false, _) => fields.clone(),
-            };
-            let dense = Dense::best(machine, group.is_load, &offsets, &fields);
-            candidates.extend(dense.map(|dense| Candidate { cost: dense.cost, choice: Choice::Dense(dense), fields }));
-        }
-        let runs = Runs::new(machine, group.is_load, &fields, keep_apart);
-        let addressing = if is_constant { 0 } else { lanes * machine.costs.load + machine.costs.store };
-        let is_blended = group.is_load && group.some_active && !is_constant;
-        let cost =
-            runs.cost + addressing + if is_blended { masked.min(4) } else { masked } * machine.costs.lane_move / 2;
-        candidates.push(Candidate { cost, choice: Choice::Runs(runs), fields });
-        candidates.extend(has_hardware.then_some(hardware));
-        candidates.into_iter().min_by_key(|candidate| candidate.cost).expect("runs are always possible")
-    }
-
-    /// Makes a group's accesses before `place`, and gives each member's loaded value.
-    fn emit(&mut self, group: &Group, place: Inst, candidate: Candidate, free: &[bool]) -> (Values, Tally) {
-        let Candidate { choice, fields, .. } = candidate;
-        let offsets = group.lane_offsets();
-        let needs_index = matches!(choice, Choice::Hardware | Choice::Loop)
-            || group.address.has_varying_term(self.func)
-            || offsets.iter().any(|offset| offset.unsigned_abs() >= FAR_LANE);
-        let readonly = group.members.iter().all(|&member| self.func.op(member).mem().is_some_and(|mem| mem.readonly));
-        let first = self.func.access(group.members[0]).expect("a member is an access");
-        let written = needs_index.then(|| self.analysis.address_as_written(self.func, &first));
-        let mut b = self.func.before(place);
-        let mut builder = AddressBuilder { b: &mut b, loops: self.loops, mask: Some(group.mask) };
-        let consumer = if matches!(choice, Choice::Runs(_)) { Consumer::Scalars } else { Consumer::Vector };
-        let index =
-            written.map(|written| builder.indexed(self.cx.module, (&group.address, &written), group.lanes(), consumer));
-        let base = index.as_ref().map_or_else(|| builder.uniform(&group.address), |index| index.base);
-        let start = (base.value, Mem { offset: base.offset, readonly, origin: group.origin, ..Mem::default() });
-        let vector_index = index.as_ref().map(|index| Index { lanes: index.index, scale: index.scale as u8 });
-        let emitted = match (choice, vector_index) {
-            (Choice::Dense(dense), _) if group.is_load => dense.load(&mut b, start, &offsets, &fields, group.extent()),
-            (Choice::Dense(dense), _) => dense.store(&mut b, start, &offsets, &fields),
-            (Choice::Runs(runs), _) => {
+    /// Makes a group's accesses before `anchor`, and gives each member's loaded value.
+    fn emit(&mut self, group: &Group, anchor: Inst, priced: PricedPlan, safe: &[bool]) -> (Values, Tally) {
+        let PricedPlan { plan, fields, .. } = priced;
+        let (start, indexed) = self.build_address(group, anchor, &plan);
+        let index = indexed.as_ref().map(|indexed| Index { lanes: indexed.index, scale: indexed.scale as u8 });
+        let mut b = self.func.before(anchor);
+        let emitted = match (plan, index) {
+            (Plan::Dense(dense), _) if group.is_load => {
+                dense.load(&mut b, start, &group.lane_offsets(), &fields, group.extent())
+            }
+            (Plan::Dense(dense), _) => dense.store(&mut b, start, &group.lane_offsets(), &fields),
+            (Plan::Runs(runs), _) => {
                 let mut addresses =
-                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, start, index, free);
-                let keep_apart = group.lanes_keep_apart(b.func);
+                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, start, indexed, safe);
                 if group.is_load {
                     runs.load(&mut b, &mut addresses, &fields)
                 } else {
-                    runs.store(&mut b, &mut addresses, &fields, keep_apart)
+                    let lanes_keep_apart = group.lanes_keep_apart(b.func);
+                    runs.store(&mut b, &mut addresses, &fields, lanes_keep_apart)
                 }
             }
-            (Choice::Hardware, Some(index)) => by_hardware(&mut b, group, start, index, &fields, free),
-            (Choice::Loop, Some(index)) => by_loop(b.func, &mut self.scratch, place, group, start, index, &fields),
+            (Plan::Hardware, Some(index)) => by_hardware(&mut b, group, start, index, &fields, safe),
+            (Plan::Loop, Some(index)) => by_loop(b.func, &mut self.scratch, anchor, group, start, index, &fields),
             (_, None) => unreachable!("these plans were given an index"),
         };
-        let loaded = group.fields.iter().filter(|_| group.is_load);
-        let values: Values = loaded.map(|field| words::extract(&mut b, &fields, &emitted.values, field)).collect();
-        if !emitted.scalars.is_empty() && group.fields[0].size() == fields[0].size() {
-            self.scalars.insert(values[0], emitted.scalars);
+        let mut loaded = Values::new();
+        if group.is_load {
+            loaded.extend(group.fields.iter().map(|field| words::extract(&mut b, &fields, &emitted.values, field)));
         }
-        (values, emitted.tally)
+        if !emitted.scalars.is_empty() && group.fields[0].size() == fields[0].size() {
+            self.scalars.insert(loaded[0], emitted.scalars);
+        }
+        (loaded, emitted.tally)
     }
 
-    fn report(&mut self, group: &Group, place: Inst, tally: &Tally, free: &[bool]) {
-        if self.cx.policy.remarks && !self.func.runs_rarely(place) {
-            self.cx.remarks.push(remarks::describe(self.func, group, tally, free));
+    /// The scalar part of a group's address, and a vector of indices if the lanes or the plan need one.
+    fn build_address(&mut self, group: &Group, anchor: Inst, plan: &Plan) -> (Start, Option<Indexed>) {
+        let needs_index = matches!(plan, Plan::Hardware | Plan::Loop)
+            || group.address.has_varying_term(self.func)
+            || group.lane_offsets().iter().any(|offset| offset.unsigned_abs() >= FAR_LANE);
+        let readonly = group.members.iter().all(|&member| self.func.op(member).mem().is_some_and(|mem| mem.readonly));
+        let first = self.func.access(group.members[0]).expect("a member is an access");
+        let written = needs_index.then(|| self.analysis.address_as_written(self.func, &first));
+        let mut b = self.func.before(anchor);
+        let mut builder = AddressBuilder { b: &mut b, loops: self.loops, mask: Some(group.mask) };
+        let consumer = if matches!(plan, Plan::Runs(_)) { Consumer::Scalars } else { Consumer::Vector };
+        let indexed =
+            written.map(|written| builder.indexed(self.cx.module, (&group.address, &written), group.lanes(), consumer));
+        let base = indexed.as_ref().map_or_else(|| builder.uniform(&group.address), |indexed| indexed.base);
+        let mem = Mem { offset: base.offset, readonly, origin: group.origin, ..Mem::default() };
+        (Start { base: base.value, mem }, indexed)
+    }
+
+    fn report(&mut self, group: &Group, tally: &Tally, safe: &[bool]) {
+        if self.cx.policy.remarks && !self.func.runs_rarely(group.anchor()) {
+            self.cx.remarks.push(remarks::describe(self.func, group, tally, safe));
         }
     }
 }
 
 /// The machine's own gather or scatter, for each field.
-fn by_hardware(
-    b: &mut Builder,
-    group: &Group,
-    (base, mem): (Value, Mem),
-    Index { lanes: index, scale }: Index,
-    fields: &[Field],
-    free: &[bool],
-) -> Emitted {
-    let mask = if free.iter().all(|&free| free) { b.constant(b.ty(group.mask), 1) } else { group.mask };
+fn by_hardware(b: &mut Builder, group: &Group, start: Start, index: Index, fields: &[Field], safe: &[bool]) -> Emitted {
+    let mask = if safe.contains(&false) { group.mask } else { b.constant(b.ty(group.mask), 1) };
     let mut values = Vec::new();
     for field in fields {
-        let mem = mem.advanced(field.offset as i32);
-        match group.is_load {
-            true => values.push(b.op(Op::Gather(mem, scale), field.ty, &[base, index, mask])),
-            false => _ = b.effect(Op::Scatter(mem, scale), &[field.value, base, index, mask]),
+        let mem = start.mem.advanced(field.offset as i32);
+        if group.is_load {
+            values.push(b.op(Op::Gather(mem, index.scale), field.ty, &[start.base, index.lanes, mask]));
+        } else {
+            b.effect(Op::Scatter(mem, index.scale), &[field.value, start.base, index.lanes, mask]);
         }
     }
     Emitted { values, ..Emitted::default() }
 }
 
-/// A loop over the lanes that are on. Stores whose lanes may overlap take one for each field.
+/// A loop over the lanes that are on. Stores whose lanes may overlap take one loop for each field.
 fn by_loop(
     func: &mut Func,
     scratch: &mut Scratch,
-    place: Inst,
+    anchor: Inst,
     group: &Group,
-    (base, mem): (Value, Mem),
-    Index { lanes: index, scale }: Index,
+    start: Start,
+    index: Index,
     fields: &[Field],
 ) -> Emitted {
     let Group { is_load, mask, .. } = *group;
-    let access = |field: &Field| {
-        let value = if is_load { func.intern(Op::Undef, field.ty) } else { field.value };
-        (value, mem.advanced(field.offset as i32))
-    };
-    let accesses: Vec<(Value, Mem)> = fields.iter().map(access).collect();
-    let together = if is_load || group.lanes_keep_apart(func) { accesses.len() } else { 1 };
-    let each_lane = |accesses: &[(Value, Mem)]| {
-        let lanes =
-            LaneLoop { is_load, base, index: Some(index), scale: scale.into(), mask, accesses: accesses.to_vec() };
-        scratch.each_lane(func, place, &lanes)
-    };
-    Emitted { values: accesses.chunks(together).flat_map(each_lane).collect(), ..Emitted::default() }
+    let mut accesses = Vec::new();
+    for field in fields {
+        let vector = if is_load { func.intern(Op::Undef, field.ty) } else { field.value };
+        accesses.push((vector, start.mem.advanced(field.offset as i32)));
+    }
+    let per_loop = if is_load || group.lanes_keep_apart(func) { accesses.len() } else { 1 };
+    let mut values = Vec::new();
+    for accesses in accesses.chunks(per_loop) {
+        let (base, scale, accesses) = (start.base, index.scale.into(), accesses.to_vec());
+        let lane_loop = LaneLoop { is_load, base, index: Some(index.lanes), scale, mask, accesses };
+        values.extend(lane_loop.emit(func, scratch, anchor));
+    }
+    Emitted { values, ..Emitted::default() }
 }

@@ -15,8 +15,8 @@ impl Tally {
     }
 }
 
-/// `free` says which lanes may make their accesses even if they are off.
-pub(super) fn describe(func: &Func, group: &Group, tally: &Tally, free: &[bool]) -> Remark {
+/// `safe` says which lanes may make their accesses even if they are off.
+pub(super) fn describe(func: &Func, group: &Group, tally: &Tally, safe: &[bool]) -> Remark {
     let (indexed, plain) = if group.is_load { ("gather", "load") } else { ("scatter", "store") };
     let (members, total) = (count(group.members.len(), indexed), tally.0.values().sum::<u32>() as usize);
     let is_wide = tally.0.keys().any(|&lanes| lanes > 1);
@@ -26,7 +26,7 @@ pub(super) fn describe(func: &Func, group: &Group, tally: &Tally, free: &[bool])
     } else {
         let reason = if group.address.has_varying_term(func) {
             "the lanes' addresses are not a constant distance apart, and no neighbour is accessed with them"
-        } else if free.iter().all(|&free| free) {
+        } else if !safe.contains(&false) {
             "the lanes are too far apart to share a wide access"
         } else {
             "some lanes may be off, and their bytes must not be touched"

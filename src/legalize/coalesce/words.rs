@@ -1,4 +1,8 @@
 //! Moves 8- and 16-bit fields as parts of wider words: shifts are cheaper than shuffles of bytes.
+//!
+//! ```text
+//! r = gather.i8 p;  g = gather.i8 p+1     =>     w = gather.i16 p;  r = ireduce w;  g = ireduce (ushr w, 8)
+//! ```
 
 use super::groups::{Field, span};
 use crate::ir::{Builder, Op, TypeExt, Value, int_type};
@@ -22,17 +26,21 @@ pub(super) enum Reach {
 
 /// What loads must fetch to hold `fields`, in order of offset and without repeats.
 pub(super) fn cover(fields: &[Field], reach: Reach) -> Vec<Field> {
-    let overshoot = reach == Reach::Beyond;
     let mut sorted = fields.to_vec();
     sorted.sort_by_key(|field| (field.offset, -field.size()));
     let mut words: Vec<Field> = Vec::new();
     for cluster in sorted.chunk_by(|a, b| b.offset - a.end() < NEAR) {
         let span = span(cluster);
-        let most = if overshoot { WORD } else { 1 << (span.end - span.start).ilog2().min(WORD.ilog2()) };
+        let (size, last_start) = match reach {
+            Reach::Beyond => (WORD, i64::MAX),
+            Reach::Inside => {
+                let size = WORD.min(1 << (span.end - span.start).ilog2());
+                (size, span.end - size)
+            }
+        };
         for field in cluster {
             if holder(&words, field).is_none() {
-                let start = if overshoot { field.offset } else { field.offset.min(span.end - most) };
-                words.push(if field.size() < most { word(start, most, field) } else { *field });
+                words.push(if field.size() < size { word(field.offset.min(last_start), size, field) } else { *field });
             }
         }
     }
@@ -47,6 +55,7 @@ pub(super) fn distinct(fields: &[Field]) -> Vec<Field> {
     sorted
 }
 
+/// Which of the words a field can be taken from.
 fn holder(words: &[Field], field: &Field) -> Option<usize> {
     let holds = |word: &Field| word.offset <= field.offset && field.end() <= word.end();
     words.iter().rposition(|word| holds(word) && (word.size() == field.size() || word.size() <= WORD))
@@ -70,21 +79,37 @@ pub(super) fn pack(b: &mut Builder, fields: &[Field]) -> Vec<Field> {
     let mut words = Vec::new();
     let mut rest = &sorted[..];
     while let [first, ..] = rest {
-        let adjacent = 1 + rest.windows(2).take_while(|pair| pair[0].end() == pair[1].offset).take(3).count();
-        let fills =
-            |size: i64| Some((size, 1 + rest[..adjacent].iter().position(|field| field.end() - first.offset == size)?));
-        let (size, count) = fills(WORD).or_else(|| fills(WORD / 2)).unwrap_or((first.size(), 1));
-        let mut packed = if count == 1 { *first } else { word(first.offset, size, first) };
-        if count > 1 {
-            packed.value = b.constant(packed.ty, 0);
-            for field in &rest[..count] {
-                let bits = b.op(Op::ExtU, packed.ty, &[field.value]);
-                let bits = b.with_constant(Op::Shl, bits, (field.offset - first.offset) as u64 * 8);
-                packed.value = b.binary(Op::Or, bits, packed.value);
-            }
-        }
-        words.push(packed);
-        rest = &rest[count..];
+        let filling = [WORD, WORD / 2].into_iter().find_map(|size| Some((size, fields_that_fill(rest, size)?)));
+        let (size, count) = filling.unwrap_or((first.size(), 1));
+        let parts;
+        (parts, rest) = rest.split_at(count);
+        words.push(if count == 1 { *first } else { join(b, parts, size) });
     }
     words
+}
+
+/// How many of the first fields make up exactly `size` bytes with no gap, if some number do.
+fn fields_that_fill(fields: &[Field], size: i64) -> Option<usize> {
+    let (start, mut end) = (fields[0].offset, fields[0].offset);
+    for (position, field) in fields.iter().enumerate() {
+        if field.offset != end || field.end() > start + size {
+            break;
+        }
+        end = field.end();
+        if end == start + size {
+            return Some(position + 1);
+        }
+    }
+    None
+}
+
+fn join(b: &mut Builder, parts: &[Field], size: i64) -> Field {
+    let mut joined = word(parts[0].offset, size, &parts[0]);
+    joined.value = b.constant(joined.ty, 0);
+    for part in parts {
+        let bits = b.op(Op::ExtU, joined.ty, &[part.value]);
+        let bits = b.with_constant(Op::Shl, bits, (part.offset - joined.offset) as u64 * 8);
+        joined.value = b.binary(Op::Or, bits, joined.value);
+    }
+    joined
 }

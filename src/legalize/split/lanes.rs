@@ -1,19 +1,21 @@
 //! Splits the operations whose lanes change register: conversions, and those that cross lanes.
 
 use super::{Shape, Splitter};
-use crate::ir::{ANY_LANE, Machine, Op, Type, TypeExt, Value, Values, int_type};
+use crate::ir::{ANY_LANE, Inst, Machine, Node, Op, Type, TypeExt, Value, Values, int_type};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, shift_down};
 use smallvec::{SmallVec, smallvec};
 
 impl Splitter<'_> {
-    pub(super) fn convert(&mut self, op: Op, result: Value, arg: Value) {
-        let pieces = self.pieces[arg].clone();
-        self.pieces[result] = self.convert_pieces(op, pieces, self.old.ty(arg), self.old.ty(result));
+    pub(super) fn convert(&mut self, inst: Inst) {
+        let ([operand], result) = (self.old.operands(inst), self.old.result(inst));
+        let (from, to, pieces) = (self.old.ty(operand), self.old.ty(result), self.pieces[operand].clone());
+        self.pieces[result] = self.convert_pieces(self.old.op(inst), pieces, from, to);
     }
 
     pub(super) fn convert_pieces(&mut self, op: Op, pieces: Values, from: Type, to: Type) -> Values {
         let (source, shape) = (self.shape(from), self.shape(to));
         if source.count <= shape.count {
+            // Each new register comes from the lanes of one old one, or from some of them.
             let piece = |index: u32| {
                 let lanes = self.slice(&pieces, source, index * shape.lanes, shape.lanes);
                 self.b.op(op, shape.register, &[lanes])
@@ -21,14 +23,16 @@ impl Splitter<'_> {
             return (0..shape.count).map(piece).collect();
         }
         if matches!(op, Op::Narrow | Op::MaskNarrow) {
+            // Two registers are packed into one with lanes of half the width, as often as it takes.
             let half = from.with_lane(int_type(from.lane_bits() / 2));
             let register = self.shape(half).register;
             let packed = pieces.chunks(2).map(|pair| self.b.op(op, register, pair)).collect();
             return if half == to { packed } else { self.convert_pieces(op, packed, half, to) };
         }
-        let each = self.shape(to.lanes(source.lanes));
-        let converted: Values = pieces.iter().map(|&piece| self.b.op(op, each.register, &[piece])).collect();
-        converted.chunks((shape.lanes / each.lanes) as usize).map(|parts| self.join(parts, each.lanes)).collect()
+        // Each register is converted to a smaller one, and those are joined.
+        let small = self.shape(to.lanes(source.lanes));
+        let converted: Values = pieces.iter().map(|&piece| self.b.op(op, small.register, &[piece])).collect();
+        converted.chunks((shape.lanes / small.lanes) as usize).map(|parts| self.join(parts, small.lanes)).collect()
     }
 
     /// The smallest register with `count` lanes from `start` on at its bottom. They lie in one piece.
@@ -45,60 +49,76 @@ impl Splitter<'_> {
         }
     }
 
-    /// One register with the first `each` lanes of every part, which are a power of two in number.
-    pub(super) fn join(&mut self, parts: &[Value], each: u32) -> Value {
-        let (low, high) = parts.split_at(parts.len() / 2);
-        if low.is_empty() {
-            return high[0];
+    /// One register with the first `lanes_each` lanes of every part. The parts are a power of two in number.
+    pub(super) fn join(&mut self, parts: &[Value], lanes_each: u32) -> Value {
+        if let [only] = *parts {
+            return only;
         }
-        let (used, low, high) = (each * low.len() as u32, self.join(low, each), self.join(high, each));
-        let count = self.b.ty(low).lane_count();
-        if used == count {
+        let (low_parts, high_parts) = parts.split_at(parts.len() / 2);
+        let (low, high) = (self.join(low_parts, lanes_each), self.join(high_parts, lanes_each));
+        let (used, capacity) = (lanes_each * low_parts.len() as u32, self.b.ty(low).lane_count());
+        if used == capacity {
             return self.b.concat(&[low, high]);
         }
-        let lane = |at: u32| if at < 2 * used { (at / used * count + at % used) as u16 } else { ANY_LANE };
-        self.b.shuffle(low, high, &(0..count).map(lane).collect::<SmallVec<[u16; 16]>>())
+        let mut lanes: SmallVec<[u16; 16]> =
+            (0..used).chain(capacity..capacity + used).map(|lane| lane as u16).collect();
+        lanes.resize(capacity as usize, ANY_LANE);
+        self.b.shuffle(low, high, &lanes)
     }
 
-    pub(super) fn cross_lane(&mut self, op: Op, result: Value, args: &[Value]) {
-        let (ty, shape) = (self.old.ty(result), self.shape_of(result));
-        let (source, mut pieces) = (self.shape_of(args[0]), self.pieces[args[0]].clone());
-        let place = |lane: u8| ((u32::from(lane) / source.lanes) as usize, (u32::from(lane) % source.lanes) as u8);
-        self.pieces[result] = match op {
-            Op::Bitcast => pieces.iter().map(|&piece| self.bitcast(piece, shape.register)).collect(),
-            Op::Splat => {
-                let splat = match self.b.func.constant_of(pieces[0]) {
-                    _ if ty.is_mask() => self.splat_mask(shape.register, pieces[0]),
+    pub(super) fn cross_lane(&mut self, inst: Inst) {
+        let (op, result) = (self.old.op(inst), self.old.result(inst));
+        let shape = self.shape_of(result);
+        self.pieces[result] = match self.old.node(inst) {
+            Node::Bitcast { value } => {
+                self.pieces[value].clone().into_iter().map(|piece| self.bitcast(piece, shape.register)).collect()
+            }
+            Node::Splat { scalar } => {
+                let scalar = self.scalar(scalar);
+                let splat = match self.b.func.constant_of(scalar) {
+                    _ if self.old.ty(result).is_mask() => self.splat_mask(shape.register, scalar),
                     Some(bits) => self.b.constant(shape.register, bits),
-                    None => self.b.splat(shape.register, pieces[0]),
+                    None => self.b.splat(shape.register, scalar),
                 };
                 smallvec![splat; shape.count as usize]
             }
-            Op::Extract(lane) => smallvec![self.b.extract(pieces[place(lane).0], place(lane).1.into())],
-            Op::Insert(lane) => {
-                let (piece, lane) = place(lane);
-                pieces[piece] = self.b.binary(Op::Insert(lane), pieces[piece], self.scalar(args[1]));
+            Node::Extract { lane, vector } => {
+                let (piece, lane) = self.locate(vector, lane);
+                smallvec![self.b.extract(self.pieces[vector][piece], lane.into())]
+            }
+            Node::Insert { lane, vector, scalar } => {
+                let ((piece, lane), mut pieces) = (self.locate(vector, lane), self.pieces[vector].clone());
+                pieces[piece] = self.b.binary(Op::Insert(lane), pieces[piece], self.scalar(scalar));
                 pieces
             }
-            Op::Any | Op::All | Op::MaskBits => smallvec![self.read_mask(op, args[0])],
-            Op::MaskFromBits => {
+            Node::Any { mask } | Node::All { mask } | Node::MaskBits { mask } => smallvec![self.read_mask(op, mask)],
+            Node::MaskFromBits { bits } => {
                 let piece = |index: u32| {
-                    let bits = self.b.with_constant(Op::ShrU, pieces[0], (index * shape.lanes).into());
+                    let bits = self.b.with_constant(Op::ShrU, self.scalar(bits), (index * shape.lanes).into());
                     self.b.op(op, shape.register, &[bits])
                 };
                 (0..shape.count).map(piece).collect()
             }
-            Op::Part(_) | Op::Concat => self.cut(op, result, args),
-            Op::Shuffle(pattern) => {
-                pieces.extend_from_slice(&self.pieces[args[1]]);
-                let lanes = self.old.pattern(pattern);
-                self.shuffle(&pieces, source, lanes, shape)
+            Node::Shuffle { pattern, a, b } => {
+                let sources: Values = self.pieces[a].iter().chain(&self.pieces[b]).copied().collect();
+                self.shuffle(&sources, self.shape_of(a), self.old.pattern(pattern), shape)
             }
+            Node::Part { number, vector } => {
+                self.take_lanes(&[vector], u32::from(number) * shape.lanes * shape.count, result)
+            }
+            _ if op == Op::Concat => self.take_lanes(&self.old.args(inst), 0, result),
+            // `expand` has left the other operations only where each operand is one register.
             _ => {
-                let args: Values = args.iter().map(|&arg| self.scalar(arg)).collect();
+                let args: Values = self.old.args(inst).iter().map(|&arg| self.scalar(arg)).collect();
                 smallvec![self.b.op(op, shape.register, &args)]
             }
         };
+    }
+
+    /// Which piece of a vector holds a lane, and as which of its own lanes.
+    fn locate(&self, vector: Value, lane: u8) -> (usize, u8) {
+        let lanes_each = self.shape_of(vector).lanes;
+        ((u32::from(lane) / lanes_each) as usize, (u32::from(lane) % lanes_each) as u8)
     }
 
     /// A bitcast of a register. A scalar is the first lane of a widened vector.
@@ -119,18 +139,16 @@ impl Splitter<'_> {
         }
     }
 
-    /// `Part` and `Concat`, of data or of masks.
-    fn cut(&mut self, op: Op, result: Value, args: &[Value]) -> Values {
+    /// The pieces of a `result` that is the lanes from `start` on of some vectors, or masks, laid end to end.
+    fn take_lanes(&mut self, vectors: &[Value], start: u32, result: Value) -> Values {
         let (shape, bits) = (self.shape_of(result), self.widths.of(result));
-        let source = self.shape_at(self.old.ty(args[0]), bits);
-        let pieces: Values = args.iter().flat_map(|&arg| self.get(arg, bits)).collect();
-        let start = if let Op::Part(index) = op { u32::from(index) * shape.lanes * shape.count } else { 0 };
+        let source = self.shape_at(self.old.ty(vectors[0]), bits);
+        let pieces: Values = vectors.iter().flat_map(|&vector| self.pieces_at(vector, bits)).collect();
         if shape.register.is_mask() {
             self.regroup(&pieces, source.lanes, start, shape)
         } else if shape.lanes <= source.lanes {
-            (0..shape.count)
-                .map(|index| self.slice(&pieces, source, start + index * shape.lanes, shape.lanes))
-                .collect()
+            let starts = (0..shape.count).map(|index| start + index * shape.lanes);
+            starts.map(|start| self.slice(&pieces, source, start, shape.lanes)).collect()
         } else {
             pieces.chunks((shape.lanes / source.lanes) as usize).map(|parts| self.join(parts, source.lanes)).collect()
         }
@@ -139,19 +157,19 @@ impl Splitter<'_> {
     /// Any lanes of any pieces. Works at the wider of the sources' and the result's registers.
     fn shuffle(&mut self, pieces: &[Value], source: Shape, lanes: &[u16], shape: Shape) -> Values {
         let width = source.register.lane_count().max(shape.register.lane_count());
-        let each = source.lanes as u16;
-        let wanted = |lanes: &[u16]| {
-            let lane = |&at: &u16| (at != ANY_LANE).then(|| Lane { register: (at / each).into(), lane: at % each });
-            let mut wanted: Wanted = lanes.iter().map(lane).collect();
-            // The same register may come twice, as in `shuffle(a, a)`.
-            for lane in wanted.iter_mut().flatten() {
-                lane.register =
-                    pieces.iter().position(|&piece| piece == pieces[lane.register as usize]).unwrap_or(0) as u32;
-            }
-            wanted.resize(width as usize, None);
-            wanted
+        let lanes_each = source.lanes as u16;
+        let locate = |lane: u16| {
+            // A register that comes twice, as in `shuffle(a, a)`, goes by its first number.
+            let piece = pieces[usize::from(lane / lanes_each)];
+            let register = pieces.iter().take_while(|&&earlier| earlier != piece).count() as u32;
+            Lane { register, lane: lane % lanes_each }
         };
-        let outputs: Vec<Wanted> = lanes.chunks(shape.lanes as usize).map(wanted).collect();
+        let mut outputs = Vec::new();
+        for lanes in lanes.chunks(shape.lanes as usize) {
+            let mut wanted: Wanted = lanes.iter().map(|&lane| (lane != ANY_LANE).then(|| locate(lane))).collect();
+            wanted.resize(width as usize, None);
+            outputs.push(wanted);
+        }
         let sources: Values = pieces.iter().map(|&piece| self.b.fit(piece, width)).collect();
         let shuffled = Plan::new(sources.len(), width as usize, &outputs).emit(&mut self.b, &sources);
         shuffled.into_iter().map(|piece| self.b.fit(piece, shape.register.lane_count())).collect()

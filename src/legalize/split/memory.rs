@@ -3,10 +3,9 @@
 //! An odd size takes a few accesses that stay inside the value. Only a load whose alignment puts the
 //! bytes after it on the same page reads more, so three lanes are never stored as four.
 
-use super::Splitter;
-use crate::ir::{Align, Inst, Machine, Mem, Op, Origin, Type, TypeExt, Value, Values, int_type};
+use super::{Shape, Splitter};
+use crate::ir::{Access, Align, Inst, Machine, Mem, Node, Op, Origin, Type, TypeExt, Value, Values, int_type};
 use crate::legalize::shuffles::shift_down;
-use smallvec::smallvec;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
 
@@ -24,92 +23,97 @@ fn block_of(bytes: u32) -> Type {
 }
 
 impl Splitter<'_> {
-    pub(super) fn access(&mut self, inst: Inst, op: Op, args: &[Value]) {
-        let (Some(access), Some(at)) = (self.old.access(inst), op.address_operand()) else { return };
-        let (mut op, mut mem, data) = (op, access.mem, access.data);
-        if let Origin::Slot(slot) = mem.origin {
-            mem.origin = Origin::Slot(self.slot(slot));
-            op.mem_mut().into_iter().for_each(|own| own.origin = mem.origin);
-        }
-        let (ty, address) = (self.old.ty(data), self.scalar(args[at]));
-        if let Op::StackAddr(slot) = self.old.op_of(args[at])
-            && !op.is_indexed()
-        {
-            mem.align = mem.align.max(self.old.slot_align(slot).min(Align::of(mem.offset.into())));
-        }
-        let shape = self.shape(ty);
-        let size = shape.register.bytes();
-        let bytes = if let Op::LoadPart(_, bytes) | Op::StorePart(_, bytes) = op { bytes.into() } else { ty.bytes() };
-        // Each piece's access, and how many of its bytes are moved.
-        let piece = |index: u32| {
-            let mem = mem.unmasked().advanced((index * size) as i32);
-            (mem, bytes.saturating_sub(index * size).min(size))
-        };
-        let masks = op.mask_operand().map(|mask| self.exact_mask(args[mask], ty.lane_bits())).unwrap_or_default();
-        let stored = self.pieces[data].clone();
-        match op {
-            Op::Load(_) | Op::LoadPart(..) => {
-                let load = |index: u32| {
-                    let (mem, count) = piece(index);
-                    self.load(shape.register, address, mem, count, index * size)
+    pub(super) fn access(&mut self, inst: Inst) {
+        let access = self.old.access(inst).expect("reads and writes are accesses");
+        let (mem, address, data) = (self.new_mem(&access), self.scalar(access.address), access.data);
+        let ty = self.old.ty(data);
+        let Shape { register, count, .. } = self.shape(ty);
+        let masks = access.mask.map(|mask| self.exact_mask(mask, ty.lane_bits())).unwrap_or_default();
+        let offset_of = |piece: usize| piece as u32 * register.bytes();
+        // A piece may have no lane on, though the whole has.
+        let mem_of = |piece: usize| mem.unmasked().advanced(offset_of(piece) as i32);
+        let size = access.size(self.old) as u32;
+        let bytes_of = |piece: usize| size.saturating_sub(offset_of(piece)).min(register.bytes());
+        let pieces = 0..count as usize;
+        match self.old.node(inst) {
+            Node::Load { .. } | Node::LoadPart { .. } => {
+                let load = |piece| self.load(register, address, mem_of(piece), bytes_of(piece), offset_of(piece));
+                self.pieces[data] = pieces.map(load).collect();
+            }
+            Node::Store { .. } | Node::StorePart { .. } => {
+                for piece in pieces {
+                    self.store(self.pieces[data][piece], address, mem_of(piece), bytes_of(piece));
+                }
+            }
+            Node::MaskedLoad { merge, .. } => {
+                let load = |piece: usize| {
+                    self.b.op(
+                        Op::MaskedLoad(mem_of(piece)),
+                        register,
+                        &[address, masks[piece], self.pieces[merge][piece]],
+                    )
                 };
-                self.pieces[data] = (0..shape.count).map(load).collect();
+                self.pieces[data] = pieces.map(load).collect();
             }
-            Op::Store(_) | Op::StorePart(..) => {
-                for (value, (mem, count)) in stored.into_iter().zip((0..).map(piece)) {
-                    self.store(value, address, mem, count);
+            Node::MaskedStore { .. } => {
+                for piece in pieces {
+                    self.b.effect(Op::MaskedStore(mem_of(piece)), &[self.pieces[data][piece], address, masks[piece]]);
                 }
             }
-            Op::MaskedLoad(_) => {
-                let merges = self.pieces[args[2]].clone();
-                let load =
-                    |((mask, merge), (mem, _))| self.b.op(Op::MaskedLoad(mem), shape.register, &[address, mask, merge]);
-                self.pieces[data] = masks.into_iter().zip(merges).zip((0..).map(piece)).map(load).collect();
+            // `expand` has left only those of one register.
+            Node::CompressStore { .. } => {
+                self.b.effect(Op::CompressStore(mem), &[self.scalar(data), address, masks[0]]);
             }
-            Op::MaskedStore(_) => {
-                for ((value, mask), (mem, _)) in stored.into_iter().zip(masks).zip((0..).map(piece)) {
-                    self.b.effect(Op::MaskedStore(mem), &[value, address, mask]);
-                }
+            Node::Gather { scale, index, mask, .. } => {
+                self.indexed(Op::Gather(mem.unmasked(), scale), data, address, index, mask);
             }
-            Op::CompressStore(_) => _ = self.b.effect(op, &[stored[0], address, masks[0]]),
-            _ => self.indexed(op, data, address, args[at + 1], args[at + 2]),
+            Node::Scatter { scale, index, mask, .. } => {
+                self.indexed(Op::Scatter(mem.unmasked(), scale), data, address, index, mask);
+            }
+            _ => unreachable!("every access is listed"),
         }
     }
 
+    /// What an access knows, in terms of the new function's slots, and with the alignment that its slot gives it.
+    fn new_mem(&mut self, access: &Access) -> Mem {
+        let mut mem = access.mem;
+        if let Origin::Slot(slot) = mem.origin {
+            mem.origin = Origin::Slot(self.slot(slot));
+        }
+        if let (Op::StackAddr(slot), None) = (self.old.op_of(access.address), access.index) {
+            mem.align = mem.align.max(self.old.slot_align(slot).min(Align::of(mem.offset.into())));
+        }
+        mem
+    }
+
     /// Gathers and scatters, each on as many lanes as both a register of data and one of indices hold.
-    fn indexed(&mut self, mut op: Op, data: Value, base: Value, index: Value, mask: Value) {
+    fn indexed(&mut self, op: Op, data: Value, base: Value, index: Value, mask: Value) {
         let ty = self.old.ty(data);
         let (shape, index_shape) = (self.shape(ty), self.shape_of(index));
         let lanes = shape.lanes.min(index_shape.lanes);
-        let (each, mask_shape) = (self.shape(ty.lanes(lanes)), self.shape_at(ty.condition(), ty.lane_bits()));
-        let (values, indices, masks) =
-            (self.pieces[data].clone(), self.pieces[index].clone(), self.mask_at(mask, ty.lane_bits()));
-        if let Some(mem) = op.mem_mut() {
-            mem.some_active = false;
-        }
-        let mut gathered: Values = smallvec![];
+        let mask_shape = self.shape_at(ty.condition(), ty.lane_bits());
+        let part_mask_shape = self.shape_at(ty.lanes(lanes).condition(), ty.lane_bits());
+        let (values, indices) = (self.pieces[data].clone(), self.pieces[index].clone());
+        let masks = self.mask_at(mask, ty.lane_bits());
+        let mut gathered = Values::new();
         for start in (0..ty.lane_count()).step_by(lanes as usize) {
             let index = self.slice(&indices, index_shape, start, lanes);
-            let mask = match self.machine.mask_registers {
-                true => self.regroup(
-                    &masks,
-                    mask_shape.lanes,
-                    start,
-                    self.shape_at(ty.lanes(lanes).condition(), ty.lane_bits()),
-                )[0],
-                false => self.slice(&masks, mask_shape, start, lanes),
+            let mask = if self.machine.mask_registers {
+                self.regroup(&masks, mask_shape.lanes, start, part_mask_shape)[0]
+            } else {
+                self.slice(&masks, mask_shape, start, lanes)
             };
             let mask = self.keep_lanes(mask, lanes);
-            if let Op::Gather(..) = op {
-                gathered.push(self.b.op(op, each.register, &[base, index, mask]));
+            if op.is_read() {
+                gathered.push(self.b.op(op, self.shape(ty.lanes(lanes)).register, &[base, index, mask]));
             } else {
                 let value = self.slice(&values, shape, start, lanes);
                 self.b.effect(op, &[value, base, index, mask]);
             }
         }
-        if !gathered.is_empty() {
-            self.pieces[data] =
-                gathered.chunks((shape.lanes / lanes) as usize).map(|parts| self.join(parts, lanes)).collect();
+        if op.is_read() {
+            let parts_per_piece = (shape.lanes / lanes) as usize;
+            self.pieces[data] = gathered.chunks(parts_per_piece).map(|parts| self.join(parts, lanes)).collect();
         }
     }
 
@@ -124,6 +128,7 @@ impl Splitter<'_> {
         } else if !ty.is_vector() {
             self.load_integer(ty, address, mem, bytes)
         } else if bytes < whole && mem.align.bytes() >= whole {
+            // The extra bytes are on the same page.
             self.load(ty, address, mem, whole, behind)
         } else if size > BLOCK {
             let (half, low_bytes) = (ty.lanes(ty.lane_count() / 2), bytes.min(size / 2));
@@ -131,6 +136,7 @@ impl Splitter<'_> {
             let high = self.load(half, address, mem.advanced(size as i32 / 2), bytes - low_bytes, behind + size / 2);
             self.b.concat(&[low, high])
         } else if bytes.count_ones() > 2 && behind >= BLOCK - bytes {
+            // One load that ends at the last byte is cheaper than three small ones.
             let overlapping = self.b.op(Op::Load(mem.advanced(bytes as i32 - BLOCK as i32)), ty, &[address]);
             shift_down(&mut self.b, overlapping, BLOCK - bytes)
         } else {

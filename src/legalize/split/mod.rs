@@ -8,20 +8,22 @@
 //!                                    v5 = fadd.f32x8 v1, v3
 //! ```
 //!
-//! A value's *shape* is the list of registers that hold it. A mask takes the shape of the data that
-//! it governs, so it has one for each lane width, and `masks` chooses the one that it is kept in.
+//! It builds a new function, in which each old value is a list of registers, its *pieces*. Their type and number are
+//! the value's *shape*. A mask takes the shape of the data that it governs, so it has one for each lane width, and
+//! `mask_widths` chooses the one that it is kept in.
 
 mod lanes;
+mod mask_widths;
 mod masks;
 mod memory;
 mod trim;
 
 use crate::ir::{
-    Block, Builder, Cfg, Class, Func, Inst, Machine, Op, StackSlot, Type, TypeExt, Value, Values, int_type, mask_type,
+    Block, Builder, Class, Edge, Func, Inst, Machine, Op, StackSlot, Type, TypeExt, Value, Values, int_type, mask_type,
 };
 use crate::opt::Context;
 use cranelift_entity::SecondaryMap;
-use masks::MaskWidths;
+use mask_widths::MaskWidths;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -38,7 +40,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if cx.policy.optimize {
         trim::run(func, cx);
     }
-    let cfg = Cfg::new(func);
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut split = Func::new(func.conv(), &[], &[]);
     let mut blocks = SecondaryMap::new();
     for &block in cfg.order() {
@@ -53,14 +55,18 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         old: func,
         b: split.at_end(entry),
         machine: cx.machine,
-        widths: MaskWidths::choose(func, &cfg, cx.machine),
+        widths: MaskWidths::choose(func, &cfg, &loops, cx.machine),
         blocks,
         pieces: SecondaryMap::with_capacity(func.clif.dfg.num_values()),
-        compared: FxHashMap::default(),
+        unconverted: FxHashMap::default(),
         slots: FxHashMap::default(),
     };
-    cfg.order().iter().for_each(|&block| splitter.add_params(block));
-    cfg.order().iter().for_each(|&block| splitter.split_block(block));
+    for &block in cfg.order() {
+        splitter.add_params(block);
+    }
+    for &block in cfg.order() {
+        splitter.split_block(block);
+    }
     let results = splitter.passed_types(func.result_types());
     split.set_signature(func.conv(), &results);
     *func = split;
@@ -75,8 +81,8 @@ struct Splitter<'a> {
     blocks: SecondaryMap<Block, Option<Block>>,
     /// The registers of each old value. A mask's are at its chosen width.
     pieces: SecondaryMap<Value, Values>,
-    /// Masks at the width that they were made at, where that is not the chosen one.
-    compared: FxHashMap<(Value, u32), Values>,
+    /// Masks as they were made, by their lanes' bits, where that is not the chosen width.
+    unconverted: FxHashMap<(Value, u32), Values>,
     slots: FxHashMap<StackSlot, StackSlot>,
 }
 
@@ -110,7 +116,7 @@ impl Splitter<'_> {
     }
 
     /// The registers of any value, a mask's at lanes of `bits`.
-    fn get(&mut self, value: Value, bits: u32) -> Values {
+    fn pieces_at(&mut self, value: Value, bits: u32) -> Values {
         if self.old.ty(value).is_mask() { self.mask_at(value, bits) } else { self.pieces[value].clone() }
     }
 
@@ -125,7 +131,7 @@ impl Splitter<'_> {
     }
 
     fn passed(&mut self, args: &[Value]) -> Values {
-        args.iter().flat_map(|&arg| self.get(arg, self.machine.call_mask_bits)).collect()
+        args.iter().flat_map(|&arg| self.pieces_at(arg, self.machine.call_mask_bits)).collect()
     }
 
     /// Gives values the registers that a call or a caller passed for them.
@@ -142,7 +148,7 @@ impl Splitter<'_> {
     fn define(&mut self, value: Value, bits: u32, mut pieces: Values) {
         let ty = self.old.ty(value);
         if ty.is_mask() && bits != self.widths.of(value) {
-            self.compared.insert((value, bits), pieces.clone());
+            self.unconverted.insert((value, bits), pieces.clone());
             pieces = self.resize_mask(pieces, ty, bits, self.widths.of(value));
         }
         self.pieces[value] = pieces;
@@ -169,44 +175,46 @@ impl Splitter<'_> {
         self.b.go_to_end(self.new_block(block));
         for inst in self.old.insts(block) {
             self.b.loc = self.old.loc(inst);
-            let (op, args) = (self.old.op(inst), self.old.args(inst));
+            let op = self.old.op(inst);
             match op.class() {
-                Class::Read | Class::Write => self.access(inst, op, &args),
-                Class::Terminator if matches!(op, Op::Jump | Op::Brif) => self.branch(block, &args),
-                Class::Terminator | Class::Barrier | Class::Pinned => self.call(inst, op, &args),
+                Class::Read | Class::Write => self.access(inst),
+                Class::Terminator if matches!(op, Op::Jump | Op::Brif) => self.branch(inst),
+                Class::Terminator | Class::Barrier | Class::Pinned => self.call(inst),
                 Class::Constant => self.constant(op, self.old.result(inst)),
-                Class::CrossLane => self.cross_lane(op, self.old.result(inst), &args),
-                Class::Convert => self.convert(op, self.old.result(inst), args[0]),
-                Class::Lanewise | Class::Commutative => self.lanewise(op, self.old.result(inst), &args),
+                Class::CrossLane => self.cross_lane(inst),
+                Class::Convert => self.convert(inst),
+                Class::Lanewise | Class::Commutative => self.lanewise(inst),
             }
         }
     }
 
-    fn branch(&mut self, block: Block, args: &[Value]) {
-        let old = self.old;
-        let edges: SmallVec<[(Block, Values); 2]> = old
-            .edges(block)
-            .map(|edge| {
-                let target = old.target(edge);
-                let passed = old.edge_args(edge).into_iter().zip(old.params(target));
-                (
-                    self.new_block(target),
-                    passed.flat_map(|(arg, &param)| self.get(arg, self.widths.of(param))).collect(),
-                )
-            })
-            .collect();
-        match &edges[..] {
-            [taken, other] => self.b.brif(self.scalar(args[0]), (taken.0, &taken.1), (other.0, &other.1)),
-            _ => self.b.jump(edges[0].0, &edges[0].1),
-        };
+    fn branch(&mut self, branch: Inst) {
+        if let Some(condition) = self.old.branch_condition(branch) {
+            let (taken, taken_args) = self.edge(Edge::of_outcome(branch, true));
+            let (other, other_args) = self.edge(Edge::of_outcome(branch, false));
+            self.b.brif(self.scalar(condition), (taken, &taken_args), (other, &other_args));
+        } else {
+            let (target, args) = self.edge(Edge::of_jump(branch));
+            self.b.jump(target, &args);
+        }
+    }
+
+    /// An edge's new target, and the pieces of its arguments.
+    fn edge(&mut self, edge: Edge) -> (Block, Values) {
+        let target = self.old.target(edge);
+        let mut args = Values::new();
+        for (arg, &param) in self.old.edge_args(edge).into_iter().zip(self.old.params(target)) {
+            args.extend(self.pieces_at(arg, self.widths.of(param)));
+        }
+        (self.new_block(target), args)
     }
 
     /// Calls, returns, and the operations that take and give only scalars.
-    fn call(&mut self, inst: Inst, op: Op, args: &[Value]) {
-        let args = self.passed(args);
+    fn call(&mut self, inst: Inst) {
+        let args = self.passed(&self.old.args(inst));
         let results = self.old.results(inst);
         let types = self.passed_types(results.iter().map(|&result| self.old.ty(result)));
-        let new = self.b.inst(op, &types, &args);
+        let new = self.b.inst(self.old.op(inst), &types, &args);
         self.receive(results, &Values::from_slice(self.b.func.results(new)));
     }
 
@@ -230,6 +238,7 @@ impl Splitter<'_> {
     fn constant_pieces(&mut self, value: Value, shape: Shape) -> Values {
         let mut lanes = self.old.constant_lanes(value).expect("the value is a constant");
         if self.old.ty(value).is_mask() {
+            // A lane that is on has all its bits set.
             lanes.iter_mut().for_each(|lane| *lane = lane.wrapping_neg());
         }
         let piece = |lanes: &[u64]| {
@@ -239,17 +248,20 @@ impl Splitter<'_> {
         lanes.chunks(shape.lanes as usize).map(piece).collect()
     }
 
-    fn lanewise(&mut self, op: Op, result: Value, args: &[Value]) {
+    fn lanewise(&mut self, inst: Inst) {
+        let (op, args, result) = (self.old.op(inst), self.old.args(inst), self.old.result(inst));
         let ty = self.old.ty(result);
+        // Masks take the lane width of the data: the result's or, in a comparison, the operands'.
         let data = [ty, self.old.ty(args[0])].into_iter().find(|ty| ty.is_vector() && !ty.is_mask());
         let bits = data.map_or(self.widths.of(result), Type::lane_bits);
         let shape = self.shape_at(ty, bits);
-        let operands: SmallVec<[Values; 3]> = args.iter().map(|&arg| self.get(arg, bits)).collect();
-        let piece = |index: usize| {
+        let operands: SmallVec<[Values; 3]> = args.iter().map(|&arg| self.pieces_at(arg, bits)).collect();
+        let mut pieces = Values::new();
+        for index in 0..shape.count as usize {
+            // A scalar operand, such as a shift's count, has one piece that serves for all.
             let args: Values = operands.iter().map(|pieces| pieces[index % pieces.len()]).collect();
-            self.b.op(op.wrapping(), shape.register, &args)
-        };
-        let pieces = (0..shape.count as usize).map(piece).collect();
+            pieces.push(self.b.op(op.wrapping(), shape.register, &args));
+        }
         self.define(result, bits, pieces);
     }
 }
