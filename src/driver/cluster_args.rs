@@ -41,7 +41,7 @@ const MOST_FIELDS: usize = 64;
 
 /// Where each export's arguments go.
 pub(crate) fn plan(interface: &Interface, layout: Layout) -> Vec<Reflection> {
-    let mut plans: Vec<_> = interface.exports.iter().map(|export| place(export, interface, layout)).collect();
+    let mut plans: Vec<_> = interface.exports.iter().map(|export| lay_out(export, interface, layout)).collect();
     if let Layout::PushConstant { .. } = layout {
         let largest = plans.iter().map(|plan| plan.block_size.next_multiple_of(4)).max().unwrap_or(0);
         plans.iter_mut().filter(|plan| plan.block_size > 0).for_each(|plan| plan.block_size = largest);
@@ -49,7 +49,7 @@ pub(crate) fn plan(interface: &Interface, layout: Layout) -> Vec<Reflection> {
     plans
 }
 
-fn place(export: &Export, interface: &Interface, layout: Layout) -> Reflection {
+fn lay_out(export: &Export, interface: &Interface, layout: Layout) -> Reflection {
     let mut plan = Reflection::new(export, interface);
     let block_position = export.params.iter().filter(|param| param.ty.pointee().is_some()).count();
     let prefix = if let Layout::PushConstant { prefix } = layout { u64::from(prefix).next_multiple_of(4) } else { 0 };
@@ -255,7 +255,7 @@ impl Block<'_, '_> {
         let slot = self.b.func.add_slot(size as u32, Align::of(interface.align_of(ty) as i64));
         let copy = self.b.func.intern(Op::StackAddr(slot), I64);
         let mut fields = Vec::new();
-        if scalars(ty, 0, interface, &mut fields).is_some() {
+        if list_scalars(ty, 0, interface, &mut fields) {
             for (at, field) in fields {
                 let value = self.read(offset + at, field);
                 self.b.effect(Op::Store(Mem::at(at as i32)), &[value, copy]);
@@ -269,21 +269,24 @@ impl Block<'_, '_> {
     }
 }
 
-/// Lists the scalars of a type with their offsets, unless there are too many.
-fn scalars(ty: &Type, at: u64, interface: &Interface, list: &mut Vec<(u64, ir::Type)>) -> Option<()> {
-    let mut repeat = |element: &Type, count: u32| {
+/// Adds the scalars of a type to a list, with their offsets. Says whether there were few enough.
+fn list_scalars(ty: &Type, at: u64, interface: &Interface, list: &mut Vec<(u64, ir::Type)>) -> bool {
+    let mut list_each = |element: &Type, count: u32| {
         let size = interface.size_of(element);
-        (count as usize <= MOST_FIELDS).then_some(())?;
-        (0..u64::from(count)).try_for_each(|index| scalars(element, at + index * size, interface, list))
+        count as usize <= MOST_FIELDS
+            && (0..u64::from(count)).all(|index| list_scalars(element, at + index * size, interface, list))
     };
     match ty {
-        Type::Array(element, length) => repeat(element, length.unwrap_or(0)),
-        Type::Vector { element, length, .. } => repeat(&Type::Scalar(*element), *length),
-        Type::Varying(lane) => repeat(lane, interface.lanes),
+        Type::Array(element, length) => list_each(element, length.unwrap_or(0)),
+        Type::Vector { element, length, .. } => list_each(&Type::Scalar(*element), *length),
+        Type::Varying(lane) => list_each(lane, interface.lanes),
         Type::Struct(index) => {
             let mut fields = interface.structs[*index].fields.iter().flatten();
-            fields.try_for_each(|field| scalars(&field.ty, at + field.offset, interface, list))
+            fields.all(|field| list_scalars(&field.ty, at + field.offset, interface, list))
         }
-        _ => (list.len() < MOST_FIELDS).then(|| list.push((at, ty.scalar().map_or(I64, Scalar::uniform)))),
+        _ => {
+            list.push((at, ty.scalar().map_or(I64, Scalar::uniform)));
+            list.len() <= MOST_FIELDS
+        }
     }
 }

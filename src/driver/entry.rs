@@ -5,7 +5,7 @@ use super::unit::Unit;
 use crate::abi::interface::{Export, Interface, Param, Scalar, Type};
 use crate::emit::bindings::rust_type;
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Op, Symbol};
+use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Node, Op, Symbol};
 use cranelift_entity::EntitySet;
 
 /// Replaces a parameter of an export's C function by a constant. Inlining carries it into the body.
@@ -82,7 +82,9 @@ pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
     };
     let exports = module.functions().filter_map(|(symbol, func)| {
         let decl = &module.symbols[symbol];
-        (decl.linkage == Linkage::Export && func.conv() == Conv::C).then_some(())?;
+        if decl.linkage != Linkage::Export || func.conv() != Conv::C {
+            return None;
+        }
         let addresses = addresses(func);
         let params = func.params(func.entry()).iter().enumerate().map(|(position, &param)| {
             let ty =
@@ -113,15 +115,18 @@ pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
 /// The values that some access's address is built on, by adding offsets to their right.
 fn addresses(func: &Func) -> EntitySet<ir::Value> {
     let mut pending = Vec::new();
-    for inst in func.all_insts() {
-        match func.op(inst) {
-            Op::Distinct => pending.extend(func.args(inst)),
-            Op::Atomic(_) | Op::AtomicSwap | Op::AtomicCas | Op::Prefetch(_) => pending.push(func.arg(inst, 0)),
-            op @ (Op::Gather(..) | Op::Scatter(..)) => {
-                let base = usize::from(matches!(op, Op::Scatter(..)));
-                pending.push(func.arg(inst, base + usize::from(func.constant_of(func.arg(inst, base)).is_some())));
+    for inst in func.each_inst() {
+        match func.node(inst) {
+            _ if func.op(inst) == Op::Distinct => pending.extend(func.args(inst)),
+            Node::Atomic { address, .. }
+            | Node::AtomicSwap { address, .. }
+            | Node::AtomicCas { address, .. }
+            | Node::Prefetch { address, .. } => pending.push(address),
+            // With a constant base, the pointers are in the index.
+            Node::Gather { base, index, .. } | Node::Scatter { base, index, .. } if func.is_constant(base) => {
+                pending.push(index)
             }
-            op => pending.extend(op.address_operand().map(|position| func.arg(inst, position))),
+            _ => pending.extend(func.access(inst).map(|access| access.address)),
         }
     }
     let (cfg, mut found) = (Cfg::new(func), EntitySet::new());
@@ -129,12 +134,13 @@ fn addresses(func: &Func) -> EntitySet<ir::Value> {
         if func.ty(value).lane_type() != I64 || !found.insert(value) {
             continue;
         }
-        match (func.view(value), func.as_param(value)) {
-            (_, Some((block, index))) => {
-                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[index]))
-            }
-            ((Op::PtrAdd | Op::Add | Op::Sub | Op::Splat, args), _) => pending.push(args[0]),
-            ((Op::Select, args), _) => pending.extend(&args[1..]),
+        if let Some((block, position)) = func.as_param(value) {
+            pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[position]));
+        }
+        match func.node_of(value) {
+            Node::PtrAdd { pointer, .. } | Node::Splat { scalar: pointer } => pending.push(pointer),
+            Node::Add { a, .. } | Node::Sub { a, .. } => pending.push(a),
+            Node::Select { taken, other, .. } => pending.extend([taken, other]),
             _ => {}
         }
     }

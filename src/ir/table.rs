@@ -3,7 +3,7 @@
 //! Pseudo-operations with one signature call one `FuncRef`; the text form gives each its name.
 
 use super::types::{F32, F64, I8};
-use super::{Class, Conv, Inst, Mem, Op, Pattern, Type, TypeExt, Value};
+use super::{Class, Conv, Inst, Mem, Node, Op, Pattern, Type, TypeExt, Value};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::instructions::InstructionFormat;
 use cranelift_codegen::ir::{
@@ -104,44 +104,45 @@ impl OpTable {
 /// Cranelift's own instruction for `op`, if it has one at these types.
 fn native(clif: &mut Function, op: Op, result: Type, args: &[Value]) -> Option<Data> {
     let operand = |n: usize| clif.dfg.value_type(args[n]);
-    Some(match op {
-        Op::Const(bits) if result == F32 => {
+    Some(match Node::new(op, args) {
+        Node::Const { bits } if result == F32 => {
             Data::UnaryIeee32 { opcode: Opcode::F32const, imm: Ieee32::with_bits(bits as u32) }
         }
-        Op::Const(bits) if result == F64 => {
+        Node::Const { bits } if result == F64 => {
             Data::UnaryIeee64 { opcode: Opcode::F64const, imm: Ieee64::with_bits(bits) }
         }
-        Op::Const(bits) => Data::UnaryImm { opcode: Opcode::Iconst, imm: (bits as i64).into() },
-        Op::Vconst(constant_handle) => Data::UnaryConst { opcode: Opcode::Vconst, constant_handle },
-        Op::StackAddr(stack_slot) => Data::StackAddr { opcode: Opcode::StackAddr, stack_slot, offset: 0.into() },
-        Op::Icmp(cond) if !result.is_mask() => {
-            Data::IntCompare { opcode: Opcode::Icmp, cond, args: [args[0], args[1]] }
+        Node::Const { bits } => Data::UnaryImm { opcode: Opcode::Iconst, imm: (bits as i64).into() },
+        Node::Vconst { constant } => Data::UnaryConst { opcode: Opcode::Vconst, constant_handle: constant },
+        Node::StackAddr { slot } => Data::StackAddr { opcode: Opcode::StackAddr, stack_slot: slot, offset: 0.into() },
+        Node::Icmp { cc, a, b } if !result.is_mask() => {
+            Data::IntCompare { opcode: Opcode::Icmp, cond: cc, args: [a, b] }
         }
-        Op::Fcmp(cond) if !result.is_mask() => {
-            Data::FloatCompare { opcode: Opcode::Fcmp, cond, args: [args[0], args[1]] }
+        Node::Fcmp { cc, a, b } if !result.is_mask() => {
+            Data::FloatCompare { opcode: Opcode::Fcmp, cond: cc, args: [a, b] }
         }
-        Op::Extract(imm) => Data::BinaryImm8 { opcode: Opcode::Extractlane, arg: args[0], imm },
-        Op::Insert(imm) => Data::TernaryImm8 { opcode: Opcode::Insertlane, args: [args[0], args[1]], imm },
-        Op::Load(mem) => {
+        Node::Extract { lane, vector } => Data::BinaryImm8 { opcode: Opcode::Extractlane, arg: vector, imm: lane },
+        Node::Insert { lane, vector, scalar } => {
+            Data::TernaryImm8 { opcode: Opcode::Insertlane, args: [vector, scalar], imm: lane }
+        }
+        Node::Load { mem, address } => {
             let flags = flags(clif, mem, result)?;
-            Data::Load { opcode: Opcode::Load, arg: args[0], flags, offset: mem.offset.into() }
+            Data::Load { opcode: Opcode::Load, arg: address, flags, offset: mem.offset.into() }
         }
-        Op::Store(mem) => {
-            let stored = operand(0);
-            let flags = flags(clif, mem, stored)?;
-            Data::Store { opcode: Opcode::Store, args: [args[0], args[1]], flags, offset: mem.offset.into() }
+        Node::Store { mem, value, address } => {
+            let flags = flags(clif, mem, clif.dfg.value_type(value))?;
+            Data::Store { opcode: Opcode::Store, args: [value, address], flags, offset: mem.offset.into() }
         }
-        Op::Bitcast => {
+        Node::Bitcast { value } => {
             let mut flags = MemFlagsData::new();
-            if operand(0).lane_count() != result.lane_count() {
+            if clif.dfg.value_type(value).lane_count() != result.lane_count() {
                 flags.set_endianness(Endianness::Little);
             }
-            Data::LoadNoOffset { opcode: Opcode::Bitcast, arg: args[0], flags: clif.dfg.mem_flags.insert(flags).ok()? }
+            Data::LoadNoOffset { opcode: Opcode::Bitcast, arg: value, flags: clif.dfg.mem_flags.insert(flags).ok()? }
         }
-        Op::Return => {
+        Node::Trap {} => Data::Trap { opcode: Opcode::Trap, code: TrapCode::unwrap_user(1) },
+        _ if op == Op::Return => {
             Data::MultiAry { opcode: Opcode::Return, args: ValueList::from_slice(args, &mut clif.dfg.value_lists) }
         }
-        Op::Trap => Data::Trap { opcode: Opcode::Trap, code: TrapCode::unwrap_user(1) },
         _ => {
             // Cranelift's instruction holds an operation with a promise too, which only the text form must tell apart.
             let opcode = op.wrapping().opcode()?;
@@ -158,10 +159,11 @@ fn native(clif: &mut Function, op: Op, result: Type, args: &[Value]) -> Option<D
                 Op::Splat => !(result.is_mask() && operand(0) == I8),
                 _ => true,
             };
-            match (applies, opcode.format()) {
-                (true, InstructionFormat::Unary) => Data::Unary { opcode, arg: args[0] },
-                (true, InstructionFormat::Binary) => Data::Binary { opcode, args: [args[0], args[1]] },
-                (true, InstructionFormat::Ternary) => Data::Ternary { opcode, args: [args[0], args[1], args[2]] },
+            match (opcode.format(), args) {
+                _ if !applies => return None,
+                (InstructionFormat::Unary, &[arg]) => Data::Unary { opcode, arg },
+                (InstructionFormat::Binary, &[a, b]) => Data::Binary { opcode, args: [a, b] },
+                (InstructionFormat::Ternary, &[a, b, c]) => Data::Ternary { opcode, args: [a, b, c] },
                 _ => return None,
             }
         }

@@ -100,6 +100,7 @@ pub(super) fn read(
     Ok(())
 }
 
+/// Adds what one word says of a variable. Gives `None` if the word is malformed.
 fn read_data(word: &str, data: &mut Data, symbol_named: impl FnOnce(String) -> Symbol) -> Option<()> {
     match word.split_once('=').unwrap_or((word, "")) {
         ("writable", "") => data.writable = true,

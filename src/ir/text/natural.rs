@@ -15,6 +15,11 @@ fn unsupported<T>() -> Built<T> {
     Err(UNSUPPORTED.into())
 }
 
+/// An instruction's operands, for the caller to name.
+fn named<const N: usize>(args: &[Value]) -> Built<[Value; N]> {
+    args.try_into().map_err(|_| format!("needs {N} operands"))
+}
+
 impl Reader<'_> {
     fn mem(&self, flags: MemFlags, offset: impl Into<i32>, ty: Type) -> Built<Mem> {
         let flags = self.clif.dfg.mem_flags[flags];
@@ -100,8 +105,9 @@ impl Reader<'_> {
                 return if stored == ty { Ok(loaded) } else { self.op(extend, ty, &[loaded]) };
             }
             Data::AtomicRmw { op: AtomicRmwOp::Sub, .. } => {
-                let negated = self.op(Op::Neg, ty, &args[1..])?;
-                return self.op(Op::Atomic(Combine::Add), ty, &[args[0], negated]);
+                let [address, amount] = named(args)?;
+                let negated = self.op(Op::Neg, ty, &[amount])?;
+                return self.op(Op::Atomic(Combine::Add), ty, &[address, negated]);
             }
             Data::AtomicRmw { op, .. } => atomic(op).map_or_else(unsupported, Ok)?,
             Data::AtomicCas { .. } => Op::AtomicCas,
@@ -131,7 +137,10 @@ impl Reader<'_> {
                 self.op(op, ty.condition(), &masks)?
             }
             Op::Bitcast if same_lanes => masks[0],
-            Op::BitSelect if same_lanes => return self.op(Op::Select, ty, &[masks[0], args[1], args[2]]),
+            Op::BitSelect if same_lanes => {
+                let [_, taken, other] = named(args)?;
+                return self.op(Op::Select, ty, &[masks[0], taken, other]);
+            }
             _ => return self.op(op, ty, args),
         };
         self.spread(mask, ty)
@@ -155,17 +164,19 @@ impl Reader<'_> {
                 if ty == I64 { Ok(bits) } else { self.op(Op::Narrow, ty, &[bits]) }
             }
             Opcode::Blendv => {
-                let mask = self.mask_of(first, IntCC::SignedLessThan)?;
-                self.op(Op::Select, ty, &[mask, args[1], args[2]])
+                let [signs, taken, other] = named(args)?;
+                let mask = self.mask_of(signs, IntCC::SignedLessThan)?;
+                self.op(Op::Select, ty, &[mask, taken, other])
             }
             Opcode::ScalarToVector => {
                 let zeros = self.b.constant(ty, 0);
                 self.op(Op::Insert(0), ty, &[zeros, first])
             }
             Opcode::Rotl | Opcode::Rotr => {
-                let back = self.op(Op::Neg, self.b.ty(args[1]), &args[1..])?;
-                let (left, right) = if opcode == Opcode::Rotl { (args[1], back) } else { (back, args[1]) };
-                let halves = [self.op(Op::Shl, ty, &[first, left])?, self.op(Op::ShrU, ty, &[first, right])?];
+                let [value, count] = named(args)?;
+                let back = self.op(Op::Neg, self.b.ty(count), &[count])?;
+                let (left, right) = if opcode == Opcode::Rotl { (count, back) } else { (back, count) };
+                let halves = [self.op(Op::Shl, ty, &[value, left])?, self.op(Op::ShrU, ty, &[value, right])?];
                 self.op(Op::Or, ty, &halves)
             }
             Opcode::SwidenLow | Opcode::SwidenHigh | Opcode::UwidenLow | Opcode::UwidenHigh | Opcode::FvpromoteLow => {
@@ -195,29 +206,31 @@ impl Reader<'_> {
     pub(super) fn statement(&mut self, data: Data, args: &[Value]) -> Built<()> {
         match data {
             Data::Store { opcode, flags, offset, .. } => {
-                let whole = self.b.ty(args[0]);
+                let [value, address] = named(args)?;
+                let whole = self.b.ty(value);
                 let stored = match opcode {
                     Opcode::Istore8 => I8,
                     Opcode::Istore16 => I16,
                     Opcode::Istore32 => I32,
                     _ => whole,
                 };
-                let value = if stored == whole { args[0] } else { self.op(Op::Narrow, stored, &args[..1])? };
-                self.build(Op::Store(self.mem(flags, offset, stored)?), &[], &[value, args[1]])?;
+                let value = if stored == whole { value } else { self.op(Op::Narrow, stored, &[value])? };
+                self.build(Op::Store(self.mem(flags, offset, stored)?), &[], &[value, address])?;
             }
             Data::CondTrap { opcode, .. } => {
                 let (rest, trap) = (self.new_block(), self.b.func.add_block());
                 self.b.func.set_cold(trap);
                 let (taken, other) = if opcode == Opcode::Trapz { (rest, trap) } else { (trap, rest) };
-                self.b.brif(args[0], (taken, &[]), (other, &[]));
+                let [condition] = named(args)?;
+                self.b.brif(condition, (taken, &[]), (other, &[]));
                 self.go_to(trap);
                 self.b.effect(Op::Trap, &[]);
                 self.go_to(rest);
             }
             Data::BranchTable { table, .. } => {
-                let table = &self.clif.dfg.jump_tables[table];
+                let ([selector], table) = (named(args)?, &self.clif.dfg.jump_tables[table]);
                 for (index, &call) in table.as_slice().iter().enumerate() {
-                    let (chosen, next) = (self.compare(IntCC::Equal, args[0], index as u64)?, self.new_block());
+                    let (chosen, next) = (self.compare(IntCC::Equal, selector, index as u64)?, self.new_block());
                     let (target, values) = self.edge(call)?;
                     self.b.brif(chosen, (target, &values), (next, &[]));
                     self.go_to(next);
