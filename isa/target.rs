@@ -184,11 +184,6 @@ impl Target {
         Self { features: self.features.without(Features::FMA), ..self }
     }
 
-    /// The same target with a gang of another size, which is a power of two.
-    pub(crate) fn with_lanes(self, lanes: u32) -> Self {
-        Self { gang: Gang { lanes, ..self.gang }, ..self }
-    }
-
     pub(crate) fn isa(&self) -> &'static InstructionSet {
         self.isa
     }

@@ -128,6 +128,13 @@ pub(crate) struct Export {
     pub(crate) sees_width: bool,
 }
 
+/// The two functions of an export: [`Export::symbol`] and [`Export::body`], or their copies for another width.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ExportSymbols {
+    pub(crate) entry: Symbol,
+    pub(crate) body: Symbol,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interface {
     pub(crate) lanes: u32,

@@ -2,10 +2,10 @@
 
 use super::unit::Unit;
 use super::{Options, entry, width};
-use crate::abi::interface::Interface;
+use crate::abi::interface::{ExportSymbols, Interface};
 use crate::isa::{Os, Target};
 use crate::kernel::Program;
-use crate::lang::lex::Names;
+use crate::lang::lex::{Names, Token};
 use crate::lang::preprocess::{self, Platform};
 use crate::source::diagnostic::Diagnostics;
 use crate::source::report::{Diagnostic, Error, Report};
@@ -50,52 +50,80 @@ struct Session {
     report: Report,
 }
 
-pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
-    let mut unit = read_at(options, input, target, target.lanes(), kind)?;
-    if target.has_open_width() {
-        let start = Instant::now();
-        width::widen(&mut unit, options, input);
-        unit.report.add_time("choice of width", start.elapsed());
-    }
-    Ok(unit)
+type FrontEndOutput<'a> = (ir::Module, Interface, Retained<'a>);
+
+/// What is kept of a source once it has been lowered, so that its exports can be lowered again for another width.
+enum Retained<'a> {
+    Ispc(Box<lang::Checked>, lang::Symbols),
+    Built(&'a Program),
+    /// Wide CLIF has the width that it is written for.
+    Clif,
 }
 
-/// Reads a source for a gang of so many lanes. Its macros are the target's all the same.
-pub(super) fn read_at(
-    options: &Options,
-    input: &Input,
-    target: Target,
-    lanes: u32,
-    kind: lang::Unit,
-) -> Result<Unit, Error> {
-    let mut session = Session::default();
-    let mut start = Instant::now();
-    let language = language_options(options, &target.with_lanes(lanes), kind);
+impl Retained<'_> {
+    /// Adds to a module a copy of the exports at these positions, for the width in `language`. Gives `None` if the
+    /// copies would pass a limit.
+    fn lower_copies(
+        &self,
+        exports: &[usize],
+        language: &lang::Options,
+        module: &mut ir::Module,
+    ) -> Option<Vec<ExportSymbols>> {
+        match self {
+            Self::Ispc(checked, symbols) => checked.lower_copies(exports, language, module, symbols).ok(),
+            Self::Built(program) => {
+                let settings = language.kernel_settings();
+                Session::default()
+                    .with_library(language, module, |library, module| {
+                        program.build_copies(exports, settings, library, module)
+                    })
+                    .ok()
+            }
+            Self::Clif => None,
+        }
+    }
+}
+
+pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
+    let language = language_options(options, &target, kind);
     if language.vectorcall && !matches!(input.content, Content::Ispc(_)) {
         return Err(Error::new("only the exports of ISPC source can be made `__vectorcall`"));
     }
-    let built = match &input.content {
+    let mut session = Session::default();
+    let mut start = Instant::now();
+    let lowered = match &input.content {
         Content::Ispc(text) => {
             let tokens = session.preprocess(options, input, text, &target, false).tokens;
-            session.report.add_time("preprocess", std::mem::replace(&mut start, Instant::now()).elapsed());
-            lang::compile(&tokens, &mut session.names, &mut session.sources, &mut session.diagnostics, &language)
+            session.report.add_time("preprocess", start.elapsed());
+            start = Instant::now();
+            session.compile_ispc(&tokens, &language)
         }
-        Content::Clif(text) => session.parse_clif(input, text, lanes),
+        Content::Clif(text) => session.parse_clif(input, text, target.lanes()),
         Content::Built(program) => {
-            let Session { names, sources, diagnostics, .. } = &mut session;
-            let language = lang::Options { stdlib: true, ..language };
-            let mut library = lang::StandardLibrary::new(names, sources, diagnostics, &language);
-            Some(program.build(language.kernel_settings(), &mut library).map_err(Error::new)?)
+            let mut module = ir::Module::default();
+            let interface = session.with_library(&language, &mut module, |library, module| {
+                program.build(language.kernel_settings(), library, module)
+            });
+            Some((module, interface.map_err(Error::new)?, Retained::Built(program)))
         }
     };
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;
-    let (mut module, interface) = built.expect("a front end that gives nothing has reported an error");
+    let (mut module, interface, retained) = lowered.expect("a front end that gives nothing has reported an error");
     let typed = !matches!(input.content, Content::Clif(_));
     module.may_contract |= typed || options.fast_math;
+
     let mut unit = Unit { target, module, interface, typed, report, sources, diagnostics };
+    let mut bindings = Vec::new();
     for specialization in &options.specializations {
-        entry::specialize(&mut unit, specialization).map_err(Error::new)?;
+        bindings.push(entry::specialize(&mut unit, specialization).map_err(Error::new)?);
+    }
+    if target.has_open_width() {
+        let start = Instant::now();
+        width::widen(&mut unit, &options.settings(), &bindings, |exports, lanes, module| {
+            retained.lower_copies(exports, &lang::Options { lanes, ..language }, module)
+        });
+        unit.report.add_time("choice of width", start.elapsed());
     }
     Ok(unit)
 }
@@ -172,16 +200,52 @@ impl Session {
         output
     }
 
-    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<(ir::Module, Interface)> {
+    /// Gives `None` if it has reported an error, as does [`Self::parse_clif`].
+    fn compile_ispc(&mut self, tokens: &[Token], language: &lang::Options) -> Option<FrontEndOutput<'static>> {
+        let names = std::mem::take(&mut self.names);
+        let checked = lang::Checked::new(tokens, names, &mut self.sources, &mut self.diagnostics, language)?;
+        match checked.lower(language) {
+            Ok(lang::Lowered { module, interface, symbols }) => {
+                Some((module, interface, Retained::Ispc(Box::new(checked), symbols)))
+            }
+            Err(faults) => {
+                for fault in faults {
+                    self.diagnostics.push(fault.into());
+                }
+                None
+            }
+        }
+    }
+
+    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<FrontEndOutput<'static>> {
         if text.len() > limits::SOURCE_BYTES {
             self.diagnostics
                 .error(Span::NONE, format!("the source is past the limit of {} MiB", limits::SOURCE_BYTES >> 20));
             return None;
         }
         let base = self.sources.add_file(input.name.display().to_string(), text.to_owned());
-        let module = ir::text::parse(text, base).map_err(|fault| self.diagnostics.push(fault.into())).ok()?;
-        let interface = entry::infer_interface(&module, lanes);
-        Some((module, interface))
+        match ir::text::parse(text, base) {
+            Ok(module) => {
+                let interface = entry::infer_interface(&module, lanes);
+                Some((module, interface, Retained::Clif))
+            }
+            Err(fault) => {
+                self.diagnostics.push(fault.into());
+                None
+            }
+        }
+    }
+
+    /// Lets a built program add to a module, with the standard library at hand whatever the options say.
+    fn with_library<T>(
+        &mut self,
+        language: &lang::Options,
+        module: &mut ir::Module,
+        build: impl FnOnce(&mut lang::StandardLibrary, &mut ir::Module) -> T,
+    ) -> T {
+        let language = lang::Options { stdlib: true, ..*language };
+        let Self { names, sources, diagnostics, .. } = self;
+        build(&mut lang::StandardLibrary::new(module, names, sources, diagnostics, &language), module)
     }
 
     /// Puts the warnings in the report, unless there are errors too.

@@ -5,8 +5,7 @@
 use super::table::signature;
 use super::types::{I8, I64};
 use super::{
-    Align, Block, Builder, Constant, Conv, Inst, Node, Op, OpTable, Pattern, SourceLoc, StackSlot, Symbol, Type,
-    TypeExt, Value,
+    Align, Block, Builder, Constant, Conv, Inst, Node, Op, OpTable, Pattern, SourceLoc, StackSlot, Type, TypeExt, Value,
 };
 use cranelift_codegen::ir::{
     AbiParam, BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName,
@@ -456,18 +455,6 @@ impl Func {
         let inst = self.clif.dfg.make_inst(InstructionData::Brif { opcode: Opcode::Brif, arg, blocks });
         self.table.ops[inst] = Op::Brif;
         inst
-    }
-
-    /// Points each mention of a symbol to another, as when the function moves to another module.
-    pub(crate) fn map_symbols(&mut self, map: impl Fn(Symbol) -> Symbol) {
-        let mapped = |op: Op| match op {
-            Op::Call(symbol, conv) => Op::Call(map(symbol), conv),
-            Op::SymbolAddr(symbol) => Op::SymbolAddr(map(symbol)),
-            op => op,
-        };
-        self.table.ops.values_mut().for_each(|op| *op = mapped(*op));
-        self.constants =
-            self.constants.drain().map(|((op, ty, operand), inst)| ((mapped(op), ty, operand), inst)).collect();
     }
 
     pub(crate) fn remove(&mut self, inst: Inst) {

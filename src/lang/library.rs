@@ -18,14 +18,15 @@ pub(crate) struct StandardLibrary<'s> {
 }
 
 impl<'s> StandardLibrary<'s> {
-    /// The tables may be empty; they only outlive the library.
+    /// The tables may be empty; they only outlive the library. `module` is the one that the calls will be built in.
     pub(crate) fn new(
+        module: &Module,
         names: &'s mut Names,
         sources: &'s mut SourceMap,
         diagnostics: &'s mut Diagnostics,
         options: &'s Options,
     ) -> Self {
-        Self { checker: Checker::new(names, sources, diagnostics, options), symbols: Symbols::default() }
+        Self { checker: Checker::new(names, sources, diagnostics, options), symbols: Symbols::beside(module) }
     }
 }
 
@@ -48,8 +49,9 @@ impl Library for StandardLibrary<'_> {
         if signature.params.len() != args.len() || signature.params.iter().any(|param| param.is_reference()) {
             return Err(format!("`{name}` takes more than plain values"));
         }
+        let program = &checker.program;
         let mut cx =
-            Context { program: &checker.program, names: checker.names, options: checker.options, module, symbols };
+            Context { program, types: &program.types, names: checker.names, options: checker.options, module, symbols };
         let result = Lowerer::new(&mut cx, kernel).library_call(&call, args);
         cx.define_pending().map_err(|faults| faults.into_iter().map(|fault| fault.message).collect::<String>())?;
         Ok(result)

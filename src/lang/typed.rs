@@ -10,7 +10,7 @@ use crate::ir::{Inline, Op};
 use crate::kernel::{BinaryOp, Comparison, Exit, Scalar, Spread, UnaryOp, Unroll};
 use crate::source::Span;
 use cranelift_entity::PrimaryMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 handles! { FunctionId GlobalId LocalId LabelId }
 
@@ -63,6 +63,8 @@ pub(super) struct Function {
     pub(super) const_params: Vec<bool>,
     /// For each parameter, the argument that a call may leave out.
     pub(super) defaults: Vec<Option<Expr>>,
+    /// How those arguments depend on the gang's width.
+    pub(super) defaults_width: WidthUse,
     /// The message of `__attribute__((deprecated))`.
     pub(super) deprecation: Option<String>,
     pub(super) is_referenced: bool,
@@ -94,17 +96,32 @@ pub(super) struct Body {
     pub(super) labels: PrimaryMap<LabelId, bool>,
     pub(super) returns: u32,
     pub(super) launches: bool,
-    /// The functions that it names.
+    /// The functions that it names, apart from the `votes`.
     pub(super) callees: Vec<FunctionId>,
-    /// Whether its own statements can have an effect that depends on the gang's width.
-    pub(super) sees_width: bool,
+    /// In the library, the functions such as `any` that it calls only to skip work.
+    pub(super) votes: Vec<FunctionId>,
+    /// How its own statements depend on the gang's width.
+    pub(super) width: WidthUse,
+}
+
+/// How some code depends on the gang's width, from the least to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum WidthUse {
+    /// It means the same at any width.
+    #[default]
+    None,
+    /// It can be lowered for any width, but its effects may differ.
+    Observed,
+    /// Its tree holds a constant, such as `programCount`, that is right only for the width that it was checked for.
+    Fixed,
 }
 
 pub(super) struct Local {
     pub(super) name: Option<Name>,
     pub(super) span: Span,
     pub(super) ty: Ty,
-    pub(super) align: u32,
+    /// What an attribute asks for, or 1. The type may need more.
+    pub(super) least_align: u32,
     pub(super) address_taken: bool,
     /// Whether it is assigned, or control can get past its declaration without running it.
     pub(super) may_change: bool,
@@ -119,26 +136,24 @@ pub(super) struct Global {
     pub(super) name: Name,
     pub(super) span: Span,
     pub(super) ty: Ty,
-    pub(super) align: u32,
+    /// What an attribute asks for, or 1. The type may need more.
+    pub(super) least_align: u32,
     pub(super) is_private: bool,
-    /// Its scalars that are not zero, or `None` if it is defined elsewhere.
-    pub(super) contents: Option<Vec<Datum>>,
+    /// Whether this file defines it.
+    pub(super) is_defined: bool,
+    /// All of its parts are constants.
+    pub(super) initializer: Option<Expr>,
+    /// How the initialiser depends on the gang's width.
+    pub(super) width: WidthUse,
     /// The value of a `const` scalar.
     pub(super) constant: Option<Constant>,
-}
-
-/// One uniform or varying scalar of a global variable.
-pub(super) struct Datum {
-    pub(super) offset: u64,
-    pub(super) ty: Ty,
-    pub(super) value: Constant,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Constant {
     /// The same in every lane.
     Bits(u64),
-    Lanes(Rc<[u64]>),
+    Lanes(Arc<[u64]>),
     Global(GlobalId, i64),
     Function(FunctionId),
 }
@@ -352,10 +367,14 @@ impl Place {
     }
 
     /// The place that this is a member or an element of, at any depth.
-    pub(super) fn root(&self) -> &PlaceKind {
+    pub(super) fn outermost(&self) -> &Self {
         match &self.kind {
-            PlaceKind::Member(outer, _) | PlaceKind::Element(outer, _) => outer.root(),
-            root => root,
+            PlaceKind::Member(outer, _) | PlaceKind::Element(outer, _) => outer.outermost(),
+            _ => self,
         }
+    }
+
+    pub(super) fn root(&self) -> &PlaceKind {
+        &self.outermost().kind
     }
 }

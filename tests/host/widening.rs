@@ -78,6 +78,86 @@ fn a_kernel_is_widened_only_as_far_as_its_results_stay() -> Result {
     Ok(())
 }
 
+/// The source is checked for the default gang alone, so what the checker works out from that must not be widened.
+#[test]
+fn a_constant_of_the_default_gang_keeps_a_kernel_from_being_widened() -> Result {
+    let cases = [
+        (true, "static const float scale = 2;", "scale"),
+        (true, "const float table[3] = {1, 2, 3};", "table[i % 3]"),
+        (
+            true,
+            "struct S { uniform int8 a; float b[2]; }; static const S all[2] = {{1, {2, 3}}, {4, {5, 6}}};",
+            "all[i % 2].b[1]",
+        ),
+        (
+            true,
+            "struct S { uniform int8 a; double b, c; }; static inline double f(S s) { return s.b + s.c; } \
+                static double g(int i) { S s = {1, i, 2 * i}; return f(s); }",
+            "g(i)",
+        ),
+        (true, "static const uniform float shared[2] = {5, 7};", "shared[i % 2]"),
+        (true, "extern \"C\" uniform float twice(uniform float x) { return 2 * x; }", "twice(n)"),
+        (true, "static int f(int x = programIndex) { return x; }", "f(i)"),
+        (false, "static int f(int x = programIndex) { return x; }", "f()"),
+        (false, "static const int lane = programIndex;", "lane"),
+        (
+            false,
+            "static const uniform int count = programCount; static const uniform int half = count / 2;",
+            "i % half",
+        ),
+        (false, "static const int lanes[2] = {{3, 1, 4, 1}, {5, 9, 2, 6}};", "lanes[i % 2]"),
+        (false, "static const uniform int bytes = sizeof(varying float);", "bytes"),
+        (false, "static const float table[3] = {1, 2, 3};", "*(table + 2)"),
+        (false, "static const float table[3] = {1, 2, 3};", "*&table[2]"),
+        (false, "static const float table[2] = {1, 2}; static const varying float *uniform p = table;", "p[i % 2]"),
+        (false, "static float f(float x) { void *uniform p = &x; return ((uniform float *uniform)p)[1]; }", "f(i)"),
+    ];
+    for (is_widened, declarations, value) in cases {
+        let source = format!(
+            "{SLOW} {declarations}
+            export void run(uniform float out[], const uniform float src[], uniform int n) {{
+                foreach (i = 0 ... n) out[i] = slow(src[i] + {value});
+            }}"
+        );
+        let clif = Compiler::new().target("sse2-auto".parse()?).clif(source.as_str())?.0;
+        assert_eq!(clif.contains("f32x8"), is_widened, "{declarations} {value}");
+        let (chosen, default) = (results("sse2-auto", source.as_str())?, results("sse2-i32x4", source.as_str())?);
+        assert_eq!(chosen, default, "{declarations} {value}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_list_of_lanes_in_one_kernel_does_not_hold_back_another() -> Result {
+    let source = format!(
+        "{SLOW}
+        export void listed(uniform int out[]) {{ int lanes = {{3, 1, 4, 1}}; out[programIndex] = lanes; }}
+        export void run(uniform float out[], const uniform float src[], uniform int n) {{
+            foreach (i = 0 ... n) out[i] = slow(src[i]);
+        }}"
+    );
+    let clif = Compiler::new().target("sse2-auto".parse()?).clif(source.as_str())?.0;
+    assert!(clif.contains("f32x8"), "{clif}");
+    assert_eq!(results("sse2-auto", source.as_str())?, results("sse2-i32x4", source.as_str())?);
+    Ok(())
+}
+
+#[test]
+fn a_built_kernel_is_widened_with_its_library_calls() -> Result {
+    let mut program = Program::new();
+    program.kernel("run", |k| {
+        let (out, _) = (k.param::<*mut f32>("out"), k.param::<*const f32>("src"));
+        k.foreach(0, k.param::<i32>("n"), |i| {
+            let x = k.varying(out.load(i));
+            k.while_loop(|| x.get().lt(1000.0), || x.set(x.get() * 1.01 + 1.5));
+            out.store(i, x.get().sqrt());
+        });
+    });
+    assert!(Compiler::new().target("sse2-auto".parse()?).clif(&program)?.0.contains("f32x8"));
+    assert_eq!(results("sse2-auto", &program)?, results("sse2-i32x4", &program)?);
+    Ok(())
+}
+
 #[test]
 fn a_built_kernel_that_keeps_a_varying_between_rounds_is_not_widened() -> Result {
     let mut program = Program::new();

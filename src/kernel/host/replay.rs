@@ -1,9 +1,9 @@
 //! Builds a program's recorded steps for one gang width.
 
 use super::{Function, Id, Program, Record, Step, is_identifier};
-use crate::abi::interface::{Export, Interface, Type};
+use crate::abi::interface::{Export, ExportSymbols, Interface, Type};
 use crate::ir::types::I32;
-use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Value};
+use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Symbol, Value};
 use crate::kernel::foreach::Foreach;
 use crate::kernel::{
     Kernel, Library, Range, Scalar, Scratch, Settings, Spread, Stored, Typed, Unroll, Variable, Write,
@@ -16,35 +16,71 @@ fn promoted(scalar: Scalar) -> Scalar {
 }
 
 impl Program {
-    pub(crate) fn build(&self, settings: Settings, library: &mut dyn Library) -> Result<(Module, Interface), String> {
-        let (mut module, mut exports, mut names) = (Module::default(), Vec::new(), FxHashSet::default());
+    /// Builds every kernel into an empty module, as an export.
+    pub(crate) fn build(
+        &self,
+        settings: Settings,
+        library: &mut dyn Library,
+        module: &mut Module,
+    ) -> Result<Interface, String> {
+        let mut exports = Vec::new();
+        let mut names = FxHashSet::default();
         for function in &self.functions {
-            let Function { name, params, result, sees_width, .. } = function.clone();
-            if !is_identifier(&name) || !names.insert(name.clone()) {
+            let name = &function.name;
+            if !is_identifier(name) || !names.insert(name) {
                 return Err(format!("`{name}` cannot name a kernel, as it is taken or is not an identifier"));
             }
-            let symbol = module.declare(&name, Linkage::Export);
-            let func = function.build(settings, library, &mut module);
-            let func = func.map_err(|problem| format!("in the kernel `{name}`, {problem}"))?;
-            module.define(symbol, Definition::Function(Box::new(func), Inline::ByCost));
-            let result = result.map_or(Type::Void, Type::Scalar);
+            let symbol = module.declare(name, Linkage::Export);
+            function.define(symbol, settings, library, module)?;
             exports.push(Export {
                 vectorcall_bytes: None,
-                name,
+                name: name.clone(),
                 symbol,
                 body: symbol,
                 masked: false,
-                params,
-                result,
+                params: function.params.clone(),
+                result: function.result.map_or(Type::Void, Type::Scalar),
                 in_header: true,
-                sees_width,
+                sees_width: function.sees_width,
             });
         }
-        Ok((module, Interface { lanes: settings.lanes, exports, ..Interface::default() }))
+        Ok(Interface { lanes: settings.lanes, exports, ..Interface::default() })
+    }
+
+    /// Adds to a module a local copy of the kernels at these positions, for the width in `settings`.
+    pub(crate) fn build_copies(
+        &self,
+        kernels: &[usize],
+        settings: Settings,
+        library: &mut dyn Library,
+        module: &mut Module,
+    ) -> Result<Vec<ExportSymbols>, String> {
+        let mut copies = Vec::new();
+        for &position in kernels {
+            let function = &self.functions[position];
+            let symbol = module.declare(format!("{}.x{}", function.name, settings.lanes), Linkage::Local);
+            function.define(symbol, settings, library, module)?;
+            copies.push(ExportSymbols { entry: symbol, body: symbol });
+        }
+        Ok(copies)
     }
 }
 
 impl Function {
+    fn define(
+        &self,
+        symbol: Symbol,
+        settings: Settings,
+        library: &mut dyn Library,
+        module: &mut Module,
+    ) -> Result<(), String> {
+        let func = self
+            .build(settings, library, module)
+            .map_err(|problem| format!("in the kernel `{}`, {problem}", self.name))?;
+        module.define(symbol, Definition::Function(Box::new(func), Inline::ByCost));
+        Ok(())
+    }
+
     fn build(&self, settings: Settings, library: &mut dyn Library, module: &mut Module) -> Result<Func, String> {
         self.error.clone().map_or(Ok(()), Err)?;
         let passed = |scalar: Scalar| promoted(scalar).uniform();

@@ -7,7 +7,7 @@ use super::scopes::Namespace;
 use crate::kernel::Scalar;
 use crate::lang::lex::Name;
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident};
-use crate::lang::typed::{Call, Callee, Constant, Expr, ExprKind, FunctionId, Visibility};
+use crate::lang::typed::{Call, Callee, Constant, Expr, ExprKind, FunctionId, Visibility, WidthUse};
 use crate::lang::types::{Convention, Shape, SignatureId, Ty, Variability};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -120,7 +120,11 @@ impl Checker<'_> {
         self.reference(id, span);
         let signature = self.program.functions[id].signature;
         let mut args = self.arguments(signature, args);
-        args.extend(self.program.functions[id].defaults.iter().skip(args.len()).flatten().cloned());
+        let function = &self.program.functions[id];
+        if let Some(left_out @ [_, ..]) = function.defaults.get(args.len()..) {
+            args.extend(left_out.iter().flatten().cloned());
+            self.note_width(function.defaults_width);
+        }
         Call { callee: Callee::Direct(id), signature, args }
     }
 
@@ -196,7 +200,9 @@ impl Checker<'_> {
             return self.fail_with(self.explain_varying(error, pointer));
         }
         self.function.body.launches = true;
-        self.function.body.sees_width |= self.function.divergence > 0;
+        if self.function.divergence > 0 {
+            self.note_width(WidthUse::Observed);
+        }
         Expr::new(ExprKind::Launch(Box::new(call), counts), Ty::VOID, span)
     }
 

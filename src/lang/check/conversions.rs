@@ -68,10 +68,11 @@ impl Checker<'_> {
             return expr;
         }
         match self.convertible(expr.ty, expr.is_null(self), to) {
-            Err(Refusal::NeedsCast) if purpose == Purpose::Cast => self.note_pointer_cast(expr.ty, to),
-            Err(refusal) => return self.refuse(&expr, to, purpose, &refusal),
             Ok(()) => {}
+            Err(Refusal::NeedsCast) if purpose == Purpose::Cast => {}
+            Err(refusal) => return self.refuse(&expr, to, purpose, &refusal),
         }
+        self.note_conversion(&expr, to);
         let span = expr.span;
         self.folded(ExprKind::Convert(Box::new(expr)), to, span)
     }

@@ -7,7 +7,7 @@ use crate::kernel::Scalar;
 use crate::source::diagnostic::Diagnostic;
 
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
-use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES};
+use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES, WidthUse};
 use crate::lang::types::{Ty, Variability};
 use crate::source::Span;
 
@@ -102,9 +102,8 @@ impl Checker<'_> {
                 None => self.fail(span, "a local variable cannot be used here"),
             },
             Some(Entity::Global(id)) => {
-                let ty = self.program.globals[id].ty;
-                self.function.body.sees_width |= !ty.constant && self.types().has_varying_part(ty);
-                self.read(Place::whole(PlaceKind::Global(id), ty), span)
+                self.note_global(id);
+                self.read(Place::whole(PlaceKind::Global(id), self.program.globals[id].ty), span)
             }
             Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
             Some(Entity::Type(_)) | None => {
@@ -121,18 +120,18 @@ impl Checker<'_> {
     }
 
     fn builtin_variable(&mut self, ident: Ident) -> Option<Expr> {
-        let (span, lanes) = (ident.span, u64::from(self.options.lanes));
-        let mask = Expr::new(ExprKind::Mask, Ty::varying(Scalar::Bool), span);
-        let variable = match &self.names[ident.name] {
-            "programCount" => Expr::bits(Ty::uniform(Scalar::I32), lanes, span),
+        let lanes = u64::from(self.options.lanes);
+        let (kind, ty, width) = match &self.names[ident.name] {
+            "programCount" => (ExprKind::Constant(Constant::Bits(lanes)), Ty::uniform(Scalar::I32), WidthUse::Fixed),
             "programIndex" => {
-                Expr::new(ExprKind::Constant(Constant::Lanes((0..lanes).collect())), Ty::varying(Scalar::I32), span)
+                let numbers = Constant::Lanes((0..lanes).collect());
+                (ExprKind::Constant(numbers), Ty::varying(Scalar::I32), WidthUse::Fixed)
             }
-            "__mask" => mask,
+            "__mask" => (ExprKind::Mask, Ty::varying(Scalar::Bool), WidthUse::Observed),
             _ => return None,
         };
-        self.function.body.sees_width = true;
-        Some(variable)
+        self.note_width(width);
+        Some(Expr::new(kind, ty, ident.span))
     }
 
     /// A type with no variability takes that of the operand.
@@ -156,7 +155,9 @@ impl Checker<'_> {
         if !self.require_complete(ty, span, "the operand of `sizeof`") {
             return Expr::error(span);
         }
-        self.function.body.sees_width |= self.types().has_varying_part(ty);
+        if self.types().has_varying_part(ty) {
+            self.note_width(WidthUse::Fixed);
+        }
         Expr::bits(Ty::uniform(self.options.addressing.size_type()), self.types().size(ty), span)
     }
 
@@ -168,7 +169,7 @@ impl Checker<'_> {
         if !self.require_complete(allocated, span, "what `new` allocates") {
             return Expr::error(span);
         }
-        self.function.body.sees_width = true;
+        self.note_width(WidthUse::Observed);
         let count_type = Ty::uniform(Scalar::U64).varying_if(!new.uniform);
         let count = new.count.as_ref().map(|count| Box::new(self.value_as(count, count_type, Purpose::Count)));
         let uniform_member = self.types().innermost_struct(allocated).and_then(|inner| inner.uniform_member);
@@ -187,7 +188,7 @@ impl Checker<'_> {
         if !pointer.ty.is_pointer() && !pointer.ty.is_error() {
             return self.fail(pointer.span, format!("`delete` needs a pointer, not `{}`", self.spell(pointer.ty)));
         }
-        self.function.body.sees_width = true;
+        self.note_width(WidthUse::Observed);
         Expr::new(ExprKind::Delete(Box::new(pointer)), Ty::VOID, span)
     }
 }

@@ -58,8 +58,10 @@ fn displaced(address: &Constant, bytes: i128) -> Option<Constant> {
 
 impl Checker<'_> {
     /// An expression, or the constant that it comes to.
-    pub(super) fn folded(&self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
-        Expr::new(self.fold(&kind, ty).map_or(kind, ExprKind::Constant), ty, span)
+    pub(super) fn folded(&mut self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
+        let Some(constant) = self.fold(&kind, ty) else { return Expr::new(kind, ty, span) };
+        self.note_folded_address(&kind, ty, &constant);
+        Expr::new(ExprKind::Constant(constant), ty, span)
     }
 
     fn leads_to_soa(&self, ty: Ty) -> bool {

@@ -7,7 +7,7 @@ use crate::kernel::{Scalar, Spread, Unroll};
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
 use crate::lang::syntax::{self, Ident, Specifiers};
-use crate::lang::typed::{Bound, Dimension, StmtKind};
+use crate::lang::typed::{Bound, Dimension, StmtKind, WidthUse};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -85,13 +85,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn foreach_active(&mut self, name: Ident, body: &syntax::Stmt) -> StmtKind {
-        self.function.body.sees_width = true;
+        self.note_width(WidthUse::Observed);
         let lane = self.declare_local(Some(name), Ty::uniform(Scalar::I64).with_const(true), name.span);
         StmtKind::ForeachActive { lane, body: self.body_of(Enclosing::Serial("foreach_active"), body) }
     }
 
     pub(super) fn foreach_unique(&mut self, name: Ident, values: &syntax::Expr, body: &syntax::Stmt) -> StmtKind {
-        self.function.body.sees_width = true;
+        self.note_width(WidthUse::Observed);
         let mut values = self.value(values);
         if !matches!(values.ty.shape, Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer(_) | Shape::Error) {
             let message =

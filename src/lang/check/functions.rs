@@ -8,7 +8,7 @@ use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
 use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers};
-use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
+use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility, WidthUse};
 use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -103,17 +103,20 @@ impl Checker<'_> {
         // A function that is declared through a typedef has no list of its own.
         let mut const_params: Vec<bool> = declarator.params().unwrap_or_default().iter().map(is_const_param).collect();
         const_params.resize(self.types()[signature].params.len(), false);
+        let visibility = self.visibility(specifiers);
+        let (defaults, defaults_width) = self.defaults(declarator.params().unwrap_or_default(), signature);
         Function {
             name: ident.name,
             span: ident.span,
             signature,
             template_values: Vec::new(),
-            visibility: self.visibility(specifiers),
+            visibility,
             inline,
             unmasked: specifiers.qualifiers.has(Keyword::Unmasked),
             param_names: Vec::new(),
             const_params,
-            defaults: self.defaults(declarator.params().unwrap_or_default(), signature),
+            defaults,
+            defaults_width,
             deprecation,
             is_referenced: false,
             is_explicit: false,
@@ -159,19 +162,30 @@ impl Checker<'_> {
         }
     }
 
-    fn defaults(&mut self, params: &[Param], signature: SignatureId) -> Vec<Option<Expr>> {
+    /// The default argument of each parameter, and how they depend on the gang's width.
+    fn defaults(&mut self, params: &[Param], signature: SignatureId) -> (Vec<Option<Expr>>, WidthUse) {
         if params.iter().all(|param| param.default.is_none()) {
-            return Vec::new();
+            return (Vec::new(), WidthUse::None);
         }
-        let (signature, outer) = (self.types()[signature].clone(), std::mem::take(&mut self.function));
-        let default = |(param, &ty): (&Param, &Ty)| {
-            let value = self.initializer(ty, param.default.as_ref()?);
-            let has_call = self.function.body.callees.drain(..).count() > 0 && value.constant().is_none();
-            Some(if has_call { self.fail(value.span, "a default argument cannot call a function") } else { value })
-        };
-        let defaults = params.iter().zip(&signature.params).map(default).collect();
-        self.function = outer;
-        defaults
+        let signature = self.types()[signature].clone();
+        let outer = std::mem::take(&mut self.function);
+        let mut defaults = Vec::new();
+        for (param, &ty) in params.iter().zip(&signature.params) {
+            defaults.push(param.default.as_ref().map(|written| self.default_argument(ty, written)));
+        }
+        let width = std::mem::replace(&mut self.function, outer).body.width;
+        (defaults, width)
+    }
+
+    fn default_argument(&mut self, ty: Ty, written: &syntax::Expr) -> Expr {
+        self.function.body.callees.clear();
+        let value = self.initializer(ty, written);
+        // A function's address is a constant, and is allowed.
+        let has_call = !self.function.body.callees.is_empty() && value.constant().is_none();
+        if has_call {
+            return self.fail(value.span, "a default argument cannot call a function");
+        }
+        value
     }
 
     /// Declares a function, or finds that it has been.
@@ -252,6 +266,7 @@ impl Checker<'_> {
         }
         if function.defaults.is_empty() {
             function.defaults = later.defaults;
+            function.defaults_width = later.defaults_width;
         }
         if function.body.is_none() {
             function.param_names = later.param_names;

@@ -9,7 +9,7 @@ use crate::ir::{Class, Combine, Locality, Mem, Op};
 use crate::lang::lex::{self, Name, Token};
 use crate::lang::parse::{Parser, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
-use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility};
+use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility, WidthUse};
 use crate::lang::types::Variability;
 use crate::lang::{MathLibrary, stdlib};
 use crate::source::Span;
@@ -153,7 +153,9 @@ impl Checker<'_> {
             return self.fail(span, format!("there is no built-in `{}`", &self.names[name]));
         };
         let crosses_lanes = op.class() == Class::CrossLane && !matches!(op, Op::Bitcast | Op::Splat);
-        self.function.body.sees_width |= crosses_lanes || !op.is_pure();
+        if crosses_lanes || !op.is_pure() {
+            self.note_width(WidthUse::Observed);
+        }
         Expr::new(ExprKind::Builtin(op, args.iter().map(|arg| self.value(arg)).collect()), ty, span)
     }
 }

@@ -6,7 +6,7 @@ use super::scopes::suggest;
 use crate::kernel::{Exit, Scalar};
 use crate::lang::constant;
 use crate::lang::syntax::{self, Ident, StmtKind as Syntax};
-use crate::lang::typed::{Cases, LabelId, Loop, Stmt, StmtKind};
+use crate::lang::typed::{Cases, LabelId, Loop, Stmt, StmtKind, WidthUse};
 use crate::lang::types::{Shape, Ty};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -59,7 +59,7 @@ impl Checker<'_> {
             Syntax::Loop(looping) => self.scoped(|checker| checker.iteration(looping, out)),
             Syntax::Case(value) => return self.case(value.as_ref(), span, out),
             Syntax::Unmasked(statements) => {
-                self.function.body.sees_width = true;
+                self.note_width(WidthUse::Observed);
                 StmtKind::Unmasked(self.inside(Enclosing::Unmasked, statements).0)
             }
             Syntax::Foreach { dimensions, spread, unroll, body } => {
@@ -280,7 +280,7 @@ impl Checker<'_> {
     }
 
     fn print(&mut self, format: &[u8], args: &[syntax::Expr], span: Span) -> StmtKind {
-        self.function.body.sees_width = true;
+        self.note_width(WidthUse::Observed);
         let places = format.iter().filter(|&&byte| byte == b'%').count();
         if places != args.len() {
             let message = format!("the format has {places} `%`, but `print` is given {} values", args.len());

@@ -4,10 +4,10 @@ use super::Checker;
 use super::scopes::{Entity, Namespace};
 use super::statements::Enclosing;
 use crate::lang::lex::Keyword;
-use crate::lang::limits;
 use crate::lang::syntax::{self, Declaration, Ident, Specifiers};
-use crate::lang::typed::{Constant, Datum, Expr, ExprKind, Global, GlobalId, Local, LocalId, Stmt, StmtKind};
+use crate::lang::typed::{Constant, Expr, ExprKind, Global, GlobalId, Local, LocalId, Stmt, StmtKind, WidthUse};
 use crate::lang::types::{Shape, Ty, Variability};
+use crate::lang::{data, limits};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
 
@@ -15,8 +15,10 @@ use crate::source::diagnostic::Diagnostic;
 struct Variable {
     ident: Ident,
     ty: Ty,
-    align: u32,
+    least_align: u32,
     initializer: Option<Expr>,
+    /// How the initialiser depends on the gang's width.
+    width: WidthUse,
 }
 
 impl Variable {
@@ -86,26 +88,29 @@ impl Checker<'_> {
         if ty.is_reference() && initializer.is_none() {
             self.error(ident.span, "a reference needs an initialiser, which says what it refers to");
         }
-        let align = self.requested_align(&specifiers.attributes).max(self.types().align(ty));
-        let initializer = initializer.map(|initializer| self.initializer(ty, initializer));
-        let variable = Variable { ident, ty, align, initializer };
+        let least_align = self.requested_align(&specifiers.attributes);
+        let (initializer, width) =
+            self.with_width_use(|checker| initializer.map(|initializer| checker.initializer(ty, initializer)));
+        let variable = Variable { ident, ty, least_align, initializer, width };
         if self.scopes.is_outermost() || is_extern {
-            self.linked_global(&variable, is_static, is_import);
+            self.linked_global(variable, is_static, is_import);
         } else if is_static || self.is_constant_table(&variable) {
             let id = self.add_global(&variable, true);
-            self.define_global(id, &variable);
+            self.define_global(id, variable);
             self.declare_value(ident, Entity::Global(id));
         } else {
+            self.note_width(width);
             let id = self.declare_local(Some(ident), ty, ident.span);
             let local = &mut self.function.body.locals[id];
-            (local.align, local.constant) = (align, variable.constant());
+            local.least_align = least_align;
+            local.constant = variable.constant();
             out.push(Stmt { kind: StmtKind::Declare(id, variable.initializer), span: ident.span });
         }
     }
 
     /// Whether a local array need not be filled each time that its declaration is reached.
     fn is_constant_table(&self, variable: &Variable) -> bool {
-        let is_constant = |list| self.flatten(list, 0, &mut Vec::new()).is_ok();
+        let is_constant = |list| data::nonzero_scalars(self.types(), list).is_ok();
         variable.ty.is_array() && variable.ty.constant && variable.initializer.as_ref().is_some_and(is_constant)
     }
 
@@ -114,7 +119,7 @@ impl Checker<'_> {
             name: ident.map(|ident| ident.name),
             span,
             ty,
-            align: self.types().align(ty),
+            least_align: 1,
             address_taken: false,
             may_change: matches!(self.function.enclosing.last(), Some(Enclosing::Switch(_) | Enclosing::Unmasked)),
             constant: None,
@@ -127,27 +132,33 @@ impl Checker<'_> {
     }
 
     fn add_global(&mut self, variable: &Variable, is_private: bool) -> GlobalId {
-        let &Variable { ident: Ident { name, span }, ty, align, .. } = variable;
-        self.program.globals.push(Global { name, span, ty, align, is_private, contents: None, constant: None })
+        self.program.globals.push(Global {
+            name: variable.ident.name,
+            span: variable.ident.span,
+            ty: variable.ty,
+            least_align: variable.least_align,
+            is_private,
+            is_defined: false,
+            initializer: None,
+            width: WidthUse::None,
+            constant: None,
+        })
     }
 
     /// Declares a variable that other declarations of its name also mean.
-    fn linked_global(&mut self, variable: &Variable, is_static: bool, is_import: bool) {
+    fn linked_global(&mut self, variable: Variable, is_static: bool, is_import: bool) {
         let ident = variable.ident;
         let known = self.linked_globals.get(&ident.name).copied();
-        let id = known.unwrap_or_else(|| self.add_global(variable, is_static || self.scopes.in_library()));
+        let id = known.unwrap_or_else(|| self.add_global(&variable, is_static || self.scopes.in_library()));
         if !self.scopes.in_library() {
             self.linked_globals.insert(ident.name, id);
         }
-        let Global { ty: earlier, span, ref contents, .. } = self.program.globals[id];
-        let same_elements = earlier.is_array() && self.types().element(earlier) == self.types().element(variable.ty);
-        let completes = same_elements && !(self.types().is_complete(earlier) && self.types().is_complete(variable.ty));
-        if earlier != variable.ty && !completes && !earlier.is_error() && !variable.ty.is_error() {
+        let Global { ty: earlier, span, is_defined, .. } = self.program.globals[id];
+        if !self.can_redeclare(earlier, variable.ty) {
             let message = format!("`{}` is declared with two types", &self.names[ident.name]);
-            self.report(
-                Diagnostic::error(ident.span, message).label(span, format!("here it is `{}`", self.spell(earlier))),
-            );
-        } else if !is_import && contents.is_some() {
+            let error = Diagnostic::error(ident.span, message);
+            self.report(error.label(span, format!("here it is `{}`", self.spell(earlier))));
+        } else if !is_import && is_defined {
             self.report_redefinition(ident, span);
         } else if !is_import {
             self.define_global(id, variable);
@@ -161,41 +172,43 @@ impl Checker<'_> {
         }
     }
 
-    fn define_global(&mut self, id: GlobalId, variable: &Variable) {
-        let mut contents = Vec::new();
-        if let Some(Err(span)) =
-            variable.initializer.as_ref().map(|initializer| self.flatten(initializer, 0, &mut contents))
-        {
-            let error = Diagnostic::error(span, "the initialiser of a global or static variable must be a constant");
-            self.report(error.note("it is computed when the program is compiled"));
-        }
-        self.initialized_bytes += contents.last().map_or(0, |last| last.offset + self.types().size(last.ty));
-        if !contents.is_empty() && self.initialized_bytes > limits::INITIALIZED_BYTES {
-            let message =
-                format!("initialised variables take more than the limit of {} bytes", limits::INITIALIZED_BYTES);
-            self.error(variable.ident.span, message);
-        }
-        let global = &mut self.program.globals[id];
-        (global.ty, global.span, global.align) = (variable.ty, variable.ident.span, global.align.max(variable.align));
-        (global.contents, global.constant) = (Some(contents), variable.constant());
+    /// Whether two declarations of a variable agree. One of them may leave out the length of an array.
+    fn can_redeclare(&self, earlier: Ty, later: Ty) -> bool {
+        let types = self.types();
+        let same_elements = earlier.is_array() && types.element(earlier) == types.element(later);
+        let one_is_incomplete = !types.is_complete(earlier) || !types.is_complete(later);
+        earlier == later || same_elements && one_is_incomplete || earlier.is_error() || later.is_error()
     }
 
-    /// Lists the scalars of a constant initialiser, or gives the place of a part that is not constant.
-    fn flatten(&self, expr: &Expr, offset: u64, out: &mut Vec<Datum>) -> Result<(), Span> {
-        match &expr.kind {
-            ExprKind::Nothing | ExprKind::Constant(Constant::Bits(0)) => {}
-            ExprKind::Constant(value) => {
-                self.types().each_scalar(expr.ty, offset, &mut |part| {
-                    out.push(Datum { offset: part.offset, ty: part.ty, value: value.clone() });
-                });
-            }
-            ExprKind::List(parts) if expr.ty.is_aggregate() => {
-                for (position, part) in parts.iter().enumerate() {
-                    self.flatten(part, offset + self.types().part(expr.ty, position).offset, out)?;
-                }
-            }
-            _ => return Err(expr.span),
+    fn define_global(&mut self, id: GlobalId, variable: Variable) {
+        if let Some(initializer) = &variable.initializer {
+            self.check_global_initializer(initializer, variable.ident.span);
         }
-        Ok(())
+        let global = &mut self.program.globals[id];
+        global.ty = variable.ty;
+        global.span = variable.ident.span;
+        global.least_align = global.least_align.max(variable.least_align);
+        global.is_defined = true;
+        global.constant = variable.constant();
+        global.initializer = variable.initializer;
+        global.width = variable.width;
+    }
+
+    fn check_global_initializer(&mut self, initializer: &Expr, variable: Span) {
+        let scalars = match data::nonzero_scalars(self.types(), initializer) {
+            Ok(scalars) => scalars,
+            Err(span) => {
+                let error =
+                    Diagnostic::error(span, "the initialiser of a global or static variable must be a constant");
+                return self.report(error.note("it is computed when the program is compiled"));
+            }
+        };
+        // The zeros after the last of these scalars take no room in the object.
+        let Some(last) = scalars.last() else { return };
+        self.initialized_bytes += last.offset + self.types().size(last.ty);
+        if self.initialized_bytes > limits::INITIALIZED_BYTES {
+            let limit = limits::INITIALIZED_BYTES;
+            self.error(variable, format!("initialised variables take more than the limit of {limit} bytes"));
+        }
     }
 }

@@ -52,7 +52,7 @@ impl<'c> Context<'c> {
     }
 
     pub(super) fn function(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
-        let (function, types) = (&self.program.functions[id], &self.program.types);
+        let (function, types) = (&self.program.functions[id], self.types);
         let signature = &types[function.signature];
         let func = if signature.convention == Convention::Task {
             let params: TypeList = std::iter::once(I64).chain([I32; TASK_VARIABLES.len()]).collect();

@@ -28,11 +28,11 @@ struct Describer<'d> {
 
 /// `entries` are the functions that C can call.
 pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
-    let (program, names) = (cx.program, cx.names);
+    let (program, types, names) = (cx.program, cx.types, cx.names);
     let symbols: Vec<_> = entries.iter().map(|&id| (cx.entry_symbol(id), cx.function_symbol(id))).collect();
     let mut describer = Describer {
         cx,
-        types: &program.types,
+        types,
         names,
         interface: Interface { lanes: cx.options.lanes, is_for_windows: cx.options.windows, ..Interface::default() },
         structs: FxHashMap::default(),
@@ -45,7 +45,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
     let seeing = functions_that_see_width(program);
     for (&id, (symbol, body)) in entries.iter().zip(symbols) {
         let function = &program.functions[id];
-        let signature = &program.types[function.signature];
+        let signature = &types[function.signature];
         let Prototype { name, vectorcall_bytes, params, result } = describer.prototype(function);
         let export = Export {
             name,
@@ -59,7 +59,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
             // A function that is reached through a pointer may have been compiled for the base width.
             sees_width: seeing.contains(id)
                 || cx.symbols.uses_function_pointers
-                || shares_lanes(&program.types, signature.params.iter().chain([&signature.result])),
+                || shares_lanes(types, signature.params.iter().chain([&signature.result])),
         };
         describer.interface.exports.push(export);
     }
@@ -69,7 +69,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
     for &ty in &program.exported_types {
         describer.add_other_type(ty);
     }
-    for global in program.globals.values().filter(|global| !global.is_private && global.contents.is_some()) {
+    for global in program.globals.values().filter(|global| !global.is_private && global.is_defined) {
         describer.name_after_holder(global.ty, || format!("{}_type", &names[global.name]));
         describer.add_other_type(global.ty);
     }

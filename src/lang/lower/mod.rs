@@ -16,13 +16,13 @@ mod runtime;
 mod statements;
 mod symbols;
 
-pub(super) use symbols::Symbols;
+pub(crate) use symbols::Symbols;
 
 use super::lex::Names;
 use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
 use super::types::{Ty, Types};
 use super::{Options, limits};
-use crate::abi::interface::Interface;
+use crate::abi::interface::{ExportSymbols, Interface};
 use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
 use crate::source::Span;
@@ -33,6 +33,8 @@ use smallvec::SmallVec;
 /// What all functions of a module share.
 pub(super) struct Context<'c> {
     pub(super) program: &'c Program,
+    /// The program's types, laid out for the width that it is lowered for.
+    pub(super) types: &'c Types,
     pub(super) names: &'c Names,
     pub(super) options: &'c Options,
     pub(super) module: &'c mut Module,
@@ -72,14 +74,19 @@ impl Options {
     }
 }
 
-/// Lowers a program that has no errors.
-pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Result<(Module, Interface), Vec<Fault>> {
+/// A program as a module of wide CLIF.
+pub(crate) struct Lowered {
+    pub(crate) module: Module,
+    pub(crate) interface: Interface,
+    pub(crate) symbols: Symbols,
+}
+
+/// Lowers a program that has no errors, for the width that it was checked for.
+pub(super) fn whole_program(program: &Program, names: &Names, options: &Options) -> Result<Lowered, Vec<Fault>> {
     let (mut module, mut symbols) = (Module::default(), Symbols::default());
-    let mut cx = Context { program, names, options, module: &mut module, symbols: &mut symbols };
-    let mut entries: Vec<FunctionId> = Vec::new();
+    let mut cx = Context { program, types: &program.types, names, options, module: &mut module, symbols: &mut symbols };
     for (id, function) in &program.functions {
         if cx.has_c_entry(function) {
-            entries.push(id);
             cx.entry_symbol(id);
         }
         if function.body.is_some() && function.visibility != Visibility::Library && cx.is_linked(function) {
@@ -87,16 +94,45 @@ pub(super) fn lower(program: &Program, names: &Names, options: &Options) -> Resu
         }
     }
     for (id, global) in &program.globals {
-        if !global.is_private && global.contents.is_some() {
+        if !global.is_private && global.is_defined {
             cx.global_symbol(id);
         }
     }
     cx.define_pending()?;
+    let entries = cx.functions_with_c_entries();
     let interface = interface::describe(&mut cx, &entries);
-    Ok((module, interface))
+    Ok(Lowered { module, interface, symbols })
+}
+
+/// See [`Checked::lower_copies`](super::Checked::lower_copies).
+pub(super) fn copies_of_exports(
+    program: &Program,
+    names: &Names,
+    options: &Options,
+    exports: &[usize],
+    module: &mut Module,
+    original: &Symbols,
+) -> Result<Vec<ExportSymbols>, Vec<Fault>> {
+    let types = program.types.for_lanes(options.lanes);
+    let mut symbols = original.for_copies(program, options.lanes);
+    let mut cx = Context { program, types: &types, names, options, module, symbols: &mut symbols };
+    let entries = cx.functions_with_c_entries();
+    let mut copies = Vec::new();
+    for &position in exports {
+        let id = entries[position];
+        copies.push(ExportSymbols { entry: cx.entry_symbol(id), body: cx.function_symbol(id) });
+    }
+    cx.define_pending()?;
+    Ok(copies)
 }
 
 impl Context<'_> {
+    /// The functions that C can call, in the order of the interface's exports.
+    fn functions_with_c_entries(&self) -> Vec<FunctionId> {
+        let functions = &self.program.functions;
+        functions.keys().filter(|&id| self.has_c_entry(&functions[id])).collect()
+    }
+
     /// Defines every symbol that has been asked for, and those that they ask for.
     pub(super) fn define_pending(&mut self) -> Result<(), Vec<Fault>> {
         let (mut scratch, mut faults) = (Scratch::new(), Vec::new());
@@ -114,7 +150,7 @@ impl Context<'_> {
 
 impl<'l, 'c, 'f> Lowerer<'l, 'c, 'f> {
     pub(super) fn new(cx: &'l mut Context<'c>, kernel: &'l mut Kernel<'f>) -> Self {
-        let types = &cx.program.types;
+        let types = cx.types;
         Self {
             cx,
             kernel,

@@ -58,7 +58,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let local = &self.activation.body.expect("a variable belongs to a body").locals[id];
         let location = match self.activation.locals[id] {
             Some(memory @ Location::Memory(_)) => memory,
-            _ if local.ty.is_aggregate() || local.address_taken => Location::Memory(self.slot(local.ty, local.align)),
+            _ if local.ty.is_aggregate() || local.address_taken => {
+                Location::Memory(self.slot(local.ty, local.least_align.max(self.types.align(local.ty))))
+            }
             _ => Location::Register(self.kernel.variable(self.types.register_type(local.ty))),
         };
         *self.activation.locals[id].insert(location)

@@ -5,10 +5,11 @@
 
 use super::Context;
 use crate::abi::interface::{MERGED_SUFFIX, decorated};
-use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Symbol};
+use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Module, Symbol};
 use crate::kernel::Scratch;
 use crate::lang::Unit;
-use crate::lang::typed::{Constant, Datum, Function, FunctionId, GlobalId, TemplateValue, Visibility};
+use crate::lang::data::{self, Datum};
+use crate::lang::typed::{Constant, Function, FunctionId, GlobalId, Program, TemplateValue, Visibility};
 use crate::lang::types::{Convention, Shape, Ty};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
@@ -28,8 +29,9 @@ pub(in crate::lang) enum Entity {
     Global(GlobalId),
 }
 
+/// The symbols that have been declared for a program, and those that are still to be defined.
 #[derive(Default)]
-pub(in crate::lang) struct Symbols {
+pub(crate) struct Symbols {
     of_entities: FxHashMap<Entity, Symbol>,
     /// Those that other objects can name.
     linked: FxHashMap<String, Symbol>,
@@ -39,9 +41,33 @@ pub(in crate::lang) struct Symbols {
     pub(super) instructions: usize,
     /// Whether any function's address is taken, or any call goes through a pointer.
     pub(super) uses_function_pointers: bool,
+    /// The width of the copies, if the module has the program already at another width. No other object sees those.
+    copy_lanes: Option<u32>,
 }
 
 impl Symbols {
+    /// For adding to a module that has symbols already, whose imports are then not declared a second time.
+    pub(in crate::lang) fn beside(module: &Module) -> Self {
+        let mut symbols = Self::default();
+        for (symbol, decl) in &module.symbols {
+            if decl.linkage != Linkage::Local {
+                symbols.linked.insert(decl.name.clone(), symbol);
+            }
+        }
+        symbols
+    }
+
+    /// For copies of functions at another width. They share the imports, and the variables that have no lanes.
+    pub(super) fn for_copies(&self, program: &Program, lanes: u32) -> Self {
+        let mut of_entities = self.of_entities.clone();
+        of_entities.retain(|entity, _| match *entity {
+            Entity::Global(id) => !program.types.has_varying_part(program.globals[id].ty),
+            _ => false,
+        });
+        let (linked, texts) = (self.linked.clone(), self.texts.clone());
+        Self { of_entities, linked, texts, copy_lanes: Some(lanes), ..Self::default() }
+    }
+
     pub(super) fn next_pending(&mut self) -> Option<(Entity, Symbol)> {
         self.pending.pop_front()
     }
@@ -49,7 +75,7 @@ impl Symbols {
 
 impl Context<'_> {
     fn convention(&self, function: &Function) -> Convention {
-        self.program.types[function.signature].convention
+        self.types[function.signature].convention
     }
 
     pub(super) fn has_c_entry(&self, function: &Function) -> bool {
@@ -64,7 +90,7 @@ impl Context<'_> {
 
     /// The number that ends the symbol of a `__vectorcall` entry.
     pub(super) fn vectorcall_bytes(&self, function: &Function) -> Option<u64> {
-        self.has_vectorcall_entry(function).then(|| self.argument_bytes(&self.program.types[function.signature]))
+        self.has_vectorcall_entry(function).then(|| self.argument_bytes(&self.types[function.signature]))
     }
 
     /// Whether other ISPC files can call a function that is defined here.
@@ -75,7 +101,7 @@ impl Context<'_> {
             Visibility::Plain => !self.convention(function).is_c(),
             Visibility::Export { external_only } => !external_only,
         };
-        is_visible && self.options.unit != Unit::Closed
+        is_visible && self.options.unit != Unit::Closed && self.symbols.copy_lanes.is_none()
     }
 
     /// The symbol that other objects know by this name. It is an import unless something defines it.
@@ -90,17 +116,23 @@ impl Context<'_> {
 
     /// A symbol that no other object sees, with a number that makes its name unique.
     fn private_symbol(&mut self, name: &str) -> Symbol {
-        let name = format!("{name}___{}", self.module.symbols.len());
+        let mut name = format!("{name}___{}", self.module.symbols.len());
+        if let Some(lanes) = self.symbols.copy_lanes {
+            name += &format!(".x{lanes}");
+        }
         self.module.declare(name, Linkage::Local)
     }
 
+    /// The symbol of an entity. On its first use, `declare` gives the symbol and whether this file must define it.
     fn symbol(&mut self, entity: Entity, declare: impl FnOnce(&mut Self) -> (Symbol, bool)) -> Symbol {
         if let Some(&known) = self.symbols.of_entities.get(&entity) {
             return known;
         }
         let (symbol, is_defined_here) = declare(self);
         self.symbols.of_entities.insert(entity, symbol);
-        self.symbols.pending.extend(is_defined_here.then_some((entity, symbol)));
+        if is_defined_here {
+            self.symbols.pending.push_back((entity, symbol));
+        }
         symbol
     }
 
@@ -115,7 +147,7 @@ impl Context<'_> {
 
     fn mangled(&self, function: &Function) -> String {
         let mut name = self.identifier(function) + "___";
-        let types = &self.program.types;
+        let types = self.types;
         for &value in &function.template_values {
             match value {
                 TemplateValue::Type(ty) => types.mangle(ty, self.names, &mut name),
@@ -149,8 +181,11 @@ impl Context<'_> {
     pub(super) fn entry_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbol(Entity::Entry(id), |cx| {
             let function = &cx.program.functions[id];
-            let name = decorated(&cx.names[function.name], cx.vectorcall_bytes(function));
-            let (symbol, is_here) = (cx.linked_symbol(&name), function.body.is_some());
+            let is_here = function.body.is_some();
+            if is_here && cx.symbols.copy_lanes.is_some() {
+                return (cx.private_symbol(&cx.identifier(function)), true);
+            }
+            let symbol = cx.linked_symbol(&decorated(&cx.names[function.name], cx.vectorcall_bytes(function)));
             if is_here {
                 cx.module.symbols[symbol].linkage = Linkage::Export;
             }
@@ -162,7 +197,7 @@ impl Context<'_> {
     pub(super) fn callee_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbols.uses_function_pointers = true;
         let function = &self.program.functions[id];
-        if !self.needs_pointer_entry(&self.program.types[function.signature]) {
+        if !self.needs_pointer_entry(&self.types[function.signature]) {
             return self.direct_symbol(id);
         }
         self.symbol(Entity::PointerEntry(id), |cx| {
@@ -189,10 +224,10 @@ impl Context<'_> {
         self.symbol(Entity::Global(id), |cx| {
             let global = &cx.program.globals[id];
             let name = &cx.names[global.name];
-            if global.is_private && global.contents.is_some() {
+            if global.is_defined && (global.is_private || cx.symbols.copy_lanes.is_some()) {
                 return (cx.private_symbol(name), true);
             }
-            (cx.linked_symbol(name), global.contents.is_some())
+            (cx.linked_symbol(name), global.is_defined)
         })
     }
 
@@ -232,33 +267,40 @@ impl Context<'_> {
 
     fn data(&mut self, id: GlobalId) -> Data {
         let global = &self.program.globals[id];
-        let size = self.program.types.size(global.ty);
-        let align = if size >= VECTOR_ALIGN.into() { global.align.max(VECTOR_ALIGN) } else { global.align };
+        let size = self.types.size(global.ty);
+        let mut align = global.least_align.max(self.types.align(global.ty));
+        if size >= VECTOR_ALIGN.into() {
+            align = align.max(VECTOR_ALIGN);
+        }
         let mut data = Data { size, align: Align::of(align.into()), writable: !global.ty.constant, ..Data::default() };
-        for datum in global.contents.iter().flatten() {
-            self.write_datum(datum, &mut data);
+        if let Some(initializer) = &global.initializer {
+            for datum in data::nonzero_scalars(self.types, initializer).expect("the initialiser has been checked") {
+                self.append_datum(&datum, &mut data);
+            }
         }
         data
     }
 
-    /// Data come in the order of their offsets.
-    fn write_datum(&mut self, datum: &Datum, data: &mut Data) {
+    /// Adds a scalar that lies after all that `data` has so far.
+    fn append_datum(&mut self, datum: &Datum, data: &mut Data) {
         let bytes = datum.ty.representation().bytes() as usize;
+        let lanes = if datum.ty.is_varying() { self.options.lanes as usize } else { 1 };
         data.bytes.resize(datum.offset as usize, 0);
-        for lane in 0..if datum.ty.is_varying() { self.options.lanes as usize } else { 1 } {
+        for lane in 0..lanes {
             let at = data.bytes.len() as u64;
-            let (bits, pointer) = match datum.value {
-                Constant::Bits(bits) => (bits, None),
-                Constant::Lanes(ref lanes) => (lanes[lane], None),
+            let bits = match datum.value {
+                Constant::Bits(bits) => bits,
+                Constant::Lanes(ref lanes) => lanes[lane],
                 Constant::Global(global, addend) => {
-                    (0, Some(DataPointer { at, symbol: self.global_symbol(global), addend }))
+                    data.pointers.push(DataPointer { at, symbol: self.global_symbol(global), addend });
+                    0
                 }
                 Constant::Function(function) => {
-                    (0, Some(DataPointer { at, symbol: self.callee_symbol(function), addend: 0 }))
+                    data.pointers.push(DataPointer { at, symbol: self.callee_symbol(function), addend: 0 });
+                    0
                 }
             };
             data.bytes.extend(&bits.to_le_bytes()[..bytes]);
-            data.pointers.extend(pointer);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::source::Span;
 use cranelift_entity::PrimaryMap;
 use layout::Layout;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
@@ -209,12 +209,14 @@ impl Signature {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Member {
     pub(super) name: Name,
     pub(super) ty: Ty,
     pub(super) span: Span,
 }
 
+#[derive(Clone)]
 pub(super) struct Struct {
     pub(super) name: Option<Name>,
     pub(super) span: Span,
@@ -232,11 +234,13 @@ pub(super) struct Struct {
     depth: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Enum {
     pub(super) name: Option<Name>,
     pub(super) enumerators: Vec<(Name, u32)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Types {
     pub(super) lanes: u32,
     /// The fewest elements that a uniform short vector is padded to.
@@ -244,8 +248,8 @@ pub(super) struct Types {
     /// Each with the number of parts in its spelling.
     interned: PrimaryMap<TypeId, (Ty, u32)>,
     ids: FxHashMap<Ty, TypeId>,
-    signatures: PrimaryMap<SignatureId, (Rc<Signature>, u32)>,
-    signature_ids: FxHashMap<Rc<Signature>, SignatureId>,
+    signatures: PrimaryMap<SignatureId, (Arc<Signature>, u32)>,
+    signature_ids: FxHashMap<Arc<Signature>, SignatureId>,
     pub(super) structs: PrimaryMap<StructId, Struct>,
     pub(super) enums: PrimaryMap<EnumId, Enum>,
 }
@@ -259,9 +263,9 @@ impl std::ops::Index<TypeId> for Types {
 }
 
 impl std::ops::Index<SignatureId> for Types {
-    type Output = Rc<Signature>;
+    type Output = Arc<Signature>;
 
-    fn index(&self, id: SignatureId) -> &Rc<Signature> {
+    fn index(&self, id: SignatureId) -> &Arc<Signature> {
         &self.signatures[id].0
     }
 }
@@ -326,7 +330,7 @@ impl Types {
         }
         let weights = signature.params.iter().map(|&param| self.weight(param));
         let weight = weights.fold(self.weight(signature.result), u32::saturating_add);
-        let shared = Rc::new(signature);
+        let shared = Arc::new(signature);
         let id = self.signatures.push((shared.clone(), weight));
         self.signature_ids.insert(shared, id);
         id

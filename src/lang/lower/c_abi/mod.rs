@@ -28,7 +28,7 @@ impl Context<'_> {
     /// The function that C calls by name, which calls the body with all lanes on.
     pub(super) fn c_entry(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
         let function = &self.program.functions[id];
-        let signature = &self.program.types[function.signature];
+        let signature = &self.types[function.signature];
         let caller =
             if matches!(function.visibility, Visibility::Export { .. }) { Caller::Header } else { Caller::Any };
         let plan = self

@@ -53,7 +53,7 @@ pub(super) enum Caller {
 
 impl Context<'_> {
     pub(super) fn plan(&self, result: Ty, params: &[Ty], is_vectorcall: bool, caller: Caller) -> Planned<Plan> {
-        let types = &self.program.types;
+        let types = self.types;
         if params.iter().any(|&ty| types.size(ty) > limits::C_ARGUMENT_BYTES) {
             let limit = limits::C_ARGUMENT_BYTES;
             return Err(format!(
@@ -92,7 +92,7 @@ impl Context<'_> {
 
     /// See [`crate::abi::interface::Struct::words_with_float16`].
     pub(in crate::lang::lower) fn words_with_float16(&self, ty: Ty) -> Option<Vec<Scalar>> {
-        let types = &self.program.types;
+        let types = self.types;
         if self.options.windows || types.has_varying_part(ty) {
             return None;
         }
@@ -110,7 +110,7 @@ impl Context<'_> {
     }
 
     fn c_type(&self, ty: Ty) -> CType {
-        let (types, ty) = (&self.program.types, self.with_integer_mask(ty));
+        let (types, ty) = (self.types, self.with_integer_mask(ty));
         let kind = if ty.is_void() {
             Kind::Void
         } else if ty.vector_length().is_some() && !ty.is_varying() {

@@ -49,7 +49,7 @@ impl Context<'_> {
     /// Refuses a C function that passes a callback which C could neither call nor define. Only an `unmasked` one is
     /// surely meant for C: any other may be a handle that C just keeps.
     pub(super) fn check_callbacks(&self, signature: &Signature) -> Planned<()> {
-        let types = &self.program.types;
+        let types = self.types;
         for &ty in signature.params.iter().chain([&signature.result]) {
             let Some(callback) = types.pointed_signature(ty).map(|id| &types[id]) else { continue };
             if callback.convention == Convention::Unmasked && self.pointer_plan(callback).is_none() {
@@ -68,7 +68,7 @@ impl Context<'_> {
     /// A pointer to an `unmasked` or `extern "C"` function converts to a pointer to a masked one. So the mask must
     /// not change where any other argument goes.
     fn pointer_plan(&self, signature: &Signature) -> Option<(PointerCall, Plan)> {
-        let types = &self.program.types;
+        let types = self.types;
         let values = || signature.params.iter().chain([&signature.result]);
         let has_varying_value = values().any(|ty| ty.is_varying());
         let has_varying_reference =
@@ -106,7 +106,7 @@ impl Context<'_> {
         }
         let is_unchanged = |argument: &Argument| match argument.passing {
             Passing::Nothing => true,
-            Passing::Direct(ty) => ty == self.program.types.register_type(argument.ty),
+            Passing::Direct(ty) => ty == self.types.register_type(argument.ty),
             _ => false,
         };
         match self.pointer_plan(signature) {
@@ -117,7 +117,7 @@ impl Context<'_> {
     }
 
     fn check_address_can_be_taken(&self, signature: &Signature) -> Planned<()> {
-        let is_incomplete = |&ty: &Ty| !ty.is_void() && !self.program.types.is_complete(ty);
+        let is_incomplete = |&ty: &Ty| !ty.is_void() && !self.types.is_complete(ty);
         if signature.params.iter().chain([&signature.result]).any(is_incomplete) {
             return Err("this function's address is taken, so the structs that it passes must be defined".into());
         }
@@ -133,7 +133,7 @@ impl Context<'_> {
         scratch: &mut Scratch,
     ) -> Result<Definition, Fault> {
         let function = &self.program.functions[id];
-        let signature = &self.program.types[function.signature];
+        let signature = &self.types[function.signature];
         self.check_address_can_be_taken(signature).map_err(|message| Fault { loc: function.span.loc(), message })?;
         let (call, plan) = self.pointer_plan(signature).expect("a function that needs an entry has a plan");
         let is_masked = signature.convention == Convention::Masked;

@@ -1,0 +1,138 @@
+//! A source that has been parsed and checked, and that can be lowered as often as needed.
+//!
+//! The checker works for one gang width, since `programCount` and `sizeof` are constants of the language. It records
+//! which functions depend on that width. The others mean the same at any width, and can be lowered for another.
+//!
+//! Each stage recurses over its tree, so the stages of a deeply nested source run on a thread with a large stack.
+
+use super::Options;
+use super::check::Checker;
+use super::lex::{Names, Token};
+use super::limits::{self, Excess};
+use super::lower::{self, Lowered, Symbols};
+use super::parse::Parser;
+use super::typed::Program;
+use crate::abi::interface::ExportSymbols;
+use crate::ir::{Fault, Module};
+use crate::source::diagnostic::{Diagnostic, Diagnostics};
+use crate::source::{SourceMap, Span};
+
+/// A tree that is no deeper than this is safe on the caller's stack.
+const SHALLOW_NESTING: u32 = 64;
+/// The stack for a deeper one. Only the pages that are used cost anything.
+const DEEP_STACK_BYTES: usize = (64 << 10) * limits::NESTING as usize;
+
+/// The typed tree of a source that has no errors.
+pub(crate) struct Checked {
+    program: Program,
+    names: Names,
+    /// Where the source passes [`SHALLOW_NESTING`], if it does.
+    deep_nesting: Option<Span>,
+}
+
+impl Checked {
+    /// Parses and checks preprocessed tokens. Gives `None` if it has reported an error.
+    pub(crate) fn new(
+        tokens: &[Token],
+        mut names: Names,
+        sources: &mut SourceMap,
+        diagnostics: &mut Diagnostics,
+        options: &Options,
+    ) -> Option<Self> {
+        let mut attempt = |nesting| check_within(nesting, tokens, &mut names, sources, diagnostics, options);
+        let mut deep_nesting = None;
+        let outcome = match attempt(SHALLOW_NESTING) {
+            Err(Excess::Nesting(span)) => {
+                deep_nesting = Some(span);
+                match on_deep_stack(|| attempt(limits::NESTING)) {
+                    Ok(outcome) => outcome.map_err(Diagnostic::from),
+                    Err(message) => Err(Diagnostic::error(span, message)),
+                }
+            }
+            outcome => outcome.map_err(Diagnostic::from),
+        };
+        match outcome {
+            Ok(Some(program)) => Some(Self { program, names, deep_nesting }),
+            Ok(None) => None,
+            Err(error) => {
+                diagnostics.push(error);
+                None
+            }
+        }
+    }
+
+    /// Lowers all that other objects can see, for the width that the source was checked for.
+    pub(crate) fn lower(&self, options: &Options) -> Result<Lowered, Vec<Fault>> {
+        self.with_enough_stack(|| lower::whole_program(&self.program, &self.names, options))
+    }
+
+    /// Adds to a lowered module a copy of some exports, and of all that they call, for the width in `options`.
+    ///
+    /// `exports` are positions in the module's interface, of exports that do not see the width. `symbols` are those
+    /// that [`Self::lower`] gave with the module.
+    pub(crate) fn lower_copies(
+        &self,
+        exports: &[usize],
+        options: &Options,
+        module: &mut Module,
+        symbols: &Symbols,
+    ) -> Result<Vec<ExportSymbols>, Vec<Fault>> {
+        self.with_enough_stack(|| {
+            lower::copies_of_exports(&self.program, &self.names, options, exports, module, symbols)
+        })
+    }
+
+    fn with_enough_stack<T: Send>(&self, walk: impl FnOnce() -> Result<T, Vec<Fault>> + Send) -> Result<T, Vec<Fault>> {
+        let Some(span) = self.deep_nesting else { return walk() };
+        match on_deep_stack(walk) {
+            Ok(outcome) => outcome,
+            Err(message) => Err(vec![Fault { loc: span.loc(), message }]),
+        }
+    }
+}
+
+impl Drop for Checked {
+    /// Dropping a tree recurses too. If there is no stack for that, its memory is leaked.
+    fn drop(&mut self) {
+        if self.deep_nesting.is_none() {
+            return;
+        }
+        let mut trees = Some((std::mem::take(&mut self.program.functions), std::mem::take(&mut self.program.globals)));
+        if on_deep_stack(|| trees = None).is_err() {
+            std::mem::forget(trees);
+        }
+    }
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new().stack_size(DEEP_STACK_BYTES).spawn_scoped(scope, work) {
+            Ok(thread) => Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Err(error) => Err(format!("cannot get the stack that nesting this deep needs: {error}")),
+        }
+    })
+}
+
+/// Gives `Ok(None)` if it has reported an error. It reports nothing if the source is nested more deeply than `nesting`,
+/// or has too many nodes to parse.
+fn check_within(
+    nesting: u32,
+    tokens: &[Token],
+    names: &mut Names,
+    sources: &mut SourceMap,
+    diagnostics: &mut Diagnostics,
+    options: &Options,
+) -> Result<Option<Program>, Excess> {
+    let mut checker = Checker::new(names, sources, diagnostics, options);
+    let mut roles = checker.roles();
+    let mut syntax_errors = Diagnostics::default();
+    let items = Parser::new(tokens, checker.names, &mut roles, &mut syntax_errors, nesting).file()?;
+    for diagnostic in syntax_errors.take(checker.sources) {
+        checker.diagnostics.push(diagnostic);
+    }
+    checker.check_file(&items);
+    if checker.diagnostics.has_errors() {
+        return Ok(None);
+    }
+    Ok(Some(checker.program))
+}
