@@ -200,17 +200,19 @@ impl Kernel<'_> {
             return Some(self.apply(Op::And, above, below));
         }
         let (own_least, own_greatest) = from.integer_range();
-        let mut holds = None;
-        for (may_fail, comparison, bound) in
-            [(own_least < least, Comparison::Ge, least), (own_greatest > greatest, Comparison::Le, greatest)]
-        {
-            if may_fail {
-                let bound = self.constant(self.ty(value), bound as u64);
-                let within = self.compare(comparison, from, value, bound);
-                holds = Some(holds.map_or(within, |earlier| self.apply(Op::And, earlier, within)));
+        let mut within = |comparison, bound: i128| {
+            let bound = self.constant(self.ty(value), bound as u64);
+            self.compare(comparison, from, value, bound)
+        };
+        match (own_least < least, own_greatest > greatest) {
+            (false, false) => None,
+            (true, false) => Some(within(Comparison::Ge, least)),
+            (false, true) => Some(within(Comparison::Le, greatest)),
+            (true, true) => {
+                let (above, below) = (within(Comparison::Ge, least), within(Comparison::Le, greatest));
+                Some(self.apply(Op::And, above, below))
             }
         }
-        holds
     }
 
     /// Rounds once: the `float` in between is rounded to odd, so it never lands on a tie.

@@ -1,4 +1,9 @@
-//! Blocks and jumps, and the mask that they carry. Code that follows a jump goes into a block that leads nowhere.
+//! Blocks and jumps, and the mask that they carry.
+//!
+//! `Kernel::mask` is a plain SSA value. Where paths with different masks meet, each first *carries* its mask in a
+//! variable, and the block where they meet takes it from there.
+//!
+//! Code that follows a jump cannot run. It is still built, in a *dead end*: a block that nothing leads to.
 
 use super::Kernel;
 use crate::ir::{Block, Value};

@@ -11,8 +11,9 @@ use super::exits::{Construct, Exit, Frame};
 use super::{Kernel, Variable};
 use crate::ir::{Block, Op, Value};
 
+/// An `if` with a uniform condition.
 pub(super) struct Branch {
-    /// Until the `else` begins.
+    /// The block of the `else`, until that begins.
     otherwise: Option<Block>,
     end: Block,
 }
@@ -73,8 +74,9 @@ enum Role {
 #[derive(Clone, Copy)]
 struct Outcome {
     /// Those that reached its end, if any can.
-    through: Option<Value>,
-    some_left: bool,
+    lanes_at_end: Option<Value>,
+    /// Whether some lanes may have left it by `break`, `continue` or `return`.
+    has_exits: bool,
 }
 
 impl Kernel<'_> {
@@ -110,18 +112,22 @@ impl Kernel<'_> {
             self.jump_with_mask(join);
             return self.enter_with_mask(join);
         }
-        let (then, otherwise) = match self.end_arm() {
-            (Role::Else { then }, otherwise) if then.some_left || otherwise.some_left => (then, otherwise.through),
-            (Role::Then { condition }, then) if then.some_left => {
-                (then, Some(self.apply(Op::AndNot, self.mask, condition)))
+        // If no lane has left, the mask is what it was. Otherwise it is the lanes that reached the end of either arm.
+        let (then_lanes, else_lanes) = match self.end_arm() {
+            (Role::Else { then }, otherwise) if then.has_exits || otherwise.has_exits => {
+                (then.lanes_at_end, otherwise.lanes_at_end)
+            }
+            (Role::Then { condition }, then) if then.has_exits => {
+                (then.lanes_at_end, Some(self.apply(Op::AndNot, self.mask, condition)))
             }
             _ => return,
         };
-        self.mask = match (then.through, otherwise) {
+        self.mask = match (then_lanes, else_lanes) {
             (Some(a), Some(b)) => self.apply(Op::Or, a, b),
-            (a, b) => a.or(b).unwrap_or(self.all_off),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => self.all_off,
         };
-        self.require_lanes();
+        self.skip_if_no_lanes();
     }
 
     /// Turns all lanes on, until [`Self::end_unmasked`].
@@ -141,9 +147,12 @@ impl Kernel<'_> {
         if taken.returns {
             self.pass_exit_on(Exit::Return, returned);
         }
-        if outcome.some_left {
-            self.mask = outcome.through.map_or(self.all_off, |through| self.restrict(self.mask, through));
-            self.require_lanes();
+        if outcome.has_exits {
+            self.mask = match outcome.lanes_at_end {
+                Some(lanes) => self.restrict(self.mask, lanes),
+                None => self.all_off,
+            };
+            self.skip_if_no_lanes();
         }
     }
 
@@ -166,12 +175,12 @@ impl Kernel<'_> {
 
     fn begin_arm(&mut self, own_mask: Value, role: Role) -> Block {
         let end = self.block();
-
         let outer_mask = std::mem::replace(&mut self.mask, own_mask);
         self.open(Construct::Arm(Arm { end, outer_mask, own_mask, role }));
         end
     }
 
+    /// Opens an arm that is skipped if none of its lanes is on.
     fn begin_tested_arm(&mut self, mask: Value, role: Role) {
         let end = self.begin_arm(mask, role);
         self.carry_mask();
@@ -181,16 +190,20 @@ impl Kernel<'_> {
 
     /// Goes back to the mask from before the arm.
     fn end_arm(&mut self) -> (Role, Outcome) {
-        let Frame { construct: Construct::Arm(arm), taken, unstructured } = self.close() else {
+        let Frame { construct: Construct::Arm(arm), taken, first_goto } = self.close() else {
             unreachable!("the innermost construct is an arm")
         };
-        self.forbid_unstructured(unstructured);
+        self.forbid_goto(first_goto);
         let falls_through = self.reachable;
         self.jump_with_mask(arm.end);
         self.enter(arm.end);
-        let some_left = taken.any() && arm.continued().is_none();
-        let through = falls_through.then(|| if some_left { self.get(self.carried_mask) } else { arm.own_mask });
+        let has_exits = taken.any() && arm.continued().is_none();
+        let lanes_at_end = match (falls_through, has_exits) {
+            (false, _) => None,
+            (true, false) => Some(arm.own_mask),
+            (true, true) => Some(self.get(self.carried_mask)),
+        };
         self.mask = arm.outer_mask;
-        (arm.role, Outcome { through, some_left })
+        (arm.role, Outcome { lanes_at_end, has_exits })
     }
 }

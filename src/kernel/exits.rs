@@ -39,7 +39,7 @@ pub(super) struct Frame {
     pub(super) construct: Construct,
     pub(super) taken: Taken,
     /// The first `goto` or label inside.
-    pub(super) unstructured: Option<SourceLoc>,
+    pub(super) first_goto: Option<SourceLoc>,
 }
 
 pub(super) enum Construct {
@@ -62,7 +62,7 @@ pub(super) struct Body {
 
 impl Kernel<'_> {
     pub(super) fn open(&mut self, construct: Construct) {
-        self.frames.push(Frame { construct, taken: Taken::default(), unstructured: None });
+        self.frames.push(Frame { construct, taken: Taken::default(), first_goto: None });
     }
 
     pub(super) fn close(&mut self) -> Frame {
@@ -70,7 +70,7 @@ impl Kernel<'_> {
     }
 
     /// Refuses a `goto` that would leave or enter a construct in which some lanes are waiting.
-    pub(super) fn forbid_unstructured(&mut self, place: Option<SourceLoc>) {
+    pub(super) fn forbid_goto(&mut self, place: Option<SourceLoc>) {
         if let Some(loc) = place {
             self.refuse(
                 loc,
@@ -95,11 +95,11 @@ impl Kernel<'_> {
         body.results.iter().map(|&result| self.get(result)).collect()
     }
 
-    /// Which lanes a write of the result must keep to: all, unless some may have returned already.
+    /// How a `return` writes the result. It may overwrite all lanes, unless some may have returned already.
     pub(crate) fn result_write(&self) -> Write {
         let frames = &self.frames[self.target(Exit::Return)..];
         let is_first = frames.iter().all(|frame| {
-            let repeats = matches!(frame.construct, Construct::Loop(_)) || frame.unstructured.is_some();
+            let repeats = matches!(frame.construct, Construct::Loop(_)) || frame.first_goto.is_some();
             !repeats && !frame.taken.returns
         });
         if is_first { Write::Initialize } else { Write::Assign }
@@ -155,15 +155,19 @@ impl Kernel<'_> {
 
     /// All lanes that are on take an exit.
     pub(crate) fn leave(&mut self, exit: Exit) {
-        if self.reachable {
-            let block = self.direct_exit(exit).unwrap_or_else(|| {
+        if !self.reachable {
+            return;
+        }
+        let block = match self.direct_exit(exit) {
+            Some(target) => target,
+            None => {
                 self.record_exit(exit, self.mask);
                 self.mask = self.all_off;
                 self.nearest_waiting()
-            });
-            self.jump_with_mask(block);
-            self.enter_dead_end();
-        }
+            }
+        };
+        self.jump_with_mask(block);
+        self.enter_dead_end();
     }
 
     /// The lanes in which a condition holds take an exit.
@@ -172,7 +176,7 @@ impl Kernel<'_> {
             let leaving = self.restrict(self.mask, condition);
             self.record_exit(exit, leaving);
             self.mask = self.apply(Op::AndNot, self.mask, condition);
-            self.require_lanes();
+            self.skip_if_no_lanes();
         } else {
             self.begin_if(condition);
             self.leave(exit);
@@ -180,7 +184,7 @@ impl Kernel<'_> {
         }
     }
 
-    /// Where to jump, with the mask, if that passes no lane that is waiting.
+    /// The block that an exit can jump straight to. Gives `None` if the jump would pass lanes that are waiting.
     fn direct_exit(&mut self, exit: Exit) -> Option<Block> {
         let target = self.target(exit);
         for position in (target..self.frames.len()).rev() {
@@ -222,7 +226,8 @@ impl Kernel<'_> {
         }
     }
 
-    /// The set of lanes that have taken an exit. Those that break need none: they resume with all the others.
+    /// The variable that holds the lanes that have taken an exit. `break` needs none, since all lanes that entered a
+    /// loop or a `switch` come back on at its end.
     fn exited_lanes(&self, exit: Exit) -> Option<Variable> {
         if let Some(block) = self.unmasked_blocks(exit).last() {
             return block.exited_lanes(exit);
@@ -259,7 +264,7 @@ impl Kernel<'_> {
     }
 
     /// Skips what follows if no lane is on.
-    pub(super) fn require_lanes(&mut self) {
+    pub(super) fn skip_if_no_lanes(&mut self) {
         if self.reachable {
             let waiting = self.nearest_waiting();
             self.carry_mask();
@@ -279,7 +284,7 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn place_label(&mut self, label: Block) {
-        self.mark_unstructured(self.target(Exit::Return));
+        self.note_goto(self.target(Exit::Return));
         self.jump_with_mask(label);
         self.reached.insert(label);
         self.enter_unsealed(label);
@@ -287,16 +292,16 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn goto(&mut self, label: Block) {
-        self.mark_unstructured(self.target(Exit::Return));
+        self.note_goto(self.target(Exit::Return));
         self.jump_with_mask(label);
         self.enter_dead_end();
     }
 
     /// Notes a jump that can enter or leave the frames from this position on.
-    pub(super) fn mark_unstructured(&mut self, outermost: usize) {
+    pub(super) fn note_goto(&mut self, outermost: usize) {
         let loc = self.loc();
         for frame in &mut self.frames[outermost..] {
-            frame.unstructured.get_or_insert(loc);
+            frame.first_goto.get_or_insert(loc);
         }
     }
 }

@@ -63,7 +63,9 @@ pub(crate) struct Foreach {
 fn tile(dimensions: usize, lanes: u32, spread: Spread) -> SmallVec<[u32; 4]> {
     let mut spans = SmallVec::from_elem(1, dimensions);
     for doubling in 0..lanes.ilog2() as usize {
-        spans[dimensions - 1 - if spread == Spread::Tile { doubling % dimensions } else { 0 }] *= 2;
+        // A tile doubles each dimension in turn, from the innermost outwards.
+        let from_innermost = if spread == Spread::Tile { doubling % dimensions } else { 0 };
+        spans[dimensions - 1 - from_innermost] *= 2;
     }
     spans
 }
@@ -103,7 +105,7 @@ impl Kernel<'_> {
         let is_whole = self.test_whole_gang(inner, whole_end, has_ragged_rows);
         let mut more = self.counter_is_below(inner, range.end);
         if self.constant_bits(is_whole).is_none() {
-            // This adds nothing, but it lets the copy for whole gangs drop the comparison.
+            // A whole gang implies that there is more. Saying so lets the copy for whole gangs drop the comparison.
             more = self.apply(Op::Or, more, is_whole);
         }
         self.proceed_if(more, inner.exit);

@@ -100,9 +100,10 @@ impl Kernel<'_> {
     /// A varying value made of one uniform value for each lane.
     pub(crate) fn assemble(&mut self, scalar: Scalar, lanes: &[Value]) -> Value {
         let ty = scalar.uniform().lanes(self.lanes());
-        let first = self.splat(ty, lanes[0]);
-        let insert = |vector, (lane, &value)| self.op(Op::Insert(lane as u8), ty, &[vector, value]);
-        let data = lanes.iter().enumerate().skip(1).fold(first, insert);
+        let mut data = self.splat(ty, lanes[0]);
+        for (lane, &value) in lanes.iter().enumerate().skip(1) {
+            data = self.op(Op::Insert(lane as u8), ty, &[data, value]);
+        }
         if scalar == Scalar::Bool { self.nonzero(data) } else { data }
     }
 

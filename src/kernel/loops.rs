@@ -33,14 +33,15 @@ pub(super) struct Loop {
     header: Block,
     pub(super) step: Block,
     pub(super) end: Block,
-    /// Where all lanes that are on return from, once it is known whether others are waiting.
+    /// Where a `return` of all lanes that are on jumps to. That block is filled in at the end of the loop, when it is
+    /// known whether other lanes may be waiting.
     pub(super) returning: Option<Block>,
     pub(super) continued: Variable,
     entry_mask: Value,
     /// The mask with which the body of this round began.
     round_mask: Value,
     /// Whether lanes can wait at the end while others go round.
-    parks_lanes: bool,
+    lanes_wait_at_end: bool,
 }
 
 impl Kernel<'_> {
@@ -52,7 +53,7 @@ impl Kernel<'_> {
         let (step, end, continued) = (self.block(), self.block(), self.variable_with(self.all_off));
         let round_mask = self.mask;
         let looping =
-            Loop { header, step, end, returning: None, continued, entry_mask, round_mask, parks_lanes: false };
+            Loop { header, step, end, returning: None, continued, entry_mask, round_mask, lanes_wait_at_end: false };
         self.open(Construct::Loop(looping));
     }
 
@@ -94,7 +95,7 @@ impl Kernel<'_> {
         self.carry_mask();
         let mask = self.mask;
         let (looping, _) = self.innermost_loop();
-        looping.parks_lanes |= varying;
+        looping.lanes_wait_at_end |= varying;
         looping.round_mask = mask;
         let end = looping.end;
         self.proceed_if(condition, end);
@@ -103,7 +104,10 @@ impl Kernel<'_> {
     /// Ends the body. What follows is where `continue` leads.
     pub(crate) fn begin_step(&mut self) {
         let (&mut Loop { step, end, continued, round_mask, returning, .. }, &mut taken) = self.innermost_loop();
-        if let Some(returning) = returning.filter(|_| taken.continues) {
+        if let Some(returning) = returning
+            && taken.continues
+        {
+            // Lanes that have continued are waiting for the step, so the returning ones cannot take all control away.
             self.jump_with_mask(step);
             self.innermost_loop().0.returning = None;
             self.return_some(returning);
@@ -133,34 +137,35 @@ impl Kernel<'_> {
 
     pub(crate) fn end_loop(&mut self) {
         let (looping, taken) = self.innermost_loop();
-        let parks_lanes = looping.parks_lanes || taken.breaks;
+        let lanes_wait_at_end = looping.lanes_wait_at_end || taken.breaks;
         let (header, end, entry_mask, returning) = (looping.header, looping.end, looping.entry_mask, looping.returning);
         self.carry_mask();
         self.jump_back(header);
-        if let Some(returning) = returning.filter(|_| parks_lanes) {
+        if lanes_wait_at_end && let Some(returning) = returning {
             self.return_some(returning);
             self.jump(end);
         }
-        let Frame { taken, unstructured, .. } = self.close();
-        if parks_lanes || taken.continues {
-            self.forbid_unstructured(unstructured);
+        let Frame { taken, first_goto, .. } = self.close();
+        if lanes_wait_at_end || taken.continues {
+            self.forbid_goto(first_goto);
         }
-        if let Some(returning) = returning.filter(|_| !parks_lanes) {
+        if !lanes_wait_at_end && let Some(returning) = returning {
             self.enter_with_mask(returning);
             self.leave(Exit::Return);
             self.end_with_trap();
         }
         self.enter(end);
-        if parks_lanes || !(taken.returns || unstructured.is_some()) {
+        let mask_may_differ = taken.returns || first_goto.is_some();
+        if lanes_wait_at_end || !mask_may_differ {
             self.mask = entry_mask;
         } else {
             self.take_carried_mask();
         }
         if taken.returns {
-            if parks_lanes {
+            if lanes_wait_at_end {
                 self.drop_exited(Exit::Return);
             }
-            self.require_lanes();
+            self.skip_if_no_lanes();
         }
     }
 }

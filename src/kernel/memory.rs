@@ -44,7 +44,9 @@ impl Kernel<'_> {
     /// `address + index * stride`, which is varying if either of them is. The index has the integer type `scalar`.
     pub(crate) fn index(&mut self, address: Value, scalar: Scalar, index: Value, stride: u64) -> Value {
         let wide = self.convert(scalar, Scalar::I64, index);
-        if let Some(bits) = self.constant_bits(wide).filter(|_| !self.is_varying(wide)) {
+        if !self.is_varying(wide)
+            && let Some(bits) = self.constant_bits(wide)
+        {
             return self.offset(address, bits.wrapping_mul(stride));
         }
         let bytes = if stride == 1 { wide } else { self.with_constant(Op::Mul, wide, stride) };

@@ -110,7 +110,7 @@ pub(crate) struct Kernel<'f> {
     /// Carries the mask to a block that has several predecessors.
     carried_mask: Variable,
     /// The address of each variable that starts in memory.
-    homes: SecondaryMap<Variable, Option<(Value, Type)>>,
+    slots: SecondaryMap<Variable, Option<(Value, Type)>>,
     frames: Vec<Frame>,
     /// The blocks that some reachable block branches to.
     reached: EntitySet<Block>,
@@ -143,7 +143,7 @@ impl<'f> Kernel<'f> {
             all_on: unset,
             all_off: unset,
             carried_mask,
-            homes: SecondaryMap::new(),
+            slots: SecondaryMap::new(),
             frames: Vec::new(),
             reached: EntitySet::new(),
             reachable: true,
@@ -167,7 +167,10 @@ impl<'f> Kernel<'f> {
         let config =
             TargetFrontendConfig { default_call_conv: CallConv::Fast, pointer_width, page_size_align_log2: 12 };
         self.builder.finalize(config);
-        self.fault.map_or(Ok(()), Err)
+        match self.fault {
+            Some(fault) => Err(fault),
+            None => Ok(()),
+        }
     }
 
     /// Makes [`Self::finish`] fail. The first fault is kept.

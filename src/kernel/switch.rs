@@ -104,7 +104,7 @@ impl Kernel<'_> {
         let Case { block, is_default, .. } = switch.cases[switch.begun - 1];
         let (entry_mask, next) = (switch.entry_mask, switch.next_waiting());
         let Some(selector) = switch.selector else {
-            self.mark_unstructured(position + 1);
+            self.note_goto(position + 1);
             self.jump_with_mask(block);
             return self.enter_with_mask(block);
         };
@@ -133,12 +133,12 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn end_switch(&mut self) {
-        let Frame { construct: Construct::Switch(switch), taken, unstructured } = self.close() else {
+        let Frame { construct: Construct::Switch(switch), taken, first_goto } = self.close() else {
             unreachable!("the innermost construct is a switch")
         };
         self.jump_with_mask(switch.end);
         if switch.is_varying() || taken.breaks {
-            self.forbid_unstructured(unstructured);
+            self.forbid_goto(first_goto);
             self.enter(switch.end);
             self.mask = switch.entry_mask;
             if taken.continues {
@@ -151,7 +151,7 @@ impl Kernel<'_> {
             self.enter_with_mask(switch.end);
         }
         if taken.continues || taken.returns {
-            self.require_lanes();
+            self.skip_if_no_lanes();
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Variables, which end up in registers.
 //!
 //! Cranelift's SSA construction costs a function's variables times its blocks. So only the first few go
-//! through it. The rest start in stack slots, which `pointer_casts` promotes in linear time.
+//! through it. The rest start in stack slots, which `opt::promote_slots` promotes in linear time.
 
 use super::{Kernel, Variable, Write};
 use crate::ir::types::I8;
 use crate::ir::{Mem, Op, Type, TypeExt, Value};
 use cranelift_codegen::ir::{InstructionData, Opcode};
 
-/// How many variables go through Cranelift. Masks lose more in memory, so more of them do.
-const MOST_DIRECT: u32 = 96;
-const MOST_DIRECT_MASKS: u32 = 1024;
+/// How many variables go through Cranelift. A mask in a slot is turned into bytes and back, so its limit is higher.
+const MOST_SSA_VARIABLES: u32 = 96;
+const MOST_SSA_MASKS: u32 = 1024;
 
 impl Kernel<'_> {
     /// A variable whose value is not defined yet.
@@ -22,17 +22,18 @@ impl Kernel<'_> {
     pub(crate) fn variable_with(&mut self, value: Value) -> Variable {
         let ty = self.ty(value);
         let variable = self.builder.declare_var(ty);
-        if variable.as_u32() > if ty.is_mask() { MOST_DIRECT_MASKS } else { MOST_DIRECT } {
+        let limit = if ty.is_mask() { MOST_SSA_MASKS } else { MOST_SSA_VARIABLES };
+        if variable.as_u32() > limit {
             let bytes = stored(ty).bytes();
-            self.homes[variable] = Some((self.slot(bytes, bytes.min(64)), ty));
+            self.slots[variable] = Some((self.slot(bytes, bytes.min(64)), ty));
         }
         self.define(variable, value);
         variable
     }
 
     pub(crate) fn get(&mut self, variable: Variable) -> Value {
-        let Some((home, ty)) = self.homes[variable] else { return self.builder.use_var(variable) };
-        let data = self.op(Op::Load(Mem::default()), stored(ty), &[home]);
+        let Some((slot, ty)) = self.slots[variable] else { return self.builder.use_var(variable) };
+        let data = self.op(Op::Load(Mem::default()), stored(ty), &[slot]);
         if ty.is_mask() { self.nonzero(data) } else { data }
     }
 
@@ -46,9 +47,9 @@ impl Kernel<'_> {
 
     /// Sets all lanes of a variable.
     pub(super) fn define(&mut self, variable: Variable, value: Value) {
-        let Some((home, _)) = self.homes[variable] else { return self.builder.def_var(variable, value) };
+        let Some((slot, _)) = self.slots[variable] else { return self.builder.def_var(variable, value) };
         let data = self.mask_to_bytes(value);
-        self.effect(Op::Store(Mem::default()), &[data, home]);
+        self.effect(Op::Store(Mem::default()), &[data, slot]);
     }
 
     /// Where control has jumped past a declaration, Cranelift opens the entry block with a zero for the variable.
@@ -65,6 +66,7 @@ impl Kernel<'_> {
     }
 }
 
+/// The type in which a variable lies in a slot.
 fn stored(ty: Type) -> Type {
     if ty.is_mask() { ty.with_lane(I8) } else { ty }
 }

@@ -180,7 +180,7 @@ pub(super) enum StmtKind {
     Case(Option<Expr>),
     Label(Ident),
     /// Labels and cases with the statement that they mark, in no scope of their own.
-    Marked(Vec<Stmt>),
+    Labeled(Vec<Stmt>),
     Goto(Ident),
     /// `break` or `continue`.
     Leave(Exit),

@@ -1,7 +1,7 @@
 //! A generated program, as a tree.
 //!
-//! The kernel declares a few variables, runs one `foreach`, and may then sum those variables over the gang. It takes six
-//! arrays of one length. The first three are only read, and each iteration owns a few cells of the other three.
+//! The kernel declares a few variables, runs one `foreach`, and may then sum those variables over the gang. It takes
+//! six arrays of one length. The first three are only read, and each iteration owns a few cells of the other three.
 //! Expressions have no effects, so the order in which their operands run does not matter.
 
 use crate::number::{Operator, Ty};
@@ -98,7 +98,7 @@ pub struct Function {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Lvalue {
     pub variable: Id,
     pub cell: Cell,
     /// Whether the type of its address is uniform.
@@ -153,12 +153,12 @@ pub struct Expr {
 #[derive(Clone)]
 pub enum Kind {
     Constant(u64),
-    Read(Place),
+    Read(Lvalue),
     Cast(Box<Expr>),
     /// A conversion that the operator around it implies.
     Promoted(Box<Expr>),
     /// A `uint32` that depends on all of a value's bits, and is 1 for every NaN.
-    Hash(Place),
+    Hash(Lvalue),
     /// `-` of a float, `~` of an integer, `!` of a `bool`.
     Invert(Box<Expr>),
     /// On `bool`s, `And` and `Or` are `&&` and `||`.
@@ -171,7 +171,7 @@ pub enum Kind {
     /// A float that is zero or NaN counts as 1, since those have no agreed order.
     WithLiterals {
         function: &'static str,
-        variable: Place,
+        variable: Lvalue,
         /// Which argument the variable is.
         position: usize,
         literals: Vec<Literal>,
@@ -222,7 +222,7 @@ pub enum CrossLane {
 #[derive(Clone)]
 pub enum Argument {
     Value(Expr),
-    Reference(Place),
+    Reference(Lvalue),
     /// A struct, which is copied, or an array, which is not.
     Whole(Id),
 }
@@ -239,8 +239,8 @@ pub enum Stmt {
     Declare(Id, Vec<Expr>),
     /// Declares a scalar, and gives it a value inside `unmasked`.
     DeclareForGang(Id, Expr),
-    DeclarePointer(Id, Place),
-    Assign(Place, Option<Operator>, Expr),
+    DeclarePointer(Id, Lvalue),
+    Assign(Lvalue, Option<Operator>, Expr),
     /// Copies one struct to another.
     Copy(Id, Id),
     /// Stores the result in a scalar or a struct.
@@ -248,7 +248,7 @@ pub enum Stmt {
     /// `packed_store_active` of a scalar, or `packed_load_active` into it. Its result is declared as `count`.
     Packed {
         is_store: bool,
-        start: Place,
+        start: Lvalue,
         scalar: Id,
         count: Id,
     },
@@ -279,7 +279,7 @@ impl Variable {
     }
 }
 
-impl Place {
+impl Lvalue {
     /// A cell that every lane finds at a constant offset in a local variable.
     pub fn fixed(variable: Id, cell: usize) -> Self {
         Self::new(variable, Cell::Fixed(cell), true)
@@ -310,7 +310,7 @@ impl Expr {
 
 impl Program {
     /// The type of the cell itself, whatever the place's view.
-    pub fn stored_type(&self, place: &Place) -> Ty {
+    pub fn stored_type(&self, place: &Lvalue) -> Ty {
         let cells = &self.variables[place.variable].cells;
         match place.cell {
             Cell::Fixed(cell) => cells[cell],
@@ -318,11 +318,11 @@ impl Program {
         }
     }
 
-    pub fn type_of(&self, place: &Place) -> Ty {
+    pub fn type_of(&self, place: &Lvalue) -> Ty {
         place.view.map_or(self.stored_type(place), |view| view.ty)
     }
 
-    pub fn read(&self, place: Place) -> Expr {
+    pub fn read(&self, place: Lvalue) -> Expr {
         Expr::new(self.type_of(&place), Kind::Read(place))
     }
 

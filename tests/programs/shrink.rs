@@ -3,7 +3,7 @@
 //! The possible edits of a program are numbered. A seed and a list of such numbers thus name a shrunk program to
 //! another process, which may crash on it.
 
-use crate::program::{Argument, Cell, Expr, Kind, Place, Program, Spelling, Stmt};
+use crate::program::{Argument, Cell, Expr, Kind, Lvalue, Program, Spelling, Stmt};
 
 /// Gives the smallest program found. `fails` gets a candidate, and the edits that have led to it.
 pub fn shrink(mut program: Program, fails: impl Fn(&Program, &[usize]) -> bool) -> Program {
@@ -140,7 +140,7 @@ impl Editor {
         }
     }
 
-    fn place(&mut self, place: &mut Place) {
+    fn place(&mut self, place: &mut Lvalue) {
         let Spelling { index, element } = &mut place.spelling;
         index.take_if(|_| self.is_due());
         element.take_if(|_| self.is_due());

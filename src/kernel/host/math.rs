@@ -39,7 +39,7 @@ binary!(Integer: saturating_add "saturating_add" saturating_sub "saturating_sub"
 
 impl<'k, T: Element> Varying<'k, T> {
     fn reduce(self, name: &'static str) -> Uniform<'k, T> {
-        self.builder.show_width();
+        self.builder.note_sees_width();
         self.builder.value(Step::Library(name), &[self.id])
     }
 }

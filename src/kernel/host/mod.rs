@@ -205,19 +205,19 @@ impl<'k> Builder<'k> {
         }
     }
 
-    fn show_width(self) {
+    fn note_sees_width(self) {
         self.state.borrow_mut().function.sees_width = true;
     }
 
     /// Notes a write. One for the whole gang happens more often when the gang is narrower.
     fn note_write<V: Variability>(self) {
         if !V::IS_VARYING && self.state.borrow().is_in_foreach() {
-            self.show_width();
+            self.note_sees_width();
         }
     }
 
     /// An operand as a value of the variability `V`.
-    fn fitted<T: Element, V: Variability>(self, operand: impl Operand<'k, T>) -> Id {
+    fn operand_as<T: Element, V: Variability>(self, operand: impl Operand<'k, T>) -> Id {
         let id = operand.to_val(self).id;
         if V::IS_VARYING { self.record(Step::Broadcast, T::SCALAR.0, &[id]) } else { id }
     }
@@ -248,19 +248,19 @@ impl<'k> Builder<'k> {
 
     /// Each lane's number: `programIndex`.
     pub fn lane_index(self) -> Varying<'k, i32> {
-        self.show_width();
+        self.note_sees_width();
         self.value(Step::LaneIndex, &[])
     }
 
     /// The gang's width: `programCount`.
     pub fn lane_count(self) -> Uniform<'k, i32> {
-        self.show_width();
+        self.note_sees_width();
         self.value(Step::LaneCount, &[])
     }
 
     /// A variable with a value for each lane.
     pub fn varying<T: Element>(self, initial: impl Operand<'k, T>) -> Var<'k, T, PerLane> {
-        Var(self.value(Step::Declare, &[self.fitted::<T, PerLane>(initial)]))
+        Var(self.value(Step::Declare, &[self.operand_as::<T, PerLane>(initial)]))
     }
 
     /// A variable with one value for the gang.
@@ -349,9 +349,9 @@ impl<'k, T: Element, V: Variability> Var<'k, T, V> {
         builder.note_write::<V>();
         if builder.state.borrow().is_before_open_foreach(self.0.id) {
             // What one round leaves in a lane is seen by whichever iteration has that lane next.
-            builder.show_width();
+            builder.note_sees_width();
         }
-        builder.effect(Step::Set, &[self.0.id, builder.fitted::<T, V>(value)]);
+        builder.effect(Step::Set, &[self.0.id, builder.operand_as::<T, V>(value)]);
     }
 }
 
@@ -383,7 +383,7 @@ impl<'k, T: Element> Pointer<'k, *mut T> {
     ) {
         let builder = self.0.builder;
         builder.note_write::<X::Variability>();
-        builder.effect(Step::Store, &[self.address::<T, I>(index), builder.fitted::<T, X::Variability>(value)]);
+        builder.effect(Step::Store, &[self.address::<T, I>(index), builder.operand_as::<T, X::Variability>(value)]);
     }
 }
 

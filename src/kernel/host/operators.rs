@@ -15,7 +15,8 @@ impl<'k, T: Element, V: Variability> Val<'k, T, V> {
         step: Step,
         right: R,
     ) -> Val<'k, U, Joined<'k, T, V, R>> {
-        let args = [self.builder.fitted::<T, Joined<T, V, R>>(self), self.builder.fitted::<T, Joined<T, V, R>>(right)];
+        let args =
+            [self.builder.operand_as::<T, Joined<T, V, R>>(self), self.builder.operand_as::<T, Joined<T, V, R>>(right)];
         self.builder.value(step, &args)
     }
 
@@ -38,7 +39,7 @@ impl<'k, V: Variability> Val<'k, bool, V> {
         b: B,
     ) -> Val<'k, T, Chosen<'k, T, V, A, B>> {
         let builder = self.builder;
-        let (a, b) = (builder.fitted::<T, Chosen<T, V, A, B>>(a), builder.fitted::<T, Chosen<T, V, A, B>>(b));
+        let (a, b) = (builder.operand_as::<T, Chosen<T, V, A, B>>(a), builder.operand_as::<T, Chosen<T, V, A, B>>(b));
         builder.value(Step::Select, &[self.id, a, b])
     }
 }
@@ -72,7 +73,7 @@ macro_rules! binary {
             type Output = Val<'k, $type, V>;
 
             fn $method(self, right: Self::Output) -> Self::Output {
-                right.builder.value(Step::Binary(BinaryOp::$op), &[right.builder.fitted::<$type, V>(self), right.id])
+                right.builder.value(Step::Binary(BinaryOp::$op), &[right.builder.operand_as::<$type, V>(self), right.id])
             }
         }
     )*};

@@ -82,7 +82,9 @@ impl Function {
     }
 
     fn build(&self, settings: Settings, library: &mut dyn Library, module: &mut Module) -> Result<Func, String> {
-        self.error.clone().map_or(Ok(()), Err)?;
+        if let Some(error) = &self.error {
+            return Err(error.clone());
+        }
         let passed = |scalar: Scalar| promoted(scalar).uniform();
         let params: Vec<_> = self.params.iter().map(|param| passed(param.ty.scalar().unwrap_or(Scalar::U64))).collect();
         let (mut func, mut scratch) = (Func::new(Conv::C, &params, self.result.map(passed).as_slice()), Scratch::new());
@@ -126,42 +128,44 @@ impl Player<'_> {
 
     /// Builds one step.
     fn play(&mut self, id: Id) -> Result<(), String> {
-        let Record { ref step, ref args, scalar, .. } = self.records[id];
-        let value = |position: usize| self.values[&args[position]];
-        let type_of = |position: usize| self.records[args[position]].scalar;
-        let kernel = &mut self.kernel;
-        let result = match *step {
-            Step::Constant(bits) => kernel.constant(scalar.uniform(), bits),
-            Step::Unary(op) => kernel.unary(op, scalar, value(0)),
-            Step::Binary(op) => kernel.binary(op, scalar, value(0), value(1)),
-            Step::Compare(comparison) => kernel.compare(comparison, type_of(0), value(0), value(1)),
-            Step::Convert => kernel.convert(type_of(0), scalar, value(0)),
-            Step::Broadcast => kernel.broadcast(scalar, value(0)),
-            Step::Select => kernel.select(value(0), value(1), value(2)),
-            Step::LaneIndex => kernel.lane_numbers(I32, 1),
-            Step::LaneCount => kernel.constant(I32, kernel.lanes().into()),
-            Step::Get => kernel.get(self.variables[&args[0]]),
-            Step::Address(element) => kernel.index(value(0), type_of(1), value(1), element.bytes().into()),
-            Step::Load => kernel.load(scalar, Stored::Uniform, value(0)),
-            Step::Library(name) => {
-                let args: Vec<_> = (0..args.len())
-                    .map(|position| Typed { value: value(position), scalar: type_of(position) })
-                    .collect();
-                let result = self.library.call(kernel, self.module, name, &args)?;
-                result.ok_or_else(|| format!("`{name}` gives no value"))?.value
+        let record = &self.records[id];
+        let scalar = record.scalar;
+        // A variable is known by the step that declared it, and has no value of its own.
+        let variable = record.args.first().and_then(|first| self.variables.get(first)).copied();
+        let mut operands = Vec::new();
+        for &arg in &record.args {
+            if let Some(&value) = self.values.get(&arg) {
+                operands.push(Typed { value, scalar: self.records[arg].scalar });
             }
-            Step::Foreach => {
-                let range = Range { start: value(0), end: value(1), scalar: Scalar::I32 };
+        }
+        let kernel = &mut self.kernel;
+        let result = match (&record.step, &operands[..]) {
+            (&Step::Constant(bits), []) => kernel.constant(scalar.uniform(), bits),
+            (&Step::Unary(op), [operand]) => kernel.unary(op, scalar, operand.value),
+            (&Step::Binary(op), [a, b]) => kernel.binary(op, scalar, a.value, b.value),
+            (&Step::Compare(comparison), [a, b]) => kernel.compare(comparison, a.scalar, a.value, b.value),
+            (Step::Convert, [operand]) => kernel.convert(operand.scalar, scalar, operand.value),
+            (Step::Broadcast, [operand]) => kernel.broadcast(scalar, operand.value),
+            (Step::Select, [condition, a, b]) => kernel.select(condition.value, a.value, b.value),
+            (Step::LaneIndex, []) => kernel.lane_numbers(I32, 1),
+            (Step::LaneCount, []) => kernel.constant(I32, kernel.lanes().into()),
+            (Step::Get, []) if let Some(variable) = variable => kernel.get(variable),
+            (Step::Address(element), [pointer, index]) => {
+                kernel.index(pointer.value, index.scalar, index.value, element.bytes().into())
+            }
+            (Step::Load, [address]) => kernel.load(scalar, Stored::Uniform, address.value),
+            (Step::Library(name), args) => match self.library.call(kernel, self.module, name, args)? {
+                Some(result) => result.value,
+                None => return Err(format!("`{name}` gives no value")),
+            },
+            (Step::Foreach, [start, end]) => {
+                let range = Range { start: start.value, end: end.value, scalar: Scalar::I32 };
                 let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost);
                 self.foreach = Some(foreach);
                 indices[0]
             }
-            Step::EndForeach => {
-                kernel.end_foreach(self.foreach.take().expect("the builder pairs each end with a start"));
-                return Ok(());
-            }
             _ => {
-                self.statement(id);
+                self.play_statement(id, variable, &operands);
                 return Ok(());
             }
         };
@@ -169,27 +173,33 @@ impl Player<'_> {
         Ok(())
     }
 
-    fn statement(&mut self, id: Id) {
-        let Record { step, args, .. } = &self.records[id];
-        let value = |position: usize| self.values[&args[position]];
-        let type_of = |position: usize| self.records[args[position]].scalar;
+    /// Builds a step that gives no value.
+    fn play_statement(&mut self, id: Id, variable: Option<Variable>, operands: &[Typed]) {
         let kernel = &mut self.kernel;
-        match *step {
-            Step::Declare => _ = self.variables.insert(id, kernel.variable_with(value(0))),
-            Step::Set => kernel.set(self.variables[&args[0]], value(1), Write::Assign),
-            Step::Store => kernel.store(type_of(1), Stored::Uniform, value(0), value(1), Write::Assign),
-            Step::If => kernel.begin_if(value(0)),
-            Step::Else => kernel.begin_else(),
-            Step::EndIf => kernel.end_if(),
-            Step::Loop => kernel.begin_loop(Unroll::ByCost),
-            Step::While => kernel.loop_while(value(0)),
-            Step::EndLoop => {
+        match (&self.records[id].step, operands) {
+            (Step::Param(_), []) => {}
+            (Step::Declare, [initial]) => _ = self.variables.insert(id, kernel.variable_with(initial.value)),
+            (Step::Set, [new]) if let Some(variable) = variable => kernel.set(variable, new.value, Write::Assign),
+            (Step::Store, [address, new]) => {
+                kernel.store(new.scalar, Stored::Uniform, address.value, new.value, Write::Assign);
+            }
+            (Step::If, [condition]) => kernel.begin_if(condition.value),
+            (Step::Else, []) => kernel.begin_else(),
+            (Step::EndIf, []) => kernel.end_if(),
+            (Step::Loop, []) => kernel.begin_loop(Unroll::ByCost),
+            (Step::While, [condition]) => kernel.loop_while(condition.value),
+            (Step::EndLoop, []) => {
                 kernel.begin_step();
                 kernel.end_loop();
             }
-            Step::Leave(exit) => kernel.leave(exit),
-            Step::Return => self.result = Some(kernel.convert(type_of(0), promoted(type_of(0)), value(0))),
-            _ => {}
+            (Step::EndForeach, []) => {
+                kernel.end_foreach(self.foreach.take().expect("the builder pairs each end with a start"));
+            }
+            (&Step::Leave(exit), []) => kernel.leave(exit),
+            (Step::Return, [result]) => {
+                self.result = Some(kernel.convert(result.scalar, promoted(result.scalar), result.value));
+            }
+            (step, _) => unreachable!("the builder has recorded the wrong operands for {step:?}"),
         }
     }
 }

@@ -10,7 +10,7 @@ pub(super) mod cost {
     pub(crate) const EXACT: u32 = 0;
     /// The types differ only in `const`. A literal is `const`, so this is its cost for a plain parameter of its type.
     pub(crate) const CONST_DIFFERS: u32 = 1;
-    /// A value is passed to a reference, or a reference to a value. The second adds to any other cost.
+    /// A value is passed to a reference. For a reference that is passed to a value, this is added to any other cost.
     pub(crate) const REFERENCE_DIFFERS: u32 = 2;
     pub(crate) const REFERENCE_ADDS_CONST: u32 = 4;
     pub(crate) const WIDENS: u32 = 8;
@@ -18,7 +18,8 @@ pub(super) mod cost {
     pub(crate) const CONVERTS: u32 = 64;
     pub(crate) const WIDENS_TO_VARYING: u32 = 128;
     pub(crate) const CONVERTS_TO_VARYING: u32 = 192;
-    /// Added for a conversion that ispc does not allow for an argument, such as a `const` reference to a converted copy.
+    /// Added for a conversion that ispc does not allow for an argument, such as a `const` reference to a converted
+    /// copy.
     pub(crate) const LAST_RESORT: u32 = 1024;
 }
 
@@ -50,46 +51,64 @@ fn forgets_type_and_const(from: Ty, to: Ty) -> bool {
     from.constant && !from.is_void() && to.is_void() && !to.constant
 }
 
+/// Whether an argument is a `const` variable or a constant.
+fn is_const(arg: &Expr) -> bool {
+    match arg.place() {
+        Some(place) => place.ty.constant,
+        None => arg.constant().is_some(),
+    }
+}
+
+/// Whether an argument is itself a reference, and so stands for what that refers to.
+fn is_reference(arg: &Expr) -> bool {
+    arg.place().is_some_and(|place| matches!(&place.kind, PlaceKind::Deref(held) if held.ty.is_reference()))
+}
+
 impl Checker<'_> {
-    /// Gives nothing if the parameter cannot take the argument. `ty` is the type of the argument's value, and `param`
-    /// is `const` if the function declares it so.
+    /// Gives `None`, and reports nothing, if the parameter cannot take the argument. `ty` is the type of the argument's
+    /// value, and `param` is `const` if the function declares it so.
     pub(super) fn argument_cost(&mut self, arg: &Expr, ty: Ty, param: Ty) -> Option<u32> {
         if let Shape::Overloaded(name) = ty.shape {
             return self.overload_of_type(name, param).map(|_| cost::EXACT);
         }
-        let place = arg.place();
-        let is_const = place.map_or(arg.constant().is_some(), |place| place.ty.constant);
-        let is_reference =
-            place.is_some_and(|place| matches!(&place.kind, PlaceKind::Deref(held) if held.ty.is_reference()));
-        if !param.is_reference() {
-            if arg.ty.is_array() {
-                return self.decay_cost(ty, param);
-            }
-            let is_null = arg.is_null(self);
-            let conversion = self.conversion_cost(ty, is_null, param)?;
-            return Some(if is_null && param.is_pointer() {
-                cost::EXACT
-            } else if is_reference {
-                conversion.max(cost::CONST_DIFFERS) + cost::REFERENCE_DIFFERS
-            } else if is_const != param.constant {
-                conversion.max(cost::CONST_DIFFERS)
-            } else {
-                conversion
-            });
+        if param.is_reference() {
+            self.reference_cost(arg, ty, self.referent(param))
+        } else if arg.ty.is_array() {
+            self.decay_cost(ty, param)
+        } else {
+            self.value_cost(arg, ty, param)
         }
+    }
 
-        let target = self.referent(param);
-        if !self.binds_directly(arg, target) && !self.same_but_for_const(arg.ty, target) {
+    /// The cost of an argument for a parameter that takes a copy of it.
+    fn value_cost(&self, arg: &Expr, ty: Ty, param: Ty) -> Option<u32> {
+        let is_null = arg.is_null(self);
+        let conversion = self.conversion_cost(ty, is_null, param)?;
+        Some(if is_null && param.is_pointer() {
+            cost::EXACT
+        } else if is_reference(arg) {
+            conversion.max(cost::CONST_DIFFERS) + cost::REFERENCE_DIFFERS
+        } else if is_const(arg) != param.constant {
+            conversion.max(cost::CONST_DIFFERS)
+        } else {
+            conversion
+        })
+    }
+
+    /// The cost of an argument for a parameter that is a reference to `target`.
+    fn reference_cost(&self, arg: &Expr, ty: Ty, target: Ty) -> Option<u32> {
+        let needs_conversion = !self.binds_directly(arg, target) && !self.same_but_for_const(arg.ty, target);
+        if needs_conversion {
             // Only a `const` reference can refer to a converted copy.
             if !target.constant {
                 return None;
             }
             return Some(self.conversion_cost(ty, arg.is_null(self), target)? + cost::LAST_RESORT);
         }
-        match (is_const, target.constant) {
+        match (is_const(arg), target.constant) {
             (true, false) => None,
             (false, true) => Some(cost::REFERENCE_ADDS_CONST),
-            _ if is_reference => Some(cost::EXACT),
+            _ if is_reference(arg) => Some(cost::EXACT),
             _ => Some(cost::REFERENCE_DIFFERS),
         }
     }

@@ -14,7 +14,7 @@ use crate::source::diagnostic::Diagnostic;
 
 impl Checker<'_> {
     /// Notes a use of a function, so that its body is checked.
-    pub(super) fn reference(&mut self, id: FunctionId, span: Span) {
+    pub(super) fn note_reference(&mut self, id: FunctionId, span: Span) {
         self.function.body.callees.push(id);
         let function = &mut self.program.functions[id];
         let is_first = !std::mem::replace(&mut function.is_referenced, true);
@@ -28,13 +28,13 @@ impl Checker<'_> {
             self.warning(span, message);
         }
         if is_first {
-            self.note_request(id, span);
+            self.note_first_use(id, span);
             self.referenced.push_back(id);
         }
     }
 
     pub(super) fn function_address(&mut self, id: FunctionId, span: Span) -> Expr {
-        self.reference(id, span);
+        self.note_reference(id, span);
         let function = Ty::new(Shape::Function(self.program.functions[id].signature), Variability::Uniform);
         Expr::new(
             ExprKind::Constant(Constant::Function(id)),
@@ -43,7 +43,7 @@ impl Checker<'_> {
         )
     }
 
-    /// What a name means outside a call, if it names functions.
+    /// What a name means outside a call, if it names functions. Reports nothing if it does not.
     pub(super) fn function_value(&mut self, ident: Ident) -> Option<Expr> {
         if let Some(only) = self.only_function(ident.name) {
             return Some(self.function_address(only, ident.span));
@@ -52,21 +52,25 @@ impl Checker<'_> {
         self.names_functions(ident.name).then(|| Expr::new(ExprKind::Nothing, overloaded, ident.span))
     }
 
-    /// The function of this name that a pointer of type `ty` can point to.
+    /// The function of this name that a pointer of type `ty` can point to. Reports nothing.
     pub(super) fn overload_of_type(&mut self, name: Name, ty: Ty) -> Option<FunctionId> {
         let wanted = self.types().pointed_signature(ty)?;
         let params = self.types()[wanted].params.clone();
         let stand_in = |&param: &Ty| Expr::new(ExprKind::Nothing, self.referent(param), Span::NONE);
         let args: Vec<Expr> = params.iter().map(stand_in).collect();
         let mut overloads = self.plausible_overloads(name, &args);
+        // Plain functions go before templates.
         overloads.sort_by_key(|overload| matches!(overload, Overload::Template(_)));
-        overloads.into_iter().find_map(|overload| {
+        for overload in overloads {
             let id = match overload {
-                Overload::Function(id) => id,
-                Overload::Template(template) => self.deduced_instance(template, &[], &args, &params)?,
+                Overload::Function(id) => Some(id),
+                Overload::Template(template) => self.deduced_instance(template, &[], &args, &params),
             };
-            self.can_stand_for(self.program.functions[id].signature, wanted).then_some(id)
-        })
+            if id.is_some_and(|id| self.can_stand_for(self.program.functions[id].signature, wanted)) {
+                return id;
+            }
+        }
+        None
     }
 
     pub(super) fn choose_by_type(&mut self, name: Name, ty: Ty, span: Span) -> Expr {
@@ -117,7 +121,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn direct_call(&mut self, id: FunctionId, args: Vec<Expr>, span: Span) -> Call {
-        self.reference(id, span);
+        self.note_reference(id, span);
         let signature = self.program.functions[id].signature;
         let mut args = self.arguments(signature, args);
         let function = &self.program.functions[id];
@@ -229,13 +233,13 @@ impl Checker<'_> {
         if !self.options.assertions {
             return Expr::new(ExprKind::Nothing, Ty::VOID, span);
         }
-        let place = self.place_in_message(span);
-        let message = format!("{place}Assertion failed: {}", String::from_utf8_lossy(text));
+        let prefix = self.message_prefix(span);
+        let message = format!("{prefix}Assertion failed: {}", String::from_utf8_lossy(text));
         Expr::new(ExprKind::Assert(Box::new(condition), message), Ty::VOID, span)
     }
 
     /// How a message that the program prints begins: with the file, the line and the column.
-    pub(super) fn place_in_message(&self, span: Span) -> String {
+    pub(super) fn message_prefix(&self, span: Span) -> String {
         match self.sources.locate(span.start) {
             Some(at) => format!("{}:{}:{}: ", at.file, at.line, at.column),
             None => String::new(),

@@ -159,6 +159,14 @@ impl Checker<'_> {
         })
     }
 
+    /// What a reference refers to. Any other type stands for itself.
+    pub(super) fn referent(&self, ty: Ty) -> Ty {
+        match ty.shape {
+            Shape::Reference(target) => self.types()[target],
+            _ => ty,
+        }
+    }
+
     /// Whether a reference can refer to the very place that an expression reads.
     pub(super) fn binds_directly(&self, expr: &Expr, target: Ty) -> bool {
         expr.place().is_some_and(|place| !place.scattered && !place.sliced && self.same_but_for_const(place.ty, target))

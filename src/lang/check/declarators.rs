@@ -45,8 +45,7 @@ impl Checker<'_> {
 
     pub(super) fn forbid_function_qualifiers(&mut self, specifiers: &Specifiers, ty: Ty) {
         let Some(keyword) = specifiers.qualifiers.first_of(&FUNCTION_QUALIFIERS) else { return };
-        let inner = |&ty: &Ty| self.types().target(ty).or_else(|| self.types().element(ty));
-        if !std::iter::successors(Some(ty), inner).any(|ty| matches!(ty.shape, Shape::Function(_) | Shape::Error)) {
+        if !matches!(self.types().innermost_target(ty).shape, Shape::Function(_) | Shape::Error) {
             self.error(specifiers.span, format!("only a function can be `{}`", keyword.text()));
         }
     }
@@ -163,7 +162,7 @@ impl Checker<'_> {
     /// Applies a declarator's pointers, dimensions and parameters.
     pub(super) fn declared_type(&mut self, mut ty: Ty, specifiers: &Specifiers, declarator: &Declarator) -> Ty {
         let span = declarator.span;
-        if !self.admit_node(span) {
+        if !self.count_node(span) {
             return Ty::ERROR;
         }
         for derivation in &declarator.derivations {
@@ -204,7 +203,9 @@ impl Checker<'_> {
         let Some(length) = length else { return self.program.types.array(element, None) };
         let Some(value) = self.integer_constant(length, "the length of an array") else { return Ty::ERROR };
         match u32::try_from(value) {
-            Ok(count) => self.program.types.array(element, Some(count).filter(|&count| count > 0)),
+            // A length of zero is the same as none.
+            Ok(0) => self.program.types.array(element, None),
+            Ok(count) => self.program.types.array(element, Some(count)),
             Err(_) => self.fail_type(length.span, format!("an array cannot have {value} elements")),
         }
     }
@@ -214,7 +215,7 @@ impl Checker<'_> {
         if result.is_array() || matches!(result.shape, Shape::Function(_)) {
             return self.fail_type(specifiers.span, format!("a function cannot return `{}`", self.spell(result)));
         }
-        let is_vectorcall = specifiers.qualifiers.has(Keyword::Vectorcall) && self.admit_vectorcall(specifiers);
+        let is_vectorcall = specifiers.qualifiers.has(Keyword::Vectorcall) && self.check_vectorcall(specifiers);
         let convention = match specifiers.qualifiers.first_of(&[Keyword::Task, Keyword::Unmasked]) {
             Some(Keyword::Task) => Convention::Task,
             _ if specifiers.extern_c && is_vectorcall => Convention::Vectorcall,
@@ -233,14 +234,15 @@ impl Checker<'_> {
     }
 
     /// Reports an error unless a function with these specifiers can be `__vectorcall`.
-    fn admit_vectorcall(&mut self, specifiers: &Specifiers) -> bool {
-        let message = match () {
-            () if !specifiers.extern_c || specifiers.qualifiers.has(Keyword::Task) => {
-                "only an `extern \"C\"` function can be `__vectorcall`; for exports, use the flag `--vectorcall`"
-            }
-            () if !self.options.windows => "`__vectorcall` is only for Windows",
-            () if self.options.unit == Unit::Closed => "`__vectorcall` is only for object files, not for the JIT",
-            () => return true,
+    fn check_vectorcall(&mut self, specifiers: &Specifiers) -> bool {
+        let message = if !specifiers.extern_c || specifiers.qualifiers.has(Keyword::Task) {
+            "only an `extern \"C\"` function can be `__vectorcall`; for exports, use the flag `--vectorcall`"
+        } else if !self.options.windows {
+            "`__vectorcall` is only for Windows"
+        } else if self.options.unit == Unit::Closed {
+            "`__vectorcall` is only for object files, not for the JIT"
+        } else {
+            return true;
         };
         self.error(specifiers.span, message);
         false

@@ -4,12 +4,11 @@ use super::Checker;
 use super::conversions::Purpose;
 use super::scopes::{Entity, Namespace};
 use crate::kernel::Scalar;
-use crate::source::diagnostic::Diagnostic;
-
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
 use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES, WidthUse};
 use crate::lang::types::{Ty, Variability};
 use crate::source::Span;
+use crate::source::diagnostic::Diagnostic;
 
 impl Checker<'_> {
     /// Checks an expression for its value.
@@ -32,7 +31,7 @@ impl Checker<'_> {
     /// Checks an expression, which may be an lvalue.
     pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Expr {
         let span = expr.span;
-        if !self.admit_node(span) {
+        if !self.count_node(span) {
             return Expr::error(span);
         }
         match &expr.kind {
@@ -42,12 +41,20 @@ impl Checker<'_> {
             Syntax::List(_) => self.fail(span, "a list in braces can only be an initialiser"),
             &Syntax::Name(name) => self.name(Ident { name, span }),
             Syntax::Instance(name, args) => self.instance_value(Ident { name: *name, span }, args),
-            Syntax::Prefix(_, operand) | Syntax::Step { operand, .. } | Syntax::Member { object: operand, .. } => {
+            Syntax::Prefix(op, operand) => {
                 let operand = self.expr(operand);
-                self.with_one_operand(expr, operand)
+                self.prefix(*op, operand, span)
+            }
+            Syntax::Step { op, gives, operand } => {
+                let operand = self.expr(operand);
+                self.step(*op, *gives, operand, span)
+            }
+            Syntax::Member { object, member, arrow } => {
+                let object = self.expr(object);
+                self.member(object, *member, *arrow, span)
             }
             Syntax::Infix(_, pair) | Syntax::Assign(_, pair) | Syntax::Comma(pair) | Syntax::Index(pair) => {
-                let operands = [self.expr(&pair[0]), self.expr(&pair[1])];
+                let operands = pair.each_ref().map(|operand| self.expr(operand));
                 self.with_two_operands(expr, operands)
             }
             Syntax::Select(operands) => {
@@ -72,25 +79,18 @@ impl Checker<'_> {
         }
     }
 
-    fn with_one_operand(&mut self, expr: &syntax::Expr, operand: Expr) -> Expr {
-        match expr.kind {
-            Syntax::Prefix(op, _) => self.prefix(op, operand, expr.span),
-            Syntax::Step { op, gives, .. } => self.step(op, gives, operand, expr.span),
-            Syntax::Member { member, arrow, .. } => self.member(operand, member, arrow, expr.span),
-            _ => unreachable!("no other expression has one operand"),
-        }
-    }
-
+    /// This is apart from [`Self::expr`] to keep the frames of that recursion small.
     fn with_two_operands(&mut self, expr: &syntax::Expr, [a, b]: [Expr; 2]) -> Expr {
         match expr.kind {
             Syntax::Infix(op, _) => self.infix(op, a, b, expr.span),
             Syntax::Assign(op, _) => self.assignment(op, a, b, expr.span),
             Syntax::Index(_) => self.index(a, b, expr.span),
-            _ => {
-                let operands = [a, b].map(|operand| self.rvalue(operand));
-                let ty = operands[1].ty;
-                Expr::new(ExprKind::Sequence(Box::new(operands)), ty, expr.span)
+            Syntax::Comma(_) => {
+                let (first, last) = (self.rvalue(a), self.rvalue(b));
+                let ty = last.ty;
+                Expr::new(ExprKind::Sequence(Box::new([first, last])), ty, expr.span)
             }
+            _ => unreachable!("no other expression has two operands"),
         }
     }
 
@@ -106,17 +106,24 @@ impl Checker<'_> {
                 self.read(Place::whole(PlaceKind::Global(id), self.program.globals[id].ty), span)
             }
             Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
-            Some(Entity::Type(_)) | None => {
-                self.builtin_variable(ident).or_else(|| self.function_value(ident)).unwrap_or_else(|| {
-                    if TASK_VARIABLES.contains(&&self.names[ident.name]) {
-                        return self
-                            .fail(span, format!("`{}` exists only inside a `task` function", &self.names[ident.name]));
-                    }
-                    self.report_unknown(Namespace::Value, ident);
-                    Expr::error(span)
-                })
-            }
+            Some(Entity::Type(_)) | None => self.undeclared_name(ident),
         }
+    }
+
+    /// A name that is no variable or enumerator of the program's own.
+    fn undeclared_name(&mut self, ident: Ident) -> Expr {
+        if let Some(variable) = self.builtin_variable(ident) {
+            return variable;
+        }
+        if let Some(function) = self.function_value(ident) {
+            return function;
+        }
+        let word = &self.names[ident.name];
+        if TASK_VARIABLES.contains(&word) {
+            return self.fail(ident.span, format!("`{word}` exists only inside a `task` function"));
+        }
+        self.report_unknown(Namespace::Value, ident);
+        Expr::error(ident.span)
     }
 
     fn builtin_variable(&mut self, ident: Ident) -> Option<Expr> {
@@ -137,10 +144,11 @@ impl Checker<'_> {
     /// A type with no variability takes that of the operand.
     fn cast(&mut self, name: &TypeName, operand: &syntax::Expr, span: Span) -> Expr {
         let (ty, operand) = (self.type_name(name), self.expr(operand));
-        if let Some(target) = self.types().target(ty).filter(|_| ty.is_reference()) {
+        if ty.is_reference() {
+            // `(T &)x` is `*(T *)&x`.
             let Some(place) = self.lvalue(operand, "cast to a reference") else { return Expr::error(span) };
-            let (address, pointer) =
-                (self.address_of(place, span), self.program.types.pointer(target, Variability::Uniform));
+            let address = self.address_of(place, span);
+            let pointer = self.program.types.pointer(self.referent(ty), Variability::Uniform);
             let address = self.convert(address, pointer, Purpose::Cast);
             return self.dereference(address, span);
         }
@@ -173,7 +181,10 @@ impl Checker<'_> {
         let count_type = Ty::uniform(Scalar::U64).varying_if(!new.uniform);
         let count = new.count.as_ref().map(|count| Box::new(self.value_as(count, count_type, Purpose::Count)));
         let uniform_member = self.types().innermost_struct(allocated).and_then(|inner| inner.uniform_member);
-        if let Some(member) = uniform_member.filter(|_| !new.uniform && new.initializer.is_some()) {
+        if let Some(member) = uniform_member
+            && !new.uniform
+            && new.initializer.is_some()
+        {
             let error = Diagnostic::error(span, "a varying `new` cannot initialise a struct that has a uniform member");
             return self.fail_with(error.label(member, "this member is uniform"));
         }

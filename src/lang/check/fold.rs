@@ -48,6 +48,7 @@ fn lanewise<const N: usize>(operands: [&Expr; N], compute: impl Fn([u64; N]) -> 
     }
 }
 
+/// A constant address, moved by some bytes.
 fn displaced(address: &Constant, bytes: i128) -> Option<Constant> {
     match *address {
         Constant::Bits(bits) => Some(Constant::Bits(bits.wrapping_add(bytes as u64))),
@@ -68,6 +69,7 @@ impl Checker<'_> {
         self.types().target(ty).is_some_and(|target| target.soa_width().is_some())
     }
 
+    /// Gives `None`, and reports nothing, if the expression is not constant.
     fn fold(&self, kind: &ExprKind, ty: Ty) -> Option<Constant> {
         let scalar = ty.representation();
         match kind {
@@ -78,29 +80,43 @@ impl Checker<'_> {
                 lanewise([from], |[bits]| Some(constant::convert(from.ty.representation(), scalar, bits)))
             }
             ExprKind::Unary(op, operand) => lanewise([operand], |[bits]| Some(constant::unary(*op, scalar, bits))),
-            ExprKind::Binary(op, operands) if ty.is_pointer() => {
-                let bytes = operands[1].constant_integer()? * i128::from(self.types().size(self.types().target(ty)?));
-                displaced(operands[0].constant()?, if *op == BinaryOp::Sub { -bytes } else { bytes })
-            }
+            ExprKind::Binary(op, operands) if ty.is_pointer() => self.fold_pointer_step(*op, operands),
             ExprKind::Binary(op, operands) => {
                 lanewise(operands.each_ref(), |[a, b]| constant::binary(*op, scalar, a, b))
             }
             ExprKind::Compare(comparison, operands) => {
-                let scalar = operands[0].ty.representation();
-                lanewise(operands.each_ref(), |[a, b]| Some(constant::compare(*comparison, scalar, a, b).into()))
+                let [a, b] = &**operands;
+                let compared = a.ty.representation();
+                lanewise([a, b], |[a, b]| Some(constant::compare(*comparison, compared, a, b).into()))
             }
-            ExprKind::Logical(op, operands) => match operands[0].constant_bits() {
-                Some(bits) if (bits != 0) == (*op == Logical::Or) => Some(Constant::Bits(bits)),
-                _ => lanewise(operands.each_ref(), |[a, b]| constant::binary(op.bitwise(), Scalar::Bool, a, b)),
-            },
-            ExprKind::Select(operands) => match operands[0].constant_bits() {
-                Some(bits) => operands[if bits != 0 { 1 } else { 2 }].constant().cloned(),
-                None => lanewise(operands.each_ref(), |[condition, a, b]| Some(if condition != 0 { a } else { b })),
-            },
+            ExprKind::Logical(op, operands) => {
+                let [left, right] = &**operands;
+                match (op, left.constant_bits()) {
+                    // The left side decides, so the right need not be constant.
+                    (Logical::And, Some(bits @ 0)) | (Logical::Or, Some(bits @ 1..)) => Some(Constant::Bits(bits)),
+                    _ => lanewise([left, right], |[a, b]| constant::binary(op.bitwise(), Scalar::Bool, a, b)),
+                }
+            }
+            ExprKind::Select(operands) => {
+                let [condition, then, otherwise] = &**operands;
+                match condition.constant_bits() {
+                    Some(0) => otherwise.constant().cloned(),
+                    Some(_) => then.constant().cloned(),
+                    None => {
+                        lanewise([condition, then, otherwise], |[holds, a, b]| Some(if holds != 0 { a } else { b }))
+                    }
+                }
+            }
             ExprKind::List(lanes) => lanes.iter().map(Expr::constant_bits).collect::<Option<_>>().map(Constant::Lanes),
             ExprKind::AddressOf(place) => self.constant_address(place),
             _ => None,
         }
+    }
+
+    fn fold_pointer_step(&self, op: BinaryOp, [pointer, count]: &[Expr; 2]) -> Option<Constant> {
+        let (address, count) = (pointer.constant()?, count.constant_integer()?);
+        let bytes = count * i128::from(self.types().size(self.types().target(pointer.ty)?));
+        displaced(address, if op == BinaryOp::Sub { -bytes } else { bytes })
     }
 
     fn constant_address(&self, place: &Place) -> Option<Constant> {

@@ -77,9 +77,9 @@ impl Checker<'_> {
         let scalar = if let Shape::Scalar(own) = value.ty.shape { own } else { index };
         let value = self.convert(value, Ty::uniform(scalar), Purpose::Count);
         let overflow_message = self.options.assertions.then(|| {
-            let place = self.place_in_message(expr.span);
+            let prefix = self.message_prefix(expr.span);
             let advice = if index.bytes() < 8 { "; declare the index as in `foreach (int64 i = ...)`" } else { "" };
-            format!("{place}Assertion failed: this bound of a `foreach` does not fit `{}`{advice}", index.name())
+            format!("{prefix}Assertion failed: this bound of a `foreach` does not fit `{}`{advice}", index.name())
         });
         Bound { value, overflow_message }
     }
@@ -93,7 +93,7 @@ impl Checker<'_> {
     pub(super) fn foreach_unique(&mut self, name: Ident, values: &syntax::Expr, body: &syntax::Stmt) -> StmtKind {
         self.note_width(WidthUse::Observed);
         let mut values = self.value(values);
-        if !matches!(values.ty.shape, Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer(_) | Shape::Error) {
+        if !values.ty.is_scalar() && !values.ty.is_error() {
             let message =
                 format!("`foreach_unique` runs over numbers, enums or pointers, not `{}`", self.spell(values.ty));
             values = self.fail(values.span, message);

@@ -1,9 +1,10 @@
 //! Declarations and definitions of functions.
 
 use super::Checker;
+use super::jumps::LabelUse;
 use super::overload_sets::{Heading, Overload};
 use super::scopes::Namespace;
-use super::statements::{Enclosing, LabelUse};
+use super::statements::Enclosing;
 use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
@@ -22,7 +23,7 @@ pub(super) struct FunctionState {
     pub(super) enclosing: Vec<Enclosing>,
     pub(super) labels: FxHashMap<Name, LabelUse>,
     /// How many labels and cases there have been.
-    pub(super) marks: u32,
+    pub(super) jump_targets: u32,
     /// How many constructs that lanes may leave at different times are open.
     pub(super) divergence: u32,
     pub(super) has_foreach: bool,
@@ -61,7 +62,7 @@ impl Checker<'_> {
 
     pub(super) fn function_item(&mut self, function: &syntax::Function) {
         let Some(signature) = self.signature_of(function) else {
-            self.has_gaps = true;
+            self.may_lack_declarations = true;
             return;
         };
         if let Some(id) = self.declare_function(&function.specifiers, &function.declarator, signature) {
@@ -150,15 +151,18 @@ impl Checker<'_> {
         if let Some((_, message)) = conflicts.iter().find(|(holds, _)| *holds) {
             self.error(specifiers.span, *message);
         }
-        match () {
-            () if self.scopes.in_library() => Visibility::Library,
-            () if has(Keyword::Export) => {
-                Visibility::Export { external_only: external_only || !self.options.internal_exports }
-            }
-            () if has(Keyword::Static) => Visibility::Private,
-            () if specifiers.extern_c || unmangled => Visibility::Plain,
-            () if has(Keyword::Inline) => Visibility::Private,
-            () => Visibility::Mangled,
+        if self.scopes.in_library() {
+            Visibility::Library
+        } else if has(Keyword::Export) {
+            Visibility::Export { external_only: external_only || !self.options.internal_exports }
+        } else if has(Keyword::Static) {
+            Visibility::Private
+        } else if specifiers.extern_c || unmangled {
+            Visibility::Plain
+        } else if has(Keyword::Inline) {
+            Visibility::Private
+        } else {
+            Visibility::Mangled
         }
     }
 
@@ -246,6 +250,7 @@ impl Checker<'_> {
     fn redeclare(&mut self, id: FunctionId, later: Function, is_static: bool) -> Option<FunctionId> {
         let earlier = &self.program.functions[id];
         let (old, new) = (&self.types()[earlier.signature], &self.types()[later.signature]);
+        // A later declaration may leave out `unmasked` or `extern "C"`.
         let inherits = new.convention == Convention::Masked && old.convention != Convention::Task;
         if old.result != new.result || old.convention != new.convention && !inherits {
             let message =
@@ -300,11 +305,13 @@ impl Checker<'_> {
             self.report(error.note("C passes one value, not one for each program instance").help(advice));
         } else if ty.vector_length().is_some() && passed == Passed::In {
             self.report(error.help("pass a pointer or a reference to the short vector"));
-        } else if std::iter::successors(Some(ty), |&ty| self.types().target(ty).filter(|_| ty.is_pointer()))
-            .any(|ty| ty.soa_width().is_some())
-        {
+        } else if self.is_or_points_to_soa(ty) {
             self.report(error.help("pass a pointer to `void` or to the elements' type, and cast it"));
         }
+    }
+
+    fn is_or_points_to_soa(&self, ty: Ty) -> bool {
+        ty.soa_width().is_some() || matches!(ty.shape, Shape::Pointer(to) if self.is_or_points_to_soa(self.types()[to]))
     }
 
     pub(super) fn check_body(&mut self, id: FunctionId, params: &[Param], statements: &[syntax::Stmt]) {
@@ -314,12 +321,11 @@ impl Checker<'_> {
         let mut checked = Vec::new();
         self.scoped(|checker| {
             checker.declare_params(&signature, params, span);
-            checker
-                .scoped(|checker| statements.iter().for_each(|statement| checker.statement(statement, &mut checked)));
+            checker.scoped(|checker| checker.statements(statements, &mut checked));
         });
         self.check_labels();
         self.note_lasting_locals();
-        if self.function.body.returns == 0 && !signature.result.is_void() && !self.has_gaps {
+        if self.function.body.returns == 0 && !signature.result.is_void() && !self.may_lack_declarations {
             let message =
                 format!("this function has no `return`, but its result is `{}`", self.spell(signature.result));
             self.report_warning(Diagnostic::advisory(span, message));
@@ -336,6 +342,7 @@ impl Checker<'_> {
         if signature.convention == Convention::Task {
             let ty = Ty::uniform(Scalar::U32).with_const(true);
             for name in TASK_VARIABLES {
+                // The variable has no name if the file never spells it, or if a parameter has taken it.
                 let name = self.names.get(name).filter(|&name| self.scopes.find_here(Namespace::Value, name).is_none());
                 self.declare_local(name.map(|name| Ident { name, span }), ty, span);
             }

@@ -12,17 +12,22 @@ impl Checker<'_> {
     pub(super) fn sized_by(&mut self, ty: Ty, initializer: &syntax::Expr) -> Ty {
         let (Shape::Array(_, length), syntax::ExprKind::List(parts)) = (ty.shape, &initializer.kind) else { return ty };
         let declared = self.types().part(ty, 0).ty;
-        let element = parts.first().map_or(declared, |first| self.sized_by(declared, first));
-        if element != declared
-            && let Some(odd) = parts[1..].iter().find(|part| self.sized_by(declared, part) != element)
-        {
-            return self
-                .fail_type(odd.span, "these lists have different lengths, so they cannot give the array its size");
+        let mut element = declared;
+        if let Some((first, others)) = parts.split_first() {
+            element = self.sized_by(declared, first);
+            // If the first list has given a length to the elements, all others must give the same.
+            if element != declared
+                && let Some(odd) = others.iter().find(|part| self.sized_by(declared, part) != element)
+            {
+                let message = "these lists have different lengths, so they cannot give the array its size";
+                return self.fail_type(odd.span, message);
+            }
         }
         if element.is_error() {
             return element;
         }
-        self.program.types.array(element, length.or(Some(parts.len() as u32).filter(|&count| count > 0)))
+        let listed = if parts.is_empty() { None } else { Some(parts.len() as u32) };
+        self.program.types.array(element, length.or(listed))
     }
 
     /// The first value of something of type `ty`.
@@ -40,7 +45,9 @@ impl Checker<'_> {
     }
 
     fn list(&mut self, ty: Ty, parts: &[syntax::Expr], span: Span) -> Expr {
-        if let Some(width) = ty.soa_width().filter(|_| !ty.is_aggregate()) {
+        if let Some(width) = ty.soa_width()
+            && !ty.is_aggregate()
+        {
             let side_by_side = self.program.types.array(ty.with_variability(Variability::Uniform), Some(width));
             return self.list(side_by_side, parts, span);
         }
@@ -56,16 +63,18 @@ impl Checker<'_> {
         if parts.len() < most && ty.soa_width().is_some() {
             return self.fail(span, format!("`{}` needs all of its {most} values", self.spell(ty)));
         }
-        let part = |(position, part): (usize, &syntax::Expr)| {
+        let mut values = Vec::with_capacity(parts.len());
+        for (position, part) in parts.iter().enumerate() {
             let ty = self.types().part(ty, position).ty;
-            match part.kind {
-                syntax::ExprKind::Literal(_, 0) if ty.is_aggregate() && ty.soa_width().is_none() => {
-                    Expr::new(ExprKind::List(Vec::new()), ty, part.span)
-                }
-                _ => self.initializer(ty, part),
+            // As in C, a plain `0` may stand for an inner list of zeros.
+            let is_zero = matches!(part.kind, syntax::ExprKind::Literal(_, 0));
+            if is_zero && ty.is_aggregate() && ty.soa_width().is_none() {
+                values.push(Expr::new(ExprKind::List(Vec::new()), ty, part.span));
+            } else {
+                values.push(self.initializer(ty, part));
             }
-        };
-        Expr::new(ExprKind::List(parts.iter().enumerate().map(part).collect()), ty, span)
+        }
+        Expr::new(ExprKind::List(values), ty, span)
     }
 
     /// One value in braces, or one for each lane.

@@ -28,21 +28,22 @@ pub(super) struct Library {
 fn operation(name: &str) -> Option<Op> {
     let combine = |name| Combine::ALL.into_iter().find(|combine| combine.op().name() == name);
     let streaming = Mem { streaming: true, ..Mem::default() };
-    Some(match name {
-        "compress_store" => Op::CompressStore(Mem::default()),
-        "masked_load" => Op::MaskedLoad(Mem::default()),
-        "masked_store" => Op::MaskedStore(Mem::default()),
-        "streaming_load" => Op::Load(streaming),
-        "streaming_store" => Op::Store(streaming),
-        "prefetch_l1" => Op::Prefetch(Locality::L1),
-        "prefetch_l2" => Op::Prefetch(Locality::L2),
-        "prefetch_l3" => Op::Prefetch(Locality::L3),
-        "prefetch_once" => Op::Prefetch(Locality::Once),
-        "prefetch_write" => Op::Prefetch(Locality::Write),
-        _ if let Some(&plain) = Op::PLAIN.iter().find(|op| op.name() == name) => plain,
-        _ if let Some(rest) = name.strip_prefix("reduce_") => Op::Reduce(combine(rest)?),
-        _ => Op::Atomic(combine(name.strip_prefix("atomic_")?)?),
-    })
+    match name {
+        "compress_store" => Some(Op::CompressStore(Mem::default())),
+        "masked_load" => Some(Op::MaskedLoad(Mem::default())),
+        "masked_store" => Some(Op::MaskedStore(Mem::default())),
+        "streaming_load" => Some(Op::Load(streaming)),
+        "streaming_store" => Some(Op::Store(streaming)),
+        "prefetch_l1" => Some(Op::Prefetch(Locality::L1)),
+        "prefetch_l2" => Some(Op::Prefetch(Locality::L2)),
+        "prefetch_l3" => Some(Op::Prefetch(Locality::L3)),
+        "prefetch_once" => Some(Op::Prefetch(Locality::Once)),
+        "prefetch_write" => Some(Op::Prefetch(Locality::Write)),
+        _ if let Some(&plain) = Op::PLAIN.iter().find(|op| op.name() == name) => Some(plain),
+        _ if let Some(rest) = name.strip_prefix("reduce_") => combine(rest).map(Op::Reduce),
+        _ if let Some(rest) = name.strip_prefix("atomic_") => combine(rest).map(Op::Atomic),
+        _ => None,
+    }
 }
 
 impl Checker<'_> {
@@ -61,7 +62,11 @@ impl Checker<'_> {
     pub(super) fn declare_prelude(&mut self) {
         let tokens = self.library_tokens(stdlib::PRELUDE);
         let items = self.library_parser(&tokens).file().unwrap_or_default();
-        self.outermost(Author::Library, |checker| items.iter().for_each(|item| checker.item(item)));
+        self.outermost(Author::Library, |checker| {
+            for item in &items {
+                checker.item(item);
+            }
+        });
     }
 
     pub(super) fn library_overloads(&mut self, name: Name) -> &[Overload] {

@@ -3,7 +3,19 @@
 //! Items are checked in order. The bodies of template instances and of library functions wait in a
 //! queue until the end of the file, so checking one body never begins inside another. An instance
 //! still sees only what was declared before its template: `scopes::View` hides the rest.
-//! An expression with an error has the type `Error`, about which nothing more is reported.
+//!
+//! An expression with an error has the type `Error`, about which nothing more is reported. A method that gives an
+//! `Option` has reported an error when it gives `None`, unless its comment says otherwise.
+//!
+//! | For | Read |
+//! | --- | --- |
+//! | Declarations | `declarators`, `tags`, `variables`, `initializers`, `functions`, `attributes` |
+//! | Names | `scopes`, `suggestions` |
+//! | Statements | `statements`, `foreach`, `switch`, `jumps` |
+//! | Expressions | `expressions`, `operators`, `places`, `conversions`, `fold`, `why_varying` |
+//! | Calls | `calls`, `overloads`, `argument_costs`, `overload_sets`, `overload_errors`, `library` |
+//! | Templates | `templates`, `instances`, `deduction` |
+//! | What depends on the gang's width | `width` |
 
 mod argument_costs;
 mod attributes;
@@ -16,17 +28,22 @@ mod fold;
 mod foreach;
 mod functions;
 mod initializers;
+mod instances;
+mod jumps;
 mod library;
 mod operators;
-mod origins;
+mod overload_errors;
 mod overload_sets;
 mod overloads;
 mod places;
 mod scopes;
 mod statements;
+mod suggestions;
+mod switch;
 mod tags;
 mod templates;
 mod variables;
+mod why_varying;
 mod width;
 
 pub(super) use width::functions_that_see_width;
@@ -42,12 +59,13 @@ use crate::source::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::source::{SourceMap, Span};
 use cranelift_entity::PrimaryMap;
 use functions::FunctionState;
+use instances::Instances;
 use library::Library;
 use overload_sets::OverloadSet;
 use rustc_hash::FxHashMap;
 use scopes::{Scopes, View};
 use std::collections::VecDeque;
-use templates::Templates;
+use templates::{Template, TemplateId};
 
 pub(super) struct Checker<'c> {
     pub(super) program: Program,
@@ -61,14 +79,15 @@ pub(super) struct Checker<'c> {
     /// The file's variables, even those that only a block has declared `extern`.
     linked_globals: FxHashMap<Name, GlobalId>,
     library: Library,
-    templates: Templates,
+    templates: PrimaryMap<TemplateId, Template>,
+    instances: Instances,
     function: FunctionState,
     /// Functions that have been named, and whose bodies may be waiting to be checked.
     referenced: VecDeque<FunctionId>,
-    /// While a template is only being tried, how many errors have been kept quiet.
-    muted: Option<u32>,
-    /// Whether the parser skipped something, which may have declared a name.
-    has_gaps: bool,
+    /// While a template's signature is only being tried, errors are counted here instead of being reported.
+    muted_errors: Option<u32>,
+    /// Whether a declaration may have been lost to an error. Unknown names are then not reported.
+    may_lack_declarations: bool,
     /// How many statements, expressions and declarators have been checked.
     nodes: usize,
     initialized_bytes: u64,
@@ -94,11 +113,12 @@ impl<'c> Checker<'c> {
             overloads: FxHashMap::default(),
             linked_globals: FxHashMap::default(),
             library: Library::default(),
-            templates: Templates::default(),
+            templates: PrimaryMap::new(),
+            instances: Instances::default(),
             function: FunctionState::default(),
             referenced: VecDeque::new(),
-            muted: None,
-            has_gaps: false,
+            muted_errors: None,
+            may_lack_declarations: false,
             nodes: 0,
             initialized_bytes: 0,
         };
@@ -114,7 +134,7 @@ impl<'c> Checker<'c> {
     }
 
     pub(super) fn check_file(&mut self, items: &[Item]) {
-        self.has_gaps = self.diagnostics.has_errors();
+        self.may_lack_declarations = self.diagnostics.has_errors();
         for (number, item) in items.iter().enumerate() {
             self.scopes.view = View { names: number, operators: number };
             self.item(item);
@@ -146,7 +166,7 @@ impl<'c> Checker<'c> {
             self.check_instance(id);
             self.check_library_body(id);
             let function = &self.program.functions[id];
-            if function.body.is_none() && function.visibility == Visibility::Private && !self.has_gaps {
+            if function.body.is_none() && function.visibility == Visibility::Private && !self.may_lack_declarations {
                 let message = format!(
                     "`{}` is used, and is `static` or `inline`, but it is never defined",
                     &self.names[function.name]
@@ -156,8 +176,8 @@ impl<'c> Checker<'c> {
         }
     }
 
-    /// Counts a node, and says whether to check it. Past the limit, nothing more is checked or reported.
-    fn admit_node(&mut self, span: Span) -> bool {
+    /// Counts a node, and says whether it is within the limit. Past the limit, nothing more is checked or reported.
+    fn count_node(&mut self, span: Span) -> bool {
         if self.nodes == limits::NODES {
             self.diagnostics.push(Excess::Nodes(span).into());
         }
@@ -169,7 +189,7 @@ impl<'c> Checker<'c> {
         if self.nodes > limits::NODES {
             return;
         }
-        if let Some(count) = &mut self.muted {
+        if let Some(count) = &mut self.muted_errors {
             *count += u32::from(diagnostic.severity == Severity::Error);
             return;
         }

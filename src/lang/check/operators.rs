@@ -31,8 +31,8 @@ impl Checker<'_> {
             }
             Prefix::AddressOf if operand.place().is_none() && self.is_function(&operand) => return operand,
             Prefix::AddressOf => {
-                let place = self.lvalue(operand, "take the address of");
-                return place.map_or(Expr::error(span), |place| self.address_of(place, span));
+                let Some(place) = self.lvalue(operand, "take the address of") else { return Expr::error(span) };
+                return self.address_of(place, span);
             }
             Prefix::Plus => "+",
             Prefix::Minus => "-",
@@ -74,7 +74,7 @@ impl Checker<'_> {
         }
         let types = (a.ty, b.ty);
         let checked = match op {
-            Infix::Arithmetic(op) if a.ty.is_pointer() || b.ty.is_pointer() => self.on_pointers(op, a, b, span),
+            Infix::Arithmetic(op) if a.ty.is_pointer() || b.ty.is_pointer() => self.pointer_operation(op, a, b, span),
             Infix::Arithmetic(op) => self.arithmetic(op, a, b, span),
             Infix::Compare(comparison) => self.comparison(comparison, a, b, span),
             Infix::Logical(op) => self.logical(op, a, b, span),
@@ -91,10 +91,12 @@ impl Checker<'_> {
         self.fail_with(error)
     }
 
-    fn both_as(&mut self, ty: Ty, a: Expr, b: Expr) -> Box<[Expr; 2]> {
+    fn convert_both(&mut self, ty: Ty, a: Expr, b: Expr) -> Box<[Expr; 2]> {
         Box::new([a, b].map(|operand| self.convert(operand, ty, Purpose::Operand)))
     }
 
+    /// Gives `None`, and reports nothing, if the operator does not apply to these types. So do the methods for the
+    /// other kinds of operator.
     fn arithmetic(&mut self, op: BinaryOp, a: Expr, b: Expr, span: Span) -> Option<Expr> {
         let mut ty = self.common_type(a.ty, b.ty)?;
         if needs_integers(op) && [a.ty, b.ty].iter().any(|ty| ty.representation().is_float()) {
@@ -124,7 +126,7 @@ impl Checker<'_> {
         operand
     }
 
-    fn on_pointers(&mut self, op: BinaryOp, a: Expr, b: Expr, span: Span) -> Option<Expr> {
+    fn pointer_operation(&mut self, op: BinaryOp, a: Expr, b: Expr, span: Span) -> Option<Expr> {
         let is_offset = |expr: &Expr| matches!(expr.ty.shape, Shape::Scalar(_) | Shape::Enum(_));
         match op {
             BinaryOp::Add | BinaryOp::Sub if is_offset(&b) => Some(self.pointer_arithmetic(op, a, b, span)),
@@ -135,7 +137,7 @@ impl Checker<'_> {
                 }
                 let pointer = self.common_pointer(&a, &b)?;
                 let ty = Ty::uniform(self.options.addressing.distance_type()).varying_if(pointer.is_varying());
-                Some(Expr::new(ExprKind::Distance(self.both_as(pointer, a, b)), ty, span))
+                Some(Expr::new(ExprKind::Distance(self.convert_both(pointer, a, b)), ty, span))
             }
             _ => None,
         }
@@ -159,36 +161,35 @@ impl Checker<'_> {
     /// The type in which two pointers, or a pointer and zero, are compared or chosen between.
     fn common_pointer(&self, a: &Expr, b: &Expr) -> Option<Ty> {
         let varying = a.ty.is_varying() || b.ty.is_varying();
-        let keeps_const = |from: Ty, to: Ty| {
-            self.types()
-                .target(from)
-                .zip(self.types().target(to))
-                .is_none_or(|(from, to)| to.constant || !from.constant)
+        let converts_to = |from: &Expr, to: &Expr| {
+            // `NULL` is a `void *`, but beside a real pointer it takes that one's type.
+            let would_lose_type = to.is_null(self) && from.ty.is_pointer() && !from.is_null(self);
+            let is_allowed = self.convertible(from.ty, from.is_null(self), to.ty.varying_if(varying)).is_ok();
+            to.ty.is_pointer() && !would_lose_type && is_allowed
         };
-        let takes = |to: &Expr, from: &Expr| {
-            to.ty.is_pointer()
-                && !(to.is_null(self) && from.ty.is_pointer() && !from.is_null(self))
-                && self.convertible(from.ty, from.is_null(self), to.ty.varying_if(varying)).is_ok()
+        let only_b_is_const = match (self.types().target(a.ty), self.types().target(b.ty)) {
+            (Some(a_target), Some(b_target)) => b_target.constant && !a_target.constant,
+            _ => false,
         };
-        match (takes(a, b), takes(b, a)) {
-            (true, true) if !keeps_const(b.ty, a.ty) => Some(b.ty),
-            (true, _) => Some(a.ty),
-            (false, true) => Some(b.ty),
-            (false, false) => None,
-        }
-        .map(|ty| ty.varying_if(varying))
+        let common = match (converts_to(b, a), converts_to(a, b)) {
+            (true, true) if only_b_is_const => b.ty,
+            (true, _) => a.ty,
+            (false, true) => b.ty,
+            (false, false) => return None,
+        };
+        Some(common.varying_if(varying))
     }
 
     fn comparison(&mut self, comparison: Comparison, a: Expr, b: Expr, span: Span) -> Option<Expr> {
         let ty = self.common_type(a.ty, b.ty).or_else(|| self.common_pointer(&a, &b))?;
-        let operands = self.both_as(ty, a, b);
+        let operands = self.convert_both(ty, a, b);
         Some(self.folded(ExprKind::Compare(comparison, operands), ty.with_element(Scalar::Bool), span))
     }
 
     fn logical(&mut self, op: Logical, a: Expr, b: Expr, span: Span) -> Option<Expr> {
         let ty = self.common_type(a.ty.with_element(Scalar::Bool), b.ty.with_element(Scalar::Bool))?;
         let kind = if ty.is_aggregate() {
-            ExprKind::Binary(op.bitwise(), self.both_as(ty, a, b))
+            ExprKind::Binary(op.bitwise(), self.convert_both(ty, a, b))
         } else {
             let a = self.convert_scalar(a, Scalar::Bool, Purpose::Condition);
             ExprKind::Logical(op, Box::new([a, self.convert(b, ty, Purpose::Condition)]))
@@ -204,17 +205,24 @@ impl Checker<'_> {
         if [&condition, &a, &b].iter().any(|operand| operand.ty.is_error()) {
             return Expr::error(span);
         }
-        let same = (a.ty.shape == b.ty.shape && (a.ty.is_struct() || a.ty.is_void()))
-            .then(|| a.ty.varying_if(b.ty.is_varying()));
-        let mut ty = same.or_else(|| self.common_type(a.ty, b.ty)).or_else(|| self.common_pointer(&a, &b));
-        if bools.is_aggregate() {
-            ty = ty.and_then(|ty| self.common_type(ty, bools));
-        }
-        let Some(ty) = ty.map(|ty| ty.varying_if(bools.is_varying())) else {
-            return self.bad_operands("?:", (a.ty, b.ty), span);
-        };
-        let [a, b] = *self.both_as(ty, a, b);
+        let Some(ty) = self.selected_type(bools, &a, &b) else { return self.bad_operands("?:", (a.ty, b.ty), span) };
+        let [a, b] = *self.convert_both(ty, a, b);
         self.folded(ExprKind::Select(Box::new([condition, a, b])), ty, span)
+    }
+
+    /// The type of `condition ? a : b`, if its arms have one in common. Reports nothing.
+    fn selected_type(&self, condition: Ty, a: &Expr, b: &Expr) -> Option<Ty> {
+        let is_same_struct_or_void = a.ty.shape == b.ty.shape && (a.ty.is_struct() || a.ty.is_void());
+        let mut ty = if is_same_struct_or_void {
+            a.ty.varying_if(b.ty.is_varying())
+        } else {
+            self.common_type(a.ty, b.ty).or_else(|| self.common_pointer(a, b))?
+        };
+        // A short vector of conditions chooses each element, so the result is a short vector too.
+        if condition.is_aggregate() {
+            ty = self.common_type(ty, condition)?;
+        }
+        Some(ty.varying_if(condition.is_varying()))
     }
 
     /// `target = value`, or a compound assignment.
@@ -246,8 +254,12 @@ impl Checker<'_> {
         let one = Expr::bits(Ty::uniform(Scalar::I32), 1, span);
         let ty = target.ty;
         if ty.is_struct() {
-            let marker = (gives == Yield::Old).then(|| Expr::bits(one.ty, 0, span));
-            return self.call_operator(symbol, std::iter::once(target).chain(marker).collect(), span);
+            // As in C++, the operator for `x++` takes an extra `int`, which tells it from the one for `++x`.
+            let mut operands = vec![target];
+            if gives == Yield::Old {
+                operands.push(Expr::bits(one.ty, 0, span));
+            }
+            return self.call_operator(symbol, operands, span);
         }
         let stepped = self.update(op, target, one, gives, span);
         stepped.unwrap_or_else(|| self.fail(span, format!("`{symbol}` does not apply to `{}`", self.spell(ty))))
@@ -256,19 +268,21 @@ impl Checker<'_> {
     /// Gives nothing if the operator does not apply to these types.
     fn update(&mut self, op: BinaryOp, target: Expr, operand: Expr, gives: Yield, span: Span) -> Option<Expr> {
         let ty = target.ty;
-        let Some(place) = self.assignable(target).filter(|_| !operand.ty.is_error()) else {
+        let Some(place) = self.assignable(target) else { return Some(Expr::error(span)) };
+        if operand.ty.is_error() {
             return Some(Expr::error(span));
-        };
+        }
         let operand = if ty.is_pointer() && matches!(op, BinaryOp::Add | BinaryOp::Sub) {
             self.check_stride(ty, span);
             let offset = self.as_index(operand);
             let allowed = if ty.is_varying() { offset.ty } else { offset.ty.with_variability(Variability::Uniform) };
             self.convert(offset, allowed, Purpose::Assignment)
-        } else if needs_integers(op) && ty.arithmetic()?.is_float() {
-            return None;
         } else {
-            let computed = ty.with_element(ty.arithmetic()?);
-            self.right_operand(op, computed, operand)
+            let scalar = ty.arithmetic()?;
+            if needs_integers(op) && scalar.is_float() {
+                return None;
+            }
+            self.right_operand(op, ty.with_element(scalar), operand)
         };
         Some(Expr::new(ExprKind::Update { place: Box::new(place), op, operand: Box::new(operand), gives }, ty, span))
     }

@@ -1,8 +1,9 @@
 //! The functions and templates that share a name, and which of them a call need try.
 //!
 //! A file can give one name thousands of overloads, typically one for each of its structs. So neither a declaration
-//! nor a call goes through all of them. A declaration finds its earlier self by its [`Heading`]. A call finds the
-//! overloads that could take an argument by the struct or enum in the argument's type, as no other converts to it.
+//! nor a call goes through all of them. A declaration finds an earlier one of the same function by its [`Heading`].
+//! A call looks up the struct or enum in an argument's type, since such an argument converts to no other struct or
+//! enum.
 
 use super::Checker;
 use super::templates::TemplateId;
@@ -168,13 +169,18 @@ impl Checker<'_> {
     /// Like [`Self::overloads_of`], without most of those that cannot take these arguments.
     pub(super) fn plausible_overloads(&mut self, name: Name, args: &[Expr]) -> Overloads {
         let Some((set, last_item)) = self.file_overloads(name) else { return self.overloads_of(name) };
-        // A null pointer converts to a pointer of any type, so it rules nothing out.
-        let telling = args.iter().enumerate().filter(|(_, arg)| !arg.is_null(self));
-        let lists = telling.map(|(position, arg)| set.accepting(position, named_type(self.types(), arg.ty)));
-        let Some(shortest) = lists.min_by_key(|[same, general]| same.len() + general.len()) else {
-            return self.overloads_of(name);
-        };
-        let mut positions: SmallVec<[usize; 32]> = shortest.into_iter().flatten().copied().collect();
+        // Each argument has a list of the overloads that could take it, and the shortest list is enough. A null
+        // pointer converts to a pointer of any type, so it rules nothing out.
+        let length = |[same, general]: [&[usize]; 2]| same.len() + general.len();
+        let mut shortest = None;
+        for (position, arg) in args.iter().enumerate() {
+            let accepting = set.accepting(position, named_type(self.types(), arg.ty));
+            if !arg.is_null(self) && shortest.is_none_or(|shortest| length(accepting) < length(shortest)) {
+                shortest = Some(accepting);
+            }
+        }
+        let Some([same, general]) = shortest else { return self.overloads_of(name) };
+        let mut positions: SmallVec<[usize; 32]> = same.iter().chain(general).copied().collect();
         positions.sort_unstable();
 
         let mut plausible = Overloads::new();

@@ -4,7 +4,7 @@
 
 use super::Checker;
 use super::conversions::Purpose;
-use super::scopes::suggest;
+use super::suggestions::suggest;
 use crate::kernel::{BinaryOp, Scalar};
 use crate::lang::limits;
 use crate::lang::syntax::Ident;
@@ -86,7 +86,9 @@ impl Checker<'_> {
     /// Reports an error unless all of a struct can be read at once.
     fn check_whole_struct(&mut self, place: &Place, span: Span) -> bool {
         let uniform_member = self.types().innermost_struct(place.ty).and_then(|inner| inner.uniform_member);
-        if let Some(member) = uniform_member.filter(|_| place.scattered) {
+        if let Some(member) = uniform_member
+            && place.scattered
+        {
             // As in ispc, a plain `*pointer` keeps one lane's value of such a member, and an index is refused.
             let is_plain =
                 matches!(&place.kind, PlaceKind::Deref(pointer) if !matches!(pointer.kind, ExprKind::Binary(..)));
@@ -111,13 +113,14 @@ impl Checker<'_> {
 
     /// Makes a choice between two lvalues of one type an lvalue, and leaves anything else alone.
     pub(super) fn as_lvalue(&mut self, expr: Expr) -> Expr {
-        let stored = |arm: &Expr| arm.place().map(|place| place.ty);
+        let chooses_place = |[condition, a, b]: &[Expr; 3]| match (a.place(), b.place()) {
+            (Some(a), Some(b)) => a.ty == b.ty && !condition.ty.is_aggregate(),
+            _ => false,
+        };
         let span = expr.span;
         match expr.kind {
-            ExprKind::Select(operands)
-                if !operands[0].ty.is_aggregate()
-                    && stored(&operands[1]).is_some_and(|ty| Some(ty) == stored(&operands[2])) =>
-            {
+            // `c ? a : b` becomes `*(c ? &a : &b)`.
+            ExprKind::Select(operands) if chooses_place(&operands) => {
                 let [condition, a, b] = *operands;
                 let [a, b] = [a, b].map(|arm| self.address_of(into_place(arm), span));
                 let pointer = self.select(condition, a, b, span);
@@ -144,26 +147,34 @@ impl Checker<'_> {
     pub(super) fn assignable(&mut self, expr: Expr) -> Option<Place> {
         let (span, ty) = (expr.span, expr.ty);
         let place = self.lvalue(expr, "assign to")?;
-        let error = |checker: &Self| Diagnostic::error(span, format!("cannot assign to `{}`", checker.spell(place.ty)));
-        let const_member = self.types().innermost_struct(place.ty).and_then(|inner| inner.const_member);
-        let error = match place.root() {
-            &PlaceKind::Local(id) if self.function.body.locals[id].ty.constant => {
-                error(self).label(self.function.body.locals[id].span, "this is constant")
-            }
-            _ if place.ty.constant => error(self).note("it is `const`"),
-            _ if place.ty.is_array() => error(self).help("assign its elements one at a time"),
-            _ if ty.soa_width().is_some() => error(self).help("index an array of it, to get one of its values"),
-            _ if let Some(member) = const_member => error(self).label(member, "this member is `const`"),
-            _ => {
-                self.note_write(&place);
-                if let PlaceKind::Local(id) = place.kind {
-                    self.function.body.locals[id].may_change = true;
-                }
-                return self.require_complete(place.ty, span, "what is assigned to").then_some(place);
-            }
-        };
-        self.report(error);
-        None
+        if let Some(error) = self.why_not_assignable(&place, ty, span) {
+            self.report(error);
+            return None;
+        }
+        self.note_write(&place);
+        if let PlaceKind::Local(id) = place.kind {
+            self.function.body.locals[id].may_change = true;
+        }
+        if self.require_complete(place.ty, span, "what is assigned to") { Some(place) } else { None }
+    }
+
+    /// The error for an assignment to a place whose value has the type `ty`, if there is one.
+    fn why_not_assignable(&self, place: &Place, ty: Ty, span: Span) -> Option<Diagnostic> {
+        let error = || Diagnostic::error(span, format!("cannot assign to `{}`", self.spell(place.ty)));
+        if let &PlaceKind::Local(id) = place.root()
+            && self.function.body.locals[id].ty.constant
+        {
+            Some(error().label(self.function.body.locals[id].span, "this is constant"))
+        } else if place.ty.constant {
+            Some(error().note("it is `const`"))
+        } else if place.ty.is_array() {
+            Some(error().help("assign its elements one at a time"))
+        } else if ty.soa_width().is_some() {
+            Some(error().help("index an array of it, to get one of its values"))
+        } else {
+            let const_member = self.types().innermost_struct(place.ty)?.const_member?;
+            Some(error().label(const_member, "this member is `const`"))
+        }
     }
 
     pub(super) fn address_of(&mut self, place: Place, span: Span) -> Expr {
@@ -279,24 +290,24 @@ impl Checker<'_> {
     /// One element of a short vector, or a swizzle of several.
     fn components(&mut self, vector: Expr, scalar: Scalar, length: u32, letters: Ident, span: Span) -> Expr {
         let word = &self.names[letters.name];
-        let chosen: Option<Vec<u8>> =
-            word.chars().map(|letter| component(letter).filter(|&at| u32::from(at) < length)).collect();
-        match chosen.filter(|chosen| chosen.len() <= limits::VECTOR_LENGTH as usize) {
-            None => {
-                let error =
-                    Diagnostic::error(letters.span, format!("`{}` has no element `{word}`", self.spell(vector.ty)));
-                self.fail_with(
-                    error.note("the first four elements are `x`, `y`, `z` and `w`, or `r`, `g`, `b` and `a`"),
-                )
-            }
-            Some(chosen) if chosen.len() == 1 => {
-                self.index(vector, Expr::bits(Ty::uniform(Scalar::I32), chosen[0].into(), span), span)
-            }
-            Some(chosen) => {
-                let vector = self.rvalue(vector);
-                let ty = Ty { shape: Shape::Vector(scalar, chosen.len() as u32), ..vector.ty };
-                Expr::new(ExprKind::Swizzle(Box::new(vector), chosen), ty, span)
+        let mut chosen = Vec::new();
+        for letter in word.chars() {
+            match component(letter) {
+                Some(position) if u32::from(position) < length && chosen.len() < limits::VECTOR_LENGTH as usize => {
+                    chosen.push(position);
+                }
+                _ => {
+                    let message = format!("`{}` has no element `{word}`", self.spell(vector.ty));
+                    let names = "the first four elements are `x`, `y`, `z` and `w`, or `r`, `g`, `b` and `a`";
+                    return self.fail_with(Diagnostic::error(letters.span, message).note(names));
+                }
             }
         }
+        if let [only] = chosen[..] {
+            return self.index(vector, Expr::bits(Ty::uniform(Scalar::I32), only.into(), span), span);
+        }
+        let vector = self.rvalue(vector);
+        let ty = Ty { shape: Shape::Vector(scalar, chosen.len() as u32), ..vector.ty };
+        Expr::new(ExprKind::Swizzle(Box::new(vector), chosen), ty, span)
     }
 }

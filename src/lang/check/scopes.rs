@@ -1,8 +1,10 @@
-//! What names mean, and what to suggest for one that means nothing.
+//! What names mean.
+//!
+//! A name is looked up in the open blocks, then in the file, and last in the library's prelude. Functions are not
+//! here: `overload_sets.rs` has those.
 
 use super::Checker;
 use crate::lang::lex::Name;
-use crate::lang::stdlib;
 use crate::lang::syntax::Ident;
 use crate::lang::typed::{GlobalId, LocalId};
 use crate::lang::types::Ty;
@@ -122,49 +124,15 @@ impl Scopes {
         }
     }
 
-    fn visible(&self, namespace: Namespace) -> impl Iterator<Item = Name> {
+    /// Whether the file declares a value of this name, but only after the template that is being checked.
+    pub(super) fn has_only_later_value(&self, name: Name) -> bool {
+        let key = (Namespace::Value, name);
+        self.file.contains_key(&key) && self.find_in_file(key).is_none()
+    }
+
+    pub(super) fn visible(&self, namespace: Namespace) -> impl Iterator<Item = Name> {
         self.blocks.bindings.keys().chain(self.file.keys()).filter(move |key| key.0 == namespace).map(|key| key.1)
     }
-}
-
-/// The fewest insertions, deletions, replacements and swaps of neighbours that turn one word into another.
-fn edit_distance(a: &[u8], b: &[u8]) -> usize {
-    let mut rows = [vec![0; b.len() + 1], (0..=b.len()).collect(), vec![0; b.len() + 1]];
-    for i in 0..a.len() {
-        rows[2][0] = i + 1;
-        for j in 0..b.len() {
-            let replaced = rows[1][j] + usize::from(!a[i].eq_ignore_ascii_case(&b[j]));
-            let swapped =
-                if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] { rows[0][j - 1] + 1 } else { replaced };
-            rows[2][j + 1] = replaced.min(swapped).min(rows[1][j + 1] + 1).min(rows[2][j] + 1);
-        }
-        rows.rotate_left(1);
-    }
-    rows[1][b.len()]
-}
-
-/// Adds the nearest of `known` to an error about `word`, if one is near.
-pub(super) fn suggest<'k>(error: Diagnostic, word: &str, known: impl Iterator<Item = &'k str>) -> Diagnostic {
-    const LONGEST: usize = 64;
-    let most = (word.len() + 1) / 3;
-    let similar = known.filter(|other| word.len() <= LONGEST && other.len().abs_diff(word.len()) <= most);
-    match similar.map(|other| (edit_distance(word.as_bytes(), other.as_bytes()), other)).min() {
-        Some((distance, nearest)) if distance <= most => error.help(format!("did you mean `{nearest}`?")),
-        _ => error,
-    }
-}
-
-/// What to write for a type of C that ISPC does not have.
-fn advice_for_c_type(word: &str) -> Option<&'static str> {
-    Some(match word {
-        "char" | "int8_t" | "uint8_t" => "write `int8` or `uint8`",
-        "short" | "int16_t" | "uint16_t" => "write `int16` or `uint16`",
-        "int32_t" | "uint32_t" => "write `int32` or `uint32`",
-        "long" | "int64_t" | "uint64_t" => "write `int64` or `uint64`",
-        "union" => "ISPC has no unions; cast a pointer, or use `intbits` and `floatbits`",
-        "volatile" => "ISPC has no `volatile`",
-        _ => return None,
-    })
 }
 
 impl Checker<'_> {
@@ -183,12 +151,16 @@ impl Checker<'_> {
     }
 
     /// Like [`Self::scoped`], but the names that are declared stay in the enclosing scope, unless it has them already.
-    pub(super) fn half_scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (checked, declared) = self.scoped(|checker| {
+    pub(super) fn scoped_with_lasting_names<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        let mut declared = Vec::new();
+        let checked = self.scoped(|checker| {
             let start = checker.scopes.blocks.undo.len();
             let checked = check(checker);
-            let Blocks { undo, bindings, .. } = &checker.scopes.blocks;
-            (checked, undo[start..].iter().map(|(key, _)| (*key, bindings[key])).collect::<Vec<_>>())
+            let blocks = &checker.scopes.blocks;
+            for (key, _) in &blocks.undo[start..] {
+                declared.push((*key, blocks.bindings[key]));
+            }
+            checked
         });
         for ((namespace, name), Binding { entity, span, .. }) in declared {
             if self.scopes.find_here(namespace, name).is_none() {
@@ -218,51 +190,5 @@ impl Checker<'_> {
     pub(super) fn report_redefinition(&mut self, ident: Ident, earlier: Span) {
         let message = format!("`{}` is defined twice", &self.names[ident.name]);
         self.report(Diagnostic::error(ident.span, message).label(earlier, "first defined here"));
-    }
-
-    /// Whether a value or a function of this name is declared, but too late for the template that is being checked.
-    fn is_declared_later(&self, name: Name) -> bool {
-        let key = (Namespace::Value, name);
-        self.has_later_overload(name) || self.scopes.file.contains_key(&key) && self.scopes.find_in_file(key).is_none()
-    }
-
-    /// Adds advice to an error about a name, if a declaration that comes later in the file may be what was meant.
-    pub(super) fn mention_later_declaration(&self, error: Diagnostic, name: Name) -> Diagnostic {
-        if !self.is_declared_later(name) {
-            return error;
-        }
-        error.help(format!("a template does not see the `{}` that is declared later; move it up", &self.names[name]))
-    }
-
-    pub(super) fn report_unknown(&mut self, namespace: Namespace, ident: Ident) {
-        /// Past this many errors, the search for a near name is not worth its time.
-        const SUGGESTIONS: usize = 20;
-        if self.has_gaps {
-            return;
-        }
-        let word = &self.names[ident.name];
-        let is_value = namespace == Namespace::Value;
-        let error =
-            Diagnostic::error(ident.span, format!("unknown {} `{word}`", if is_value { "name" } else { "type" }));
-        let declared = || self.scopes.visible(namespace).map(|name| &self.names[name]);
-        let error = match advice_for_c_type(word) {
-            Some(advice) => error.help(advice),
-            None if self.diagnostics.error_count() > SUGGESTIONS => error,
-            None if self.is_declared_later(ident.name) => self.mention_later_declaration(error, ident.name),
-            None if is_value && self.scopes.find(Namespace::Type, ident.name).is_some() => {
-                error.note("this is the name of a type, and a value is needed here")
-            }
-            None if is_value => {
-                let functions = self.overloads.keys().map(|&name| &self.names[name]);
-                let builtin = stdlib::names().chain(["programIndex", "programCount", "assert", "assume"]);
-                suggest(error, word, declared().chain(functions).chain(builtin.map(|name| -> &str { name })))
-            }
-            None => suggest(
-                error,
-                word,
-                declared().chain(["float", "double", "int", "uint", "bool", "void", "uniform", "varying"]),
-            ),
-        };
-        self.report(error);
     }
 }

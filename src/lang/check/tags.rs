@@ -8,12 +8,15 @@ use crate::source::Span;
 use rustc_hash::FxHashMap;
 
 impl Checker<'_> {
-    /// The type that a tag names: in the innermost scope, if it is about to be defined.
-    fn tagged(&self, name: Ident, defining: bool) -> Option<Ty> {
-        let find = |namespace| {
-            if defining { self.scopes.find_here(namespace, name.name) } else { self.scopes.find(namespace, name.name) }
+    /// The type that a tag already names. A definition hides the outer scopes, so it looks only in the innermost.
+    /// Reports nothing.
+    fn tagged(&self, name: Ident, is_definition: bool) -> Option<Ty> {
+        let binding = if is_definition {
+            self.scopes.find_here(Namespace::Tag, name.name)
+        } else {
+            self.scopes.find(Namespace::Tag, name.name).or_else(|| self.scopes.find(Namespace::Type, name.name))
         };
-        match find(Namespace::Tag).or_else(|| find(Namespace::Type).filter(|_| !defining))?.entity {
+        match binding?.entity {
             Entity::Type(ty) => Some(ty),
             _ => None,
         }
@@ -27,13 +30,13 @@ impl Checker<'_> {
     }
 
     pub(super) fn struct_type(&mut self, specifier: &StructSpecifier, span: Span) -> Ty {
-        let known = specifier.name.and_then(|name| Some((name, self.tagged(name, specifier.members.is_some())?)));
-        let id = match known {
-            Some((_, Ty { shape: Shape::Struct(id), .. })) => id,
-            Some((name, _)) => {
+        let known = specifier.name.and_then(|name| self.tagged(name, specifier.members.is_some()));
+        let id = match (known, specifier.name) {
+            (Some(Ty { shape: Shape::Struct(id), .. }), _) => id,
+            (Some(_), Some(name)) => {
                 return self.fail_type(name.span, format!("`{}` is not a struct", &self.names[name.name]));
             }
-            None => {
+            _ => {
                 let span = specifier.name.map_or(span, |name| name.span);
                 let id = self.program.types.declare_struct(specifier.name.map(|name| name.name), span);
                 self.bind_tag(specifier.name, Ty::new(Shape::Struct(id), Variability::Unbound));
@@ -49,9 +52,9 @@ impl Checker<'_> {
 
     fn define_struct(&mut self, id: StructId, name: Option<Ident>, members: Vec<Member>, align: u32) {
         let definition = &self.types().structs[id];
-        match name.filter(|_| definition.is_defined()) {
-            Some(name) => self.report_redefinition(name, definition.span),
-            None => self.program.types.define_struct(id, members, align),
+        match name {
+            Some(name) if definition.is_defined() => self.report_redefinition(name, definition.span),
+            _ => self.program.types.define_struct(id, members, align),
         }
     }
 
@@ -67,6 +70,7 @@ impl Checker<'_> {
                 let Some(ident) = declarator.name else { continue };
                 let mut ty = self.declared_type(base, specifiers, declarator);
                 self.forbid_qualifiers(specifiers, ty, "on a member of a struct");
+                // As in C, the last of several members may be an array with no length.
                 let is_flexible = ty.is_array() && total > 1 && members.len() + 1 == total;
                 let stored = if is_flexible { self.types().part(ty, 0).ty } else { ty };
                 if !self.require_complete(stored, ident.span, "a member") {
@@ -87,7 +91,9 @@ impl Checker<'_> {
             if let Some(ty @ Ty { shape: Shape::Enum(_), .. }) = known {
                 return ty;
             }
-            specifier.name.into_iter().for_each(|name| self.report_unknown(Namespace::Tag, name));
+            if let Some(name) = specifier.name {
+                self.report_unknown(Namespace::Tag, name);
+            }
             return Ty::ERROR;
         };
         if known.is_some() {

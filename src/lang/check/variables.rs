@@ -39,9 +39,8 @@ impl Checker<'_> {
             let Some(ident) = declarator.name else { continue };
             let ty = self.declared_type(base, specifiers, declarator);
             let is_typedef = specifiers.qualifiers.has(Keyword::Typedef);
-            if let Some(initializer) =
-                initializer.as_ref().filter(|_| is_typedef || matches!(ty.shape, Shape::Function(_)))
-            {
+            let is_variable = !is_typedef && !matches!(ty.shape, Shape::Function(_));
+            if !is_variable && let Some(initializer) = initializer {
                 self.error(initializer.span, "only a variable can have an initialiser");
             }
             self.forbid_function_qualifiers(specifiers, ty);
@@ -56,6 +55,7 @@ impl Checker<'_> {
     }
 
     fn type_definition(&mut self, ident: Ident, ty: Ty) {
+        // A struct or an enum with no tag takes the first name that a `typedef` gives it.
         match ty.shape {
             Shape::Struct(id) => _ = self.program.types.structs[id].name.get_or_insert(ident.name),
             Shape::Enum(id) => _ = self.program.types.enums[id].name.get_or_insert(ident.name),
@@ -127,7 +127,9 @@ impl Checker<'_> {
             is_in_foreach: self.is_in_foreach(),
         };
         let id = self.function.body.locals.push(local);
-        ident.into_iter().for_each(|ident| self.declare_value(ident, Entity::Local(id)));
+        if let Some(ident) = ident {
+            self.declare_value(ident, Entity::Local(id));
+        }
         id
     }
 

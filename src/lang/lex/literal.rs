@@ -66,17 +66,20 @@ fn integer(text: &str, digits: &str, radix: u32, suffix: &str) -> Result<Number,
     Ok(Number::Int { value, unsigned: without_u.is_some(), longs, decimal: radix == 10 })
 }
 
+/// Parts a floating-point literal into its number and the width that its suffix asks for.
 fn float_suffix(text: &str) -> (&str, Option<FloatWidth>) {
-    let strip =
-        |suffixes: [&str; 2], width| Some((suffixes.iter().find_map(|end| text.strip_suffix(end))?, Some(width)));
-    strip(["f16", "F16"], FloatWidth::Half)
-        .or_else(|| strip(["f", "F"], FloatWidth::Single))
-        .or_else(|| strip(["d", "D"], FloatWidth::Double))
-        .unwrap_or((text, None))
+    use FloatWidth::{Double, Half, Single};
+    for (suffix, width) in [("f16", Half), ("F16", Half), ("f", Single), ("F", Single), ("d", Double), ("D", Double)] {
+        if let Some(number) = text.strip_suffix(suffix) {
+            return (number, Some(width));
+        }
+    }
+    (text, None)
 }
 
 fn decimal_float(text: &str) -> Option<Number> {
     let (body, suffix) = float_suffix(text);
+    // As in Fortran, an exponent that is written with `d` makes a `double`.
     let width = suffix.unwrap_or(if body.contains(['d', 'D']) { FloatWidth::Double } else { FloatWidth::Single });
     let value = match width {
         FloatWidth::Single => body.parse::<f32>().ok()?.into(),
@@ -95,12 +98,17 @@ fn hex_float(text: &str) -> Option<Number> {
     let mut bits = 0u64;
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = u64::from(digit.to_digit(16)?);
-        // Digits that do not fit still decide the rounding.
-        (bits, exponent) =
-            if bits >> 60 == 0 { (bits << 4 | digit, exponent) } else { (bits | digit.min(1), exponent + 4) };
+        if bits >> 60 == 0 {
+            bits = bits << 4 | digit;
+        } else {
+            // The digit does not fit, but whether it is zero still decides the rounding.
+            bits |= u64::from(digit != 0);
+            exponent += 4;
+        }
     }
     let width = suffix.unwrap_or(FloatWidth::Single);
     let rounded = if width == FloatWidth::Single { f64::from(bits as f32) } else { bits as f64 };
+    // Scaling in two halves reaches the denormals and infinity, which one power of two could not.
     let power = |exponent: i64| f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52);
     let value = rounded * power(exponent / 2) * power(exponent - exponent / 2);
     let value = if width == FloatWidth::Single { f64::from(value as f32) } else { value };
@@ -113,20 +121,39 @@ pub(crate) fn unescape(quoted: &str) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::with_capacity(rest.len());
     while let Some((plain, escape)) = rest.split_once('\\') {
         bytes.extend(plain.bytes());
-        let code = |skip: usize, radix: u32, most: usize| {
-            let count = escape[skip..].chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
-            Some((u8::from_str_radix(&escape[skip..skip + count], radix).ok()?, skip + count))
+        let Some((byte, length)) = escape_sequence(escape) else {
+            let letter = escape.chars().next().unwrap_or('\\');
+            return Err(format!("`\\{letter}` does not begin a valid escape sequence"));
         };
-        let letter = escape.chars().next().unwrap_or('\\');
-        let (byte, length) = match letter {
-            'x' => code(1, 16, 2),
-            '0'..='7' => code(0, 8, 3),
-            _ => r#"abfnrtv\'"?"#.find(letter).map(|index| (b"\x07\x08\x0c\n\r\t\x0b\\'\"?"[index], 1)),
-        }
-        .ok_or_else(|| format!("`\\{letter}` does not begin a valid escape sequence"))?;
         bytes.push(byte);
-        rest = escape.get(length..).unwrap_or("");
+        rest = &escape[length..];
     }
     bytes.extend(rest.bytes());
     Ok(bytes)
+}
+
+/// Reads what follows a backslash. Gives the byte that it stands for, and its length.
+fn escape_sequence(text: &str) -> Option<(u8, usize)> {
+    let byte = match text.bytes().next() {
+        Some(b'x') => return leading_digits(&text[1..], 16, 2).map(|(byte, digits)| (byte, 1 + digits)),
+        Some(b'0'..=b'7') => return leading_digits(text, 8, 3),
+        Some(b'a') => 0x07,
+        Some(b'b') => 0x08,
+        Some(b'f') => 0x0c,
+        Some(b'n') => b'\n',
+        Some(b'r') => b'\r',
+        Some(b't') => b'\t',
+        Some(b'v') => 0x0b,
+        Some(itself @ (b'\\' | b'\'' | b'"' | b'?')) => itself,
+        Some(_) => return None,
+        None => return Some((b'\\', 0)),
+    };
+    Some((byte, 1))
+}
+
+/// The value of the first digits of a text, and how many those are. It reads no more than `most`.
+fn leading_digits(text: &str, radix: u32, most: usize) -> Option<(u8, usize)> {
+    let count = text.chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
+    let value = u8::from_str_radix(&text[..count], radix).ok()?;
+    Some((value, count))
 }

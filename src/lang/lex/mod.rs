@@ -39,7 +39,7 @@ pub(crate) fn scan(text: &str, base: u32, names: &mut Names) -> Vec<Token> {
     }
 }
 
-/// Steps over each backslash that ends a line.
+/// Steps over *splices*. A splice is a backslash at the end of a line, which joins the next line to it.
 fn skip_splices(bytes: &[u8], mut at: usize) -> usize {
     while bytes.get(at) == Some(&b'\\') {
         let blanks = bytes[at + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).count();
@@ -85,17 +85,28 @@ fn token(text: &str, names: &mut Names) -> (TokenKind, usize) {
     if bytes[0] != b'"' && skip_splices(bytes, length) == length {
         return (classify(&text[..length], names), length);
     }
-    // The token may go on after a spliced line, so it is cut from a copy with the lines joined.
-    let (mut joined, mut ends) = (String::new(), Vec::new());
-    let (mut at, mut wanted) = (0, length + 4);
+    token_across_splices(text, length, names)
+}
+
+/// Like [`token`], for one that may go on after a splice. It is cut from a copy with the lines joined, which grows
+/// until the token plainly ends inside it.
+fn token_across_splices(text: &str, least_length: usize, names: &mut Names) -> (TokenKind, usize) {
+    /// How far past a token's end the scanner may look, as for the `....` of `1....2`.
+    const LOOKAHEAD: usize = 4;
+    let mut joined = String::new();
+    // For each byte of the copy, where its character ends in the text.
+    let mut ends = Vec::new();
+    let (mut at, mut wanted) = (0, least_length + LOOKAHEAD);
     loop {
-        while let Some(next) = text[at..].chars().next().filter(|_| joined.len() < wanted) {
+        while joined.len() < wanted
+            && let Some(next) = text[at..].chars().next()
+        {
             joined.push(next);
             ends.resize(joined.len(), at + next.len_utf8());
-            at = skip_splices(bytes, at + next.len_utf8());
+            at = skip_splices(text.as_bytes(), at + next.len_utf8());
         }
         let length = token_length(&joined);
-        if length + 3 < joined.len() || at == text.len() {
+        if length + LOOKAHEAD <= joined.len() || at == text.len() {
             return (classify(&joined[..length], names), ends[length - 1]);
         }
         wanted *= 2;
@@ -114,10 +125,11 @@ fn token_length(text: &str) -> usize {
         [b'(' | b')' | b',' | b';' | b'[' | b']' | b'{' | b'}', ..] => 1,
         [b'"', ..] => quoted_length(bytes).unwrap_or_else(|unclosed| unclosed),
         [b'\'', ..] => quoted_length(&bytes[..bytes.len().min(12)]).unwrap_or(1),
+        // A comment that reaches here has no end.
         [b'/', b'*', ..] => text.len(),
-        _ => (2..=3)
-            .rfind(|&length| text.get(..length).and_then(Punct::spelled).is_some())
-            .unwrap_or_else(|| text.ceil_char_boundary(1)),
+        _ if text.get(..3).and_then(Punct::spelled).is_some() => 3,
+        _ if text.get(..2).and_then(Punct::spelled).is_some() => 2,
+        _ => text.ceil_char_boundary(1),
     }
 }
 

@@ -54,16 +54,22 @@ impl<'c> Lowerer<'_, 'c, '_> {
         self.call_target(Target::Symbol(symbol), signature, args)
     }
 
+    /// The address for the result, if there is one, and then the arguments. An aggregate is the address of a new copy.
     fn arguments(&mut self, call: &'c Call, result: Option<Memory>) -> Values {
-        let argument = |arg: &'c Expr| {
-            if !arg.ty.is_aggregate() {
-                return self.scalar(arg);
+        let mut args = Values::new();
+        if let Some(result) = result {
+            args.push(result.address);
+        }
+        for arg in &call.args {
+            if arg.ty.is_aggregate() {
+                let copy = self.temporary(arg.ty);
+                self.write(copy, arg, Write::Initialize);
+                args.push(copy.address);
+            } else {
+                args.push(self.scalar(arg));
             }
-            let copy = self.temporary(arg.ty);
-            self.write(copy, arg, Write::Initialize);
-            copy.address
-        };
-        result.map(|result| result.address).into_iter().chain(call.args.iter().map(argument)).collect()
+        }
+        args
     }
 
     pub(super) fn call_target(&mut self, target: Target, signature: &Signature, mut args: Values) -> Values {
@@ -91,8 +97,11 @@ impl<'c> Lowerer<'_, 'c, '_> {
         result: Option<Memory>,
     ) -> Values {
         let variable = self.types.result_types(signature).first().map(|&ty| self.kernel.variable(ty));
+        // A callee may write all lanes of its result, so each gets memory of its own, from which its lanes are copied.
         let own_result = result.map(|result| self.temporary(result.ty));
-        own_result.into_iter().for_each(|own| args[0] = own.address);
+        if let Some(own) = own_result {
+            args[0] = own.address;
+        }
         let (serial, address) = self.kernel.begin_each_value(addresses);
         let params = args.iter_mut().skip(usize::from(result.is_some())).zip(&signature.params);
         for (arg, &ty) in params.filter(|(_, ty)| ty.is_aggregate()) {
@@ -102,8 +111,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
             *arg = copy.address;
         }
         let values = self.call_pointer(address, signature, args);
-        variable.into_iter().for_each(|variable| self.kernel.set(variable, values[0], Write::Assign));
-        result.into_iter().for_each(|result| self.transfer(result, own_result, Write::Assign));
+        if let Some(variable) = variable {
+            self.kernel.set(variable, values[0], Write::Assign);
+        }
+        if let Some(result) = result {
+            self.transfer(result, own_result, Write::Assign);
+        }
         self.kernel.end_serial(serial);
         variable.map(|variable| self.kernel.get(variable)).into_iter().collect()
     }
@@ -123,7 +136,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn builtin(&mut self, op: Op, args: &'c [Expr], ty: Ty) -> Values {
         let operands: Values = args.iter().map(|arg| self.scalar(arg)).collect();
         if op == Op::Random {
-            let target = self.behind(operands[0], args[0].ty);
+            let target = self.memory_at_pointer(operands[0], args[0].ty);
             let results = Values::from_slice(self.kernel.inst(op, &[self.types.register_type(target.ty), I8], &[]));
             self.store(Location::Memory(target), &results[..1], Write::Assign);
             return smallvec![results[1]];

@@ -1,6 +1,7 @@
 //! Values of any size, written into memory and copied from one place to another.
 //!
-//! A small aggregate goes by way of its scalars. A large one goes by `memmove` if no lane matters, and by a loop if one does.
+//! A small aggregate goes by way of its scalars. A large one goes by `memmove` if no lane matters, and by a loop if one
+//! does.
 
 use super::Lowerer;
 use super::places::{Location, Memory};
@@ -30,7 +31,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     }
 
     /// Evaluates an expression into memory that is laid out as its type says: neither scattered nor a slice.
-    pub(super) fn materialized(&mut self, expr: &'c Expr) -> Memory {
+    pub(super) fn in_contiguous_memory(&mut self, expr: &'c Expr) -> Memory {
         let held = self.in_memory(expr);
         if self.is_contiguous(held) {
             return held;

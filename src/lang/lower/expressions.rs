@@ -117,7 +117,26 @@ impl<'c> Lowerer<'_, 'c, '_> {
             ExprKind::List(parts) => self.list(parts, ty),
             ExprKind::Call(call) => self.call(call),
             ExprKind::Builtin(op, args) => self.builtin(*op, args, ty),
-            _ => self.runtime_call(expr),
+            ExprKind::CallC(name, args) => self.builtin_c_call(*name, args, ty),
+            ExprKind::New { count, initializer } => {
+                smallvec![self.allocation(ty, count.as_deref(), initializer.as_deref())]
+            }
+            ExprKind::Delete(pointer) => {
+                self.deletion(pointer);
+                Values::new()
+            }
+            ExprKind::Assert(condition, message) => {
+                self.assertion(condition, message);
+                Values::new()
+            }
+            ExprKind::Launch(call, counts) => {
+                self.launch(call, counts);
+                Values::new()
+            }
+            ExprKind::Sync => {
+                self.sync();
+                Values::new()
+            }
         }
     }
 
@@ -128,15 +147,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
             Constant::Bits(bits) => return self.kernel.constant(register, bits),
             Constant::Lanes(ref lanes) => return self.kernel.constant_lanes(register, lanes),
             Constant::Global(id, offset) => (self.cx.global_symbol(id), offset),
-            Constant::Function(id) => (self.cx.callee_symbol(id), 0),
+            Constant::Function(id) => (self.cx.pointer_symbol(id), 0),
         };
         let start = self.kernel.symbol_address(symbol);
         let address = self.kernel.offset(start, offset as u64);
-        self.widened(address, ty)
+        self.broadcast_as(address, ty)
     }
 
     /// A scalar, made varying if its type is.
-    fn widened(&mut self, value: Value, ty: Ty) -> Value {
+    fn broadcast_as(&mut self, value: Value, ty: Ty) -> Value {
         if ty.is_varying() { self.kernel.broadcast(ty.representation(), value) } else { value }
     }
 
@@ -165,19 +184,19 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return values
                 .into_iter()
                 .zip(self.types.scalar_types(to))
-                .map(|(value, ty)| self.widened(value, ty))
+                .map(|(value, ty)| self.broadcast_as(value, ty))
                 .collect();
         }
         let [from_slice, to_slice] = [from, to].map(|ty| self.types.sliced_target(ty));
         for value in &mut values {
             if to_slice.is_none() {
-                *value = self.unsliced(*value, from);
+                *value = self.plain_address(*value, from);
             }
             *value = self.kernel.convert(from.representation(), to.representation(), *value);
             if let (None, Some(target)) = (from_slice, to_slice) {
                 *value = self.pointer_to(Memory::at(*value, target));
             }
-            *value = self.widened(*value, to);
+            *value = self.broadcast_as(*value, to);
         }
         values.resize(self.types.scalar_count(to) as usize, values[0]);
         values
@@ -185,8 +204,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     fn binary(&mut self, op: BinaryOp, (ty, a): (Ty, &[Value]), (b_type, b): (Ty, &[Value])) -> Values {
         if ty.is_pointer() {
-            let first = self.behind(a[0], ty);
-            let moved = self.stepped(first, op, b_type.representation(), b[0]);
+            let first = self.memory_at_pointer(a[0], ty);
+            let moved = self.step_over(first, op, b_type.representation(), b[0]);
             return smallvec![self.pointer_to(moved)];
         }
         let scalar = ty.representation();
@@ -202,7 +221,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     }
 
     /// An operation on two values of which either may be varying.
-    pub(super) fn mixed(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
+    pub(super) fn binary_with_broadcast(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
         let varying = self.kernel.is_varying(a) || self.kernel.is_varying(b);
         let [a, b] = [a, b].map(|value| if varying { self.kernel.broadcast(scalar, value) } else { value });
         self.kernel.binary(op, scalar, a, b)
@@ -217,7 +236,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     fn pointer_distance(&mut self, pointers: &'c [Expr; 2], ty: Ty) -> Values {
         let [to, from] = pointers.each_ref().map(|pointer| {
             let value = self.scalar(pointer);
-            self.behind(value, pointer.ty)
+            self.memory_at_pointer(value, pointer.ty)
         });
         let distance = self.distance(to, from);
         smallvec![self.kernel.convert(Scalar::I64, ty.representation(), distance)]
@@ -225,7 +244,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     fn logical(&mut self, op: Logical, [left, right]: &'c [Expr; 2]) -> Value {
         let first = self.scalar(left);
-        let widened = self.widened(first, right.ty);
+        let widened = self.broadcast_as(first, right.ty);
         if needs_no_branch(left, std::slice::from_ref(right)) {
             let second = self.scalar(right);
             return self.kernel.binary(op.bitwise(), Scalar::Bool, widened, second);

@@ -9,7 +9,7 @@ use crate::ir::types::{I32, I64};
 use crate::ir::{Conv, Definition, Fault, Func, Inline, Type, Value, Values, mask_type};
 use crate::kernel::{FloatRules, Kernel, Scratch, Write};
 use crate::lang::typed::{Body, Function, FunctionId, Stmt, StmtKind, TASK_VARIABLES, Visibility};
-use crate::lang::types::{Convention, Signature, Ty, Types};
+use crate::lang::types::{Convention, Shape, Signature, Ty, Types};
 use smallvec::SmallVec;
 
 pub(super) type TypeList = SmallVec<[Type; 8]>;
@@ -22,13 +22,22 @@ fn passed(signature: &Signature) -> impl Iterator<Item = &Ty> {
 impl Types {
     /// The IR's types for a function's result, unless that is in memory.
     pub(super) fn result_types(&self, signature: &Signature) -> TypeList {
-        let result = Some(signature.result).filter(|ty| !ty.is_void() && !ty.is_aggregate());
-        result.map(|ty| self.register_type(ty)).into_iter().collect()
+        let mut types = TypeList::new();
+        if !signature.result.is_void() && !signature.result.is_aggregate() {
+            types.push(self.register_type(signature.result));
+        }
+        types
     }
 
     fn param_types(&self, signature: &Signature) -> TypeList {
-        let types = passed(signature).map(|&ty| if ty.is_aggregate() { I64 } else { self.register_type(ty) });
-        types.chain((signature.convention == Convention::Masked).then(|| mask_type(self.lanes))).collect()
+        let mut types = TypeList::new();
+        for &ty in passed(signature) {
+            types.push(if ty.is_aggregate() { I64 } else { self.register_type(ty) });
+        }
+        if signature.convention == Convention::Masked {
+            types.push(mask_type(self.lanes));
+        }
+        types
     }
 }
 
@@ -74,7 +83,7 @@ impl<'c> Context<'c> {
                 lowerer.whole_function(function, args)
             })
         };
-        // In its entry, an export's mask is known to be all on.
+        // If only its entry calls it, it is inlined there, where its mask is known to be all on.
         let only_for_entry = self.has_c_entry(function) && !function.is_referenced;
         Ok(Definition::Function(func?, if only_for_entry { Inline::Always } else { function.inline }))
     }
@@ -83,12 +92,15 @@ impl<'c> Context<'c> {
 impl<'c> Lowerer<'_, 'c, '_> {
     /// ISPC says that no two pointer or reference parameters lead to the same memory. We allow equal ones too.
     pub(super) fn promise_distinct(&mut self, signature: &Signature, args: &[Value]) {
-        let is_address = |&ty: &Ty| {
-            let target = self.types.target(ty).filter(|target| !ty.is_varying() && target.soa_width().is_none());
-            ty.is_aggregate() || target.is_some() && self.types.pointed_signature(ty).is_none()
-        };
-        let pointers: Values =
-            passed(signature).zip(args).filter(|(ty, _)| is_address(ty)).map(|(_, &arg)| arg).collect();
+        let mut pointers = Values::new();
+        for (&ty, &arg) in passed(signature).zip(args) {
+            let is_plain_data =
+                |target: Ty| target.soa_width().is_none() && !matches!(target.shape, Shape::Function(_));
+            let is_data_pointer = !ty.is_varying() && self.types.target(ty).is_some_and(is_plain_data);
+            if is_data_pointer || ty.is_aggregate() {
+                pointers.push(arg);
+            }
+        }
         self.kernel.distinct(&pointers);
     }
 
@@ -100,7 +112,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if function.body.as_ref().is_some_and(|body| body.launches) {
             self.open_task_handle();
         }
-        let results = self.activate(function, args);
+        let results = self.body_in_new_activation(function, args);
         self.sync();
         results
     }
@@ -112,7 +124,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if function.unmasked {
             self.kernel.begin_unmasked();
         }
-        let results = self.activate(function, args);
+        let results = self.body_in_new_activation(function, args);
         if function.unmasked {
             self.kernel.end_unmasked();
         }
@@ -122,7 +134,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     }
 
     /// Lowers a body with variables of its own.
-    fn activate(&mut self, function: &'c Function, args: &[Value]) -> Values {
+    fn body_in_new_activation(&mut self, function: &'c Function, args: &[Value]) -> Values {
         let body = function.body.as_ref().expect("a function that is lowered has a body");
         let signature = &self.types[function.signature];
         let (result, args) = match args.split_first() {
@@ -160,7 +172,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 results.iter().map(|&ty| self.kernel.undefined(ty)).collect()
             }
             _ => {
-                self.activation.result.into_iter().for_each(|result| self.forget_contents(result));
+                if let Some(result) = self.activation.result {
+                    self.forget_contents(result);
+                }
                 self.kernel.begin_body(results);
                 self.statements(&body.statements);
                 self.kernel.end_body()

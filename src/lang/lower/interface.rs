@@ -7,7 +7,7 @@ use crate::abi::interface::{
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{Function, FunctionId, Visibility};
-use crate::lang::types::{Convention, EnumId, Member, Part, Shape, SignatureId, StructId, Ty, Types, Variability};
+use crate::lang::types::{Convention, EnumId, Part, Shape, SignatureId, StructId, Ty, Types, Variability};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Describer<'d> {
@@ -23,7 +23,7 @@ struct Describer<'d> {
     held_names: FxHashMap<StructId, String>,
     enums: FxHashMap<EnumId, usize>,
     /// The structs whose fields are still to be described.
-    unfilled: Vec<Ty>,
+    pending_structs: Vec<Ty>,
 }
 
 /// `entries` are the functions that C can call.
@@ -40,7 +40,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         struct_names: FxHashSet::default(),
         held_names: FxHashMap::default(),
         enums: FxHashMap::default(),
-        unfilled: Vec::new(),
+        pending_structs: Vec::new(),
     };
     let seeing = functions_that_see_width(program);
     for (&id, (symbol, body)) in entries.iter().zip(symbols) {
@@ -73,8 +73,8 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         describer.name_after_holder(global.ty, || format!("{}_type", &names[global.name]));
         describer.add_other_type(global.ty);
     }
-    while let Some(ty) = describer.unfilled.pop() {
-        describer.fill(ty);
+    while let Some(ty) = describer.pending_structs.pop() {
+        describer.describe_fields(ty);
     }
     describer.interface
 }
@@ -201,8 +201,10 @@ impl Describer<'_> {
             self.name_held_structs(holder, id);
         }
         for position in 0..types.part_count(ty) {
-            let innermost = std::iter::successors(Some(types.part(ty, position).ty), |&ty| types.element(ty)).last();
-            let Some(inner) = innermost.filter(|inner| inner.soa_width().is_none()) else { continue };
+            let inner = types.innermost_element(types.part(ty, position).ty);
+            if inner.soa_width().is_some() {
+                continue;
+            }
             if inner.is_struct() {
                 self.struct_index(inner.with_const(false));
             } else if types.is_soa_pointer(inner) {
@@ -220,7 +222,7 @@ impl Describer<'_> {
             words_with_float16: self.cx.words_with_float16(ty),
         });
         self.structs.insert(ty, index);
-        self.unfilled.push(ty);
+        self.pending_structs.push(ty);
         index
     }
 
@@ -272,23 +274,26 @@ impl Describer<'_> {
     /// Names the struct that a type leads to, if it has no name yet.
     fn name_after_holder(&mut self, ty: Ty, name: impl FnOnce() -> String) {
         let types = self.types;
-        let innermost = std::iter::successors(Some(ty), |&ty| types.target(ty).or_else(|| types.element(ty))).last();
-        if let Some(Ty { shape: Shape::Struct(held), .. }) = innermost
+        if let Shape::Struct(held) = types.innermost_target(ty).shape
             && types.structs[held].name.is_none()
         {
             self.held_names.entry(held).or_insert_with(name);
         }
     }
 
-    fn fill(&mut self, ty: Ty) {
+    fn describe_fields(&mut self, ty: Ty) {
         let Some(definition) = self.types.innermost_struct(ty).filter(|definition| definition.is_defined()) else {
             return;
         };
-        let field = |(position, member): (usize, &Member)| {
+        let mut fields = Vec::new();
+        for (position, member) in definition.members().iter().enumerate() {
             let part = self.types.part(ty, position);
-            Field { name: self.names[member.name].into(), ty: self.describe(part.ty), offset: part.offset }
-        };
-        let fields = definition.members().iter().enumerate().map(field).collect();
+            fields.push(Field {
+                name: self.names[member.name].into(),
+                ty: self.describe(part.ty),
+                offset: part.offset,
+            });
+        }
         self.interface.structs[self.structs[&ty]].fields = Some(fields);
     }
 }

@@ -9,12 +9,15 @@ mod calls;
 mod copies;
 mod expressions;
 mod functions;
+mod heap;
 mod interface;
 mod places;
 mod pointers;
+mod print;
 mod runtime;
 mod statements;
 mod symbols;
+mod tasks;
 
 pub(crate) use symbols::Symbols;
 
@@ -137,7 +140,9 @@ impl Context<'_> {
     pub(super) fn define_pending(&mut self) -> Result<(), Vec<Fault>> {
         let (mut scratch, mut faults) = (Scratch::new(), Vec::new());
         while let Some((pending, symbol)) = self.symbols.next_pending() {
-            faults.extend(self.define(pending, symbol, &mut scratch).err());
+            if let Err(fault) = self.define(pending, symbol, &mut scratch) {
+                faults.push(fault);
+            }
             if self.symbols.instructions > limits::MODULE_SIZE {
                 let message = format!("this file gives more than the limit of {} instructions", limits::MODULE_SIZE);
                 faults.push(Fault { loc: self.span(pending).loc(), message });

@@ -126,7 +126,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
                     self.element(first, scalar, index)
                 }
             }
-            PlaceKind::Temporary(value) => self.materialized(value),
+            PlaceKind::Temporary(value) => self.in_contiguous_memory(value),
         }
     }
 
@@ -179,7 +179,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     fn store_scalar(&mut self, memory: Memory, part: Part, mut value: Value, write: Write) {
         if self.types.is_soa_pointer(part.ty) {
             let [block_part, position_part] = self.types.soa_pointer_parts(part);
-            let pointee = self.behind(value, part.ty);
+            let pointee = self.memory_at_pointer(value, part.ty);
             // A pointer to a whole array is at the start of a block.
             let position = pointee.position.unwrap_or_else(|| self.kernel.constant(I32, 0));
             self.store_scalar(memory, block_part, pointee.address, write);

@@ -13,6 +13,7 @@ use crate::lang::types::{Part, Ty};
 const POSITION_BITS: u64 = 8;
 
 impl<'c> Lowerer<'_, 'c, '_> {
+    /// The element that is `index` elements after another. The index has the integer type `scalar`.
     pub(super) fn element(&mut self, first: Memory, scalar: Scalar, index: Value) -> Memory {
         Memory { address: self.kernel.index(first.address, scalar, index, self.types.size(first.ty)), ..first }
     }
@@ -24,7 +25,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let mut index = self.kernel.convert(scalar, wide, index);
         if let Some(position) = first.position {
             let position = self.kernel.convert(Scalar::I32, wide, position);
-            index = self.mixed(BinaryOp::Add, wide, index, position);
+            index = self.binary_with_broadcast(BinaryOp::Add, wide, index, position);
         }
         let block = self.with_constant(BinaryOp::Shr, wide, index, width.ilog2().into());
         let position = self.with_constant(BinaryOp::And, wide, index, width - 1);
@@ -36,18 +37,19 @@ impl<'c> Lowerer<'_, 'c, '_> {
         match &pointer.kind {
             ExprKind::AddressOf(place) => self.memory(place),
             ExprKind::Binary(op, operands) => {
-                let (first, count) = (self.pointee(&operands[0]), self.scalar(&operands[1]));
-                self.stepped(first, *op, operands[1].ty.representation(), count)
+                let [base, offset] = &**operands;
+                let (first, count) = (self.pointee(base), self.scalar(offset));
+                self.step_over(first, *op, offset.ty.representation(), count)
             }
             _ => {
                 let value = self.scalar(pointer);
-                self.behind(value, pointer.ty)
+                self.memory_at_pointer(value, pointer.ty)
             }
         }
     }
 
     /// What a pointer of type `ty` with this value leads to.
-    pub(super) fn behind(&mut self, pointer: Value, ty: Ty) -> Memory {
+    pub(super) fn memory_at_pointer(&mut self, pointer: Value, ty: Ty) -> Memory {
         let Some(target) = self.types.sliced_target(ty) else {
             return Memory::at(pointer, self.types.target(ty).unwrap_or(Ty::VOID));
         };
@@ -60,13 +62,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let shifted = self.with_constant(BinaryOp::Shl, Scalar::U64, block, POSITION_BITS);
         let Some(position) = position else { return shifted };
         let position = self.kernel.convert(Scalar::U32, Scalar::U64, position);
-        self.mixed(BinaryOp::Or, Scalar::U64, shifted, position)
+        self.binary_with_broadcast(BinaryOp::Or, Scalar::U64, shifted, position)
     }
 
     /// Makes a pointer to a slice the address of the slice's first scalar. Any other value is unchanged.
-    pub(super) fn unsliced(&mut self, value: Value, ty: Ty) -> Value {
+    pub(super) fn plain_address(&mut self, value: Value, ty: Ty) -> Value {
         let Some(mut first) = self.types.sliced_target(ty) else { return value };
-        let slice = self.behind(value, ty);
+        let slice = self.memory_at_pointer(value, ty);
         while self.types.part_count(first) > 0 {
             first = self.types.part(first, 0).ty;
         }
@@ -82,7 +84,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     }
 
     /// The element that is `count` after another for `Add`, or before it for `Sub`.
-    pub(super) fn stepped(&mut self, first: Memory, op: BinaryOp, mut scalar: Scalar, mut count: Value) -> Memory {
+    pub(super) fn step_over(&mut self, first: Memory, op: BinaryOp, mut scalar: Scalar, mut count: Value) -> Memory {
         if op == BinaryOp::Sub {
             let wide = self.kernel.convert(scalar, Scalar::I64, count);
             (scalar, count) = (Scalar::I64, self.kernel.unary(UnaryOp::Neg, Scalar::I64, wide));
@@ -93,15 +95,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
 
     /// How many elements lie between two, as an `int64`.
     pub(super) fn distance(&mut self, to: Memory, from: Memory) -> Value {
-        let bytes = self.mixed(BinaryOp::Sub, Scalar::I64, to.address, from.address);
+        let bytes = self.binary_with_broadcast(BinaryOp::Sub, Scalar::I64, to.address, from.address);
         let size = self.types.size(to.ty);
         let (op, by) =
             if size.is_power_of_two() { (BinaryOp::Shr, size.ilog2().into()) } else { (BinaryOp::Div, size) };
         let blocks = self.with_constant(op, Scalar::I64, bytes, by);
         let Some((last, first)) = to.position.zip(from.position) else { return blocks };
         let slices = self.with_constant(BinaryOp::Mul, Scalar::I64, blocks, to.ty.soa_width().unwrap_or(1).into());
-        let within = self.mixed(BinaryOp::Sub, Scalar::I32, last, first);
+        let within = self.binary_with_broadcast(BinaryOp::Sub, Scalar::I32, last, first);
         let within = self.kernel.convert(Scalar::I32, Scalar::I64, within);
-        self.mixed(BinaryOp::Add, Scalar::I64, slices, within)
+        self.binary_with_broadcast(BinaryOp::Add, Scalar::I64, slices, within)
     }
 }

@@ -149,7 +149,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
         self.statements(&looping.body);
         self.kernel.begin_step();
-        looping.step.iter().for_each(|step| self.discard(step));
+        if let Some(step) = &looping.step {
+            self.discard(step);
+        }
         if looping.tests_last {
             test(self);
         }

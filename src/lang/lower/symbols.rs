@@ -194,7 +194,7 @@ impl Context<'_> {
     }
 
     /// What a pointer to a function leads to.
-    pub(super) fn callee_symbol(&mut self, id: FunctionId) -> Symbol {
+    pub(super) fn pointer_symbol(&mut self, id: FunctionId) -> Symbol {
         self.symbols.uses_function_pointers = true;
         let function = &self.program.functions[id];
         if !self.needs_pointer_entry(&self.types[function.signature]) {
@@ -296,7 +296,7 @@ impl Context<'_> {
                     0
                 }
                 Constant::Function(function) => {
-                    data.pointers.push(DataPointer { at, symbol: self.callee_symbol(function), addend: 0 });
+                    data.pointers.push(DataPointer { at, symbol: self.pointer_symbol(function), addend: 0 });
                     0
                 }
             };

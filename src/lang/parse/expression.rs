@@ -35,13 +35,13 @@ const INFIX: [(Punct, Infix, u8); 18] = [
 ];
 
 pub(in crate::lang) fn infix_spelling(op: Infix) -> &'static str {
-    INFIX.iter().find(|row| row.1 == op).map_or("", |row| row.0.text())
+    let (punct, ..) = INFIX.iter().find(|&&(_, listed, _)| listed == op).expect("every operator is in the table");
+    punct.text()
 }
 
-/// The operator that an assignment applies, if `punct` is an assignment.
-fn assignment_operator(punct: Punct) -> Option<Option<BinaryOp>> {
-    Some(Some(match punct {
-        Punct::Assign => return Some(None),
+/// The operator that a compound assignment such as `+=` applies.
+fn compound_operator(punct: Punct) -> Option<BinaryOp> {
+    Some(match punct {
         Punct::PlusAssign => BinaryOp::Add,
         Punct::MinusAssign => BinaryOp::Sub,
         Punct::StarAssign => BinaryOp::Mul,
@@ -53,7 +53,7 @@ fn assignment_operator(punct: Punct) -> Option<Option<BinaryOp>> {
         Punct::OrAssign => BinaryOp::Or,
         Punct::CaretAssign => BinaryOp::Xor,
         _ => return None,
-    }))
+    })
 }
 
 /// The first type that holds an integer literal, among those that its suffix allows.
@@ -84,7 +84,7 @@ impl Parser<'_> {
             let mut left = parser.assignment()?;
             while parser.eat(Punct::Comma) {
                 let (start, right) = (left.span, parser.assignment()?);
-                parser.wrap()?;
+                parser.deepen_chain()?;
                 left = parser.node(start, ExprKind::Comma(Box::new([left, right])));
             }
             Ok(left)
@@ -103,9 +103,9 @@ impl Parser<'_> {
                     parser.expect(Punct::Colon)?;
                     ExprKind::Select(Box::new([left, then, parser.assignment()?]))
                 }
-                TokenKind::Punct(punct) if let Some(op) = assignment_operator(punct) => {
+                TokenKind::Punct(punct) if punct == Punct::Assign || compound_operator(punct).is_some() => {
                     parser.advance();
-                    ExprKind::Assign(op, Box::new([left, parser.assignment()?]))
+                    ExprKind::Assign(compound_operator(punct), Box::new([left, parser.assignment()?]))
                 }
                 _ => return Ok(left),
             };
@@ -123,10 +123,11 @@ impl Parser<'_> {
         self.chain(|parser| {
             let mut left = parser.prefix()?;
             while let TokenKind::Punct(punct) = parser.peek()
-                && let Some(&(_, op, precedence)) = INFIX.iter().find(|row| row.0 == punct && row.2 >= lowest)
+                && let Some(&(_, op, precedence)) = INFIX.iter().find(|&&(listed, ..)| listed == punct)
+                && precedence >= lowest
             {
                 parser.advance();
-                parser.wrap()?;
+                parser.deepen_chain()?;
                 let (start, right) = (left.span, parser.nested(|parser| parser.infix(precedence + 1))?);
                 left = parser.node(start, ExprKind::Infix(op, Box::new([left, right])));
             }
@@ -227,6 +228,7 @@ impl Parser<'_> {
         self.advance();
         let mut counts = Vec::new();
         while counts.len() <= LAUNCH_DIMENSIONS && self.eat(Punct::LBracket) {
+            // `launch[z][y][x]` lists the dimensions in the opposite order to `launch[x, y, z]`.
             counts.splice(0..0, self.separated(Self::assignment)?);
             self.expect(Punct::RBracket)?;
         }
@@ -246,7 +248,7 @@ impl Parser<'_> {
         let mut left = self.primary()?;
         while let TokenKind::Punct(punct @ (LBracket | LParen | Dot | Arrow | PlusPlus | MinusMinus)) = self.peek() {
             self.advance();
-            self.wrap()?;
+            self.deepen_chain()?;
             let kind = match punct {
                 LBracket => {
                     let index = self.expression()?;

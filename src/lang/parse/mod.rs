@@ -4,7 +4,9 @@
 //! After an error it skips to the end of the statement or item, so it gives a tree and errors.
 
 mod declaration;
+mod declarator;
 mod expression;
+mod specifiers;
 mod statement;
 
 pub(super) use expression::infix_spelling;
@@ -100,7 +102,10 @@ impl<'p> Parser<'p> {
                 items.extend(self.recovering(Self::item));
             }
         }
-        self.excess.map_or(Ok(items), Err)
+        match self.excess {
+            Some(excess) => Err(excess),
+            None => Ok(items),
+        }
     }
 
     /// A library function's declaration, with no `;` after it.
@@ -111,7 +116,9 @@ impl<'p> Parser<'p> {
     /// A library function's body, in which `types` name types.
     pub(super) fn library_body(mut self, types: impl Iterator<Item = Name>) -> Vec<Stmt> {
         self.scoped(|parser| {
-            types.for_each(|name| parser.declare(name, Role::Type));
+            for name in types {
+                parser.declare(name, Role::Type);
+            }
             parser.block().unwrap_or_default()
         })
     }
@@ -130,6 +137,7 @@ impl<'p> Parser<'p> {
     fn skip_from(&mut self, start: usize) {
         let error = std::mem::replace(&mut self.position, start);
         self.half_shift = false;
+        // The two semicolons in the header of a `for` end nothing.
         let is_for = matches!(self.peek(), TokenKind::Keyword(Keyword::For | Keyword::Cfor));
         let (mut braces, mut header_semicolons) = (0, if is_for { 2 } else { 0 });
         loop {
@@ -160,12 +168,12 @@ impl<'p> Parser<'p> {
     /// Parses something one level further down the tree.
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         self.depth += 1;
-        let parsed = self.reach(self.depth).and_then(|()| parse(self));
+        let parsed = self.count_node(self.depth).and_then(|()| parse(self));
         self.depth -= 1;
         parsed
     }
 
-    /// Parses a chain of operators that group to the left. Each calls [`Self::wrap`].
+    /// Parses a chain of operators that group to the left. Each calls [`Self::deepen_chain`].
     fn chain<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let outer = std::mem::replace(&mut self.deepest, self.depth);
         let parsed = parse(self);
@@ -173,13 +181,13 @@ impl<'p> Parser<'p> {
         parsed
     }
 
-    /// Notes that all of the chain so far becomes an operand.
-    fn wrap(&mut self) -> Parsed<()> {
-        self.reach(self.deepest + 1)
+    /// Notes that all of the chain so far becomes the left operand of a new node, and so lies one level deeper.
+    fn deepen_chain(&mut self) -> Parsed<()> {
+        self.count_node(self.deepest + 1)
     }
 
     /// Counts a node at this depth against the limits.
-    fn reach(&mut self, depth: u32) -> Parsed<()> {
+    fn count_node(&mut self, depth: u32) -> Parsed<()> {
         self.deepest = self.deepest.max(depth);
         self.nodes += 1;
         if depth <= self.depth_limit && self.nodes <= limits::NODES {
@@ -211,9 +219,11 @@ impl<'p> Parser<'p> {
     }
 
     fn role(&self, name: Name) -> Role {
-        let builtin =
-            || if builtin_type(&self.names[name], Addressing::default()).is_some() { Role::Type } else { Role::Value };
-        self.roles.current.get(&name).copied().unwrap_or_else(builtin)
+        match self.roles.current.get(&name) {
+            Some(&role) => role,
+            None if builtin_type(&self.names[name], Addressing::default()).is_some() => Role::Type,
+            None => Role::Value,
+        }
     }
 
     fn peek(&self) -> TokenKind {
@@ -291,7 +301,10 @@ impl<'p> Parser<'p> {
     }
 
     fn ident(&mut self) -> Parsed<Ident> {
-        self.optional_ident().map_or_else(|| self.expected("a name"), Ok)
+        match self.optional_ident() {
+            Some(ident) => Ok(ident),
+            None => self.expected("a name"),
+        }
     }
 
     /// Parses one or more of something, with commas between them.

@@ -35,7 +35,7 @@ impl Parser<'_> {
 
     fn statement_kind(&mut self) -> Parsed<StmtKind> {
         match self.peek() {
-            _ if self.at_mark() => self.marked(),
+            _ if self.at_label() => self.labeled(),
             TokenKind::Punct(Punct::LBrace) => Ok(StmtKind::Block(self.block()?)),
             TokenKind::Pragma(text) => self.unrolled_loop(text),
             _ if self.begins_type(0) => Ok(StmtKind::Declaration(Box::new(self.declaration()?))),
@@ -95,7 +95,7 @@ impl Parser<'_> {
         Ok(StmtKind::If { condition, then, otherwise })
     }
 
-    fn at_mark(&self) -> bool {
+    fn at_label(&self) -> bool {
         match self.peek() {
             TokenKind::Keyword(keyword) => matches!(keyword, Keyword::Case | Keyword::Default),
             TokenKind::Ident(_) => self.peek_at(1) == TokenKind::Punct(Punct::Colon),
@@ -104,9 +104,9 @@ impl Parser<'_> {
     }
 
     /// ((`case` conditional | `default` | name) `:`)+ statement
-    fn marked(&mut self) -> Parsed<StmtKind> {
+    fn labeled(&mut self) -> Parsed<StmtKind> {
         let mut parts = Vec::new();
-        while self.at_mark() {
+        while self.at_label() {
             let span = self.span();
             let kind = if self.eat_keyword(Keyword::Case) {
                 StmtKind::Case(Some(self.assignment()?))
@@ -121,25 +121,29 @@ impl Parser<'_> {
         if !self.at(Punct::RBrace) {
             parts.push(self.statement()?);
         }
-        Ok(StmtKind::Marked(parts))
+        Ok(StmtKind::Labeled(parts))
     }
 
     /// (`#pragma` `unroll` count? | `#pragma` `nounroll`) iteration
     fn unrolled_loop(&mut self, text: Name) -> Parsed<StmtKind> {
-        let span = self.span();
-        let count = self.names[text].strip_prefix("unroll").map(|count| count.trim_matches([' ', '(', ')']));
-        let unroll = match count.map(|count| (count, lex::number(count))) {
-            None => Unroll::NEVER,
-            Some(("", _)) => Unroll::Fully,
-            Some((_, Ok(Number::Int { value: value @ 1.., .. }))) => {
-                Unroll::Times(value.try_into().unwrap_or(u16::MAX))
-            }
-            Some(_) => return self.fail(span, "the count in `#pragma unroll` must be a positive integer"),
-        };
+        let unroll = self.unroll_pragma(text)?;
         self.advance();
         match self.scoped(|parser| parser.iteration(unroll))? {
             Some(iteration) => Ok(iteration),
             None => self.expected("a loop after the `#pragma`"),
+        }
+    }
+
+    /// What a pragma asks for. The preprocessor passes on only `unroll` and `nounroll`.
+    fn unroll_pragma(&mut self, text: Name) -> Parsed<Unroll> {
+        let Some(rest) = self.names[text].strip_prefix("unroll") else { return Ok(Unroll::NEVER) };
+        let count = rest.trim_matches([' ', '(', ')']);
+        if count.is_empty() {
+            return Ok(Unroll::Fully);
+        }
+        match lex::number(count) {
+            Ok(Number::Int { value: value @ 1.., .. }) => Ok(Unroll::Times(value.try_into().unwrap_or(u16::MAX))),
+            _ => self.fail(self.span(), "the count in `#pragma unroll` must be a positive integer"),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The value of an `#if`.
 
 use super::define::Macro;
-use super::{Flow, Preprocessor, is};
+use super::{Flow, Preprocessor, is_punct};
 use crate::lang::lex::{self, Names, Number, Punct, Token, TokenKind};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -15,7 +15,13 @@ impl Preprocessor<'_> {
             TokenKind::Eof => Ok(value),
             _ => Err(parser.expected("an operator")),
         });
-        Ok(value.map_err(|error| self.diagnostics.push(error)).is_ok_and(|value| value.bits != 0))
+        match value {
+            Ok(value) => Ok(value.bits != 0),
+            Err(error) => {
+                self.diagnostics.push(error);
+                Ok(false)
+            }
+        }
     }
 
     /// The line with macros, `defined` and `__has_include` replaced, ending with `Eof`.
@@ -40,9 +46,10 @@ impl Preprocessor<'_> {
 
     fn defined_operator(&mut self, span: Span) -> Flow<bool> {
         let first = self.next()?.token;
-        let enclosed = is(first, Punct::LParen);
-        if let TokenKind::Ident(name) = if enclosed { self.next()?.token.kind } else { first.kind }
-            && (!enclosed || is(self.next()?.token, Punct::RParen))
+        let enclosed = is_punct(first, Punct::LParen);
+        let operand = if enclosed { self.next()?.token } else { first };
+        if let TokenKind::Ident(name) = operand.kind
+            && (!enclosed || is_punct(self.next()?.token, Punct::RParen))
         {
             return Ok(self.macros[name].is_some());
         }
@@ -51,12 +58,13 @@ impl Preprocessor<'_> {
 
     fn has_include_operator(&mut self, span: Span) -> Flow<bool> {
         let mut operand: Vec<Token> = Vec::new();
-        while !operand.last().is_some_and(|&last| is(last, Punct::RParen) || last.kind == TokenKind::Eof) {
+        while !operand.last().is_some_and(|&last| is_punct(last, Punct::RParen) || last.kind == TokenKind::Eof) {
             operand.push(self.next_expanded()?.token);
         }
-        match self.header_name(&operand[1..]).filter(|_| is(operand[operand.len() - 1], Punct::RParen)) {
-            Some((name, quoted)) => Ok(self.has_include(&name, quoted)),
-            None => self.stop(Diagnostic::error(span, "`__has_include` needs a \"file\" or a <file> in parentheses")),
+        let is_closed = is_punct(operand[operand.len() - 1], Punct::RParen);
+        match self.header_name(&operand[1..]) {
+            Some((name, quoted)) if is_closed => Ok(self.has_include(&name, quoted)),
+            _ => self.stop(Diagnostic::error(span, "`__has_include` needs a \"file\" or a <file> in parentheses")),
         }
     }
 }
@@ -73,7 +81,7 @@ impl From<bool> for Integer {
     }
 }
 
-/// Evaluates as it parses. An operand that is not `live` may divide by zero.
+/// Evaluates as it parses. An operand that `&&`, `||` or `?:` skips is not `live`, and may divide by zero.
 struct Parser<'a> {
     tokens: &'a [Token],
     names: &'a Names,
@@ -101,8 +109,10 @@ const PRECEDENCE: &[&[Punct]] = {
 
 impl Parser<'_> {
     fn eat(&mut self, punct: Punct) -> bool {
-        let found = is(self.tokens[0], punct);
-        self.tokens = &self.tokens[usize::from(found)..];
+        let found = is_punct(self.tokens[0], punct);
+        if found {
+            self.tokens = &self.tokens[1..];
+        }
         found
     }
 

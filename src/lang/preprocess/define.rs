@@ -1,6 +1,6 @@
 //! `#define`: what a macro is, and how its definition is read.
 
-use super::{Preprocessor, is};
+use super::{Preprocessor, is_punct};
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -27,6 +27,18 @@ pub(super) struct Definition {
     pub(super) arity: Option<usize>,
     pub(super) variadic: bool,
     pub(super) body: Vec<(Token, Part)>,
+}
+
+impl Definition {
+    /// The names of the parameters do not matter.
+    fn means_same_as(&self, other: &Self) -> bool {
+        let is_same = |((a, a_part), (b, b_part)): (&(Token, Part), &(Token, Part))| {
+            a_part == b_part && (*a_part != Part::Itself || a.kind == b.kind)
+        };
+        self.arity == other.arity
+            && self.body.len() == other.body.len()
+            && self.body.iter().zip(&other.body).all(is_same)
+    }
 }
 
 /// What a token of a macro's body stands for.
@@ -68,10 +80,9 @@ impl Preprocessor<'_> {
             Ok(definition) => definition,
             Err(error) => return self.diagnostics.push(error),
         };
-        let meaning = |&(token, part): &(Token, Part)| (part, (part == Part::Itself).then_some(token.kind));
         if let Some(Macro::Text(old)) = self.macros[name].as_deref()
             && old.name.start > self.predefined_end
-            && (old.arity != new.arity || !old.body.iter().map(meaning).eq(new.body.iter().map(meaning)))
+            && !old.means_same_as(&new)
         {
             let warning = Diagnostic::advisory(new.name, format!("the macro `{}` is redefined", &self.names[name]));
             self.diagnostics.push(warning.label(old.name, "it was defined here"));
@@ -79,25 +90,28 @@ impl Preprocessor<'_> {
         self.macros[name] = Some(Rc::new(Macro::Text(new)));
     }
 
+    /// A `#define` line for each macro, in alphabetical order.
     pub(super) fn definitions(&mut self) -> String {
-        let texts = self.macros.values().filter_map(|meaning| match meaning.as_deref()? {
-            Macro::Text(definition) => Some(self.sources.text(definition.whole).to_owned()),
-            _ => None,
-        });
-        let mut texts: Vec<String> = texts.collect();
+        let mut texts = Vec::new();
+        for meaning in self.macros.values() {
+            if let Some(Macro::Text(definition)) = meaning.as_deref() {
+                texts.push(self.sources.text(definition.whole).to_owned());
+            }
+        }
         texts.sort();
-        let line = |text: &String| {
-            let tokens = self.scan(text, Span::NONE);
-            format!("#define {}\n", self.spell(tokens))
-        };
-        texts.iter().map(line).collect()
+        let mut lines = String::new();
+        for text in texts {
+            let tokens = self.scan(&text, Span::NONE);
+            lines += &format!("#define {}\n", self.spell(tokens));
+        }
+        lines
     }
 
     /// definition: name (`(` parameters `)`)? body
     fn definition(&mut self, line: &[Token]) -> Result<Definition, Diagnostic> {
         let (name, mut body, mut parameters) = (line[0].span, &line[1..], None);
-        if body.first().is_some_and(|&open| is(open, Punct::LParen) && !open.spaced) {
-            let close = body.iter().position(|&token| is(token, Punct::RParen));
+        if body.first().is_some_and(|&open| is_punct(open, Punct::LParen) && !open.spaced) {
+            let close = body.iter().position(|&token| is_punct(token, Punct::RParen));
             let close = close.ok_or_else(|| Diagnostic::error(body[0].span, "the parameters have no closing `)`"))?;
             (parameters, body) = (Some(self.parameters(&body[1..close], body[close].span)?), &body[close + 1..]);
         }
@@ -115,9 +129,12 @@ impl Preprocessor<'_> {
     /// parameters: name,* with `...` or `name...` as the last. `close` is the place of the `)`.
     fn parameters(&mut self, list: &[Token], close: Span) -> Result<Parameters, Diagnostic> {
         let mut parameters = Parameters::default();
-        for group in list.split(|&token| is(token, Punct::Comma)).filter(|_| !list.is_empty()) {
+        if list.is_empty() {
+            return Ok(parameters);
+        }
+        for group in list.split(|&token| is_punct(token, Punct::Comma)) {
             let place = group.first().map_or(close, |token| token.span);
-            let dots = group.last().is_some_and(|&token| is(token, Punct::Ellipsis));
+            let dots = group.last().is_some_and(|&token| is_punct(token, Punct::Ellipsis));
             let name = match group[..group.len() - usize::from(dots)] {
                 _ if parameters.variadic => return Err(Diagnostic::error(place, "no parameter can follow `...`")),
                 [] if dots => self.names.intern("__VA_ARGS__"),
@@ -140,9 +157,16 @@ impl Preprocessor<'_> {
                 (TokenKind::Ident(name), Some(Parameters { variadic: true, .. }))
                     if &self.names[name] == "__VA_OPT__" =>
                 {
-                    let length = closing(&body[index + 1..]).filter(|_| index >= optional_end);
-                    let malformed = || Diagnostic::error(token.span, "`__VA_OPT__` needs parentheses, and cannot nest");
-                    optional_end = index + 1 + length.ok_or_else(malformed)?;
+                    let is_nested = index < optional_end;
+                    optional_end = match closing(&body[index + 1..]) {
+                        Some(length) if !is_nested => index + 1 + length,
+                        _ => {
+                            return Err(Diagnostic::error(
+                                token.span,
+                                "`__VA_OPT__` needs parentheses, and cannot nest",
+                            ));
+                        }
+                    };
                     Part::Optional(optional_end - index)
                 }
                 (TokenKind::Ident(name), Some(parameters)) => {
@@ -175,9 +199,14 @@ fn check_operators(body: &[(Token, Part)]) -> Result<(), Diagnostic> {
 /// The index of the parenthesis that closes the one that `tokens` begin with.
 fn closing(tokens: &[Token]) -> Option<usize> {
     let mut depth = 0;
-    let end = tokens.iter().position(|&token| {
-        depth += i32::from(is(token, Punct::LParen)) - i32::from(is(token, Punct::RParen));
-        depth <= 0
-    });
-    end.filter(|&end| end > 0)
+    for (index, token) in tokens.iter().enumerate() {
+        match token.kind {
+            TokenKind::Punct(Punct::LParen) => depth += 1,
+            _ if depth == 0 => return None,
+            TokenKind::Punct(Punct::RParen) if depth == 1 => return Some(index),
+            TokenKind::Punct(Punct::RParen) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }

@@ -1,7 +1,7 @@
 //! Lines that begin with `#`.
 
 use super::expand::Pending;
-use super::{Flow, Preprocessor, is, is_directive};
+use super::{Flow, Preprocessor, is_directive, is_punct};
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -50,10 +50,10 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn macro_name(&mut self, line: &[Token], span: Span) -> Option<Name> {
-        match line.first() {
-            Some(&Token { kind: TokenKind::Ident(name), .. }) => return Some(name),
-            other => self.diagnostics.error(other.map_or(span, |token| token.span), "expected the name of a macro"),
+        if let Some(&Token { kind: TokenKind::Ident(name), .. }) = line.first() {
+            return Some(name);
         }
+        self.diagnostics.error(line.first().map_or(span, |token| token.span), "expected the name of a macro");
         None
     }
 
@@ -73,15 +73,18 @@ impl Preprocessor<'_> {
         let outer = self.file().outer_conditionals;
         if self.conditionals.len() == outer {
             self.diagnostics.error(span, format!("`#{word}` has no `#if`"));
-        } else if let Some(open) = self.conditionals.pop().filter(|_| word != "endif") {
-            if open.after_else {
-                self.diagnostics.error(span, format!("`#{word}` cannot follow `#else`"));
-            }
-            let read = !open.taken && self.holds(line, span)?;
-            self.conditionals.push(Conditional { taken: open.taken || read, after_else: word == "else", ..open });
-            return Ok(read);
+            return Ok(true);
         }
-        Ok(true)
+        let open = self.conditionals.pop().expect("a conditional is open");
+        if word == "endif" {
+            return Ok(true);
+        }
+        if open.after_else {
+            self.diagnostics.error(span, format!("`#{word}` cannot follow `#else`"));
+        }
+        let is_read = !open.taken && self.holds(line, span)?;
+        self.conditionals.push(Conditional { taken: open.taken || is_read, after_else: word == "else", ..open });
+        Ok(is_read)
     }
 
     /// Skips to the next lines that the innermost conditional lets through.
@@ -92,7 +95,10 @@ impl Preprocessor<'_> {
             if token.kind == TokenKind::Eof {
                 return Ok(());
             }
-            let line = if is_directive(token) { self.file().rest_of_line() } else { continue };
+            if !is_directive(token) {
+                continue;
+            }
+            let line = self.file().rest_of_line();
             let Some(&last) = line.last() else { continue };
             match self.text(line[0]) {
                 "if" | "ifdef" | "ifndef" => depth += 1,
@@ -124,7 +130,7 @@ impl Preprocessor<'_> {
     pub(super) fn pragma(&mut self, line: &[Token], span: Span) -> Flow {
         let Some((&word, rest)) = line.split_first() else { return Ok(()) };
         let quoted = match *rest {
-            [open, Token { kind: TokenKind::Str(text), .. }, _] if is(open, Punct::LParen) => {
+            [open, Token { kind: TokenKind::Str(text), .. }, _] if is_punct(open, Punct::LParen) => {
                 let name = self.names[text].trim_matches('"').to_owned();
                 Some(self.names.intern(&name))
             }

@@ -1,7 +1,7 @@
 //! Replaces the uses of macros.
 
 use super::define::{Definition, Macro, Part};
-use super::{Flow, Preprocessor, is, predefined};
+use super::{Flow, Preprocessor, is_punct, predefined};
 use crate::lang::lex::{Name, Punct, Token, TokenKind};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -23,13 +23,14 @@ impl From<Token> for Piece {
 
 pub(super) enum Pending {
     Piece(Piece),
-    /// Lies below a macro's expansion.
+    /// Lies below a macro's expansion. When it is reached, the macro is no longer hidden.
     EndOf(Name),
 }
 
 /// One use of a macro.
 struct Call {
     arguments: Vec<Vec<Piece>>,
+    /// Each argument with its own macros expanded, once the body has needed that.
     expanded: Vec<Option<Vec<Piece>>>,
     variadic: bool,
     /// Takes a position in the body to its position in this expansion.
@@ -65,7 +66,7 @@ impl Preprocessor<'_> {
                     (self.counter - 1).to_string()
                 }
             };
-            self.spend(text.len(), piece.token.span)?;
+            self.count_tokens(text.len(), piece.token.span)?;
             let kind = if text.starts_with('"') { TokenKind::Str } else { TokenKind::Number };
             return Ok(Token { kind: kind(self.names.intern(&text)), ..piece.token }.into());
         }
@@ -81,9 +82,9 @@ impl Preprocessor<'_> {
     fn parenthesis_follows(&mut self) -> bool {
         loop {
             match self.pending.last() {
-                Some(Pending::Piece(piece)) => return is(piece.token, Punct::LParen),
+                Some(Pending::Piece(piece)) => return is_punct(piece.token, Punct::LParen),
                 Some(&Pending::EndOf(name)) => self.hidden[name] = false,
-                None => return is(self.file().peek(), Punct::LParen),
+                None => return is_punct(self.file().peek(), Punct::LParen),
             }
             self.pending.pop();
         }
@@ -102,7 +103,7 @@ impl Preprocessor<'_> {
     }
 
     /// Counts tokens against the limit, so that no macro runs away.
-    fn spend(&mut self, tokens: usize, span: Span) -> Flow {
+    fn count_tokens(&mut self, tokens: usize, span: Span) -> Flow {
         self.macro_tokens += tokens;
         if self.macro_tokens <= limits::MACRO_TOKENS && self.sources.size() < limits::POSITIONS {
             return Ok(());
@@ -112,20 +113,20 @@ impl Preprocessor<'_> {
     }
 
     /// Reads a call's arguments, and gives the span of the whole call.
-    /// Commas do not part the argument with the number `last`, from 1.
-    fn arguments(&mut self, name: Span, last: Option<usize>) -> Flow<(Vec<Vec<Piece>>, Span)> {
+    /// With `most` arguments, the last one takes all further commas, as `...` does.
+    fn arguments(&mut self, name: Span, most: Option<usize>) -> Flow<(Vec<Vec<Piece>>, Span)> {
         self.next()?;
         let (mut arguments, mut argument, mut depth) = (Vec::new(), Vec::new(), 0);
         loop {
             let piece = self.next_marked()?;
-            self.spend(1, name)?;
+            self.count_tokens(1, name)?;
             match piece.token.kind {
                 TokenKind::Eof => return self.stop(Diagnostic::error(name, "this macro call has no closing `)`")),
                 TokenKind::Punct(Punct::RParen) if depth == 0 => {
                     arguments.push(argument);
                     return Ok((arguments, name.to(piece.token.span)));
                 }
-                TokenKind::Punct(Punct::Comma) if depth == 0 && last != Some(arguments.len() + 1) => {
+                TokenKind::Punct(Punct::Comma) if depth == 0 && most != Some(arguments.len() + 1) => {
                     arguments.push(std::mem::take(&mut argument));
                     continue;
                 }
@@ -154,9 +155,11 @@ impl Preprocessor<'_> {
                 return Ok(());
             }
         }
-        self.spend(2, span)?;
-        let (Some(first), Some(last)) = (definition.body.first(), definition.body.last()) else { return Ok(()) };
-        let body = first.0.span.to(last.0.span);
+        self.count_tokens(2, span)?;
+        let (Some((first, _)), Some((last, _))) = (definition.body.first(), definition.body.last()) else {
+            return Ok(());
+        };
+        let body = first.span.to(last.span);
         let shift = self.sources.add_expansion(body, span) - body.start;
         let mut call = Call { expanded: vec![None; arguments.len()], arguments, variadic: definition.variadic, shift };
         let mut pieces = self.substitute(&definition.body, &mut call)?;
@@ -172,41 +175,53 @@ impl Preprocessor<'_> {
     /// A macro's body with its arguments put in, and `#` and `##` applied.
     fn substitute(&mut self, body: &[(Token, Part)], call: &mut Call) -> Flow<Vec<Piece>> {
         let mut pieces: Vec<Piece> = Vec::with_capacity(body.len());
-        // Where the operand that a `##` would paste onto begins.
-        let (mut at, mut left) = (0, 0);
+        // Where the pieces begin that a `##` would paste onto. There may be none, as an argument may be empty.
+        let mut left_start = 0;
+        let mut at = 0;
         while at < body.len() {
-            let pasted = body[at].1 == Part::Paste;
-            at += usize::from(pasted);
+            let follows_paste = matches!(body[at], (_, Part::Paste));
+            if follows_paste {
+                at += 1;
+            }
             let Some(&(token, part)) = body.get(at) else { break };
+            let precedes_paste = matches!(body.get(at + 1), Some((_, Part::Paste)));
             let start = pieces.len();
-            let raw = pasted || body.get(at + 1).is_some_and(|next| next.1 == Part::Paste);
-            at += self.operand(&body[at..], raw, call, &mut pieces)?;
-            self.spend(pieces.len() - start + 1, call.place(token).span)?;
+            at += self.operand(&body[at..], follows_paste || precedes_paste, call, &mut pieces)?;
+            self.count_tokens(pieces.len() - start + 1, call.relocate(token).span)?;
             if let Some(first) = pieces.get_mut(start) {
                 first.token = Token { starts_line: false, spaced: token.spaced, ..first.token };
             }
-            if !pasted {
-                left = start;
-            } else if left < start {
-                let is_rest = call.variadic && part == Part::Parameter(call.arguments.len() - 1);
-                match (is_rest && is(pieces[start - 1].token, Punct::Comma), start == pieces.len()) {
-                    // As in GNU C, `, ## __VA_ARGS__` drops the comma when there is nothing after it.
-                    (true, true) => _ = pieces.pop(),
-                    (false, false) => {
-                        let right = pieces.remove(start).token;
-                        pieces[start - 1] = self.paste(pieces[start - 1].token, right)?.into();
-                    }
-                    _ => {}
-                }
+            if !follows_paste {
+                left_start = start;
+            } else if left_start < start {
+                let is_variadic_part = call.variadic && part == Part::Parameter(call.arguments.len() - 1);
+                self.paste_at(&mut pieces, start, is_variadic_part)?;
             }
         }
         Ok(pieces)
     }
 
-    /// Adds what the start of `body` stands for, and says how many of its tokens that was.
+    /// Applies a `##` whose right operand is the pieces from `start` on, and whose left one is not empty.
+    fn paste_at(&mut self, pieces: &mut Vec<Piece>, start: usize, is_variadic_part: bool) -> Flow {
+        let (left, right_is_empty) = (pieces[start - 1].token, start == pieces.len());
+        if is_variadic_part && is_punct(left, Punct::Comma) {
+            // As in GNU C, `, ## __VA_ARGS__` pastes nothing, but drops the comma when there is nothing after it.
+            if right_is_empty {
+                pieces.pop();
+            }
+        } else if !right_is_empty {
+            let right = pieces.remove(start).token;
+            pieces[start - 1] = self.paste(left, right)?.into();
+        }
+        Ok(())
+    }
+
+    /// Adds what the start of `body` stands for, and says how many of its tokens that was. An operand of `#` or `##` is
+    /// `raw`: the macros in its argument are not expanded first.
     fn operand(&mut self, body: &[(Token, Part)], raw: bool, call: &mut Call, pieces: &mut Vec<Piece>) -> Flow<usize> {
-        let token = call.place(body[0].0);
-        match body[0].1 {
+        let (written, part) = body[0];
+        let token = call.relocate(written);
+        match part {
             Part::Itself | Part::Paste => pieces.push(token.into()),
             Part::Parameter(number) if raw => pieces.extend(&call.arguments[number]),
             Part::Parameter(number) => pieces.extend(self.expanded_argument(call, number, token.span)?),
@@ -220,7 +235,7 @@ impl Preprocessor<'_> {
                 let mut operand = Vec::new();
                 let length = self.operand(&body[1..], true, call, &mut operand)?;
                 let text = quote(&self.spell(operand.iter().map(|piece| piece.token)));
-                self.spend(text.len() / 4, token.span)?;
+                self.count_tokens(text.len() / 4, token.span)?;
                 pieces.push(Token { kind: TokenKind::Str(self.names.intern(&text)), ..token }.into());
                 return Ok(length + 1);
             }
@@ -237,7 +252,7 @@ impl Preprocessor<'_> {
 
     fn paste(&mut self, left: Token, right: Token) -> Flow<Token> {
         let text = [self.text(left), self.text(right)].concat();
-        self.spend(text.len() / 4, left.span)?;
+        self.count_tokens(text.len() / 4, left.span)?;
         match self.scan(&text, left.span)[..] {
             [Token { kind, .. }] => Ok(Token { kind, ..left }),
             _ => {
@@ -280,7 +295,8 @@ impl Preprocessor<'_> {
 }
 
 impl Call {
-    fn place(&self, token: Token) -> Token {
+    /// A token of the macro's body, at its position in this expansion.
+    fn relocate(&self, token: Token) -> Token {
         Token { span: Span { start: token.span.start + self.shift, end: token.span.end + self.shift }, ..token }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds, opens and closes files.
 
-use super::{Flow, Preprocessor, is, is_directive};
+use super::{Flow, Preprocessor, is_directive, is_punct};
 use crate::lang::lex::{self, Name, Punct, Token, TokenKind};
 use crate::lang::stdlib;
 use crate::source::diagnostic::Diagnostic;
@@ -33,14 +33,17 @@ impl Includes {
     fn find(&self, name: &str, beside: Option<&Path>) -> Option<(PathBuf, Found<'_>)> {
         let name = name.replace('\\', "/");
         let folders = beside.into_iter().chain(self.directories.iter().map(PathBuf::as_path));
-        let mut paths = folders.map(|folder| folder.join(&name));
-        let in_memory = |path: PathBuf| {
-            let (path, text) = self.in_memory.get_key_value(&normalize(&path))?;
-            Some((path.clone(), Found::InMemory(text)))
-        };
-        (paths.clone().chain([PathBuf::from(&name)]).find_map(in_memory))
-            .or_else(|| Some((paths.find(|path| path.is_file())?, Found::OnDisk)))
-            .or_else(|| Some((PathBuf::from(&name), Found::InMemory(stdlib::header(&name)?))))
+        let paths: Vec<PathBuf> = folders.map(|folder| folder.join(&name)).collect();
+        let bare = PathBuf::from(&name);
+        for path in paths.iter().chain([&bare]) {
+            if let Some((path, text)) = self.in_memory.get_key_value(&normalize(path)) {
+                return Some((path.clone(), Found::InMemory(text)));
+            }
+        }
+        if let Some(path) = paths.into_iter().find(|path| path.is_file()) {
+            return Some((path, Found::OnDisk));
+        }
+        stdlib::header(&name).map(|text| (bare, Found::InMemory(text)))
     }
 }
 
@@ -81,7 +84,9 @@ impl OpenFile {
 
     pub(super) fn advance(&mut self) -> Token {
         let token = self.peek();
-        self.at += usize::from(token.kind != TokenKind::Eof);
+        if token.kind != TokenKind::Eof {
+            self.at += 1;
+        }
         token
     }
 
@@ -108,28 +113,34 @@ impl Preprocessor<'_> {
     pub(super) fn open(&mut self, path: &Path, identity: PathBuf, text: String, from: Span) -> Flow {
         self.seen.bytes += text.len();
         self.seen.opened += 1;
-        let passed = if self.seen.bytes > limits::SOURCE_BYTES {
-            format!("`{}` takes the source past the limit of {} MiB", path.display(), limits::SOURCE_BYTES >> 20)
-        } else if self.files.len() > limits::INCLUDE_DEPTH {
-            format!("includes are nested past the limit of {}", limits::INCLUDE_DEPTH)
-        } else if self.seen.opened > limits::INCLUDES {
-            format!("files are included past the limit of {} times", limits::INCLUDES)
-        } else {
-            let text = source::with_line_feeds(text);
-            let tokens = lex::scan(&text, self.sources.size() + 1, self.names);
-            self.sources.add_file(path.display().to_string(), text);
-            let room = limits::SOURCE_TOKENS.saturating_sub(self.seen.tokens);
-            if let Some(first_past) = tokens.get(room) {
-                let passed = format!("the source passes the limit of {} tokens here", limits::SOURCE_TOKENS);
-                return self.stop(Diagnostic::error(first_past.span, passed));
-            }
-            self.seen.tokens += tokens.len();
+        if let Some(message) = self.passed_limit(path) {
+            return self.stop(Diagnostic::error(from, message));
+        }
+        let text = source::with_line_feeds(text);
+        let tokens = lex::scan(&text, self.sources.size() + 1, self.names);
+        self.sources.add_file(path.display().to_string(), text);
+        let room = limits::SOURCE_TOKENS.saturating_sub(self.seen.tokens);
+        if let Some(first_past) = tokens.get(room) {
+            let message = format!("the source passes the limit of {} tokens here", limits::SOURCE_TOKENS);
+            return self.stop(Diagnostic::error(first_past.span, message));
+        }
+        self.seen.tokens += tokens.len();
+        let outer_conditionals = self.conditionals.len();
+        self.files.push(OpenFile { path: path.into(), identity, tokens, at: 0, outer_conditionals });
+        Ok(())
+    }
 
-            let outer_conditionals = self.conditionals.len();
-            self.files.push(OpenFile { path: path.into(), identity, tokens, at: 0, outer_conditionals });
-            return Ok(());
-        };
-        self.stop(Diagnostic::error(from, passed))
+    /// The message for a limit that opening this file passes, if it passes one.
+    fn passed_limit(&self, path: &Path) -> Option<String> {
+        if self.seen.bytes > limits::SOURCE_BYTES {
+            Some(format!("`{}` takes the source past the limit of {} MiB", path.display(), limits::SOURCE_BYTES >> 20))
+        } else if self.files.len() > limits::INCLUDE_DEPTH {
+            Some(format!("includes are nested past the limit of {}", limits::INCLUDE_DEPTH))
+        } else if self.seen.opened > limits::INCLUDES {
+            Some(format!("files are included past the limit of {} times", limits::INCLUDES))
+        } else {
+            None
+        }
     }
 
     pub(super) fn close(&mut self) {
@@ -150,12 +161,19 @@ impl Preprocessor<'_> {
         if let TokenKind::Str(text) = first.kind {
             return Some((self.names[text].trim_matches('"').to_owned(), true));
         }
-        let end = rest.iter().position(|&token| is(token, Punct::Greater)).filter(|_| is(first, Punct::Less))?;
+        if !is_punct(first, Punct::Less) {
+            return None;
+        }
+        let end = rest.iter().position(|&token| is_punct(token, Punct::Greater))?;
         Some((self.spell(rest[..end].iter().copied()), false))
     }
 
+    /// The folder that is searched first: that of the including file, for a name in quotes.
     fn folder(&self, quoted: bool) -> Option<&Path> {
-        self.files.last().filter(|_| quoted).map(|file| file.path.parent().unwrap_or(Path::new("")))
+        match self.files.last() {
+            Some(file) if quoted => Some(file.path.parent().unwrap_or(Path::new(""))),
+            _ => None,
+        }
     }
 
     pub(super) fn has_include(&self, name: &str, quoted: bool) -> bool {
@@ -163,10 +181,11 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn include(&mut self, line: &[Token], span: Span) -> Flow {
-        let header = match self.header_name(line) {
-            None => self.expand_line(line).map(|line| self.header_name(&line))?,
-            header => header,
-        };
+        let mut header = self.header_name(line);
+        if header.is_none() {
+            let expanded = self.expand_line(line)?;
+            header = self.header_name(&expanded);
+        }
         let Some((name, quoted)) = header else {
             return self.stop(Diagnostic::error(span, "`#include` needs a \"file\" or a <file>"));
         };
@@ -180,8 +199,8 @@ impl Preprocessor<'_> {
                 self.seen.identities.entry(path.clone()).or_insert_with_key(canonical).clone()
             }
         };
-        let guard = self.seen.guards.get(&identity).copied();
-        if self.seen.once.contains(&identity) || guard.flatten().is_some_and(|name| self.macros[name].is_some()) {
+        let is_guarded = matches!(self.seen.guards.get(&identity), Some(&Some(guard)) if self.macros[guard].is_some());
+        if is_guarded || self.seen.once.contains(&identity) {
             return Ok(());
         }
         let text = match found {
@@ -192,13 +211,18 @@ impl Preprocessor<'_> {
             },
         };
         self.open(&path, identity.clone(), text, span)?;
-        if guard.is_none() {
-            self.seen.guards.insert(identity, self.files.last().and_then(|file| self.guard(&file.tokens)));
-            self.seen.dependencies.extend(matches!(found, Found::OnDisk).then_some(path));
+        let is_first_time = !self.seen.guards.contains_key(&identity);
+        if is_first_time {
+            let guard = self.files.last().and_then(|file| self.guard(&file.tokens));
+            self.seen.guards.insert(identity, guard);
+            if matches!(found, Found::OnDisk) {
+                self.seen.dependencies.push(path);
+            }
         }
         Ok(())
     }
 
+    /// The macro that a file tests, if all of the file is one `#ifndef`. While that is defined, it need not be read.
     fn guard(&self, tokens: &[Token]) -> Option<Name> {
         let [hash, word, Token { kind: TokenKind::Ident(name), .. }, rest @ ..] = tokens else { return None };
         if !is_directive(*hash) || self.text(*word) != "ifndef" {
@@ -208,7 +232,10 @@ impl Preprocessor<'_> {
         for (index, pair) in rest.windows(2).enumerate().filter(|(_, pair)| is_directive(pair[0])) {
             match self.text(pair[1]) {
                 "if" | "ifdef" | "ifndef" => depth += 1,
-                "endif" if depth == 1 => return (index + 3 == rest.len()).then_some(*name),
+                "endif" if depth == 1 => {
+                    let ends_file = rest[index + 2].kind == TokenKind::Eof;
+                    return ends_file.then_some(*name);
+                }
                 "endif" => depth -= 1,
                 word if depth == 1 && word.starts_with("el") => return None,
                 _ => {}

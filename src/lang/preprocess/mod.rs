@@ -1,8 +1,11 @@
 //! The C preprocessor: from a file and its includes to the tokens that the parser reads.
 //!
-//! Tokens come from a stack of open files, and from a stack of what macros have given and is yet
-//! to be read again. A macro is hidden until a marker below its expansion is reached, and a name
-//! that is met while hidden stays so for good.
+//! Tokens come from two stacks: the open files, and the *pending* tokens, which macros have produced and which must be
+//! scanned again for more macros.
+//!
+//! A macro must not expand inside its own expansion. So it is *hidden* from when it is expanded until a marker is
+//! reached, which lies below its tokens on the pending stack. A token that names a hidden macro is never expanded, not
+//! even later. With `#define x x + 1`, `x` gives `x + 1`.
 
 mod condition;
 mod define;
@@ -11,6 +14,7 @@ mod expand;
 mod include;
 mod predefined;
 mod print;
+mod stray;
 
 pub(crate) use include::{Includes, read_source};
 pub use predefined::LANGUAGE_VERSION;
@@ -124,6 +128,7 @@ impl Preprocessor<'_> {
             (input.path, input.text),
         ];
         for (path, text) in files {
+            // Only the last file keeps its `Eof`.
             tokens.pop();
             self.open(path, path.into(), text, Span::NONE)?;
             self.read_file(tokens, input.verbatim)?;
@@ -152,7 +157,7 @@ impl Preprocessor<'_> {
                 _ if verbatim => {}
                 TokenKind::Pragma(text) if !self.is_for_parser(text, token.span, &mut ignoring) => continue,
                 TokenKind::Stray(text) => {
-                    self.diagnostics.push(stray(&self.names[text], token.span));
+                    self.diagnostics.push(stray::error(&self.names[text], token.span));
                     continue;
                 }
                 _ => {}
@@ -161,7 +166,7 @@ impl Preprocessor<'_> {
         }
     }
 
-    /// Acts on a pragma, unless it is about a loop.
+    /// Says whether a pragma is about a loop, and so goes to the parser. Any other is dealt with here.
     fn is_for_parser(&mut self, text: Name, span: Span, ignoring: &mut Option<Ignored>) -> bool {
         let text = &self.names[text];
         match text.replace(' ', "").as_str() {
@@ -232,37 +237,10 @@ impl Preprocessor<'_> {
     }
 }
 
-fn is(token: Token, punct: Punct) -> bool {
+fn is_punct(token: Token, punct: Punct) -> bool {
     token.kind == TokenKind::Punct(punct)
 }
 
 fn is_directive(token: Token) -> bool {
-    token.starts_line && is(token, Punct::Hash)
-}
-
-/// Characters that word processors and web pages put in place of those that were typed.
-const LOOK_ALIKES: &[(&str, &str, &str)] = &[
-    ("\u{201c}\u{201d}\u{201e}", "a typographic quote", "a plain `\"`"),
-    ("\u{2018}\u{2019}", "a typographic quote", "a plain `\"` around text"),
-    ("\u{a0}\u{202f}", "a no-break space", "a plain space"),
-    ("\u{2002}\u{2003}\u{2009}\u{3000}", "a typographic space", "a plain space"),
-    ("\u{200b}\u{200c}\u{200d}\u{feff}", "an invisible character", "nothing"),
-    ("\u{2013}\u{2014}\u{2212}", "a typographic dash", "a plain `-`"),
-    ("\u{2026}", "a typographic ellipsis", "three dots"),
-    ("\u{d7}", "a multiplication sign", "`*`"),
-];
-
-fn stray(text: &str, span: Span) -> Diagnostic {
-    let first = text.chars().next().unwrap_or_default();
-    let code = format!("U+{:04X}", u32::from(first));
-    if let Some((_, name, plain)) = LOOK_ALIKES.iter().find(|(characters, ..)| characters.contains(first)) {
-        return Diagnostic::error(span, format!("{name} ({code}) cannot stand in code")).help(format!("write {plain}"));
-    }
-    match first {
-        '/' => Diagnostic::error(Span { end: span.start + 2, ..span }, "this comment has no closing `*/`"),
-        '"' => Diagnostic::error(span, "this string has no closing quote"),
-        '\'' => Diagnostic::error(span, "ISPC has no character constants").help("write the character's number"),
-        '\u{fffd}' => Diagnostic::error(span, "bytes that are not UTF-8 can stand only in a comment"),
-        _ => Diagnostic::error(span, format!("the character `{}` ({code}) cannot stand in code", first.escape_debug())),
-    }
+    token.starts_line && is_punct(token, Punct::Hash)
 }

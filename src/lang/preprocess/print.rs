@@ -13,7 +13,8 @@ pub(crate) fn print(tokens: &[Token], names: &Names, sources: &SourceMap) -> Str
     let (mut file, mut line, mut previous_end) = ("", 0, 0);
     for token in tokens.iter().filter(|token| token.kind != TokenKind::Eof) {
         let spelling = token.kind.text(names);
-        if let Some(place) = sources.locate(token.span.start).filter(|_| token.starts_line || text.ends_with('\n')) {
+        let begins_line = token.starts_line || text.ends_with('\n');
+        if begins_line && let Some(place) = sources.locate(token.span.start) {
             if place.file == file && (line..=line + BLANK_LINES).contains(&place.line) {
                 text.extend((line..place.line).map(|_| '\n'));
             } else {
@@ -38,10 +39,12 @@ pub(crate) fn print(tokens: &[Token], names: &Names, sources: &SourceMap) -> Str
     text
 }
 
-/// Ends the last line, if it is open.
+/// Ends the last line if it is open, and says whether it was.
 fn end_line(text: &mut String) -> bool {
     let open = !text.is_empty() && !text.ends_with('\n');
-    text.extend(open.then_some('\n'));
+    if open {
+        text.push('\n');
+    }
     open
 }
 

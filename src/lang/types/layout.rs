@@ -3,8 +3,9 @@
 //! A varying scalar is aligned to its whole size. A uniform short vector is padded to a power of two,
 //! and to at least 16 bytes of the target's elements. Sizes saturate rather than overflow.
 //!
-//! A pointer to an `soa` type is like a struct of a block's address and a position in the block, an `int32`.
-//! If it is varying, all the addresses come before all the positions.
+//! A value of an `soa<N>` type is a *block*: it holds each scalar N times, side by side. One of the N structs in a
+//! block is a *slice*. A pointer to an `soa` type is like a struct of a block's address and a position in the block, an
+//! `int32`. If it is varying, all the addresses come before all the positions.
 
 use super::{Shape, StructId, Ty, Types, Variability};
 use crate::kernel::Scalar;
@@ -58,7 +59,7 @@ impl Types {
         let mut layout = Layout { offsets: Vec::new(), size: 0, align: self.structs[id].least_align, scalars: 0 };
         for position in 0..self.structs[id].members().len() {
             let ty = self.structs[id].members()[position].ty.bound(variability);
-            let innermost = std::iter::successors(Some(ty), |&ty| self.element(ty)).last().unwrap_or(ty);
+            let innermost = self.innermost_element(ty);
             if let Shape::Struct(inner) = innermost.shape {
                 self.lay_out(inner, innermost.variability);
             }
@@ -83,7 +84,10 @@ impl Types {
 
     /// The `soa` type that a pointer leads to a slice of.
     pub(in crate::lang) fn sliced_target(&self, ty: Ty) -> Option<Ty> {
-        self.target(ty).filter(|target| ty.is_pointer() && target.soa_width().is_some() && !target.is_array())
+        match ty.shape {
+            Shape::Pointer(to) if self[to].soa_width().is_some() && !self[to].is_array() => Some(self[to]),
+            _ => None,
+        }
     }
 
     pub(in crate::lang) fn is_soa_pointer(&self, ty: Ty) -> bool {

@@ -150,6 +150,11 @@ impl Ty {
         matches!(self.shape, Shape::Struct(_))
     }
 
+    /// Whether it is one number, enum or pointer, or one for each lane.
+    pub(super) fn is_scalar(self) -> bool {
+        matches!(self.shape, Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer(_))
+    }
+
     pub(super) fn is_aggregate(self) -> bool {
         matches!(self.shape, Shape::Array(..) | Shape::Vector(..) | Shape::Struct(_))
     }
@@ -245,7 +250,7 @@ pub(super) struct Types {
     pub(super) lanes: u32,
     /// The fewest elements that a uniform short vector is padded to.
     least_vector_length: u32,
-    /// Each with the number of parts in its spelling.
+    /// Each with its [weight](Self::weight), as are the signatures.
     interned: PrimaryMap<TypeId, (Ty, u32)>,
     ids: FxHashMap<Ty, TypeId>,
     signatures: PrimaryMap<SignatureId, (Arc<Signature>, u32)>,
@@ -289,6 +294,7 @@ impl Types {
         *self.ids.entry(ty).or_insert_with(|| self.interned.push((ty, weight)))
     }
 
+    /// How many pointers, dimensions and parameters a type has when it is spelled out.
     fn weight(&self, ty: Ty) -> u32 {
         match ty.shape {
             Shape::Pointer(inner) | Shape::Reference(inner) | Shape::Array(inner, _) => 1 + self.interned[inner].1,
@@ -355,6 +361,23 @@ impl Types {
         }
     }
 
+    /// What is left of a type once all of its arrays and short vectors are taken apart.
+    pub(super) fn innermost_element(&self, ty: Ty) -> Ty {
+        match self.element(ty) {
+            Some(element) => self.innermost_element(element),
+            None => ty,
+        }
+    }
+
+    /// Like [`Self::innermost_element`], and it follows pointers and references too.
+    pub(super) fn innermost_target(&self, ty: Ty) -> Ty {
+        let element = self.innermost_element(ty);
+        match self.target(element) {
+            Some(target) => self.innermost_target(target),
+            None => element,
+        }
+    }
+
     /// The struct that a type is, or is an array of.
     pub(super) fn innermost_struct(&self, ty: Ty) -> Option<&Struct> {
         match ty.shape {
@@ -417,18 +440,32 @@ impl Types {
         })
     }
 
+    /// The first of some members that has a property, or that is a struct in which `inside` finds one that has it.
+    fn first_member(
+        &self,
+        members: &[Member],
+        has_property: fn(Ty) -> bool,
+        inside: fn(&Struct) -> Option<Span>,
+    ) -> Option<Span> {
+        for member in members {
+            if has_property(member.ty) {
+                return Some(member.span);
+            }
+            if let Some(nested) = self.innermost_struct(member.ty).and_then(inside) {
+                return Some(nested);
+            }
+        }
+        None
+    }
+
     /// Each member is complete, or is a last array with no length.
     pub(super) fn define_struct(&mut self, id: StructId, members: Vec<Member>, least_align: u32) {
-        let first = |is: fn(Ty) -> bool, inside: fn(&Struct) -> Option<Span>| {
-            let nested = |member: &Member| inside(self.innermost_struct(member.ty)?);
-            members.iter().find_map(|member| if is(member.ty) { Some(member.span) } else { nested(member) })
-        };
         let is_shared = |ty: Ty| matches!(ty.variability, Variability::Uniform | Variability::Soa(_));
         self.structs[id] = Struct {
-            const_member: first(|ty| ty.constant, |inner| inner.const_member),
-            uniform_member: first(is_shared, |inner| inner.uniform_member),
-            soa_member: first(|ty| ty.soa_width().is_some(), |inner| inner.soa_member),
-            varying_member: first(Ty::is_varying, |inner| inner.varying_member),
+            const_member: self.first_member(&members, |ty| ty.constant, |inner| inner.const_member),
+            uniform_member: self.first_member(&members, is_shared, |inner| inner.uniform_member),
+            soa_member: self.first_member(&members, |ty| ty.soa_width().is_some(), |inner| inner.soa_member),
+            varying_member: self.first_member(&members, Ty::is_varying, |inner| inner.varying_member),
             depth: 1 + members.iter().map(|member| self.depth(member.ty)).max().unwrap_or(0),
             positions: members.iter().enumerate().map(|(position, member)| (member.name, position)).collect(),
             members: Some(members),

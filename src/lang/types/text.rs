@@ -14,7 +14,30 @@ fn variability_word(variability: Variability) -> Option<String> {
 }
 
 fn scalar_letter(scalar: Scalar) -> char {
-    b"btTsSiIhflLd"[scalar as usize].into()
+    match scalar {
+        Scalar::Bool => 'b',
+        Scalar::I8 => 't',
+        Scalar::U8 => 'T',
+        Scalar::I16 => 's',
+        Scalar::U16 => 'S',
+        Scalar::I32 => 'i',
+        Scalar::U32 => 'I',
+        Scalar::F16 => 'h',
+        Scalar::F32 => 'f',
+        Scalar::I64 => 'l',
+        Scalar::U64 => 'L',
+        Scalar::F64 => 'd',
+    }
+}
+
+fn convention_letter(convention: Convention) -> char {
+    match convention {
+        Convention::Masked => 'M',
+        Convention::Unmasked => 'U',
+        Convention::C => 'X',
+        Convention::Task => 'J',
+        Convention::Vectorcall => 'W',
+    }
 }
 
 impl Types {
@@ -95,8 +118,11 @@ impl Types {
             }
             Shape::Function(id) => {
                 let Signature { params, result, convention } = &*self[id];
-                out.push(b"MUXJW"[*convention as usize].into());
-                std::iter::once(result).chain(params).for_each(|&part| self.mangle(part, names, out));
+                out.push(convention_letter(*convention));
+                self.mangle(*result, names, out);
+                for &param in params {
+                    self.mangle(param, names, out);
+                }
                 out.push('e');
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Generator;
 use crate::number::{Operator, Ty};
-use crate::program::{CrossLane, Expr, Form, Kind, Place};
+use crate::program::{CrossLane, Expr, Form, Kind, Lvalue};
 
 fn call(ty: Ty, operation: CrossLane, operands: Vec<Expr>) -> Expr {
     Expr::new(ty, Kind::CrossLane(operation, operands))
@@ -52,7 +52,7 @@ impl Generator<'_> {
 
     /// Inside `foreach_active`, the value of the one lane that is on.
     fn own_lane(&mut self, depth: u32) -> Option<Expr> {
-        let lane = self.program.read(Place::fixed(self.context.lone_lane?, 0));
+        let lane = self.program.read(Lvalue::fixed(self.context.lone_lane?, 0));
         let ty = self.ty();
         Some(call(ty, CrossLane::ExtractOwn, vec![self.expr(ty, false, depth), lane]))
     }
@@ -78,7 +78,7 @@ impl Generator<'_> {
             let has_type = ty.map_or(variable.cells[0] != Ty::Bool, |ty| variable.cells[0] == ty);
             variable.form == Form::Scalar && variable.fills_gang && !variable.uniform && has_type
         })?;
-        Some(self.program.read(Place::fixed(variable, 0)))
+        Some(self.program.read(Lvalue::fixed(variable, 0)))
     }
 
     /// Chooses a lane. The compiler can often work out which, and then uses other instructions.

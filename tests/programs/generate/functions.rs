@@ -2,7 +2,7 @@
 
 use super::{Context, Generator};
 use crate::number::{Operator, Ty};
-use crate::program::{Argument, Expr, Form, Function, INDEX, Id, Kind, OUTPUTS, Place, Stmt, Variable};
+use crate::program::{Argument, Expr, Form, Function, INDEX, Id, Kind, Lvalue, OUTPUTS, Stmt, Variable};
 
 impl Generator<'_> {
     pub(super) fn function(&mut self) {
@@ -127,11 +127,11 @@ impl Generator<'_> {
         Some(args)
     }
 
-    fn referent(&mut self, param: &Variable) -> Option<Place> {
+    fn referent(&mut self, param: &Variable) -> Option<Lvalue> {
         let variable = self.choose_writable(|other| {
             let is_local = matches!(other.form, Form::Scalar | Form::Array | Form::Struct | Form::Reference);
             is_local && other.uniform == param.uniform && other.cells[0] == param.cells[0]
         })?;
-        Some(Place::fixed(variable, 0))
+        Some(Lvalue::fixed(variable, 0))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Context, Generator};
 use crate::number::{Operator, Ty};
 use crate::program::{
-    Argument, Cell, CrossLane, Expr, Form, Kind, MOST_DISTANCE, MOST_STRIDE, Place, SUMS, Stmt, Variable, WIDEST_GANG,
+    Argument, Cell, CrossLane, Expr, Form, Kind, Lvalue, MOST_DISTANCE, MOST_STRIDE, SUMS, Stmt, Variable, WIDEST_GANG,
 };
 
 impl Generator<'_> {
@@ -28,10 +28,10 @@ impl Generator<'_> {
         let (ty, cell) = (cells[0], self.random.usize(..cells.len()));
         let is_shared = self.chance(25);
         let place = if is_shared {
-            Place::new(array, Cell::Element(self.random.usize(..MOST_DISTANCE)), true)
+            Lvalue::new(array, Cell::Element(self.random.usize(..MOST_DISTANCE)), true)
         } else {
             let distance = self.pick(&[1, 1, 2, 4, 7, 8, 9, 16, MOST_DISTANCE]);
-            Place::new(array, Cell::Neighbour { distance, cell }, false)
+            Lvalue::new(array, Cell::Neighbour { distance, cell }, false)
         };
         let place = self.respelled(place);
         if !writable || self.chance(50) {
@@ -40,7 +40,7 @@ impl Generator<'_> {
         }
         let value = self.expr(ty, is_shared, 1);
         let held = self.variable(Form::Scalar, vec![ty], is_shared, true);
-        let store = Stmt::Assign(place, None, self.program.read(Place::fixed(held, 0)));
+        let store = Stmt::Assign(place, None, self.program.read(Lvalue::fixed(held, 0)));
         Some(vec![Stmt::Declare(held, vec![value]), store])
     }
 
@@ -50,7 +50,7 @@ impl Generator<'_> {
         let array = self.choose(|variable| variable.is_in_memory() && variable.cells[0] != Ty::Bool)?;
         let ty = self.program.element(array);
         let is_store = self.program.variables[array].writable && self.chance(75);
-        let start = Place::new(array, Cell::Run(Box::new(self.expr(Ty::Uint32, true, 1)), 0), true);
+        let start = Lvalue::new(array, Cell::Run(Box::new(self.expr(Ty::Uint32, true, 1)), 0), true);
         let value = self.expr(ty, false, 1);
         let scalar = self.variable(Form::Scalar, vec![ty], false, true);
         let count = self.variable(Form::Scalar, vec![Ty::Int32], true, true);
@@ -87,7 +87,7 @@ impl Generator<'_> {
     /// Adds every lane's amount to the last element of the checksums, which no iteration owns. The total does not
     /// depend on the order of such additions.
     pub(super) fn add_to_tally(&self, amount: Expr) -> Stmt {
-        let tally = Place::new(SUMS, Cell::Last, true);
+        let tally = Lvalue::new(SUMS, Cell::Last, true);
         let total = Expr::new(Ty::Uint32, Kind::CrossLane(CrossLane::ReduceAdd, vec![amount]));
         Stmt::Assign(tally, Some(Operator::Add), total)
     }

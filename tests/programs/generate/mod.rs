@@ -12,7 +12,7 @@ mod statements;
 
 use crate::number::{Operator, Ty};
 use crate::program::{
-    ARGUMENT, ARRAYS, Cell, Expr, Form, INDEX, Id, Kind, OUTPUTS, Place, Program, SUMS, Stmt, Variable,
+    ARGUMENT, ARRAYS, Cell, Expr, Form, INDEX, Id, Kind, Lvalue, OUTPUTS, Program, SUMS, Stmt, Variable,
 };
 use fastrand::Rng;
 
@@ -211,7 +211,7 @@ impl Generator<'_> {
         if wants_recurrence {
             body.extend(self.recurrence());
         }
-        let sum = Place::new(SUMS, Cell::Fixed(0), false);
+        let sum = Lvalue::new(SUMS, Cell::Fixed(0), false);
         body.push(Stmt::Assign(sum, Some(Operator::Xor), self.checksum(first_local)));
         self.program.body = body;
     }
@@ -231,7 +231,7 @@ impl Generator<'_> {
             }
             for cell in 0..variable.cells.len() {
                 let scaled = Expr::binary(Operator::Mul, sum, Expr::integer(Ty::Uint32, 33));
-                sum = Expr::binary(Operator::Add, scaled, Expr::new(Ty::Uint32, Kind::Hash(Place::fixed(id, cell))));
+                sum = Expr::binary(Operator::Add, scaled, Expr::new(Ty::Uint32, Kind::Hash(Lvalue::fixed(id, cell))));
             }
         }
         sum
@@ -244,7 +244,7 @@ impl Generator<'_> {
     }
 
     fn add_to_trace(&self, hash: Expr) -> Option<Stmt> {
-        let trace = Place::fixed(self.context.trace?, 0);
+        let trace = Lvalue::fixed(self.context.trace?, 0);
         let scaled = Expr::binary(Operator::Mul, self.program.read(trace.clone()), Expr::integer(Ty::Uint32, 3));
         Some(Stmt::Assign(trace, None, Expr::binary(Operator::Add, scaled, hash)))
     }

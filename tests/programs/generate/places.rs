@@ -3,11 +3,11 @@
 use super::Generator;
 use crate::number::Ty;
 use crate::print::{CANCELLING_INDICES, INDIRECT_ELEMENTS};
-use crate::program::{Cell, Form, INDEX, Id, MOST_STRIDE, Place, Variable, View};
+use crate::program::{Cell, Form, INDEX, Id, Lvalue, MOST_STRIDE, Variable, View};
 
 impl Generator<'_> {
     /// A place in any variable, and most often in one that has a cell of the preferred type.
-    pub(super) fn readable_place(&mut self, preferred: Ty, uniform: bool, depth: u32) -> Option<Place> {
+    pub(super) fn readable_place(&mut self, preferred: Ty, uniform: bool, depth: u32) -> Option<Lvalue> {
         let is_allowed = |variable: &Variable| !uniform || variable.uniform || variable.form == Form::Input;
         let mut variable = None;
         if self.chance(75) {
@@ -17,13 +17,13 @@ impl Generator<'_> {
         Some(self.place_in(variable, uniform, depth, false))
     }
 
-    pub(super) fn writable_place(&mut self) -> Option<Place> {
+    pub(super) fn writable_place(&mut self) -> Option<Lvalue> {
         let variable = self.choose_writable(|_| true)?;
         Some(self.place_in(variable, self.program.variables[variable].uniform, 2, true))
     }
 
     /// `uniform` asks for a place whose value is uniform, and `depth` limits the expression in its index.
-    pub(super) fn place_in(&mut self, id: Id, uniform: bool, depth: u32, is_written: bool) -> Place {
+    pub(super) fn place_in(&mut self, id: Id, uniform: bool, depth: u32, is_written: bool) -> Lvalue {
         let variable = &self.program.variables[id];
         let (form, fixed) = (variable.form, self.random.usize(..variable.cells.len()));
         let is_output = matches!(form, Form::Output { .. });
@@ -33,9 +33,9 @@ impl Generator<'_> {
         } else if is_indexed && depth > 0 && self.chance(40) {
             let uniform = uniform || self.chance(30);
             let index = self.expr(Ty::Uint32, uniform, depth - 1);
-            Place::new(id, Cell::Computed(Box::new(index)), uniform && !is_output)
+            Lvalue::new(id, Cell::Computed(Box::new(index)), uniform && !is_output)
         } else {
-            Place::new(id, Cell::Fixed(fixed), !is_output)
+            Lvalue::new(id, Cell::Fixed(fixed), !is_output)
         };
         if self.features.pointer_casts && self.chance(20) {
             place.view = self.view(&place, is_written);
@@ -43,24 +43,24 @@ impl Generator<'_> {
         self.respelled(place)
     }
 
-    fn place_in_input(&mut self, input: Id, uniform: bool, depth: u32) -> Place {
+    fn place_in_input(&mut self, input: Id, uniform: bool, depth: u32) -> Lvalue {
         let offset = self.random.usize(..MOST_STRIDE);
         if depth > 0 && self.chance(40) {
             let start = self.expr(Ty::Uint32, uniform, depth - 1);
-            return Place::new(input, Cell::Run(Box::new(start), offset), uniform);
+            return Lvalue::new(input, Cell::Run(Box::new(start), offset), uniform);
         }
         if !uniform && self.visible.contains(&INDEX) {
             let stride = self.random.usize(..=MOST_STRIDE);
-            return Place::new(input, Cell::Strided { stride, offset }, false);
+            return Lvalue::new(input, Cell::Strided { stride, offset }, false);
         }
         if !uniform && self.features.cross_lane {
-            return Place::new(input, Cell::OfLane { offset }, false);
+            return Lvalue::new(input, Cell::OfLane { offset }, false);
         }
-        Place::new(input, Cell::Element(offset), true)
+        Lvalue::new(input, Cell::Element(offset), true)
     }
 
     /// Another type to see a cell as. No view shows the bits of a computed float, which a NaN leaves open.
-    fn view(&mut self, place: &Place, is_written: bool) -> Option<View> {
+    fn view(&mut self, place: &Lvalue, is_written: bool) -> Option<View> {
         let (stored, ty) = (self.program.stored_type(place), self.pick(&Ty::ALL));
         let variable = &self.program.variables[place.variable];
         let has_own_memory =
@@ -77,7 +77,7 @@ impl Generator<'_> {
     }
 
     /// The same place, perhaps written with large constants or through other pointers.
-    pub(super) fn respelled(&mut self, mut place: Place) -> Place {
+    pub(super) fn respelled(&mut self, mut place: Lvalue) -> Lvalue {
         let variable = &self.program.variables[place.variable];
         let is_in_memory = variable.is_in_memory();
         let is_array = is_in_memory || variable.form == Form::Array;

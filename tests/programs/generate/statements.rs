@@ -2,7 +2,7 @@
 
 use super::{Dialect, Generator};
 use crate::number::{Operator, Ty};
-use crate::program::{Expr, Form, Kind, LoopForm, Place, Stmt};
+use crate::program::{Expr, Form, Kind, LoopForm, Lvalue, Stmt};
 
 impl Generator<'_> {
     /// One statement, or a few that belong together. `depth` is how many blocks may nest in it.
@@ -166,13 +166,13 @@ impl Generator<'_> {
     pub(super) fn recurrence(&mut self) -> [Stmt; 2] {
         let start = self.leaf(Ty::Float, false, 0);
         let state = self.variable(Form::Scalar, vec![Ty::Float], false, true);
-        let mut next = self.program.read(Place::fixed(state, 0));
+        let mut next = self.program.read(Lvalue::fixed(state, 0));
         for _ in 0..self.random.usize(4..10) {
             let factor = Expr::new(Ty::Float, Kind::Constant(Ty::Float.of_float(self.random.f64() + 0.25)));
             let term = Expr::integer(Ty::Float, self.random.i128(1..9));
             next = Expr::binary(Operator::Add, Expr::binary(Operator::Mul, next, factor), term);
         }
-        let step = Stmt::Assign(Place::fixed(state, 0), None, next);
+        let step = Stmt::Assign(Lvalue::fixed(state, 0), None, next);
         [Stmt::Declare(state, vec![start]), self.loop_around(|_| vec![step])]
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Lanes, Machine, Mask, lanes, lanes_where};
 use crate::number::Ty;
-use crate::program::{Argument, Expr, Form, Id, LoopForm, Place, Stmt};
+use crate::program::{Argument, Expr, Form, Id, LoopForm, Lvalue, Stmt};
 use std::mem::{replace, take};
 
 /// The lanes that wait for the end of a construct.
@@ -127,14 +127,14 @@ impl Machine<'_> {
     }
 
     /// Moves the lanes that are on to or from consecutive elements.
-    fn packed(&mut self, is_store: bool, start: &Place, scalar: Id, mask: Mask) -> Option<()> {
+    fn packed(&mut self, is_store: bool, start: &Lvalue, scalar: Id, mask: Mask) -> Option<()> {
         let ty = self.program.type_of(start);
         let mut addresses = self.addresses(start, mask)?;
         for (rank, lane) in lanes(mask).enumerate() {
             addresses[lane] += rank * ty.bytes();
         }
         if is_store {
-            let values = self.load(&Place::fixed(scalar, 0), mask)?;
+            let values = self.load(&Lvalue::fixed(scalar, 0), mask)?;
             self.store_at(&addresses, ty, &values, mask);
             return Some(());
         }

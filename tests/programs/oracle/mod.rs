@@ -8,7 +8,7 @@ mod cross_lane;
 mod values;
 
 use crate::number::Ty;
-use crate::program::{ARGUMENT, ARRAYS, Cell, Form, INDEX, Id, Place, Program};
+use crate::program::{ARGUMENT, ARRAYS, Cell, Form, INDEX, Id, Lvalue, Program};
 use control::Exits;
 
 /// A bit for each lane that is on.
@@ -133,19 +133,19 @@ impl Machine<'_> {
 
     fn load_whole(&mut self, variable: Id, mask: Mask) -> Option<Vec<Lanes>> {
         let count = self.program.variables[variable].cells.len();
-        (0..count).map(|cell| self.load(&Place::fixed(variable, cell), mask)).collect()
+        (0..count).map(|cell| self.load(&Lvalue::fixed(variable, cell), mask)).collect()
     }
 
     fn store_whole(&mut self, variable: Id, cells: &[Lanes], mask: Mask) -> Option<()> {
         for (cell, values) in cells.iter().enumerate() {
-            let place = Place::fixed(variable, cell);
+            let place = Lvalue::fixed(variable, cell);
             let addresses = self.addresses(&place, mask)?;
             self.store_at(&addresses, self.program.type_of(&place), values, mask);
         }
         Some(())
     }
 
-    fn load(&mut self, place: &Place, mask: Mask) -> Option<Lanes> {
+    fn load(&mut self, place: &Lvalue, mask: Mask) -> Option<Lanes> {
         let addresses = self.addresses(place, mask)?;
         self.load_at(&addresses, self.program.type_of(place), mask)
     }
@@ -160,7 +160,7 @@ impl Machine<'_> {
         }
     }
 
-    fn addresses(&mut self, place: &Place, mask: Mask) -> Option<Vec<usize>> {
+    fn addresses(&mut self, place: &Lvalue, mask: Mask) -> Option<Vec<usize>> {
         let computed = match &place.cell {
             Cell::Computed(index) | Cell::Run(index, _) => self.value(index, mask)?,
             _ => Vec::new(),

@@ -2,7 +2,7 @@
 
 use super::{Printer, SIZE_NAMES, joined};
 use crate::number::{Operator, Ty};
-use crate::program::{Argument, CrossLane, Expr, INDEX, Kind, Place};
+use crate::program::{Argument, CrossLane, Expr, INDEX, Kind, Lvalue};
 
 /// Each is printed if the program calls it.
 pub(super) const HELPERS: [(&str, &str); 4] = [
@@ -85,7 +85,7 @@ impl Printer<'_> {
         format!("f{function}({args})")
     }
 
-    fn hash(&self, place: &Place) -> String {
+    fn hash(&self, place: &Lvalue) -> String {
         let value = self.place(place);
         match self.program.type_of(place) {
             Ty::Float16 | Ty::Float => format!("float_bits(float, {value})"),

@@ -1,7 +1,7 @@
 //! Places as ISPC source.
 
 use super::{Printer, rate};
-use crate::program::{Cell, Form, Place};
+use crate::program::{Cell, Form, Lvalue};
 
 /// Ways to write the index `$i` with large numbers that cancel. The constant `$k` equals `bias` and `$w` equals
 /// `wide_bias`, which the compiler does not know. `$m` is `-$k` as a `uint32`. No signed sum overflows.
@@ -40,7 +40,7 @@ pub const INDIRECT_ELEMENTS: &[&str] = &[
 ];
 
 impl Printer<'_> {
-    pub(super) fn place(&self, place: &Place) -> String {
+    pub(super) fn place(&self, place: &Lvalue) -> String {
         let cell = self.cell(place);
         let Some(view) = place.view else { return cell };
         let variable = &self.program.variables[place.variable];
@@ -49,7 +49,7 @@ impl Printer<'_> {
     }
 
     /// The place without its view.
-    fn cell(&self, place: &Place) -> String {
+    fn cell(&self, place: &Lvalue) -> String {
         let id = place.variable;
         match self.program.variables[id].form {
             Form::Scalar | Form::Reference => format!("v{id}"),
@@ -59,7 +59,7 @@ impl Printer<'_> {
         }
     }
 
-    fn element(&self, place: &Place) -> String {
+    fn element(&self, place: &Lvalue) -> String {
         let (array, index) = (place.variable, self.index(place));
         let Some((pattern, other)) = place.spelling.element else { return format!("v{array}[{index}]") };
         let ty = self.program.element(array);
@@ -73,7 +73,7 @@ impl Printer<'_> {
             .replace("$i", &format!("({index})"))
     }
 
-    fn index(&self, place: &Place) -> String {
+    fn index(&self, place: &Lvalue) -> String {
         let index = self.plain_index(place);
         let Some(pattern) = place.spelling.index else { return index };
         pattern
@@ -83,7 +83,7 @@ impl Printer<'_> {
             .replace("$i", &format!("(int)({index})"))
     }
 
-    fn plain_index(&self, place: &Place) -> String {
+    fn plain_index(&self, place: &Lvalue) -> String {
         let (variable, iteration) = (&self.program.variables[place.variable], &self.iteration);
         let length = variable.cells.len();
         let owned = |cell: String| match variable.form {

@@ -48,6 +48,7 @@ impl Context<'_> {
 impl Lowerer<'_, '_, '_> {
     /// Turns an entry's parameters into the arguments that an ISPC function takes, apart from the mask.
     fn receive_arguments(&mut self, plan: &Plan, params: &[Value]) -> Values {
+        // The convention may pass the pieces in another order than the arguments have, and with padding between them.
         let mut numbered = Vec::new();
         for (planned, &param) in plan.params.iter().zip(params) {
             if let Some(index) = planned.piece {
@@ -162,8 +163,8 @@ impl Lowerer<'_, '_, '_> {
         }
     }
 
-    /// A value from its pieces, or the address of an aggregate. That is put together at `destination`, or in a new slot.
-    /// There is none for `void`.
+    /// A value from its pieces, or the address of an aggregate. That is put together at `destination`, or in a new
+    /// slot. There is none for `void`.
     fn receive(
         &mut self,
         argument: &Argument,
