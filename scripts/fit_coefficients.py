@@ -69,6 +69,20 @@ def odd(name: str, ty: str, count: int, high: mpf, f: Function) -> Row:
     return fit(name, ty, count, 0, high**2, lambda z: (f(root(z)) / root(z) - 1) / z, lambda z: z * root(z) / f(root(z)))
 
 
+def smooth_acos(x: mpf) -> mpf:
+    return m.acos(x) / m.sqrt(1 - x)
+
+
+def encode_srgb(linear: mpf) -> mpf:
+    """The curved part of sRGB's transfer function."""
+    return 1.055 * linear ** (1 / mpf(2.4)) - 0.055
+
+
+def decode_srgb(encoded: mpf) -> mpf:
+    """The inverse of `encode_srgb`."""
+    return ((encoded + 0.055) / 1.055) ** 2.4
+
+
 def polynomials(ty: str) -> Iterator[Row]:
     def terms(single: int, double: int) -> int:
         return single if ty == "float" else double
@@ -104,6 +118,11 @@ def polynomials(ty: str) -> Iterator[Row]:
         yield fit("log2", ty, 8, low, high, lambda f: (m.log(1 + f, 2) - slope * f) / f**2, lambda f: f**2 / m.log1p(f))
         yield fit("exp2", ty, 6, mpf(-0.501), mpf(0.501), lambda r: (2**r - 1) / r, lambda r: r / 2**r)
         yield odd("half_turn", ty, 4, m.pi / 2 * 1.001, m.sin)
+        right_angle = rounded(m.pi / 2, 24)
+        yield fit("acos", ty, 7, 0, 1, lambda x: (smooth_acos(x) - right_angle) / x, lambda x: x / smooth_acos(x))
+        yield fit("erf_tail", ty, 8, 0, 3.25, lambda t: m.erfc(1 + t) ** 0.25, lambda t: 4 * m.erfc(1 + t) ** 0.75 + 1e-4)
+        yield fit("srgb", ty, 10, m.sqrt(0.0031) - 0.5, 0.5, lambda t: 255 * encode_srgb((t + 0.5) ** 2), lambda t: mpf(1))
+        yield fit("linear", ty, 8, 0, mpf(244) / 255, lambda t: (decode_srgb(1 - t) - 1) / t, lambda t: t / decode_srgb(1 - t))
     else:
         top = (high / (2 + high)) ** 2
         yield fit("log", ty, 8, 0, top, lambda z: (2 * m.atanh(m.sqrt(z)) / m.sqrt(z) - 2 - 2 * z / 3) / z**2, lambda z: z**2)

@@ -3,7 +3,7 @@
 // after: split
 // check: function %own(
 // not: fdiv
-// check: function %decoded(
+// check: function %root(
 // check: fdiv
 export uniform float own(uniform float x) { return x / 3; }
-export uniform float decoded(uniform int x) { return srgb8_to_float(x); }
+export uniform float root(uniform float x) { return fmod(x, 3.f); }

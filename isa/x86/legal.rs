@@ -66,6 +66,7 @@ fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
         FromU => from >= 32 && avx512,
         ToU => to >= 32 && avx512,
         ExtractAt | Reduce(_) => false,
+        ByteLookup => sse41,
         Permute => to == 32 && avx2,
         MaskedLoad(_) | MaskedStore(_) => (avx && to >= 32) || avx512,
         Gather(..) => avx2 && to >= 32,

@@ -122,6 +122,9 @@ operations! {
         ExtractAt(vector, lane) "extract_at" CrossLane;
         /// For each `i32` in `lanes`, that lane of `table`, modulo its lane count.
         Permute(table, lanes) "permute" CrossLane;
+        /// Both are bytes, in whole blocks of 16. For each index, the byte of the same block of `table` that its low
+        /// four bits name, or 0 if it is negative.
+        ByteLookup(table, indices) "byte_lookup" CrossLane;
         /// The lanes of all operands, which have one type, in order. Two operands after `split`.
         Concat(low, high) "concat" CrossLane;
         /// Whether any lane of a mask is on, as a condition.

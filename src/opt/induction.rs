@@ -15,7 +15,7 @@ use super::blocks::preheader;
 use crate::analysis::counters::{Counter, Counting};
 use crate::analysis::lanes::Addressing;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Cfg, Edge, Func, Inst, Node, Op, Type, Value, Values, semantics};
+use crate::ir::{Block, Builder, Cfg, Edge, Func, Inst, Node, Op, Type, Value, Values, semantics};
 use smallvec::SmallVec;
 
 /// Each new variable takes a register, and so may its step.
@@ -30,7 +30,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut found = Vec::new();
     for (this, data) in &loops.all {
-        let is_innermost = loops.own_blocks(this).count() == data.blocks.len();
+        let is_own_or_cold = |&block: &Block| loops.innermost(block) == Some(this) || func.is_cold(block);
+        let is_innermost = data.blocks.iter().all(is_own_or_cold);
         let counting = Counting::new(func, &cfg, &loops, this);
         if let (&[entry], &[latch]) = (&counting.entries[..], &counting.latches[..])
             && is_innermost
@@ -70,7 +71,7 @@ struct Motion {
     step: Option<Value>,
 }
 
-/// A loop with none inside it, one edge in and one edge back.
+/// A loop with only cold ones inside it, one edge in and one edge back.
 struct InnerLoop<'a> {
     cfg: &'a Cfg,
     counting: Counting<'a>,

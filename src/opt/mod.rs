@@ -24,6 +24,7 @@ pub(crate) mod origins;
 pub(crate) mod peel_tails;
 pub(crate) mod promote_slots;
 pub(crate) mod rotate;
+pub(crate) mod small_copies;
 mod ssa;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;

@@ -76,6 +76,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     // Name           Runs      Phase              Stage     Needs               Keeps
     "inline"          Required  Inline             Wide      []                  []                  opt::inline::run;
     "fold"            IfChanged Inline             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "small_copies"    Optional  Simplify(Never)    Wide      []                  [Cfg Loops]         opt::small_copies::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "pointer_casts"   Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::promote_slots::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "addresses"       Optional  Simplify(ForSlots) Wide      [Loops]             [Cfg Loops]         opt::addresses::run;

@@ -14,6 +14,9 @@ use std::ops::Range;
 
 /// Processors fetch and cache decoded instructions in aligned windows.
 const LOOP_ALIGN: usize = 32;
+/// A trip takes at least a cycle for each cache line that it lies in, which matters to a loop this short.
+const LINE_BYTES: usize = 64;
+const SHORT_LOOP_BYTES: usize = 2 * LINE_BYTES;
 
 /// A block's instructions, without the jumps at its end.
 #[derive(Clone)]
@@ -27,7 +30,14 @@ pub(super) struct EncodedBlock {
 struct Piece {
     block: EncodedBlock,
     jumps: SmallVec<[Jump; 2]>,
-    align: usize,
+    /// If it is the header of an inner loop, the index of that loop's last piece.
+    loop_end: Option<usize>,
+}
+
+impl Piece {
+    fn bytes(&self) -> usize {
+        self.block.bytes.len() + self.jumps.iter().map(Jump::bytes).sum::<usize>()
+    }
 }
 
 struct Jump {
@@ -50,7 +60,7 @@ impl Jump {
 /// Rewrites the buffer. `encoded` gives the blocks in the order in which they are there, which is kept.
 pub(super) fn join_blocks(body: &Body, encoded: &[EncodedBlock], code: &mut CodeBuffer) {
     let mut pieces = choose_jumps(body, encoded);
-    align_inner_loops(body, &mut pieces);
+    find_inner_loops(body, &mut pieces);
     let offsets = relax(&mut pieces, body.blocks.len());
 
     let mut bytes = Vec::with_capacity(code.bytes.len() + 8 * pieces.len());
@@ -119,7 +129,7 @@ fn choose_jumps(body: &Body, encoded: &[EncodedBlock]) -> Vec<Piece> {
             (_, &[only]) if next != Some(destinations[only]) => smallvec![Jump::new(None, destinations[only])],
             _ => SmallVec::new(),
         };
-        pieces.push(Piece { block: encoded.clone(), jumps, align: 1 });
+        pieces.push(Piece { block: encoded.clone(), jumps, loop_end: None });
     }
     pieces
 }
@@ -138,7 +148,7 @@ fn branch(mut condition: Condition, targets: [usize; 2], block: usize, next: Opt
 }
 
 /// A backward jump ends a loop. The loop is an inner one if no other has ended since its header.
-fn align_inner_loops(body: &Body, pieces: &mut [Piece]) {
+fn find_inner_loops(body: &Body, pieces: &mut [Piece]) {
     // By block, its index among the pieces, once it has been passed.
     let mut passed = vec![None; body.blocks.len()];
     let mut after_last_loop = 0;
@@ -151,10 +161,17 @@ fn align_inner_loops(body: &Body, pieces: &mut [Piece]) {
         }
         let Some(header) = pieces[index].jumps.iter().filter_map(|jump| passed[jump.target]).max() else { continue };
         if header >= after_last_loop {
-            pieces[header].align = LOOP_ALIGN;
+            pieces[header].loop_end = Some(index);
         }
         after_last_loop = index + 1;
     }
+}
+
+/// Where a loop of so many bytes should start, if the code before it ends at `end`.
+fn loop_start(end: usize, bytes: usize) -> usize {
+    let start = end.next_multiple_of(LOOP_ALIGN);
+    let takes_extra_line = (start % LINE_BYTES + bytes).div_ceil(LINE_BYTES) > bytes.div_ceil(LINE_BYTES);
+    if bytes <= SHORT_LOOP_BYTES && takes_extra_line { end.next_multiple_of(LINE_BYTES) } else { start }
 }
 
 /// Lengthens the jumps that do not reach, and gives each block's offset.
@@ -162,10 +179,13 @@ fn relax(pieces: &mut [Piece], block_count: usize) -> Vec<usize> {
     let mut offsets = vec![0; block_count];
     loop {
         let mut end: usize = 0;
-        for piece in pieces.iter() {
-            let start = end.next_multiple_of(piece.align);
+        for (index, piece) in pieces.iter().enumerate() {
+            let start = match piece.loop_end {
+                Some(last) => loop_start(end, pieces[index..=last].iter().map(Piece::bytes).sum()),
+                None => end,
+            };
             offsets[piece.block.number] = start;
-            end = start + piece.block.bytes.len() + piece.jumps.iter().map(Jump::bytes).sum::<usize>();
+            end = start + piece.bytes();
         }
         let mut changed = false;
         for piece in pieces.iter_mut() {

@@ -139,7 +139,10 @@ impl Selector<'_> {
                 self.instruction(inst)?;
             }
             self.terminator(terminator);
-            self.finish_block_and_edges(&plan, params, plan.order.get(position + 1).copied());
+            // Cold blocks are moved out of line, so they do not come between two others.
+            let mut later = plan.order[position + 1..].iter().copied();
+            let next = later.find(|&other| self.func.is_cold(block) || !self.func.is_cold(other));
+            self.finish_block_and_edges(&plan, params, next);
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ impl Selector<'_> {
             Node::Shuffle { pattern, a, b } => {
                 self.shuffle(ty, self.domain(a), [self.reg(a), self.reg(b)], self.func.pattern(pattern).iter().copied())
             }
+            Node::ByteLookup { table, indices } => self.binary(Pshufb, size, self.reg(table), self.reg(indices)),
             Node::Permute { table, lanes } if size == 16 => {
                 self.binary(Vpermilps, size, self.reg(table), self.reg(lanes))
             }

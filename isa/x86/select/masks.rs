@@ -317,6 +317,9 @@ impl Selector<'_> {
 
     /// `Select` of vectors or of scalar floats.
     pub(super) fn select_lanes(&mut self, ty: Type, condition: Value, then: Value, otherwise: Value) -> Reg {
+        if let Some(blended) = self.blend_by_sign(ty, condition, then, otherwise) {
+            return blended;
+        }
         let mask = self.mask_for_select(ty, condition);
         let logic = self.logic(operation_size(ty), &[then, otherwise]);
         let (mask, then, otherwise) = match self.known.complements.get(&mask) {
@@ -336,6 +339,26 @@ impl Selector<'_> {
             return self.shuffle(ty, Domain::of(ty), [then, otherwise], lanes.into_iter());
         }
         self.blend_by_vector(ty, logic, mask, then, otherwise)
+    }
+
+    /// A blend reads only the top bit of each lane of its mask, so a test of the sign needs no comparison.
+    fn blend_by_sign(&mut self, ty: Type, condition: Value, then: Value, otherwise: Value) -> Option<Reg> {
+        let Node::Icmp { cc: IntCC::SignedLessThan, a: signs, b: zero } = self.local_node(condition) else {
+            return None;
+        };
+        let (then, otherwise) = (self.reg(then), self.reg(otherwise));
+        let is_bitwise = [then, otherwise].iter().any(|&arm| self.body.is_filled_with(arm, 0));
+        let has_same_lanes = ty.is_vector() && self.ty(signs) == ty.as_int() && !self.ty(condition).is_mask();
+        if is_bitwise || !has_same_lanes || self.func.constant_of(zero) != Some(0) || !self.has(Features::SSE41) {
+            return None;
+        }
+        let (sse_blend, avx_blend) = match ty.lane_bytes() {
+            4 => (Blendvps, Blendvps_vex),
+            8 => (Blendvpd, Blendvpd_vex),
+            _ => return None,
+        };
+        let opcode = if self.has(Features::AVX) { avx_blend } else { sse_blend };
+        Some(self.make(Inst::new(opcode, operation_size(ty)).a(otherwise).b(then).with(Role::C, self.reg(signs))))
     }
 
     /// A scalar condition becomes a mask that has it in every lane.

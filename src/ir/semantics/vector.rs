@@ -89,6 +89,13 @@ pub(crate) fn across_lanes(func: &Func, op: Op, ty: Type, args: &[Operand], unde
         (Op::ExtractAt | Op::Permute, [table, numbers]) => {
             numbers.lanes.iter().map(|&number| table.wrapped_lane(number)).collect()
         }
+        (Op::ByteLookup, [table, indices]) => {
+            let byte = |(place, &index): (usize, &u64)| match index {
+                0x80.. => 0,
+                _ => table.lanes[place / 16 * 16 + index as usize % 16],
+            };
+            indices.lanes.iter().enumerate().map(byte).collect()
+        }
         (Op::Insert(number), [vector, scalar]) => {
             let mut lanes = Lanes::from_slice(vector.lanes);
             lanes[usize::from(number)] = scalar.scalar();

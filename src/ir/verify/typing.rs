@@ -128,6 +128,9 @@ impl Rules<'_> {
             (Op::ExtractAt, &[vector, I32]) => same_lanes(vector) && !result.is_vector(),
             (Op::Permute | Op::Shuffle(_) | Op::Part(_), _) if !result.is_vector() => false,
             (Op::Permute, &[table, lanes]) => same_lanes(table) && !table.is_mask() && lanes == result.with_lane(I32),
+            (Op::ByteLookup, &[table, indices]) => {
+                table == result && indices == result && result.lane_type() == I8 && result.lane_count() >= 16
+            }
             (Op::Shuffle(pattern), &[a, b]) => {
                 let lanes = self.func.pattern(pattern);
                 let inside = lanes.iter().all(|&lane| lane == ANY_LANE || u32::from(lane) < 2 * a.lane_count());

@@ -30,7 +30,7 @@ fn operation(name: &str) -> Option<Op> {
     let streaming = Mem { streaming: true, ..Mem::default() };
     match name {
         "compress_store" => Some(Op::CompressStore(Mem::default())),
-        "masked_load" => Some(Op::MaskedLoad(Mem::default())),
+        "nonempty_masked_load" => Some(Op::MaskedLoad(Mem { some_active: true, ..Mem::default() })),
         "masked_store" => Some(Op::MaskedStore(Mem::default())),
         "streaming_load" => Some(Op::Load(streaming)),
         "streaming_store" => Some(Op::Store(streaming)),

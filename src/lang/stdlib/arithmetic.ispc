@@ -18,11 +18,19 @@ $V $T max($V $T a, $V $T b) { return $${S}max(a, b); }
 $V $T clamp($V $T v, $V $T low, $V $T high) { return $${S}min($${S}max(v, low), high); }
 $V $T saturating_add($V $T a, $V $T b) { return $${S}add_sat(a, b); }
 $V $T saturating_sub($V $T a, $V $T b) { return $${S}sub_sat(a, b); }
+@end
+
+@for T WIDE LOW HIGH = int8 int32 -128 127, uint8 uint32 0u 255u, int16 int32 -32768 32767, uint16 uint32 0u 65535u
+$V $T saturating_mul($V $T a, $V $T b) { return ($V $T)clamp(($V $WIDE)a * ($V $WIDE)b, $LOW, $HIGH); }
+@end
+@for T = uint32, uint64
+$V $T saturating_mul($V $T a, $V $T b) { return $select($umulhi(a, b) == 0, $imul(a, b), ~($V $T)0); }
+@end
 // The product fits if its high half only repeats the low half's sign.
+@for T SIGN HIGH = int32 31 0x7fffffff, int64 63 0x7fffffffffffffffll
 $V $T saturating_mul($V $T a, $V $T b) {
-    $V $T low = $imul(a, b), high = $${S}mulhi(a, b), zero = 0;
-    $V $T limit = high < zero ? ($V $T)$LOW : ($V $T)$HIGH;
-    return high == (low < zero ? ($V $T)-1 : zero) ? low : limit;
+    $V $T low = $imul(a, b), high = $smulhi(a, b);
+    return $select(high == low >> $SIGN, low, high >> $SIGN ^ $HIGH);
 }
 @end
 
@@ -38,7 +46,7 @@ $V $T trunc($V $T x) { return $trunc(x); }
 $V $T sqrt($V $T x) { return $sqrt(x); }
 // Dividing takes no longer than refining an estimate.
 $V $T rcp($V $T x) { return $fdiv(1, x); }
-$V bool isnan($V $T x) { return $bitcast<$U>($fabs(x)) > $bitcast<$U>(($V $T)$INFINITY); }
+$V bool isnan($V $T x) { return x != x; }
 $V bool isinf($V $T x) { return $fabs(x) > $LARGEST; }
 $V bool isfinite($V $T x) { return $fabs(x) <= $LARGEST; }
 
@@ -68,7 +76,8 @@ $V $T ldexp($V $T x, $V int n) {
     return $fmul($fmul($fmul(x, power_a), power_b), power_c);
 }
 
-$V $T frexp($V $T x, $V int * uniform exponent) {
+// Also takes zeros, denormals, infinities and NaN.
+$V $T __frexp_of_any($V $T x, $V int * uniform exponent) {
     $V $T size = $fabs(x);
     $V $U bits = $bitcast<$U>(size < $SMALLEST ? size * 0x1p${FRACTION}$F : size);
     $V int power = ($V int)(bits >> $FRACTION) - (size < $SMALLEST ? $BIAS - 1 + $FRACTION : $BIAS - 1);
@@ -76,6 +85,17 @@ $V $T frexp($V $T x, $V int * uniform exponent) {
     $V bool ordinary = size > 0 && size <= $LARGEST;
     *exponent = ordinary ? power : 0;
     return ordinary ? fraction : x;
+}
+
+$V $T frexp($V $T x, $V int * uniform exponent) {
+    uniform $U field = (uniform $U)(2 * $BIAS + 1) << $FRACTION, half = (uniform $U)($BIAS - 1) << $FRACTION;
+    $V $U bits = $bitcast<$U>(x);
+    $V int biased = ($V int)((bits & field) >> $FRACTION), power = biased - ($BIAS - 1);
+    $V $T fraction = $bitcast(bits & ~field | half);
+    if (__rarely((biased + 1 & 2 * $BIAS) == 0))
+        fraction = __frexp_of_any(x, &power);
+    *exponent = power;
+    return fraction;
 }
 
 // What rounding takes from a * b to give `product`.
@@ -107,8 +127,16 @@ $V float rsqrt($V float x) {
 @end
 @for T = double
 $V double rcp_fast($V double x) { return $fdiv(1, x); }
-$V double rsqrt_fast($V double x) { return $fdiv(1, $sqrt(x)); }
-$V double rsqrt($V double x) { return $fdiv(1, $sqrt(x)); }
+// The estimate y is a float, so its square is exact. The series is that of 1 / sqrt(1 - e).
+$V double rsqrt($V double x) {
+    $V double y = $rsqrt<float>(($V float)x), e = $fma(-x, y * y, 1);
+    $V double root = y + y * e * (0.5d + e * (0.375d + e * (0.3125d + e * (0.2734375d + e * 0.24609375d))));
+    $V bool is_near = $fabs(e) < 0x1p-9d;
+    if (__rarely(!is_near))
+        root = is_near ? root : $fdiv(1, $sqrt(x));
+    return root;
+}
+$V double rsqrt_fast($V double x) { return rsqrt(x); }
 @end
 
 // A float16 is computed as a float.

@@ -1,6 +1,10 @@
 // Atomic updates, and what else a program asks of the processor and the system.
 
-@table words: T S = int32 s, uint32 u, int64 s, uint64 u
+@table words: T S LOW HIGH =
+    int32  s 0x80000000u           0x7fffffff,
+    uint32 u 0                     0xffffffffu,
+    int64  s 0x8000000000000000ull 0x7fffffffffffffffll,
+    uint64 u 0                     0xffffffffffffffffull
 @table numbers: T = int32, uint32, int64, uint64, float, double
 @table scopes: SCOPE = local, global
 
@@ -66,7 +70,7 @@ $T atomic_compare_exchange_$SCOPE(uniform $T * $P at, $T expected, $T value) {
 @end
 @end
 
-// The gang's updates are made one lane after another.
+// Updates of each lane's own place are made one lane after another.
 @for NAME TYPES = add numbers, subtract numbers, min numbers, max numbers, swap numbers, and words, or words, xor words
 @for $TYPES
 uniform $T atomic_${NAME}_local(uniform $T * uniform at, uniform $T value) {
@@ -85,17 +89,68 @@ $T atomic_${NAME}_$SCOPE(uniform $T * varying at, $T value) {
 @end
 @end
 
-@for NAME TYPES = add floats, subtract floats, min numbers, max numbers, swap numbers, and words, or words, xor words
-@for $TYPES; scopes
-$T atomic_${NAME}_$SCOPE(uniform $T * uniform at, $T value) { return atomic_${NAME}_$SCOPE((uniform $T * varying)at, value); }
-@end
-@end
-
-// A counter is updated once for the whole gang.
-@for V = varying; words; scopes; NAME OP = add iadd, subtract isub
+// One place is updated once for the whole gang. Each lane gets what it would have, had the lanes taken turns.
+@for V = varying
+@for words
+@for scopes; NAME OP = add iadd, subtract isub
 $T atomic_${NAME}_$SCOPE(uniform $T * uniform at, $T value) {
     return $$OP($splat(atomic_${NAME}_$SCOPE(at, reduce_add(value))), exclusive_scan_add(value));
 }
+@end
+@for NAME OP NEUTRAL = min ${S}min $HIGH, max ${S}max $LOW, and band -1, or bor 0, xor bxor 0
+// Combines `first` with the values of the earlier lanes that are on.
+$T __scan_$NAME(uniform $T first, $T value) {
+    $T neutral = ($T)$NEUTRAL, scan = $select(programIndex > 0, rotate($select(__mask, value, neutral), -1), $splat(first));
+    unmasked {
+        @for STEP = 1, 2, 4, 8, 16, 32
+        if (programCount > $STEP)
+            scan = $$OP(scan, $select(programIndex >= $STEP, rotate(scan, -$STEP), neutral));
+        @end
+    }
+    return scan;
+}
+@for scopes
+$T atomic_${NAME}_$SCOPE(uniform $T * uniform at, $T value) {
+    uniform $T combined = __builtin(uniform $T, reduce_$OP, $select(__mask, value, (varying $T)$NEUTRAL));
+    return __scan_$NAME(atomic_${NAME}_$SCOPE(at, combined), value);
+}
+@end
+@end
+@end
+
+@for numbers; scopes
+$T atomic_swap_$SCOPE(uniform $T * uniform at, $T value) {
+    uniform $T last = extract(value, 63 - (uniform int)count_leading_zeros(lanemask()));
+    int previous = __scan_max(-1, programIndex);
+    return $select(previous < 0, $splat(atomic_swap_$SCOPE(at, last)), shuffle(value, previous));
+}
+@end
+
+// The order of floats matters, to their rounding and to what a NaN does.
+@for floats; NAME = add, subtract, min, max
+uniform $T __in_turn_$NAME(uniform $T first, $T value, $T &old) {
+    uniform $T current = first;
+    foreach_active (i) {
+        old = current;
+        current = __combine_$NAME(current, extract(value, (uniform int)i));
+    }
+    return current;
+}
+$T atomic_${NAME}_local(uniform $T * uniform at, $T value) {
+    $T old;
+    *at = __in_turn_$NAME(*at, value, old);
+    return old;
+}
+$T atomic_${NAME}_global(uniform $T * uniform at, $T value) {
+    $T old;
+    uniform $T seen = *at, expected;
+    do {
+        expected = seen;
+        seen = atomic_compare_exchange_global(at, expected, __in_turn_$NAME(expected, value, old));
+    } while (intbits(seen) != intbits(expected));
+    return old;
+}
+@end
 @end
 
 @for scopes; P V = uniform uniform, uniform varying, varying varying

@@ -32,16 +32,17 @@ $V float $TO($V uint16 h) { return $from_half<float>(h); }
 $V int16 $FROM($V float f) { return $to_half<int16>(f); }
 @end
 
+// The polynomial is within a hundredth of a level of the curve.
 $V int float_to_srgb8($V float v) {
-    $V float linear = min(max(v, 0.f), 1.f);
-    $V float curved = 1.055f * pow(max(linear, 0.003f), 1.f / 2.4f) - 0.055f;
-    return ($V int)((linear <= 0.0031308f ? 12.92f * linear : curved) * 255.f + 0.5f);
+    $V float linear = min(max(v, 0.f), 1.f), t = sqrt(linear) - 0.5f;
+    $V float curved = $poly(srgb_float, t), straight = (12.92f * 255.f) * linear;
+    return ($V int)(select(linear <= 0.0031308f, straight, curved) + 0.5f);
 }
 
+// The polynomial is in the distance from white, so that white is exactly 1.
 $V float srgb8_to_float($V int v) {
-    $V float encoded = ($V float)clamp(v, 0, 255) / 255.f;
-    $V float curved = pow((encoded + 0.055f) / 1.055f, 2.4f);
-    return v >= 255 ? 1.f : encoded <= 0.04045f ? encoded / 12.92f : curved;
+    $V float level = clamp(v, 0, 255), t = (255 - level) * (1.f / 255);
+    return select(level <= 10, level * (1 / (255 * 12.92f)), 1 + t * $poly(linear_float, t));
 }
 @end
 

@@ -68,10 +68,28 @@ $V $T __signed_power($V $T x, $V $T y, $V $T power) {
     return result;
 }
 
+// For a positive, normal x. A number's top bits are nearly its logarithm, so a third of them gives r, the inverse
+// of the root, to 4%. The series of (1 - e)^(-1/3) improves that, and Newton's method gives the last bits.
+$V $T __cube_root($V $T x) {
+    uniform int low_bits = $SIGN - 31;
+    uniform float offset = (4.f / 3 * $BIAS - 0.06f) * (1 << $FRACTION - low_bits);
+    $V int guess = ($V int)(offset - ($V int)($bitcast<$U>(x) >> low_bits) * (1.f / 3));
+    $V $T r = $bitcast(($V $U)($V uint32)guess << low_bits), e = 1 - x * r * (r * r);
+    r += r * e * (1.$F / 3 + e * (2.$F / 9 + e * (14.$F / 81)));
+    if (low_bits > 0)
+        r += r * (1.$F / 3) * (1 - x * r * (r * r));
+    $V $T near = x * r * r;
+    return near - (near - x / (near * near)) * (1.$F / 3);
+}
+
 $V $T cbrt($V $T x) {
-    $V $T size = $fabs(x), near = exp(log(size) * (1.$F / 3));
-    $V $T root = $fcopysign(near - (near - size / (near * near)) * (1.$F / 3), x);
-    return size > 0 && size <= $LARGEST ? root : x;
+    $V $T size = $fabs(x), root = __cube_root(size);
+    $V bool is_normal = size >= $SMALLEST && size <= $LARGEST;
+    if (__rarely(!is_normal)) {
+        $V $T of_denormal = __cube_root(size * 0x1p54f) * 0x1p-18f;
+        root = is_normal ? root : size > 0 && size < $SMALLEST ? of_denormal : size;
+    }
+    return $fcopysign(root, x);
 }
 
 $V $T sinh($V $T x) {
@@ -96,18 +114,23 @@ $V $T __erfc($V $T x) {
     return (1 + $poly(erfc_$T, t)) / (1 + 2 * a) * __exp(-square, -__product_error(a, a, square), 0.$F);
 }
 
-$V $T erf($V $T x) {
-    $V $T size = $fabs(x), z = x * x, tail = __erfc(size);
-    return $fcopysign(size < 1 ? size + size * $poly(erf_$T, z) : 1 - tail, x);
-}
-
 $V $T erfc($V $T x) {
-    $V $T size = $fabs(x), z = x * x, tail = __erfc(size);
-    return size < 0.5f ? 1 - (x + x * $poly(erf_$T, z)) : x < 0 ? 2 - tail : tail;
+    $V $T size = $fabs(x), z = x * x;
+    if (size < 0.5f)
+        return 1 - (x + x * $poly(erf_$T, z));
+    $V $T tail = __erfc(size);
+    return x < 0 ? 2 - tail : tail;
 }
 @end
 
 @for T = float
+// From 1 on, a polynomial gives the fourth root of erfc, which falls far more gently than erfc does.
+$V float erf($V float x) {
+    $V float size = $fabs(x), z = x * x, t = $fmin_fast(4.25f, size) - 1;
+    $V float root = $poly(erf_tail_float, t), square = root * root;
+    return $fcopysign(select(size < 1, size + size * $poly(erf_float, z), 1 - square * square), x);
+}
+
 $V float log($V float x) {
     $V float e;
     $V float f = __log_parts(x, e);
@@ -132,8 +155,13 @@ $V float pow($V float x, $V float y) {
 }
 @end
 
-// Here log(1 + f) is 2 atanh(s), for s = f / (2 + f).
 @for T = double
+$V double erf($V double x) {
+    $V double size = $fabs(x), z = x * x;
+    return $fcopysign(size < 1 ? size + size * $poly(erf_double, z) : 1 - __erfc(size), x);
+}
+
+// Here log(1 + f) is 2 atanh(s), for s = f / (2 + f).
 $V double log($V double x) {
     $V double e;
     $V double f = __log_parts(x, e), s = f / (2 + f), z = s * s, half_square = 0.5f * f * f;

@@ -70,11 +70,13 @@ $T exclusive_scan_and($T x) { return ~exclusive_scan_or(~x); }
 // Floats are added in order, as the rounding depends on it.
 @for T = float16, float, double
 $T exclusive_scan_add($T x) {
-    $T scan;
-    uniform $T sum = 0;
-    foreach_active (i) {
-        scan = sum;
-        sum += extract(x, (uniform int)i);
+    $T addends = $select(__mask, x, 0), scan = 0;
+    unmasked {
+        uniform $T sum = 0;
+        for (uniform int i = 1; i < programCount; i++) {
+            sum += extract(addends, i - 1);
+            scan = insert(scan, i, sum);
+        }
     }
     return scan;
 }

@@ -84,11 +84,6 @@ $V $T asin($V $T x) {
     return $fcopysign($fabs(x) > 0.5f ? $const(pi_$T) / 2 - (2 * angle - $const(pi_low_$T) / 2) : angle, x);
 }
 
-$V $T acos($V $T x) {
-    $V $T angle = __arcsine(x), middle = $const(pi_$T) / 2 - ($fcopysign(angle, x) - $const(pi_low_$T) / 2);
-    return x > 0.5f ? 2 * angle : x < -0.5f ? $const(pi_$T) - (2 * angle - $const(pi_low_$T)) : middle;
-}
-
 // The arctangent of t in [0, 1] or, if `steep`, of 1 / t.
 $V $T __arctangent($V $T t, $V bool steep) {
     $V $T z = t * t, angle = t + t * z * $poly(atan_$T, z);
@@ -104,6 +99,13 @@ $V $T atan2($V $T y, $V $T x) {
     $V $T a = $fabs(y), b = $fabs(x), ratio = $fdiv($fmin_fast(b, a), $fmax_fast(a, b));
     $V $T angle = __arctangent(a == b ? (a == 0 ? 0 : 1) : ratio, a > b);
     return $fcopysign($fcopysign(1, x) < 0 ? $const(pi_$T) - angle : angle, y);
+}
+@end
+
+@for T = float
+$V float acos($V float x) {
+    $V float size = $fabs(x), angle = $sqrt(1 - size) * ($const(pi_float) / 2 + size * $poly(acos_float, size));
+    return select(x < 0, $const(pi_float) - angle, angle);
 }
 @end
 
@@ -150,6 +152,11 @@ void sincos($V float x, $V float * uniform s, $V float * uniform c) {
 @end
 
 @for T = double
+$V double acos($V double x) {
+    $V double angle = __arcsine(x), middle = $const(pi_double) / 2 - ($fcopysign(angle, x) - $const(pi_low_double) / 2);
+    return x > 0.5f ? 2 * angle : x < -0.5f ? $const(pi_double) - (2 * angle - $const(pi_low_double)) : middle;
+}
+
 void sincos($V double x, $V double * uniform s, $V double * uniform c) {
     $V double sine, cosine;
     $V uint64 quarters = __quarter_turns(x, sine, cosine);

@@ -1,8 +1,8 @@
 //! Integer arithmetic, comparison and bit counting.
 
 use super::{Expander, extension, sign_bit};
-use crate::ir::types::{F32, I16, I32};
-use crate::ir::{CondCode, IntCC, Machine, Node, Op, Type, TypeExt, Value, int_type};
+use crate::ir::types::{F32, I8, I16, I32};
+use crate::ir::{CondCode, IntCC, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value, int_type};
 
 impl Expander<'_> {
     pub(super) fn integer(&mut self, node: Node, ty: Type) -> Option<Value> {
@@ -19,10 +19,19 @@ impl Expander<'_> {
             Node::Mul { a, b } if ty.lane_bits() == 8 => self.multiply_bytes(a, b),
             Node::MulHiS { a, b } => self.multiply_high(true, a, b),
             Node::MulHiU { a, b } => self.multiply_high(false, a, b),
+            Node::AddSatU { a, b } if !ty.is_vector() || !self.has(Op::MinU, ty) => {
+                let sum = self.binary(Op::Add, a, b);
+                let has_wrapped = self.icmp(IntCC::UnsignedLessThan, sum, a);
+                self.constant_if(has_wrapped, ty.lane_ones(), sum)
+            }
             Node::AddSatU { a, b } => {
                 let room = self.unary(Op::Not, a);
                 let most = self.binary(Op::MinU, b, room);
                 self.binary(Op::Add, a, most)
+            }
+            Node::SubSatU { a, b } if ty.is_vector() && !self.has(Op::MaxU, ty) => {
+                let (difference, wraps) = (self.binary(Op::Sub, a, b), self.icmp(IntCC::UnsignedLessThan, a, b));
+                self.constant_if(wraps, 0, difference)
             }
             Node::SubSatU { a, b } => {
                 let least = self.binary(Op::MaxU, a, b);
@@ -37,6 +46,11 @@ impl Expander<'_> {
             }
             Node::Popcnt { value } if ty.lane_bits() < 32 && self.has(Op::Popcnt, ty.with_lane(I32)) => {
                 self.widened(Op::Popcnt, false, I32, &[value])
+            }
+            Node::Popcnt { value }
+                if (Machine::BLOCK_BYTES..=MOST_LANES).contains(&ty.bytes()) && self.has(Op::ByteLookup, ty) =>
+            {
+                self.count_ones_by_table(value)
             }
             Node::Popcnt { value } => self.count_ones(value),
             Node::Clz { value } => self.leading_zeros(value),
@@ -157,6 +171,28 @@ impl Expander<'_> {
         self.with(Op::And, sums, 0x7f)
     }
 
+    /// Looks up each half of each byte, and sums the bytes of a lane.
+    fn count_ones_by_table(&mut self, a: Value) -> Value {
+        let ty = self.ty(a);
+        let (bytes, pairs) = (I8.lanes(ty.bytes()), I16.lanes(ty.bytes() / 2));
+        let counts: Vec<u64> = (0..ty.bytes()).map(|place| (place % 16).count_ones().into()).collect();
+        let table = self.builder.func.constant_vector(bytes, &counts);
+        let low = self.builder.bitcast(pairs, a);
+        let high = self.with(Op::ShrU, low, 4);
+        let [low, high] = [low, high].map(|nibbles| {
+            let nibbles = self.with(Op::And, nibbles, 0x0f0f);
+            let indices = self.builder.bitcast(bytes, nibbles);
+            self.builder.binary(Op::ByteLookup, table, indices)
+        });
+        let sums = self.binary(Op::Add, low, high);
+        let mut sums = self.builder.bitcast(ty, sums);
+        for step in 0..ty.lane_bytes().ilog2() {
+            let raised = self.with(Op::Shl, sums, 8 << step);
+            sums = self.binary(Op::Add, sums, raised);
+        }
+        self.with(Op::ShrU, sums, u64::from(ty.lane_bits()) - 8)
+    }
+
     fn leading_zeros(&mut self, a: Value) -> Value {
         let ty = self.ty(a);
         match ty.lane_bits() {
@@ -171,13 +207,16 @@ impl Expander<'_> {
                 let count = self.with(Op::MaxS, count, 0);
                 self.with(Op::MinS, count, 32)
             }
+            64 if ty.lane_count() > MOST_LANES / 2 => self.lane_by_lane(Op::Clz, ty, &[a]),
+            // The low half counts only where the high half is zero.
             64 => {
-                let smeared = [1, 2, 4, 8, 16, 32].into_iter().fold(a, |smeared, by| {
-                    let shifted = self.with(Op::ShrU, smeared, by);
-                    self.binary(Op::Or, smeared, shifted)
-                });
-                let zeros = self.unary(Op::Not, smeared);
-                self.unary(Op::Popcnt, zeros)
+                let halves = self.builder.bitcast(I32.lanes(2 * ty.lane_count()), a);
+                let counts = self.unary(Op::Clz, halves);
+                let (counts, all_high) = (self.builder.bitcast(ty, counts), self.constant(ty, 32));
+                let (high, low) = (self.with(Op::ShrU, counts, 32), self.with(Op::And, counts, 0xff));
+                let (is_zero, zero) = (self.icmp(IntCC::Equal, high, all_high), self.constant(ty, 0));
+                let low = self.select(is_zero, low, zero);
+                self.binary(Op::Add, high, low)
             }
             bits => {
                 let count = self.widened(Op::Clz, false, I32, &[a]);

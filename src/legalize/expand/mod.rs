@@ -14,11 +14,13 @@ mod divide;
 mod float;
 mod integer;
 mod lanes;
+mod permute;
 mod shift;
 
 use crate::ir::types::I64;
 use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Context;
+use lanes::repeatable_load;
 use smallvec::SmallVec;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
@@ -29,6 +31,10 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             Node::CompressStore { mem, value, address, mask } => {
                 Expander { builder: func.before(inst), machine }.compress_store(mem, value, address, mask);
                 func.remove(inst);
+            }
+            Node::ExtractAt { vector, lane } if let Some(load) = repeatable_load(func, vector, inst) => {
+                let value = Expander { builder: func.before(inst), machine }.load_lane(&load, lane);
+                func.replace(inst, &[value]);
             }
             Node::Atomic { combine, .. } if !machine.has(op, I64, I64) => {
                 atomic_loop(func, machine, inst, combine.op())
@@ -94,6 +100,7 @@ impl Expander<'_> {
             (Node::Reduce { combine, vector }, _) => Some(self.reduce(combine.op(), vector)),
             (Node::ExtractAt { vector, lane }, _) => Some(self.extract_at(vector, lane)),
             (Node::Permute { table, lanes }, _) => Some(self.permute(table, lanes)),
+            (Node::ByteLookup { table, indices }, _) => Some(self.look_up_bytes(table, indices)),
             (Node::BitSelect { bits, taken, other }, _) => Some(self.bit_select(bits, taken, other)),
             (_, &[value, count]) if op.is_shift() => Some(self.shift_lanes(op, value, count)),
             (_, &[dividend, divisor]) if op.is_division() => Some(self.divide(op, dividend, divisor)),

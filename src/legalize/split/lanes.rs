@@ -103,6 +103,10 @@ impl Splitter<'_> {
                 let sources: Values = self.pieces[a].iter().chain(&self.pieces[b]).copied().collect();
                 self.shuffle(&sources, self.shape_of(a), self.old.pattern(pattern), shape)
             }
+            Node::ByteLookup { table, indices } => {
+                let pairs = self.pieces[table].clone().into_iter().zip(self.pieces[indices].clone());
+                pairs.map(|(table, indices)| self.b.binary(op, table, indices)).collect()
+            }
             Node::Part { number, vector } => {
                 self.take_lanes(&[vector], u32::from(number) * shape.lanes * shape.count, result)
             }

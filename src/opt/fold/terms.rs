@@ -382,6 +382,19 @@ impl Context for Terms<'_, '_, '_> {
         self.folder.func.table.intern_pattern(&lanes)
     }
 
+    fn blended(&mut self, mask: Value, first: Pattern, second: Pattern) -> Pattern {
+        let func = self.func();
+        let are_on = func.constant_lanes(mask).expect("the rule's pattern has a constant mask");
+        let count = are_on.len() as u16;
+        let mut lanes = Vec::new();
+        for (place, &is_on) in are_on.iter().enumerate() {
+            let (pattern, start) = if is_on != 0 { (first, 0) } else { (second, count) };
+            let lane = func.pattern(pattern)[place];
+            lanes.push(if lane == ANY_LANE { lane } else { start + lane % count });
+        }
+        self.folder.func.table.intern_pattern(&lanes)
+    }
+
     fn pattern_of_lanes(&mut self, table: Value, lanes: Value) -> Pattern {
         let count = u64::from(self.func().ty(table).lane_count());
         let numbers = self.func().constant_lanes(lanes).expect("the rule's pattern has constant lanes");
