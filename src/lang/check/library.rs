@@ -30,6 +30,7 @@ fn operation(name: &str) -> Option<Op> {
     let streaming = Mem { streaming: true, ..Mem::default() };
     match name {
         "compress_store" => Some(Op::CompressStore(Mem::default())),
+        "unroll_fully" => Some(Op::Unroll(0)),
         "nonempty_masked_load" => Some(Op::MaskedLoad(Mem { some_active: true, ..Mem::default() })),
         "masked_store" => Some(Op::MaskedStore(Mem::default())),
         "streaming_load" => Some(Op::Load(streaming)),

@@ -74,6 +74,7 @@ $T exclusive_scan_add($T x) {
     unmasked {
         uniform $T sum = 0;
         for (uniform int i = 1; i < programCount; i++) {
+            __builtin(void, unroll_fully);
             sum += extract(addends, i - 1);
             scan = insert(scan, i, sum);
         }

@@ -31,6 +31,7 @@ void * uniform __lane(const void * varying pointer, uniform int64 i) {
 int __active_before() {
     uniform uint64 bits = lanemask(), counts[(programCount + 7) / 8] = {0};
     for (uniform int first = 0; first < programCount; first += 8) {
+        __builtin(void, unroll_fully);
         uniform uint64 spread = (bits >> first & 0x7f) * 0x0002040810204081ull & 0x0101010101010101ull;
         uniform uint64 earlier = popcnt((uniform int64)(bits & (1ull << first) - 1));
         counts[first / 8] = ((spread << 8) + earlier) * 0x0101010101010101ull;
@@ -42,12 +43,15 @@ int __active_before() {
 uniform int packed_load_active(const uniform $T from[], varying $T * uniform to) {
     uniform int count = popcnt(__mask);
     $T loaded = 0;
-    // Wide lanes fill so many registers that loading each costs less than permuting them. A lane that is off loads
-    // what the next one that is on does, or else what the last one does.
-    if (sizeof(uniform $T) == 8 && programCount <= 16) {
+    if (count == programCount) {
+        unmasked { loaded = from[programIndex]; }
+    } else if (sizeof(uniform $T) == 8 && programCount <= 16) {
+        // Wide lanes fill so many registers that loading each costs less than permuting them. A lane that is off
+        // loads what the next one that is on does, or else what the last one does.
         uniform uint64 steps = lanemask() ^ 1ull << 63 - count_leading_zeros(lanemask()), place = 0;
         for (uniform int i = 0; i < programCount; i++) {
-            loaded = insert(loaded, i, from[place]);
+            __builtin(void, unroll_fully);
+            unmasked { loaded = insert(loaded, i, from[place]); }
             place += steps >> i & 1;
         }
     } else {
