@@ -24,7 +24,7 @@ pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
 pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Node, Op, Pattern};
 pub(crate) use table::OpTable;
-pub(crate) use ty::{MOST_LANES, TypeExt, int_type, lane_from_bytes, mask_type};
+pub(crate) use ty::{MOST_LANES, TypeExt, chunk_type, int_type, lane_from_bytes, mask_type};
 
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;

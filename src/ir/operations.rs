@@ -154,6 +154,10 @@ operations! {
         /// In the header of a `foreach`'s loop: gives the condition, which says whether
         /// all lanes are on. Once that is false, it stays false until the loop ends. The second operand is a hint.
         WholeGang(condition, tail_is_rare) "whole_gang" Pinned;
+        /// Promises that a condition holds here.
+        Assume(condition) "assume" Pinned;
+        /// At the start of code that runs under this mask: a hint that all of its lanes are often on.
+        Coherent(mask) "coherent" Pinned;
 
         Jump() "jump" Terminator Jump;
         /// Takes the first edge when an integer is not zero.

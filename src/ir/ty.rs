@@ -23,6 +23,14 @@ pub(crate) fn int_type(bits: u32) -> Type {
     }
 }
 
+/// The largest type of at most this many bytes, for moving bytes whose meaning does not matter.
+pub(crate) fn chunk_type(most_bytes: u32) -> Type {
+    match 1 << most_bytes.ilog2() {
+        bytes @ ..=8 => int_type(8 * bytes),
+        bytes => I32.lanes(bytes / 4),
+    }
+}
+
 /// The bits of a lane, from its bytes in memory.
 pub(crate) fn lane_from_bytes(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))

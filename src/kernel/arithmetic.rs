@@ -257,6 +257,11 @@ impl Kernel<'_> {
         self.convert(Scalar::U64, Scalar::Bool, integer)
     }
 
+    /// Turns the bytes of a `bool` into a condition. A value of any other type stays as it is.
+    pub(super) fn bytes_to_mask(&mut self, scalar: Scalar, data: Value) -> Value {
+        if scalar == Scalar::Bool { self.nonzero(data) } else { data }
+    }
+
     /// A mask as bytes of 0 and 1, or any other value as it is.
     pub(super) fn mask_to_bytes(&mut self, value: Value) -> Value {
         if self.ty(value).is_mask() { self.convert(Scalar::Bool, Scalar::U8, value) } else { value }

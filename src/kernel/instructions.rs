@@ -99,12 +99,29 @@ impl Kernel<'_> {
 
     /// A varying value made of one uniform value for each lane.
     pub(crate) fn assemble(&mut self, scalar: Scalar, lanes: &[Value]) -> Value {
-        let ty = scalar.uniform().lanes(self.lanes());
-        let mut data = self.splat(ty, lanes[0]);
-        for (lane, &value) in lanes.iter().enumerate().skip(1) {
-            data = self.op(Op::Insert(lane as u8), ty, &[data, value]);
+        let data = self.vector_of(scalar.uniform().lanes(self.lanes()), lanes);
+        self.bytes_to_mask(scalar, data)
+    }
+
+    /// A vector whose first lanes are these scalars. Any others repeat the first.
+    pub(super) fn vector_of(&mut self, ty: Type, scalars: &[Value]) -> Value {
+        let mut vector = self.splat(ty, scalars[0]);
+        for (lane, &scalar) in scalars.iter().enumerate().skip(1) {
+            vector = self.op(Op::Insert(lane as u8), ty, &[vector, scalar]);
         }
-        if scalar == Scalar::Bool { self.nonzero(data) } else { data }
+        vector
+    }
+
+    /// Promises the optimiser that a uniform condition holds here.
+    pub(crate) fn assume(&mut self, condition: Value) {
+        self.effect(Op::Assume, &[condition]);
+    }
+
+    /// Says that all lanes are likely to be on in the arm or the body that has just begun.
+    pub(crate) fn expect_coherence(&mut self) {
+        if self.mask != self.all_on {
+            self.effect(Op::Coherent, &[self.mask]);
+        }
     }
 
     /// A mask as the low bits of an `i64`.
@@ -117,11 +134,13 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn call(&mut self, callee: Symbol, conv: Conv, results: &[Type], args: &[Value]) -> Values {
+        self.calls += 1;
         Values::from_slice(self.inst(Op::Call(callee, conv), results, args))
     }
 
     pub(crate) fn call_address(&mut self, callee: Value, conv: Conv, results: &[Type], args: &[Value]) -> Values {
         let operands: SmallVec<[Value; 8]> = std::iter::once(callee).chain(args.iter().copied()).collect();
+        self.calls += 1;
         Values::from_slice(self.inst(Op::CallIndirect(conv), results, &operands))
     }
 }

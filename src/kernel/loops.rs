@@ -64,12 +64,17 @@ impl Kernel<'_> {
         // A label in the body can make it reachable, even if the loop's entry is not.
         self.reached.insert(header);
         self.enter_unsealed(header);
+        self.ask_to_unroll(unroll);
+        header
+    }
+
+    /// Applies to the innermost loop around the current block.
+    pub(super) fn ask_to_unroll(&mut self, unroll: Unroll) {
         match unroll {
             Unroll::ByCost => {}
             Unroll::Fully => self.effect(Op::Unroll(0), &[]),
             Unroll::Times(count) => self.effect(Op::Unroll(count), &[]),
         }
-        header
     }
 
     /// Ends the current block with the only back edge.

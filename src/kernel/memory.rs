@@ -75,7 +75,7 @@ impl Kernel<'_> {
             let ty = if stored == Stored::Varying { wide } else { scalar.uniform() };
             self.op(Op::Load(Mem::default()), ty, &[address])
         };
-        if scalar == Scalar::Bool { self.nonzero(data) } else { data }
+        self.bytes_to_mask(scalar, data)
     }
 
     /// The value must be varying if the stored value or the address is.

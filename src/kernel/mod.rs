@@ -38,6 +38,7 @@ mod instructions;
 mod loops;
 mod memory;
 mod serial;
+mod short_vectors;
 mod switch;
 mod variables;
 
@@ -52,6 +53,7 @@ pub use host::{
 };
 pub(crate) use loops::Unroll;
 pub(crate) use memory::{Stored, Write};
+pub(crate) use short_vectors::ShortVector;
 
 use crate::ir::{Block, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Type, Value, Values, mask_type};
 use cranelift_codegen::ir::InstBuilder;
@@ -92,7 +94,9 @@ pub(crate) trait Library {
 
 /// Builds one function: Cranelift's `FunctionBuilder` with an execution mask.
 ///
-/// A uniform value is a scalar and a varying one is a vector, so a value's type says which it is.
+/// A uniform value is a scalar and a varying one is a vector, so a value's type says which it is. The exception is a
+/// [`ShortVector`], which has methods of its own.
+///
 /// This is the only code that knows how control flow acts on the mask. It keeps three promises:
 /// no statement runs with all lanes off; an assignment blends and an initialiser does not; and
 /// where no lane has left early, the mask after a statement is the very value that it was before.
@@ -120,6 +124,8 @@ pub(crate) struct Kernel<'f> {
     constants: FxHashMap<(Op, Type, Option<Value>), Value>,
     /// The last of the constants, which open the entry block.
     last_constant: Option<Inst>,
+    /// How many calls have been built.
+    calls: usize,
     fault: Option<Fault>,
 }
 
@@ -150,6 +156,7 @@ impl<'f> Kernel<'f> {
             cold: false,
             constants: FxHashMap::default(),
             last_constant: None,
+            calls: 0,
             fault: None,
         };
         kernel.all_on = kernel.constant(kernel.mask_type(), 1);

@@ -4,6 +4,10 @@ use super::{Comparison, Kernel, Scalar, Unroll, Variable};
 use crate::ir::types::I32;
 use crate::ir::{Block, Op, Value};
 
+/// In instructions, the largest body of a loop over each lane that is copied for each, and the most for all the copies.
+const LARGEST_UNROLLED_BODY: usize = 128;
+const LARGEST_UNROLLED_LOOP: usize = 2048;
+
 /// A `foreach_active` or a `foreach_unique` whose body is being built.
 pub(crate) struct Serial {
     /// The bits of the lanes that have yet to run.
@@ -11,12 +15,18 @@ pub(crate) struct Serial {
     /// Those that will be left after this round.
     later: Value,
     header: Block,
+    /// Whether each round has one lane, so that a constant mask gives a constant number of rounds.
+    has_one_lane_each: bool,
+    /// How many instructions and calls the function had before the loop.
+    earlier_size: usize,
+    earlier_calls: usize,
 }
 
 impl Kernel<'_> {
     /// Opens a loop that runs once for each lane that is on, with that lane alone. Gives its number, an `int32`.
     pub(crate) fn begin_each_lane(&mut self) -> (Serial, Value) {
         let (mut serial, lane) = self.begin_serial();
+        serial.has_one_lane_each = true;
         let below = self.with_constant(Op::Sub, serial.later, 1);
         serial.later = self.apply(Op::And, serial.later, below);
         let (numbers, wanted) = (self.lane_numbers(I32, 1), self.broadcast(Scalar::I32, lane));
@@ -47,13 +57,24 @@ impl Kernel<'_> {
     fn begin_serial(&mut self) -> (Serial, Value) {
         let all = self.mask_bits(self.mask);
         let remaining = self.variable_with(all);
-        let header = self.begin_header(Unroll::NEVER);
+        let header = self.begin_header(Unroll::ByCost);
         let later = self.get(remaining);
-        (Serial { remaining, later, header }, self.first_lane(later))
+        let (earlier_size, earlier_calls) = (self.size(), self.calls);
+        let serial = Serial { remaining, later, header, has_one_lane_each: false, earlier_size, earlier_calls };
+        (serial, self.first_lane(later))
+    }
+
+    /// Whether to copy the body for each lane, if the mask turns out to be a constant. Each copy then reads its lane
+    /// straight from a register. A call may yet be inlined, so its size is not known.
+    fn is_worth_unrolling(&self, serial: &Serial) -> bool {
+        let body = self.size() - serial.earlier_size;
+        let is_small = body <= LARGEST_UNROLLED_BODY && body * self.lanes() as usize <= LARGEST_UNROLLED_LOOP;
+        serial.has_one_lane_each && is_small && self.calls == serial.earlier_calls
     }
 
     pub(crate) fn end_serial(&mut self, serial: Serial) {
         self.end_iteration();
+        self.ask_to_unroll(if self.is_worth_unrolling(&serial) { Unroll::Fully } else { Unroll::NEVER });
         self.define(serial.remaining, serial.later);
         let exit = self.block();
         let more = self.nonzero(serial.later);

@@ -155,6 +155,8 @@ pub(super) enum StmtKind {
         condition: Expr,
         then: Box<Stmt>,
         otherwise: Option<Box<Stmt>>,
+        /// Whether it is a `cif`.
+        is_coherent: bool,
     },
     Loop(Box<Loop>),
     Foreach {
@@ -198,6 +200,8 @@ pub(super) struct Loop {
     pub(super) body: Stmt,
     /// Whether the condition follows the body, as in `do`.
     pub(super) tests_last: bool,
+    /// Whether it is a `cfor`, a `cwhile` or a `cdo`.
+    pub(super) is_coherent: bool,
     pub(super) unroll: Unroll,
 }
 

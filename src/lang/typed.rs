@@ -68,6 +68,7 @@ pub(super) struct Function {
     /// The message of `__attribute__((deprecated))`.
     pub(super) deprecation: Option<String>,
     pub(super) is_referenced: bool,
+    pub(super) is_address_taken: bool,
     /// Whether it is a specialisation or an explicit instantiation, which other files can call.
     pub(super) is_explicit: bool,
     pub(super) body: Option<Body>,
@@ -170,6 +171,7 @@ pub(super) enum StmtKind {
         condition: Expr,
         then: Vec<Stmt>,
         otherwise: Vec<Stmt>,
+        is_coherent: bool,
     },
     Loop(Box<Loop>),
     Foreach {
@@ -212,6 +214,7 @@ pub(super) struct Loop {
     pub(super) step: Option<Expr>,
     pub(super) body: Vec<Stmt>,
     pub(super) tests_last: bool,
+    pub(super) is_coherent: bool,
     pub(super) unroll: Unroll,
 }
 
@@ -293,6 +296,8 @@ pub(super) enum ExprKind {
     Delete(Box<Expr>),
     /// With the message for when the condition fails.
     Assert(Box<Expr>, String),
+    /// A promise that a uniform condition holds. The condition has no effects.
+    Assume(Box<Expr>),
     /// An operation of the IR, on the operands as they are.
     Builtin(Op, Vec<Expr>),
     /// A call of the C function with this name.
@@ -355,12 +360,36 @@ impl Expr {
         Self { is_literal: true, ..Self::bits(ty, bits, span) }
     }
 
+    /// Whether it surely only computes and reads.
+    pub(super) fn has_no_effects(&self) -> bool {
+        match &self.kind {
+            ExprKind::Constant(_) | ExprKind::Mask => true,
+            ExprKind::Read(place) | ExprKind::AddressOf(place) => place.has_no_effects(),
+            ExprKind::Convert(operand) | ExprKind::Unary(_, operand) => operand.has_no_effects(),
+            ExprKind::Binary(_, pair)
+            | ExprKind::Distance(pair)
+            | ExprKind::Compare(_, pair)
+            | ExprKind::Logical(_, pair) => pair.iter().all(Self::has_no_effects),
+            _ => false,
+        }
+    }
+
     pub(super) fn place(&self) -> Option<&Place> {
         if let ExprKind::Read(place) = &self.kind { Some(place) } else { None }
     }
 }
 
 impl Place {
+    /// Whether finding it only computes and reads.
+    fn has_no_effects(&self) -> bool {
+        match &self.kind {
+            PlaceKind::Local(_) | PlaceKind::Global(_) => true,
+            PlaceKind::Deref(inner) | PlaceKind::Temporary(inner) => inner.has_no_effects(),
+            PlaceKind::Member(outer, _) => outer.has_no_effects(),
+            PlaceKind::Element(outer, index) => outer.has_no_effects() && index.has_no_effects(),
+        }
+    }
+
     /// A whole variable or temporary.
     pub(super) fn whole(kind: PlaceKind, ty: Ty) -> Self {
         Self { kind, ty, scattered: false, sliced: false }

@@ -154,7 +154,7 @@ fn cost_to_speculate(func: &Func, module: &Module, inst: Inst, mask: Option<Valu
         Node::FDiv { .. } | Node::Sqrt { .. } | Node::Reduce { .. } | Node::ExtractAt { .. } | Node::Permute { .. } => {
             Some(6)
         }
-        Node::Bitcast { .. } | Node::Splat { .. } => Some(0),
+        Node::Bitcast { .. } | Node::Splat { .. } | Node::Coherent { .. } => Some(0),
         Node::Load { .. } => is_local().then_some(1),
         Node::MaskedStore { mask: own, .. } => {
             let writes_nothing = mask.is_some_and(|mask| when_off(func, own, mask) == WhenOff::Empty);

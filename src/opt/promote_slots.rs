@@ -11,8 +11,8 @@
 //!
 //! A slot whose address goes anywhere else stays in memory.
 
-use super::Context;
 use super::ssa::{self, Touch};
+use super::{Context, split_copies};
 use crate::ir::{ANY_LANE, Builder, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -22,30 +22,53 @@ const LARGEST_MIXED: u32 = MOST_LANES;
 /// With more cells than this, a slot is better left in memory than spilled back there.
 const MOST_CELLS: usize = 256;
 
+/// How many slots in a row a struct's members are followed through, by way of its copies.
+const MOST_COPY_ROUNDS: usize = 12;
+
 /// An access at a constant offset in a slot.
-struct SlotAccess {
-    inst: Inst,
-    bytes: Range<u32>,
-    ty: Type,
+pub(super) struct SlotAccess {
+    pub(super) inst: Inst,
+    pub(super) bytes: Range<u32>,
+    pub(super) ty: Type,
+}
+
+impl SlotAccess {
+    /// Parts accesses that are sorted by their first byte into groups that share no byte.
+    pub(super) fn overlapping_groups(accesses: &[Self]) -> impl Iterator<Item = &[Self]> {
+        let mut end = 0;
+        accesses.chunk_by(move |earlier, next| {
+            end = earlier.bytes.end.max(end);
+            next.bytes.start < end
+        })
+    }
 }
 
 /// Some accesses that overlap, sorted by their first byte, and a type that has all their bytes.
 struct Cell<'a> {
     ty: Type,
+    /// How many bytes the accesses span. The type may have more.
+    size: u32,
     accesses: &'a [SlotAccess],
 }
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let mut slots = find_accesses(func);
+    let mut rounds = 0;
+    while rounds < MOST_COPY_ROUNDS && split_copies::run(func, &slots) {
+        slots = find_accesses(func);
+        rounds += 1;
+    }
+
     let mut types = Vec::new();
     let mut touches: SecondaryMap<Inst, Option<Touch>> = SecondaryMap::new();
     // Where each access starts in its cell.
     let mut starts: SecondaryMap<Inst, u32> = SecondaryMap::new();
-    for mut accesses in find_accesses(func) {
-        accesses.sort_by_key(|access| (access.bytes.start, std::cmp::Reverse(access.bytes.end)));
-        for cell in cut_into_cells(&accesses).unwrap_or_default() {
+    for accesses in &slots {
+        for cell in cut_into_cells(accesses).unwrap_or_default() {
             for access in cell.accesses {
                 let op = func.op(access.inst);
-                let replaces_cell = matches!(op, Op::Store(_)) && access.bytes.len() == cell.ty.bytes() as usize;
+                let replaces_cell =
+                    matches!(op, Op::Store(_) | Op::StorePart(..)) && access.bytes.len() == cell.size as usize;
                 touches[access.inst] =
                     Some(Touch { variable: types.len(), reads: !replaces_cell, writes: op.is_write() });
                 starts[access.inst] = access.bytes.start - cell.accesses[0].bytes.start;
@@ -54,14 +77,17 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
     }
     if types.is_empty() {
-        return false;
+        return rounds > 0;
     }
     let cfg = cx.cfg(func);
-    ssa::promote(func, &cfg, &types, &touches, |func, inst, cell| rewrite(func, inst, cell, starts[inst]));
+    ssa::promote(func, &cfg, &types, &touches, |func, inst, cell| {
+        let keeps_rest = touches[inst].is_some_and(|touch| touch.reads);
+        rewrite(func, inst, cell, starts[inst], keeps_rest)
+    });
     true
 }
 
-/// The accesses of each slot that has no other use.
+/// The accesses of each slot that has no other use, sorted by their first byte.
 fn find_accesses(func: &Func) -> Vec<Vec<SlotAccess>> {
     if !func.uses_slots() {
         return Vec::new();
@@ -78,7 +104,11 @@ fn find_accesses(func: &Func) -> Vec<Vec<SlotAccess>> {
             }
         }
     }
-    slots.into_iter().flatten().filter(|accesses| !accesses.is_empty()).collect()
+    let mut found: Vec<Vec<SlotAccess>> = slots.into_iter().flatten().filter(|accesses| !accesses.is_empty()).collect();
+    for accesses in &mut found {
+        accesses.sort_by_key(|access| (access.bytes.start, std::cmp::Reverse(access.bytes.end)));
+    }
+    found
 }
 
 /// An instruction that uses a slot's address, if it only accesses known bytes inside the slot.
@@ -94,29 +124,24 @@ fn as_slot_access(func: &Func, inst: Inst, address: Value, slot: StackSlot) -> O
 }
 
 /// Cuts a slot whose accesses are sorted by their first byte. Gives `None` if it is better left in memory.
-fn cut_into_cells(mut rest: &[SlotAccess]) -> Option<Vec<Cell<'_>>> {
+fn cut_into_cells(all: &[SlotAccess]) -> Option<Vec<Cell<'_>>> {
     let mut cells = Vec::new();
-    while let Some(first) = rest.first() {
-        let (mut end, mut count) = (first.bytes.end, 1);
-        while let Some(next) = rest.get(count).filter(|next| next.bytes.start < end) {
-            end = end.max(next.bytes.end);
-            count += 1;
-        }
-        let accesses;
-        (accesses, rest) = rest.split_at(count);
+    for accesses in SlotAccess::overlapping_groups(all) {
+        let first = &accesses[0];
+        let end = accesses.iter().map(|access| access.bytes.end).fold(first.bytes.end, u32::max);
         let size = (end - first.bytes.start).next_power_of_two();
         let is_mixed = accesses.iter().any(|access| access.bytes.len() != size as usize || access.ty.bytes() != size);
         let largest = accesses.iter().map(|access| access.ty.bytes()).fold(size, u32::max);
         if is_mixed && largest > LARGEST_MIXED || first.ty.lane_bytes() > size {
             return None;
         }
-        cells.push(Cell { ty: first.ty.lanes(size / first.ty.lane_bytes()), accesses });
+        cells.push(Cell { ty: first.ty.lanes(size / first.ty.lane_bytes()), size: end - first.bytes.start, accesses });
     }
     (cells.len() <= MOST_CELLS).then_some(cells)
 }
 
 /// Replaces an access with work on its cell's value, and gives the cell's value after it.
-fn rewrite(func: &mut Func, inst: Inst, cell: Value, start: u32) -> Value {
+fn rewrite(func: &mut Func, inst: Inst, cell: Value, start: u32, keeps_rest: bool) -> Value {
     let access = func.access(inst).expect("only accesses touch a cell");
     let (ty, bytes) = (func.ty(access.data), start..start + access.size(func) as u32);
     let mut b = func.before(inst);
@@ -133,7 +158,8 @@ fn rewrite(func: &mut Func, inst: Inst, cell: Value, start: u32) -> Value {
         let old = read(&mut b, cell, bytes.clone(), ty);
         stored = b.select(mask, stored, old);
     }
-    let written = write(&mut b, cell, bytes, stored);
+    let cell_type = b.ty(cell);
+    let written = if keeps_rest { write(&mut b, cell, bytes, stored) } else { read(&mut b, stored, bytes, cell_type) };
     func.remove(inst);
     written
 }

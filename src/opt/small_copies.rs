@@ -8,7 +8,7 @@
 
 use super::Context;
 use crate::ir::types::{I8, I32, I64};
-use crate::ir::{Builder, Conv, Definition, Func, Machine, Mem, Op, Type, TypeExt, Value, int_type};
+use crate::ir::{Builder, Conv, Definition, Func, Machine, Mem, Op, Type, TypeExt, Value, chunk_type};
 
 /// Beyond this many registers, the call costs little beside the work.
 const MOST_REGISTERS: u32 = 8;
@@ -50,10 +50,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 fn cut(bytes: u32, machine: &Machine) -> Vec<Piece> {
     let (mut pieces, mut offset) = (Vec::new(), 0);
     while offset < bytes {
-        let size = machine.vector_bytes.min(1 << (bytes - offset).ilog2());
-        let ty = if size < Machine::BLOCK_BYTES { int_type(8 * size) } else { I32.lanes(size / 4) };
+        let ty = chunk_type(machine.vector_bytes.min(bytes - offset));
         pieces.push(Piece { mem: Mem::at(offset as i32), ty });
-        offset += size;
+        offset += ty.bytes();
     }
     pieces
 }

@@ -82,6 +82,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "addresses"       Optional  Simplify(ForSlots) Wide      [Loops]             [Cfg Loops]         opt::addresses::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "low_lanes"       Optional  Simplify(ForSlots) Wide      [Cfg]               [Cfg Loops]         opt::low_lanes::run;
+    "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "if_convert"      Optional  Simplify(Never)    Wide      [Cfg]               []                  opt::if_convert::run;
     "demanded_lanes"  Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::demanded::run;
     "uniform_params"  Optional  Simplify(Always)   Wide      [Cfg]               [Cfg Loops]         opt::uniform_params::run;
@@ -89,7 +91,11 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "unroll"          Optional  Simplify(Always)   Wide      [Cfg Loops]         []                  opt::unroll::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "contract"        Optional  Finish             Wide      []                  [Cfg Loops Aliases] opt::contract::run;
+    "assumptions"     Required  Specialize         Wide      [Cfg Loops]         [Cfg Loops]         opt::assumptions::run;
+    "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;
+    "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "coherent"        Required  Specialize         Wide      [Cfg]               []                  opt::coherent::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "origins"         Optional  Finish             Wide      [Cfg]               [Cfg Loops]         opt::origins::run;
     "version_loops"   Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::version_loops::run;
@@ -106,6 +112,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "canonical_types" Optional  Finish             Addressed [Cfg]               [Cfg Loops]         canonical_types::run;
     "merge_loads"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
+    "lane_tables"     Optional  Finish             Addressed [Cfg Loops]         [Cfg Loops]         opt::lane_tables::run;
     "expand"          Required  Finish             Addressed []                  []                  expand::run;
     "split"           Required  Finish             Split     [Cfg Loops]         []                  split::run;
     "fold"            IfChanged Finish             Split     [Cfg]               [Cfg Loops]         opt::fold::run;

@@ -182,7 +182,8 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         (Op::Atomic(_) | Op::AtomicSwap, &[old], &[I64, value]) => is_scalar_int(old) && value == old,
         (Op::AtomicCas, &[old], &[I64, expected, new]) => is_scalar_int(old) && expected == old && new == old,
         (Op::Distinct, [], _) => args.iter().all(|&arg| arg == I64),
-        (Op::Brif, [], &[condition]) => is_scalar_int(condition),
+        (Op::Coherent, [], &[mask]) => mask.is_mask(),
+        (Op::Brif | Op::Assume, [], &[condition]) => is_scalar_int(condition),
         (Op::Fence | Op::Unroll(_) | Op::Jump | Op::Trap, [], [])
         | (Op::Clock, [I64], [])
         | (Op::Random, [I16 | I32 | I64, I8], [])

@@ -35,6 +35,7 @@ impl Checker<'_> {
 
     pub(super) fn function_address(&mut self, id: FunctionId, span: Span) -> Expr {
         self.note_reference(id, span);
+        self.program.functions[id].is_address_taken = true;
         let function = Ty::new(Shape::Function(self.program.functions[id].signature), Variability::Uniform);
         Expr::new(
             ExprKind::Constant(Constant::Function(id)),
@@ -246,10 +247,11 @@ impl Checker<'_> {
         }
     }
 
-    /// `assume(condition)`. The condition is checked, and is not used.
+    /// `assume(condition)`. It must give no code, so a condition that may have effects is dropped.
     fn assumption(&mut self, args: &[syntax::Expr], span: Span) -> Expr {
         let [condition] = args else { return self.fail(span, "`assume` takes one condition") };
-        self.value_as(condition, Ty::uniform(Scalar::Bool), Purpose::Condition);
-        Expr::new(ExprKind::Nothing, Ty::VOID, span)
+        let condition = self.value_as(condition, Ty::uniform(Scalar::Bool), Purpose::Condition);
+        let kind = if condition.has_no_effects() { ExprKind::Assume(Box::new(condition)) } else { ExprKind::Nothing };
+        Expr::new(kind, Ty::VOID, span)
     }
 }

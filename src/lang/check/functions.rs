@@ -120,6 +120,7 @@ impl Checker<'_> {
             defaults_width,
             deprecation,
             is_referenced: false,
+            is_address_taken: false,
             is_explicit: false,
             body: None,
         }

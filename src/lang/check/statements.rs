@@ -31,8 +31,8 @@ impl Checker<'_> {
             Syntax::Declaration(declaration) => return self.declaration(declaration, out),
             Syntax::Block(statements) => return self.scoped(|checker| checker.statements(statements, out)),
             Syntax::Labeled(statements) => return self.statements(statements, out),
-            Syntax::If { condition, then, otherwise } => {
-                return self.conditional(condition, then, otherwise.as_deref(), span, out);
+            Syntax::If { condition, then, otherwise, is_coherent } => {
+                return self.conditional(condition, then, otherwise.as_deref(), *is_coherent, span, out);
             }
             Syntax::Loop(looping) => self.scoped(|checker| checker.iteration(looping, out)),
             Syntax::Case(value) => return self.case(value.as_ref(), span, out),
@@ -98,6 +98,7 @@ impl Checker<'_> {
         condition: &syntax::Expr,
         then: &syntax::Stmt,
         otherwise: Option<&syntax::Stmt>,
+        is_coherent: bool,
         span: Span,
         out: &mut Vec<Stmt>,
     ) {
@@ -112,7 +113,7 @@ impl Checker<'_> {
         match condition.constant_bits() {
             Some(0) if !has_jump_target => out.extend(otherwise),
             Some(_) if !has_jump_target => out.extend(then),
-            _ => out.push(Stmt { kind: StmtKind::If { condition, then, otherwise }, span }),
+            _ => out.push(Stmt { kind: StmtKind::If { condition, then, otherwise, is_coherent }, span }),
         }
     }
 
@@ -140,7 +141,8 @@ impl Checker<'_> {
         let step = looping.step.as_ref().map(|step| self.value(step));
         let body = self.body_of(Enclosing::Loop, &looping.body);
         self.function.divergence -= diverges;
-        StmtKind::Loop(Box::new(Loop { condition, step, body, tests_last: looping.tests_last, unroll: looping.unroll }))
+        let syntax::Loop { tests_last, is_coherent, unroll, .. } = *looping;
+        StmtKind::Loop(Box::new(Loop { condition, step, body, tests_last, is_coherent, unroll }))
     }
 
     fn print(&mut self, format: &[u8], args: &[syntax::Expr], span: Span) -> StmtKind {

@@ -51,6 +51,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return self.library_body(function, &args);
         }
         let symbol = self.cx.direct_symbol(id);
+        if self.cx.has_register_calls(function) {
+            return self.call_with_registers(symbol, signature, &args);
+        }
         self.call_target(Target::Symbol(symbol), signature, args)
     }
 

@@ -1,22 +1,34 @@
 //! Values of any size, written into memory and copied from one place to another.
 //!
-//! A small aggregate goes by way of its scalars. A large one goes by `memmove` if no lane matters, and by a loop if one
-//! does.
+//! | The value | Is copied |
+//! | --- | --- |
+//! | Uniform, with several scalars | In *chunks*: the widest loads and stores that its size allows, padding included |
+//! | Uniform, and too large for that | By `memmove` |
+//! | Any other small one | By way of its scalars |
+//! | Any other large one | By a loop over its parts |
+//!
+//! Chunks do not keep a local in memory: `opt::split_copies` cuts them where its members are used.
 
 use super::Lowerer;
 use super::places::{Location, Memory};
+use super::short_vectors::as_short_vector;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Value, Values};
+use crate::ir::{Mem, Op, Value, Values, chunk_type};
 use crate::kernel::{BinaryOp, Comparison, Scalar, Unroll, Write};
-use crate::lang::typed::{Expr, ExprKind};
+use crate::lang::typed::{Expr, ExprKind, Place};
 use crate::lang::types::Ty;
+
+/// With fewer scalars than this, chunks would save little.
+const FEWEST_SCALARS_FOR_CHUNKS: u64 = 4;
+/// All chunks are loaded before the first is stored, as the two places may overlap. So they should fit the registers.
+const MOST_CHUNKS: u64 = 12;
 
 impl<'c> Lowerer<'_, 'c, '_> {
     /// Evaluates an expression, and gives memory that holds its value for now.
     pub(super) fn in_memory(&mut self, expr: &'c Expr) -> Memory {
         match &expr.kind {
             ExprKind::Call(call) if expr.ty.is_aggregate() => self.call_into_memory(call),
-            ExprKind::Read(place) if self.types.is_large(expr.ty) => self.memory(place),
+            ExprKind::Read(place) if self.types.is_large(expr.ty) || self.has_chunks(expr) => self.memory(place),
             ExprKind::Assign(place, value) if self.types.is_large(expr.ty) => {
                 let (source, target) = (self.in_memory(value), self.memory(place));
                 self.transfer(target, Some(source), Write::Assign);
@@ -45,25 +57,79 @@ impl<'c> Lowerer<'_, 'c, '_> {
         memory.position.is_none() && !self.kernel.is_varying(memory.address)
     }
 
+    /// Whether some memory holds one uniform value, whose bytes lie together.
+    pub(super) fn is_plain(&self, memory: Memory) -> bool {
+        self.is_contiguous(memory) && memory.ty.soa_width().is_none() && !self.types.has_varying_part(memory.ty)
+    }
+
+    fn suits_chunks(&self, ty: Ty) -> bool {
+        let is_uniform = ty.soa_width().is_none() && !self.types.has_varying_part(ty);
+        let most_bytes = MOST_CHUNKS * u64::from(self.cx.options.vector_bytes);
+        is_uniform
+            && (ty.is_struct() || ty.is_array())
+            && self.types.scalar_count(ty) >= FEWEST_SCALARS_FOR_CHUNKS
+            && self.types.size(ty) <= most_bytes
+    }
+
+    /// Whether an expression's value is in plain memory anyway, from where it can be copied in chunks.
+    fn has_chunks(&self, expr: &Expr) -> bool {
+        let is_in_memory = match &expr.kind {
+            ExprKind::Read(place) => !place.sliced,
+            ExprKind::Call(_) => true,
+            _ => false,
+        };
+        is_in_memory && self.suits_chunks(expr.ty)
+    }
+
+    pub(super) fn is_copied_in_chunks(&self, target: &Place, value: &Expr) -> bool {
+        !target.sliced && self.has_chunks(value)
+    }
+
+    /// Like any assignment, this reads all of the value before it finds the place.
+    pub(super) fn assign_in_chunks(&mut self, place: &'c Place, value: &'c Expr) {
+        let source = self.at_span(value.span, |lowerer| lowerer.in_memory(value));
+        let chunks = self.load_chunks(source);
+        let target = self.memory(place);
+        self.store_chunks(target, &chunks);
+    }
+
+    fn load_chunks(&mut self, source: Memory) -> Values {
+        let size = self.types.size(source.ty) as u32;
+        let mut chunks = Values::new();
+        let mut offset = 0;
+        while offset < size {
+            let ty = chunk_type((size - offset).min(self.cx.options.vector_bytes));
+            let address = self.kernel.offset(source.address, offset.into());
+            chunks.push(self.kernel.op(Op::Load(Mem::default()), ty, &[address]));
+            offset += ty.bytes();
+        }
+        chunks
+    }
+
+    fn store_chunks(&mut self, target: Memory, chunks: &[Value]) {
+        let mut offset = 0;
+        for &chunk in chunks {
+            let address = self.kernel.offset(target.address, offset);
+            self.kernel.effect(Op::Store(Mem::default()), &[chunk, address]);
+            offset += u64::from(self.kernel.ty(chunk).bytes());
+        }
+    }
+
     /// Evaluates an expression of any size into memory that it does not read.
     pub(super) fn write(&mut self, target: Memory, expr: &'c Expr, write: Write) {
         match &expr.kind {
+            _ if let Some(vector) = as_short_vector(expr.ty) => {
+                let value = self.short_vector(expr);
+                self.store_short_vector(vector, target, value, write);
+            }
             ExprKind::List(parts) if expr.ty.is_aggregate() => {
                 // The list for one member of an `soa` block is an array.
                 let target = if target.ty.is_aggregate() { target } else { Memory { ty: expr.ty, ..target } };
-                let count = self.types.part_count(target.ty);
-                let is_hollow = self.types.scalar_count(target.ty) == 0;
-                let clears_all = parts.len() < count && (self.types.is_large(target.ty) || is_hollow);
-                if clears_all {
-                    self.transfer(target, None, write);
-                }
-                for position in 0..if clears_all { parts.len() } else { count } {
-                    let inner = self.part_of(target, self.types.part(target.ty, position));
-                    match parts.get(position) {
-                        Some(part) => self.write(inner, part, write),
-                        None => self.transfer(inner, None, write),
-                    }
-                }
+                self.write_list(target, parts, write);
+            }
+            _ if self.has_chunks(expr) => {
+                let source = self.at_span(expr.span, |lowerer| lowerer.in_memory(expr));
+                self.transfer(target, Some(source), write);
             }
             _ if !self.types.is_large(expr.ty) => {
                 let values = self.values(expr);
@@ -71,15 +137,17 @@ impl<'c> Lowerer<'_, 'c, '_> {
             }
             ExprKind::Convert(inner) => self.write(target, inner, write),
             ExprKind::Sequence(operands) => {
-                self.discard(&operands[0]);
-                self.write(target, &operands[1], write);
+                let [first, last] = &**operands;
+                self.discard(first);
+                self.write(target, last, write);
             }
             ExprKind::Select(operands) => {
-                let condition = self.scalar(&operands[0]);
-                self.kernel.begin_if(condition);
-                self.write(target, &operands[1], write);
+                let [condition, then, otherwise] = &**operands;
+                let holds = self.scalar(condition);
+                self.kernel.begin_if(holds);
+                self.write(target, then, write);
                 self.kernel.begin_else();
-                self.write(target, &operands[2], Write::Assign);
+                self.write(target, otherwise, Write::Assign);
                 self.kernel.end_if();
             }
             _ => {
@@ -89,25 +157,50 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
     }
 
-    pub(super) fn zeros(&mut self, ty: Ty) -> Values {
-        self.types
-            .scalar_types(ty)
-            .into_iter()
-            .map(|ty| self.kernel.constant(self.types.register_type(ty), 0))
-            .collect()
+    /// Writes the first parts of an aggregate, and zero for the others.
+    fn write_list(&mut self, target: Memory, parts: &'c [Expr], write: Write) {
+        let mut count = self.types.part_count(target.ty);
+        // An aggregate with no scalars may still have very many parts.
+        let has_many_parts = self.types.is_large(target.ty) || self.types.scalar_count(target.ty) == 0;
+        if parts.len() < count && has_many_parts {
+            self.transfer(target, None, write);
+            count = parts.len();
+        }
+        for position in 0..count {
+            let inner = self.part_of(target, self.types.part(target.ty, position));
+            match parts.get(position) {
+                Some(part) => self.write(inner, part, write),
+                None => self.transfer(inner, None, write),
+            }
+        }
     }
 
-    /// Copies a value of any size, or writes zero.
+    pub(super) fn zeros(&mut self, ty: Ty) -> Values {
+        let types = self.types.scalar_types(ty);
+        types.into_iter().map(|ty| self.kernel.constant(self.types.register_type(ty), 0)).collect()
+    }
+
+    /// Copies a value of any size, or writes zero if there is no source.
     pub(super) fn transfer(&mut self, target: Memory, source: Option<Memory>, write: Write) {
-        let is_plain = |memory: Memory| self.is_contiguous(memory) && !self.types.has_varying_part(memory.ty);
-        if !self.types.is_large(target.ty) {
-            let values =
-                source.map(|source| self.load(Location::Memory(source))).unwrap_or_else(|| self.zeros(target.ty));
+        let both_are_plain = self.is_plain(target) && source.is_none_or(|source| self.is_plain(source));
+        if let Some(source) = source
+            && both_are_plain
+            && self.suits_chunks(target.ty)
+        {
+            let chunks = self.load_chunks(source);
+            self.store_chunks(target, &chunks);
+        } else if !self.types.is_large(target.ty) {
+            let values = match source {
+                Some(source) => self.load(Location::Memory(source)),
+                None => self.zeros(target.ty),
+            };
             self.store(Location::Memory(target), &values, write);
-        } else if is_plain(target) && source.is_none_or(is_plain) {
+        } else if both_are_plain {
             let bytes = self.kernel.constant(I64, self.types.size(target.ty));
-            let (name, from) =
-                source.map_or_else(|| ("memset", self.kernel.constant(I32, 0)), |source| ("memmove", source.address));
+            let (name, from) = match source {
+                Some(source) => ("memmove", source.address),
+                None => ("memset", self.kernel.constant(I32, 0)),
+            };
             self.call_c(name, &[], &[target.address, from, bytes]);
         } else if target.ty.is_array() {
             self.transfer_elements(target, source, write);
@@ -123,12 +216,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let is_in_slice = target.ty.soa_width().is_some();
         let mut member = |outer: Memory| self.part_of(outer, self.types.part(outer.ty, position));
         let (target, source) = (member(target), source.map(member));
-        match target.ty.soa_width().filter(|_| !is_in_slice) {
-            Some(width) => self.repeat(width.into(), |lowerer, index| {
+        match target.ty.soa_width() {
+            Some(width) if !is_in_slice => self.repeat(width.into(), |lowerer, index| {
                 let slice = |blocks: Memory| Memory { position: Some(index), ..blocks };
                 lowerer.transfer(slice(target), source.map(slice), write);
             }),
-            None => self.transfer(target, source, write),
+            _ => self.transfer(target, source, write),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Lowerer;
 use super::places::Memory;
+use super::short_vectors::{as_short_vector, is_elementwise};
 use crate::ir::{Value, Values};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp, Write};
 use crate::lang::syntax::{Logical, Yield};
@@ -44,7 +45,8 @@ fn is_always_readable(place: &Place) -> bool {
     }
 }
 
-fn needs_no_branch(condition: &Expr, arms: &[Expr]) -> bool {
+/// Whether some arms are so cheap and so safe that they are best evaluated whatever the condition is.
+pub(super) fn needs_no_branch(condition: &Expr, arms: &[&Expr]) -> bool {
     let mut budget = if condition.ty.is_varying() { VARYING_SPECULATION } else { UNIFORM_SPECULATION };
     arms.iter().all(|arm| can_speculate(arm, &mut budget))
 }
@@ -54,6 +56,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn discard(&mut self, expr: &'c Expr) {
         if self.types.is_large(expr.ty) {
             self.in_memory(expr);
+        } else if as_short_vector(expr.ty).is_some() {
+            self.short_vector(expr);
+        } else if let ExprKind::Assign(place, value) = &expr.kind
+            && self.is_copied_in_chunks(place, value)
+        {
+            self.at_span(expr.span, |lowerer| lowerer.assign_in_chunks(place, value));
         } else {
             self.values(expr);
         }
@@ -69,11 +77,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if self.is_too_large() {
             return self.zeros(expr.ty);
         }
-        let outer = self.kernel.loc();
-        self.locate(expr.span);
-        let values = self.evaluate(expr);
-        self.kernel.locate(outer);
-        values
+        if let Some(vector) = as_short_vector(expr.ty)
+            && is_elementwise(expr)
+        {
+            let value = self.short_vector(expr);
+            return self.elements_of(vector, value);
+        }
+        self.at_span(expr.span, |lowerer| lowerer.evaluate(expr))
     }
 
     fn evaluate(&mut self, expr: &'c Expr) -> Values {
@@ -87,26 +97,28 @@ impl<'c> Lowerer<'_, 'c, '_> {
             ExprKind::Read(place) => self.read(place, ty),
             ExprKind::AddressOf(place) => self.address_of(place, ty),
             ExprKind::Convert(operand) => self.convert(operand, ty),
-            ExprKind::Unary(op, operand) => self
-                .values(operand)
-                .into_iter()
-                .map(|value| self.kernel.unary(*op, ty.representation(), value))
-                .collect(),
+            ExprKind::Unary(op, operand) => {
+                let operands = self.values(operand);
+                operands.into_iter().map(|value| self.kernel.unary(*op, ty.representation(), value)).collect()
+            }
             ExprKind::Binary(op, operands) => {
-                let (a, b) = (self.values(&operands[0]), self.values(&operands[1]));
-                self.binary(*op, (operands[0].ty, &a), (operands[1].ty, &b))
+                let [left, right] = &**operands;
+                let (a, b) = (self.values(left), self.values(right));
+                self.binary(*op, (left.ty, &a), (right.ty, &b))
             }
             ExprKind::Distance(pointers) => self.pointer_distance(pointers, ty),
             ExprKind::Compare(comparison, operands) => {
-                let (scalar, a, b) =
-                    (operands[0].ty.representation(), self.values(&operands[0]), self.values(&operands[1]));
+                let [left, right] = &**operands;
+                let (a, b) = (self.values(left), self.values(right));
+                let scalar = left.ty.representation();
                 a.into_iter().zip(b).map(|(a, b)| self.kernel.compare(*comparison, scalar, a, b)).collect()
             }
             ExprKind::Logical(op, operands) => smallvec![self.logical(*op, operands)],
             ExprKind::Select(operands) => self.select(operands, ty),
             ExprKind::Sequence(operands) => {
-                self.discard(&operands[0]);
-                self.values(&operands[1])
+                let [first, last] = &**operands;
+                self.discard(first);
+                self.values(last)
             }
             ExprKind::Assign(place, value) => self.assign(place, value),
             ExprKind::Update { place, op, operand, gives } => self.update(place, *op, operand, *gives, ty),
@@ -129,6 +141,10 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 self.assertion(condition, message);
                 Values::new()
             }
+            ExprKind::Assume(condition) => {
+                self.assumption(condition);
+                Values::new()
+            }
             ExprKind::Launch(call, counts) => {
                 self.launch(call, counts);
                 Values::new()
@@ -137,6 +153,18 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 self.sync();
                 Values::new()
             }
+        }
+    }
+
+    /// Each side of an `&&` is a promise of its own.
+    fn assumption(&mut self, condition: &'c Expr) {
+        if let ExprKind::Logical(Logical::And, sides) = &condition.kind {
+            for side in sides.iter() {
+                self.assumption(side);
+            }
+        } else {
+            let holds = self.scalar(condition);
+            self.kernel.assume(holds);
         }
     }
 
@@ -165,6 +193,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if !place.scattered || !ty.is_struct() {
             return values;
         }
+        // Each lane has read its own value of a uniform member, and only one of those can be kept.
         let member = |(value, ty): (Value, Ty)| if ty.is_varying() { value } else { self.kernel.first_active(value) };
         values.into_iter().zip(self.types.scalar_types(ty)).map(member).collect()
     }
@@ -181,11 +210,10 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
         let (from, mut values) = (operand.ty, self.values(operand));
         if to.is_struct() {
-            return values
-                .into_iter()
-                .zip(self.types.scalar_types(to))
-                .map(|(value, ty)| self.broadcast_as(value, ty))
-                .collect();
+            for (value, ty) in values.iter_mut().zip(self.types.scalar_types(to)) {
+                *value = self.broadcast_as(*value, ty);
+            }
+            return values;
         }
         let [from_slice, to_slice] = [from, to].map(|ty| self.types.sliced_target(ty));
         for value in &mut values {
@@ -198,6 +226,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
             }
             *value = self.broadcast_as(*value, to);
         }
+        // A scalar fills a short vector.
         values.resize(self.types.scalar_count(to) as usize, values[0]);
         values
     }
@@ -208,16 +237,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
             let moved = self.step_over(first, op, b_type.representation(), b[0]);
             return smallvec![self.pointer_to(moved)];
         }
-        let scalar = ty.representation();
-        // Only a compound assignment does arithmetic on a `bool`.
+        a.iter().zip(b).map(|(&a, &b)| self.arithmetic(op, ty.representation(), a, b)).collect()
+    }
 
+    /// Arithmetic on `bool`s, which only a compound assignment asks for, is done on integers.
+    pub(super) fn arithmetic(&mut self, op: BinaryOp, scalar: Scalar, a: Value, b: Value) -> Value {
         let computed = if scalar == Scalar::Bool && !op.is_bitwise() { Scalar::I32 } else { scalar };
-        let combine = |(&a, &b)| {
-            let [a, b] = [a, b].map(|value| self.kernel.convert(scalar, computed, value));
-            let result = self.kernel.binary(op, computed, a, b);
-            self.kernel.convert(computed, scalar, result)
-        };
-        a.iter().zip(b).map(combine).collect()
+        let [a, b] = [a, b].map(|value| self.kernel.convert(scalar, computed, value));
+        let result = self.kernel.binary(op, computed, a, b);
+        self.kernel.convert(computed, scalar, result)
     }
 
     /// An operation on two values of which either may be varying.
@@ -245,11 +273,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
     fn logical(&mut self, op: Logical, [left, right]: &'c [Expr; 2]) -> Value {
         let first = self.scalar(left);
         let widened = self.broadcast_as(first, right.ty);
-        if needs_no_branch(left, std::slice::from_ref(right)) {
+        if needs_no_branch(left, &[right]) {
             let second = self.scalar(right);
             return self.kernel.binary(op.bitwise(), Scalar::Bool, widened, second);
         }
         let undecided = if op == Logical::And { first } else { self.kernel.unary(UnaryOp::Not, Scalar::Bool, first) };
+        // After a uniform left side, the variable is the result. After a varying one, it is only the right side.
         let held = if left.ty.is_varying() { self.kernel.constant(self.kernel.mask_type(), 0) } else { widened };
         let result = self.kernel.variable_with(held);
         self.kernel.begin_if(undecided);
@@ -266,22 +295,22 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return self.values(if holds != 0 { then } else { otherwise });
         }
         let conditions = self.values(condition);
-        if condition.ty.is_aggregate() || !ty.is_struct() && needs_no_branch(condition, &operands[1..]) {
+        if condition.ty.is_aggregate() || !ty.is_struct() && needs_no_branch(condition, &[then, otherwise]) {
             let (a, b) = (self.values(then), self.values(otherwise));
-            return conditions
-                .iter()
-                .cycle()
-                .zip(a)
-                .zip(b)
-                .map(|((&holds, a), b)| self.kernel.select(holds, a, b))
-                .collect();
+            let mut chosen = Values::new();
+            for (position, (a, b)) in a.into_iter().zip(b).enumerate() {
+                let holds = if condition.ty.is_aggregate() { conditions[position] } else { conditions[0] };
+                chosen.push(self.kernel.select(holds, a, b));
+            }
+            return chosen;
         }
         let types = self.types.scalar_types(ty);
         let results: SmallVec<[_; 4]> =
             types.iter().map(|&ty| self.kernel.variable(self.types.register_type(ty))).collect();
         let arm = |lowerer: &mut Self, arm, write| {
-            let values = lowerer.values(arm);
-            results.iter().zip(values).for_each(|(&result, value)| lowerer.kernel.set(result, value, write));
+            for (&result, value) in results.iter().zip(lowerer.values(arm)) {
+                lowerer.kernel.set(result, value, write);
+            }
         };
         self.kernel.begin_if(conditions[0]);
         arm(self, then, Write::Initialize);

@@ -1,7 +1,7 @@
 //! Functions: their parameters, their bodies and their results.
 //!
 //! A function takes the address for an aggregate result, then its arguments, then the mask. An aggregate
-//! argument is the address of a copy that the function may change.
+//! argument is the address of a copy that the function may change. `register_calls.rs` has the exception.
 
 use super::places::{Location, Memory};
 use super::{Activation, Context, Lowerer};
@@ -69,16 +69,12 @@ impl<'c> Context<'c> {
                 let args = lowerer.unpack_task(function, params);
                 lowerer.in_task_float_mode(|lowerer| lowerer.whole_function(function, &args))
             })
+        } else if self.has_register_calls(function) {
+            self.register_function(function, scratch)
         } else {
             let (params, results) = (types.param_types(signature), types.result_types(signature));
             self.build(function, (Conv::Lanes, &params, &results), scratch, |lowerer, params| {
-                let args = match params.split_last() {
-                    Some((&mask, args)) if signature.convention == Convention::Masked => {
-                        lowerer.kernel.start_with_mask(mask);
-                        args
-                    }
-                    _ => params,
-                };
+                let args = lowerer.take_mask(signature, params);
                 lowerer.promise_distinct(signature, args);
                 lowerer.whole_function(function, args)
             })
@@ -90,22 +86,36 @@ impl<'c> Context<'c> {
 }
 
 impl<'c> Lowerer<'_, 'c, '_> {
+    /// Starts a function with the mask that ends its parameters, if it has one, and gives the others.
+    pub(super) fn take_mask<'p>(&mut self, signature: &Signature, params: &'p [Value]) -> &'p [Value] {
+        match params.split_last() {
+            Some((&mask, others)) if signature.convention == Convention::Masked => {
+                self.kernel.start_with_mask(mask);
+                others
+            }
+            _ => params,
+        }
+    }
+
     /// ISPC says that no two pointer or reference parameters lead to the same memory. We allow equal ones too.
     pub(super) fn promise_distinct(&mut self, signature: &Signature, args: &[Value]) {
         let mut pointers = Values::new();
         for (&ty, &arg) in passed(signature).zip(args) {
-            let is_plain_data =
-                |target: Ty| target.soa_width().is_none() && !matches!(target.shape, Shape::Function(_));
-            let is_data_pointer = !ty.is_varying() && self.types.target(ty).is_some_and(is_plain_data);
-            if is_data_pointer || ty.is_aggregate() {
+            if self.is_distinct_pointer(ty) {
                 pointers.push(arg);
             }
         }
         self.kernel.distinct(&pointers);
     }
 
+    /// Whether a parameter is passed as one address of data.
+    pub(super) fn is_distinct_pointer(&self, ty: Ty) -> bool {
+        let is_plain_data = |target: Ty| target.soa_width().is_none() && !matches!(target.shape, Shape::Function(_));
+        ty.is_aggregate() || !ty.is_varying() && self.types.target(ty).is_some_and(is_plain_data)
+    }
+
     /// The body of the function that is being built, which waits for its tasks before it returns.
-    fn whole_function(&mut self, function: &'c Function, args: &[Value]) -> Values {
+    pub(super) fn whole_function(&mut self, function: &'c Function, args: &[Value]) -> Values {
         if function.visibility == Visibility::Library {
             return self.library_body(function, args);
         }

@@ -1,7 +1,14 @@
 //! From the typed tree to calls of the SPMD builder.
 //!
-//! A scalar lives in a register unless its address is taken, and an aggregate lives in a stack slot.
-//! The value of a small aggregate is the list of its scalars; a large one is copied from memory to memory.
+//! A scalar lives in a register unless its address is taken, and an aggregate lives in a stack slot, which the optimiser
+//! may turn into registers. An expression is evaluated in one of three forms:
+//!
+//! | Form | For | File |
+//! | --- | --- | --- |
+//! | A list of scalars | Any type that is not large | `expressions` |
+//! | One vector of the IR | A uniform short vector | `short_vectors` |
+//! | Bytes that go from memory to memory | An aggregate that is only copied, or is large | `copies` |
+//!
 //! Only what other objects can see is lowered, with whatever that uses.
 
 mod c_abi;
@@ -14,7 +21,9 @@ mod interface;
 mod places;
 mod pointers;
 mod print;
+mod register_calls;
 mod runtime;
+mod short_vectors;
 mod statements;
 mod symbols;
 mod tasks;
@@ -171,6 +180,15 @@ impl<'l, 'c, 'f> Lowerer<'l, 'c, 'f> {
         if !self.in_library && span != Span::NONE {
             self.kernel.locate(span.loc());
         }
+    }
+
+    /// Builds something whose instructions have this place in the source.
+    fn at_span<T>(&mut self, span: Span, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.kernel.loc();
+        self.locate(span);
+        let built = build(self);
+        self.kernel.locate(outer);
+        built
     }
 
     /// Refuses a function that has grown past the limit. Nothing more need be built then.

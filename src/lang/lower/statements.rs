@@ -22,7 +22,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
         match &statement.kind {
             StmtKind::Expr(expr) => self.discard(expr),
             StmtKind::Declare(id, initializer) => self.declare(*id, initializer.as_ref()),
-            StmtKind::If { condition, then, otherwise } => self.conditional(condition, then, otherwise),
+            StmtKind::If { condition, then, otherwise, is_coherent } => {
+                self.conditional(condition, then, otherwise, *is_coherent)
+            }
             StmtKind::Loop(looping) => self.iteration(looping),
             StmtKind::Foreach { dimensions, spread, unroll, body } => self.foreach(dimensions, *spread, *unroll, body),
             StmtKind::ForeachActive { lane, body } => {
@@ -112,21 +114,30 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
     }
 
-    fn conditional(&mut self, condition: &'c Expr, then: &'c [Stmt], otherwise: &'c [Stmt]) {
+    fn conditional(&mut self, condition: &'c Expr, then: &'c [Stmt], otherwise: &'c [Stmt], is_coherent: bool) {
         let holds = self.scalar(condition);
         if let [Stmt { kind: StmtKind::Leave(exit), .. }] = then {
             self.kernel.leave_if(*exit, holds);
             return self.statements(otherwise);
         }
         let was_cold = self.kernel.set_cold(self.is_rare(condition));
+        let expects_coherence = is_coherent && condition.ty.is_varying();
         self.kernel.begin_if(holds);
-        self.statements(then);
+        self.masked_body(then, expects_coherence);
         self.kernel.restore_cold(was_cold);
         if !otherwise.is_empty() {
             self.kernel.begin_else();
-            self.statements(otherwise);
+            self.masked_body(otherwise, expects_coherence);
         }
         self.kernel.end_if();
+    }
+
+    /// An arm of an `if`, or the body of a loop.
+    fn masked_body(&mut self, statements: &'c [Stmt], expects_coherence: bool) {
+        if expects_coherence {
+            self.kernel.expect_coherence();
+        }
+        self.statements(statements);
     }
 
     /// The library marks its slow paths by testing `__rarely(condition)`.
@@ -147,7 +158,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
         if !looping.tests_last {
             test(self);
         }
-        self.statements(&looping.body);
+        let is_varying = looping.condition.as_ref().is_some_and(|condition| condition.ty.is_varying());
+        self.masked_body(&looping.body, looping.is_coherent && is_varying);
         self.kernel.begin_step();
         if let Some(step) = &looping.step {
             self.discard(step);

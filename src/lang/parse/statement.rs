@@ -89,10 +89,11 @@ impl Parser<'_> {
 
     /// `if` `(` expression `)` statement (`else` statement)?
     fn conditional_statement(&mut self) -> Parsed<StmtKind> {
+        let is_coherent = self.peek() == TokenKind::Keyword(Keyword::Cif);
         self.advance();
         let (condition, then) = (self.parenthesized()?, self.body()?);
         let otherwise = if self.eat_keyword(Keyword::Else) { Some(self.body()?) } else { None };
-        Ok(StmtKind::If { condition, then, otherwise })
+        Ok(StmtKind::If { condition, then, otherwise, is_coherent })
     }
 
     fn at_label(&self) -> bool {
@@ -161,7 +162,11 @@ impl Parser<'_> {
             _ => return Ok(None),
         };
         self.advance();
-        parse(self, unroll).map(Some)
+        let mut statement = parse(self, unroll)?;
+        if let StmtKind::Loop(looping) = &mut statement {
+            looping.is_coherent = matches!(keyword, Keyword::Cfor | Keyword::Cwhile | Keyword::Cdo);
+        }
+        Ok(Some(statement))
     }
 
     /// `for` `(` (declaration | expression? `;`) expression? `;` expression? `)` statement
@@ -180,13 +185,29 @@ impl Parser<'_> {
         let step = self.expression_unless(Punct::RParen)?;
         self.expect(Punct::RParen)?;
         let (init, body) = (init.map(|kind| Stmt { kind, span }), *self.body()?);
-        Ok(StmtKind::Loop(Box::new(Loop { init, condition, step, body, tests_last: false, unroll })))
+        Ok(StmtKind::Loop(Box::new(Loop {
+            init,
+            condition,
+            step,
+            body,
+            tests_last: false,
+            is_coherent: false,
+            unroll,
+        })))
     }
 
     /// `while` `(` expression `)` statement
     fn while_loop(&mut self, unroll: Unroll) -> Parsed<StmtKind> {
         let (condition, body) = (Some(self.parenthesized()?), *self.body()?);
-        Ok(StmtKind::Loop(Box::new(Loop { init: None, condition, step: None, body, tests_last: false, unroll })))
+        Ok(StmtKind::Loop(Box::new(Loop {
+            init: None,
+            condition,
+            step: None,
+            body,
+            tests_last: false,
+            is_coherent: false,
+            unroll,
+        })))
     }
 
     /// `do` statement `while` `(` expression `)` `;`
@@ -197,7 +218,15 @@ impl Parser<'_> {
         }
         let condition = Some(self.parenthesized()?);
         self.expect(Punct::Semicolon)?;
-        Ok(StmtKind::Loop(Box::new(Loop { init: None, condition, step: None, body, tests_last: true, unroll })))
+        Ok(StmtKind::Loop(Box::new(Loop {
+            init: None,
+            condition,
+            step: None,
+            body,
+            tests_last: true,
+            is_coherent: false,
+            unroll,
+        })))
     }
 
     fn loop_variable(&mut self) -> Parsed<Ident> {
