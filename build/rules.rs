@@ -17,6 +17,7 @@ const FOLDER: &str = "src/opt/fold/rules";
 const FAMILIES: &[(&str, &[&str])] = &[
     ("any_shift", &["ishl", "ushr", "sshr"]),
     ("any_extreme", &["smin", "smax", "umin", "umax"]),
+    ("any_minimum", &["smin", "umin"]),
     ("any_bitwise", &["band", "bor", "bxor"]),
     ("any_with_zero_identity", &["iadd", "isub", "bor", "bxor"]),
     ("any_extension", &["sextend", "uextend"]),

@@ -117,7 +117,8 @@ fn implied_by(feature: CpuidFeature) -> Option<Features> {
         FMA => Features::FMA,
         RDRAND => Features::RANDOM,
         AVX512F | AVX512CD | AVX512VL | AVX512BW | AVX512DQ => Features::AVX512,
-        AVX512_VBMI | AVX512_VBMI2 | AVX512_BITALG | AVX512_VPOPCNTDQ => Features::VBMI,
+        AVX512_VBMI | AVX512_VBMI2 | AVX512_BITALG | AVX512_VPOPCNTDQ | AVX512_VNNI => Features::VBMI,
+        AVX_VNNI => Features::AVX_VNNI,
         _ => return None,
     })
 }

@@ -13,11 +13,11 @@ impl Features {
     // Bits 4 and 5 are `FMA` and `RANDOM`, which all back ends share.
     /// F, CD, VL, BW and DQ.
     pub(super) const AVX512: Self = Self(1 << 6);
-    /// With VBMI2, BITALG and VPOPCNTDQ.
+    /// With VBMI2, BITALG, VPOPCNTDQ and AVX-512's VNNI.
     pub(super) const VBMI: Self = Self(1 << 7);
+    pub(super) const AVX_VNNI: Self = Self(1 << 8);
 
     // We emit no instruction of these. They only tell processors apart.
-    pub(super) const AVX_VNNI: Self = Self(1 << 8);
     pub(super) const AVX512_ER: Self = Self(1 << 9);
     pub(super) const AVX512_FP16: Self = Self(1 << 10);
     pub(super) const AMX_FP16: Self = Self(1 << 11);
@@ -32,6 +32,12 @@ impl Features {
     pub(super) const HASWELL: Self = Self::SANDY_BRIDGE.with(Self::AVX2).with(Self::FMA).with(Self::RANDOM);
     pub(super) const SKYLAKE_X: Self = Self::HASWELL.with(Self::AVX512);
     pub(super) const ICE_LAKE: Self = Self::SKYLAKE_X.with(Self::VBMI);
+    pub(super) const SAPPHIRE_RAPIDS: Self = Self::ICE_LAKE.with(Self::AVX_VNNI);
+
+    /// Whether there are instructions that add dot products to a register, in either encoding.
+    pub(super) fn has_dot_products(self) -> bool {
+        self.has(Self::VBMI) || self.has(Self::AVX_VNNI)
+    }
 
     /// The size of the widest register.
     pub(super) fn vector_bytes(self) -> u32 {
@@ -90,7 +96,7 @@ pub(super) const CPUID_BITS: &[FeatureBits] = {
         cpuid(Features::AVX2, 7, 0, Ebx, 1 << 3 | 1 << 5 | 1 << 8),
         cpuid(Features::AVX512, 7, 0, Ebx, 1 << 16 | 1 << 17 | 1 << 28 | 1 << 30 | 1 << 31),
         cpuid(Features::AVX512_ER, 7, 0, Ebx, 1 << 27),
-        cpuid(Features::VBMI, 7, 0, Ecx, 1 << 1 | 1 << 6 | 1 << 12 | 1 << 14),
+        cpuid(Features::VBMI, 7, 0, Ecx, 1 << 1 | 1 << 6 | 1 << 11 | 1 << 12 | 1 << 14),
         cpuid(Features::AVX512_FP16, 7, 0, Edx, 1 << 23),
         cpuid(Features::AVX_VNNI, 7, 1, Eax, 1 << 4),
         cpuid(Features::AMX_FP16, 7, 1, Eax, 1 << 21),

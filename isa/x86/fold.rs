@@ -6,9 +6,10 @@
 //! a = addps b, c; d = blendm old, a {k}    =>  d = addps b, c {k}, keeping old
 //! a = cmpps b, c; d = kand a, k            =>  d = cmpps b, c {k}
 //! a = pand b, c; d = pxor a, e             =>  d = pternlog b, c, e
+//! a = pmaddwd b, c; d = paddd a, e         =>  d = vpdpwssd b, c, adding to e
 //! ```
 //!
-//! The last three need AVX-512. Folding moves the first instruction down to the second, so both must be in one block,
+//! The last needs VNNI, and the three before it AVX-512. Folding moves the first instruction down to the second, so both must be in one block,
 //! and a load never moves past anything that may write memory.
 
 use super::body::{Body, Constant};
@@ -25,6 +26,8 @@ pub(super) fn run(body: &mut Body, features: Features) -> Vec<u32> {
     let mut folder = Folder {
         has_avx: features.has(Features::AVX),
         has_avx512: features.has(Features::AVX512),
+        has_dot_products: features.has_dot_products(),
+        running_sums: Vec::new(),
         use_counts,
         definitions: vec![0; body.regs.len()],
         output: Vec::new(),
@@ -32,6 +35,7 @@ pub(super) fn run(body: &mut Body, features: Features) -> Vec<u32> {
     };
     for number in 0..body.blocks.len() {
         let mut insts = std::mem::take(&mut body.blocks[number].insts);
+        folder.running_sums.clone_from(&body.blocks[number].params);
         for inst in insts.drain(..) {
             folder.add(body, inst);
         }
@@ -107,6 +111,9 @@ fn delete_dead_in_block(body: &Body, insts: &mut Vec<Inst>, use_counts: &mut [u3
 struct Folder {
     has_avx: bool,
     has_avx512: bool,
+    has_dot_products: bool,
+    /// The block's parameters, and the sums that build on them.
+    running_sums: Vec<Reg>,
     use_counts: Vec<u32>,
     /// By register, the index in `output` of its definition. It is stale if that is in another block.
     definitions: Vec<u32>,
@@ -121,6 +128,9 @@ impl Folder {
     fn add(&mut self, body: &Body, mut inst: Inst) {
         if self.has_avx512 && !self.fold_mask(&mut inst) {
             self.fold_bitwise_pair(body, &mut inst);
+        }
+        if self.has_dot_products && inst.opcode == Paddd && !inst.has(Role::K) {
+            self.fold_dot_product(body, &mut inst);
         }
         if !self.fold_into_store(&mut inst) {
             self.fold_load(&mut inst);
@@ -200,6 +210,30 @@ impl Folder {
         self.remove_definition(store[Role::A]);
         *store = Inst { loc: store.loc, ..source.dst(NONE).at(address) };
         true
+    }
+
+    /// Lets a dot product add to a sum itself. A sum that goes round a loop would then wait for each multiplication.
+    fn fold_dot_product(&mut self, body: &Body, add: &mut Inst) -> bool {
+        if [Role::A, Role::B].iter().any(|&role| self.running_sums.contains(&add[role])) {
+            self.running_sums.push(add[Role::Dst]);
+            return false;
+        }
+        for (product, sum) in [(add[Role::B], add[Role::A]), (add[Role::A], add[Role::B])] {
+            let Some(source) = self.foldable_definition(product).filter(|source| source.size == add.size) else {
+                continue;
+            };
+            let opcode = match source.opcode {
+                _ if sum == NONE => continue,
+                Pmaddwd if self.has_avx512 => Vpdpwssd,
+                Pmaddwd => Vpdpwssd_vex,
+                Vpdpbusd | Vpdpbusd_vex if body.is_filled_with(source[Role::Old], 0) => source.opcode,
+                _ => continue,
+            };
+            self.remove_definition(product);
+            *add = Inst { opcode, ..source }.dst(add[Role::Dst]).with(Role::Old, sum);
+            return true;
+        }
+        false
     }
 
     fn fold_mask(&mut self, inst: &mut Inst) -> bool {

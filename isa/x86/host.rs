@@ -16,7 +16,7 @@ pub(super) fn features() -> Features {
         (Features::FMA, has_all!("fma")),
         (Features::RANDOM, has_all!("rdrand")),
         (Features::AVX512, has_all!("avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq")),
-        (Features::VBMI, has_all!("avx512vbmi", "avx512vbmi2", "avx512bitalg", "avx512vpopcntdq")),
+        (Features::VBMI, has_all!("avx512vbmi", "avx512vbmi2", "avx512bitalg", "avx512vpopcntdq", "avx512vnni")),
         (Features::AVX_VNNI, has_all!("avxvnni")),
         (Features::AVX512_FP16, has_all!("avx512fp16")),
         // Only AMD's processors have SSE4a.

@@ -20,6 +20,8 @@ fn on_scalars(features: Features, op: Op, result: Type, operand: Type) -> bool {
     let (to, from) = (result.bits(), operand.bits());
     match op {
         Abs | MinS | MinU | MaxS | MaxU | MulHiS | MulHiU | DivS | DivU | RemS | RemU | Clz | Ctz => to >= 32,
+        Rotl | Bswap => to >= 32,
+        AbsDiffU | MulHiRound | DotPairs | DotBytes | SumAbsDiff | NarrowSatS | NarrowSatU => false,
         Popcnt => to >= 32 && features.has(Features::SSE42),
         AddSatS | AddSatU | SubSatS | SubSatU | AvgU | BitSelect | CopySign | FMin | FMax | ToSatS | ToSatU => false,
         Fma => features.has(Features::FMA),
@@ -48,6 +50,12 @@ fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
         MinS | MaxS => to == 16 || (sse41 && to < 64) || avx512,
         MinU | MaxU => to == 8 || (sse41 && to < 64) || avx512,
         AddSatS | AddSatU | SubSatS | SubSatU | AvgU => to <= 16,
+        AbsDiffU | Bswap => false,
+        MulHiRound => to == 16 && sse41,
+        DotBytes => features.has_dot_products(),
+        NarrowSatS => from <= 32,
+        NarrowSatU => from <= 32 && (to == 8 || sse41),
+        Rotl => avx512 && to >= 32,
         Shl | ShrU | ShrS if to == 8 => false,
         ShrS if to == 64 => avx512,
         // For a shift, `operand` is the type of the count.

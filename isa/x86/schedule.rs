@@ -82,6 +82,7 @@ fn latency(inst: &Inst) -> u32 {
         Addps | Addpd | Addss | Addsd | Subps | Subpd | Subss | Subsd | Mulps | Mulpd | Mulss | Mulsd => 4,
         Cvtdq2ps | Cvttps2dq | Cvtdq2pd | Cvttpd2dq | Cvtps2pd | Cvtpd2ps | Roundps | Roundpd | Rcpps | Rsqrtps => 4,
         Pmulld | Pmullw | Pmuludq | Pmuldq | Pmaddwd | Imul | Imul_imm | Vpermps | Vpermd | Vpermq | Vpermpd => 4,
+        Pmulhw | Pmulhuw | Pmulhrsw | Psadbw | Vpdpbusd | Vpdpbusd_vex | Vpdpwssd | Vpdpwssd_vex => 4,
         _ => 1,
     };
     if inst.memory.is_some() && inst.opcode != Lea { LOAD + operation } else { operation }

@@ -71,7 +71,7 @@ const AVX2_VNNI: InstructionSet = InstructionSet {
     suffix: "avx2vnni",
     macro_name: "AVX2VNNI",
     level: 210,
-    identifying_features: Features::AVX_VNNI,
+    features: Features::HASWELL.with(Features::AVX_VNNI),
     gangs: &[gang(32, 8), gang(32, 4), gang(32, 16)],
     ..AVX2
 };
@@ -116,6 +116,7 @@ const AVX512_SPR: InstructionSet = InstructionSet {
     suffix: "avx512spr",
     macro_name: "AVX512SPR",
     level: 530,
+    features: Features::SAPPHIRE_RAPIDS,
     identifying_features: Features::AVX512_FP16,
     ..AVX512_ICL
 };
@@ -126,7 +127,7 @@ const AVX512_GNR: InstructionSet = InstructionSet {
     macro_name: "AVX512GNR",
     level: 540,
     identifying_features: Features::AMX_FP16,
-    ..AVX512_ICL
+    ..AVX512_SPR
 };
 
 const AVX10_2_NVL: InstructionSet = InstructionSet {
@@ -135,7 +136,7 @@ const AVX10_2_NVL: InstructionSet = InstructionSet {
     macro_name: "AVX10_2NVL",
     level: 1020,
     identifying_features: Features::APX,
-    ..AVX512_ICL
+    ..AVX512_SPR
 };
 
 const AVX10_2_DMR: InstructionSet = InstructionSet {
@@ -144,7 +145,7 @@ const AVX10_2_DMR: InstructionSet = InstructionSet {
     macro_name: "AVX10_2DMR",
     level: 1021,
     identifying_features: Features::APX.with(Features::AMX_FP16),
-    ..AVX512_ICL
+    ..AVX512_SPR
 };
 
 /// From the oldest to the newest.

@@ -8,6 +8,7 @@
 //! | Where in its object is an address? | [`bounds`] |
 //! | What does a call read and write? | [`calls`] |
 //! | What can an integer be? | [`range`], [`known_bits`] |
+//! | How many low bits of an integer matter? | [`low_bits`] |
 //! | How does a loop count? | [`counters`], [`trip_count`] |
 //! | How do the lanes of an address lie? | [`lanes`] |
 //! | Are the lanes of a value equal, or in fixed steps? | [`uniformity`] |
@@ -30,6 +31,7 @@ pub(crate) mod gang;
 pub(crate) mod known_bits;
 pub(crate) mod lane_slots;
 pub(crate) mod lanes;
+pub(crate) mod low_bits;
 pub(crate) mod masks;
 pub(crate) mod origins;
 pub(crate) mod range;

@@ -4,7 +4,8 @@
 //! type, nothing wraps and it is the range. Otherwise the value can be anything.
 
 use crate::ir::types::I8;
-use crate::ir::{Func, IntCC, Node, Type, TypeExt, Value};
+use crate::ir::{Cfg, Func, IntCC, Node, Op, Type, TypeExt, Value};
+use cranelift_entity::SecondaryMap;
 
 /// How many operations back a range is followed, and a condition.
 const MOST_DEPTH: u32 = 6;
@@ -37,12 +38,12 @@ fn is_zero_or_one(func: &Func, value: Value, depth: u32) -> bool {
 
 impl Range {
     pub(crate) fn of(func: &Func, value: Value) -> Self {
-        Search { func, depth: MOST_DEPTH }.range(value)
+        Search { func, depth: MOST_DEPTH, known: None }.range(value)
     }
 
     /// The range of an operation's exact result, before it wraps to its type, if that is known.
     pub(crate) fn before_wrapping(func: &Func, value: Value) -> Option<Self> {
-        Search { func, depth: MOST_DEPTH }.exact(value)
+        Search { func, depth: MOST_DEPTH, known: None }.exact(value)
     }
 
     fn whole(ty: Type) -> Self {
@@ -80,6 +81,11 @@ impl Range {
         self.is_within(whole.low, whole.high)
     }
 
+    /// Whether it fits the lanes of `ty` as unsigned numbers.
+    pub(crate) fn fits_unsigned(self, ty: Type) -> bool {
+        self.is_natural() && self.high as u64 <= ty.lane_ones()
+    }
+
     /// The result of a comparison, if the ranges settle it.
     pub(crate) fn compare(self, cc: IntCC, other: Self) -> Option<bool> {
         use IntCC::*;
@@ -104,16 +110,43 @@ impl Range {
     }
 }
 
+/// The ranges of all of a function's integer vectors. Each builds on those before it, so they see back any distance.
+pub(crate) struct Ranges(SecondaryMap<Value, Option<Range>>);
+
+impl Ranges {
+    pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
+        let mut ranges = Self(SecondaryMap::with_capacity(func.clif.dfg.num_values()));
+        for inst in cfg.order().iter().flat_map(|&block| func.insts(block)) {
+            if let &[value] = func.results(inst)
+                && func.ty(value).is_vector()
+                && !func.ty(value).is_mask()
+                && !func.ty(value).has_float_lanes()
+            {
+                ranges.0[value] = Some(ranges.of(func, value));
+            }
+        }
+        ranges
+    }
+
+    pub(crate) fn of(&self, func: &Func, value: Value) -> Range {
+        Search { func, depth: MOST_DEPTH, known: Some(self) }.range(value)
+    }
+}
+
 /// A look back from a value. Its methods give `None` where nothing is known.
 #[derive(Clone, Copy)]
 struct Search<'a> {
     func: &'a Func,
     /// How many more operations it may look through.
     depth: u32,
+    known: Option<&'a Ranges>,
 }
 
 impl Search<'_> {
     fn range(self, value: Value) -> Range {
+        if let Some(range) = self.known.and_then(|known| known.0[value]) {
+            return range;
+        }
         let ty = self.func.ty(value);
         let exact = match self.func.signed_constant_of(value) {
             Some(number) => Some(Range { low: number, high: number }),
@@ -172,8 +205,25 @@ impl Search<'_> {
         }
     }
 
+    /// The range of `x * weight + y * (whole - weight)`, which is half of what its two terms alone allow.
+    fn blend(self, first: Value, second: Value) -> Option<Range> {
+        let func = self.func;
+        let operands = |value: Value, op: Op| func.def(value).filter(|&inst| func.op(inst).wrapping() == op).map(|inst| func.operands::<2>(inst));
+        let ([a, b], [c, d]) = (operands(first, Op::Mul)?, operands(second, Op::Mul)?);
+        for (y, rest) in [(c, d), (d, c)] {
+            let Some([whole, weight]) = operands(rest, Op::Sub).filter(|&[_, weight]| weight == a || weight == b) else { continue };
+            let (whole, x) = (func.signed_constant_of(whole)?, if weight == a { b } else { a });
+            let high = self.natural(x)?.high.max(self.natural(y)?.high).checked_mul(whole)?;
+            // Neither product has wrapped if their sum fits.
+            let range = Range::up_to(high);
+            return (self.range(weight).is_within(0, whole) && range.fits(func.ty(first))).then_some(range);
+        }
+        None
+    }
+
     fn arithmetic(self, node: Node) -> Option<Range> {
         match node {
+            Node::Add { a, b } if let Some(range) = self.blend(a, b).or_else(|| self.blend(b, a)) => Some(range),
             Node::Add { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_add),
             Node::Sub { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_sub),
             Node::Mul { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_mul),
@@ -187,6 +237,15 @@ impl Search<'_> {
             Node::MinU { a, b } => Some(Range::up_to(self.natural(b).or_else(|| self.natural(a))?.high)),
             Node::MaxU { a, b } => self.natural(a)?.corners(self.natural(b)?, |a, b| Some(a.max(b))),
             Node::RemU { divisor, .. } => Some(Range::up_to(self.positive(divisor)?.high - 1)),
+            Node::RemS { divisor, .. } => {
+                let high = self.positive(divisor)?.high - 1;
+                Some(Range { low: -high, high })
+            }
+            Node::DivS { dividend, divisor } => self.range(dividend).corners(self.positive(divisor)?, i64::checked_div),
+            Node::DivU { dividend, divisor } if !self.range(dividend).is_natural() => {
+                let greatest = self.func.ty(dividend).lane_ones() / self.positive(divisor)?.low as u64;
+                Some(Range::up_to(i64::try_from(greatest).ok()?))
+            }
             Node::DivU { dividend, divisor } => {
                 self.natural(dividend)?.corners(self.positive(divisor)?, i64::checked_div)
             }
@@ -207,6 +266,10 @@ impl Search<'_> {
                 let least_count = self.count(count, ty)?.low;
                 let greatest = self.natural(value).map_or(ty.lane_ones(), |range| range.high as u64);
                 Some(Range::up_to(i64::try_from(greatest >> least_count).ok()?))
+            }
+            Node::Not { value } if !ty.is_mask() => {
+                let range = self.range(value);
+                Some(Range { low: !range.high, high: !range.low })
             }
             Node::And { a, b } => {
                 let bounds = [self.natural(a), self.natural(b)].into_iter().flatten();

@@ -220,6 +220,11 @@ impl Op {
         matches!(self, Op::Shl | Op::ShrU | Op::ShrS)
     }
 
+    /// Whether it makes integer lanes narrower. After `split`, such an operation may take two registers.
+    pub(crate) fn is_narrowing(self) -> bool {
+        matches!(self, Op::Narrow | Op::NarrowSatS | Op::NarrowSatU | Op::MaskNarrow)
+    }
+
     pub(crate) fn is_division(self) -> bool {
         matches!(self, Op::DivS | Op::DivU | Op::RemS | Op::RemU)
     }

@@ -40,6 +40,16 @@ operations! {
         SubSatU(a, b) "usub_sat" Lanewise UsubSat;
         /// `(a + b + 1) >> 1`, unsigned and without overflow.
         AvgU(a, b) "avg_round" Commutative AvgRound;
+        /// The greater less the smaller, both unsigned.
+        AbsDiffU(a, b) "uabs_diff" Commutative;
+        /// The signed product of two fractions with the point after the sign bit, rounded to nearest. It wraps.
+        MulHiRound(a, b) "smulhi_round" Commutative;
+        /// Each `i32` lane holds two signed 16-bit numbers. Gives the sum of their two products.
+        DotPairs(a, b) "dot_pairs" Commutative;
+        /// Each `i32` lane holds four bytes. Gives the sum of their four products.
+        DotBytes(unsigned, signed) "dot_bytes" Lanewise;
+        /// Each `i64` lane holds eight unsigned bytes. Gives the sum of their absolute differences.
+        SumAbsDiff(a, b) "sum_abs_diff" Commutative;
         /// The bitwise operations take integers, floats and masks.
         And(a, b) "band" Commutative Band;
         Or(a, b) "bor" Commutative Bor;
@@ -52,6 +62,10 @@ operations! {
         Shl(value, count) "ishl" Lanewise Ishl;
         ShrU(value, count) "ushr" Lanewise Ushr;
         ShrS(value, count) "sshr" Lanewise Sshr;
+        /// The count is a scalar or has the value's type. Either is taken modulo the lane's bits.
+        Rotl(value, count) "rotl" Lanewise Rotl;
+        /// Reverses the bytes of each lane.
+        Bswap(value) "bswap" Lanewise Bswap;
         /// Of zero, the lane's bits.
         Clz(value) "clz" Lanewise Clz;
         Ctz(value) "ctz" Lanewise Ctz;
@@ -96,6 +110,9 @@ operations! {
         /// Keeps each lane's low bits. After `split` it may take two operands, and then halves
         /// the lanes of the first followed by those of the second.
         Narrow(value) "ireduce" Convert Ireduce;
+        /// `Narrow` of a signed number, which is first clamped to the result's signed range, or to its unsigned one.
+        NarrowSatS(value) "narrow_ssat" Convert;
+        NarrowSatU(value) "narrow_usat" Convert;
         /// After `split`: `Narrow` of lanes that are known to be 0 or -1.
         MaskNarrow(value) "mask_narrow" Convert;
         FloatWiden(value) "fpromote" Convert Fpromote;
@@ -120,7 +137,7 @@ operations! {
         Splat(scalar) "splat" CrossLane Splat;
         /// The lane is an `i32`, taken modulo the lane count.
         ExtractAt(vector, lane) "extract_at" CrossLane;
-        /// For each `i32` in `lanes`, that lane of `table`, modulo its lane count.
+        /// For each `i32` in `lanes`, that lane of `table`, modulo its lane count. For a table of bytes, `lanes` may be bytes.
         Permute(table, lanes) "permute" CrossLane;
         /// Both are bytes, in whole blocks of 16. For each index, the byte of the same block of `table` that its low
         /// four bits name, or 0 if it is negative.

@@ -108,7 +108,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "coalesce"        Optional  Finish             Addressed [Cfg Loops Aliases] []                  coalesce::run;
     "scalarize"       Required  Finish             Addressed [Loops Aliases]     []                  scalarize::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
-    "narrow"          Optional  Finish             Addressed []                  [Cfg Loops]         opt::narrow::run;
+    "narrow"          Optional  Finish             Addressed [Cfg]               [Cfg Loops]         opt::narrow::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "canonical_types" Optional  Finish             Addressed [Cfg]               [Cfg Loops]         canonical_types::run;
     "merge_loads"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;

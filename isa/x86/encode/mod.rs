@@ -72,6 +72,10 @@ pub(super) fn instruction(out: &mut Vec<u8>, inst: &Inst, has_avx: bool) -> Opti
         // EVEX multiplies a one-byte displacement by the size of the access.
         displacement_unit = inst.access_bytes().unwrap_or(1).into();
     }
+    if row.register_in_opcode {
+        out.push(row.opcode + (fields.rm & 7));
+        return None;
+    }
     out.push(opcode_byte(inst, row));
     let has_modrm = row.form != Form::Bare || row.digit != 0;
     let displacement_offset = if has_modrm { operand_bytes(out, inst, &fields, displacement_unit) } else { None };

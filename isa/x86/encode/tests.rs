@@ -63,7 +63,7 @@ fn check(inst: Inst, operands: &[Role], encoding: Encoding) {
     let registers = (0..decoded.op_count()).filter(|&index| decoded.op_kind(index) == OpKind::Register);
     let registers: Vec<Register> = registers.map(|index| decoded.op_register(index)).collect();
     let expected: Vec<Reg> = operands.iter().map(|&role| inst[role]).filter(|&reg| reg != NONE).collect();
-    let implicit = usize::from(matches!(inst.opcode, Opcode::Shl | Opcode::Shr | Opcode::Sar));
+    let implicit = usize::from(matches!(inst.opcode, Opcode::Shl | Opcode::Shr | Opcode::Sar | Opcode::Rol));
     assert!(registers.len() == expected.len() + implicit, "{context}");
     assert!(registers.iter().zip(expected).all(|(&decoded, reg)| same(decoded, reg)), "{context}");
     let vectors = registers
@@ -105,8 +105,8 @@ fn check(inst: Inst, operands: &[Role], encoding: Encoding) {
 fn roles(opcode: Opcode, encoding: Encoding) -> &'static [Role] {
     use {Opcode::*, Role::*};
     match (opcode, opcode.row().form) {
-        (Shlx | Shrx | Sarx, _) => &[Dst, B, A],
-        (Test, _) => &[B, A],
+        (Shlx | Shrx | Sarx | Bzhi, _) => &[Dst, B, A],
+        (Test | Bt, _) => &[B, A],
         (Blendvps_vex | Blendvpd_vex | Pblendvb_vex, _) => &[Dst, A, B, C],
         (Vmaskmovps_store | Vmaskmovpd_store, _) => &[Dst, C, A],
         (_, Form::Binary | Form::Merge | Form::Digit) if encoding == Encoding::Legacy => match opcode.row().form {

@@ -74,6 +74,11 @@ instructions! {
     Idiv Digit "F7 /7 l gg";
     Imul Binary "0F AF l gg comm";
     Imul_imm Unary "69 iz l gg";
+    Bt Compare "0F A3 l gg nomem";
+    Bswap Digit "0F C8 +r l gg nomem";
+    Rol_imm Digit "C1 /0 ib l gg";
+    Rol Digit "D3 /0 l gg";
+    Rorx Unary "F2 0F3A F0 ib v gg";
     Shl_imm Digit "C1 /4 ib l gg";
     Shr_imm Digit "C1 /5 ib l gg";
     Sar_imm Digit "C1 /7 ib l gg";
@@ -84,6 +89,9 @@ instructions! {
     Shrx Binary "F2 0F38 F7 v gg";
     Sarx Binary "F3 0F38 F7 v gg";
     Andn Binary "0F38 F2 v gg";
+    Bzhi Binary "0F38 F5 v gg";
+    Blsr Digit "0F38 F3 /1 v gg nomem";
+    Blsi Digit "0F38 F3 /3 v gg nomem";
     Bsf Unary "0F BC l gg";
     Bsr Unary "0F BD l gg";
     Tzcnt Unary "F3 0F BC l gg";
@@ -269,6 +277,13 @@ instructions! {
     Pmuludq Binary "66 0F F4 q comm";
     Pmuldq Binary "66 0F38 28 q comm";
     Pmaddwd Binary "66 0F F5 comm";
+    Pmulhrsw Binary "66 0F38 0B w comm";
+    Psadbw Binary "66 0F F6 comm";
+    // These add to `Old`. A processor may have either encoding without the other.
+    Vpdpbusd Binary "66 0F38 50 e bcst";
+    Vpdpbusd_vex Binary "66 0F38 50 v";
+    Vpdpwssd Binary "66 0F38 52 e bcst comm";
+    Vpdpwssd_vex Binary "66 0F38 52 v comm";
     Pminsb Binary "66 0F38 38 y comm";
     Pminsw Binary "66 0F EA w comm";
     Pminsd Binary "66 0F38 39 d comm";
@@ -322,6 +337,10 @@ instructions! {
     Psravw Binary "66 0F38 11 W1 e w";
     Psravd Binary "66 0F38 46 ve d";
     Psravq Binary "66 0F38 46 e q";
+    Prold Digit "66 0F 72 /1 ib e d";
+    Prolq Digit "66 0F 72 /1 ib e q";
+    Prolvd Binary "66 0F38 15 e d";
+    Prolvq Binary "66 0F38 15 e q";
     Pcmpeqb Binary "66 0F 74 lv comm";
     Pcmpeqw Binary "66 0F 75 lv comm";
     Pcmpeqd Binary "66 0F 76 lv comm";
@@ -348,6 +367,12 @@ instructions! {
     Pmovdw Out "F3 0F38 33 e half";
     Pmovqw Out "F3 0F38 34 e quarter";
     Pmovqd Out "F3 0F38 35 e half";
+    Pmovswb Out "F3 0F38 20 e half";
+    Pmovsdb Out "F3 0F38 21 e quarter";
+    Pmovsdw Out "F3 0F38 23 e half";
+    Pmovuswb Out "F3 0F38 10 e half";
+    Pmovusdb Out "F3 0F38 11 e quarter";
+    Pmovusdw Out "F3 0F38 13 e half";
 
     // Floats.
     Addps Binary "0F 58 d comm";
@@ -449,6 +474,14 @@ instructions! {
     Pcmpuw Binary "66 0F3A 3E W1 ib e kv";
     Pcmpud Binary "66 0F3A 1E ib e kv bcst";
     Pcmpuq Binary "66 0F3A 1E W1 ib e kv bcst";
+    Ptestmb Binary "66 0F38 26 e kv comm";
+    Ptestmw Binary "66 0F38 26 W1 e kv comm";
+    Ptestmd Binary "66 0F38 27 e kv bcst comm";
+    Ptestmq Binary "66 0F38 27 W1 e kv bcst comm";
+    Ptestnmb Binary "F3 0F38 26 e kv comm";
+    Ptestnmw Binary "F3 0F38 26 W1 e kv comm";
+    Ptestnmd Binary "F3 0F38 27 e kv bcst comm";
+    Ptestnmq Binary "F3 0F38 27 W1 e kv bcst comm";
     Pmovm2b Unary "F3 0F38 28 e vk nomem";
     Pmovm2w Unary "F3 0F38 28 W1 e vk nomem";
     Pmovm2d Unary "F3 0F38 38 e vk nomem";

@@ -8,6 +8,7 @@
 //! | `l`, `v`, `e`, `lv`, `ve` | It has only these of the legacy, VEX and EVEX encodings. The default is all three. |
 //! | `gg`, `vg`, `gv`, `kv`... | The classes of ModRM's `reg` and `rm`: general, vector or mask. The default is `vv`. |
 //! | `W1`, `E1`, `L1` | W is set; W is set in EVEX alone; L is set. |
+//! | `+r` | The register's number is added to the opcode, and there is no ModRM. |
 //! | `ib`, `iz`, `cc` | A byte immediate; one of up to four bytes; a condition added to the opcode. |
 //! | `m1` to `m32`, `half`, `quarter`, `eighth`, `nomem` | What it accesses in memory, if not its whole size. |
 //! | `y`, `w`, `d`, `q` | It works lane by lane on 1, 2, 4 or 8 bytes, so it can be masked. `d` and `q` imply `bcst`, and `q` implies `E1`. |
@@ -72,6 +73,7 @@ pub(crate) struct Row {
     pub(crate) opcode: u8,
     /// What ModRM's `reg` holds, where that is part of the opcode.
     pub(crate) digit: u8,
+    pub(crate) register_in_opcode: bool,
     pub(crate) immediate: Immediate,
     /// The bit W, in REX and VEX.
     pub(crate) w: bool,
@@ -110,6 +112,7 @@ impl Row {
             map: 0,
             opcode: 0,
             digit: 0,
+            register_in_opcode: false,
             immediate: Immediate::None,
             w: false,
             evex_w: false,
@@ -156,6 +159,7 @@ impl Row {
             b"0F3A" => self.map = 3,
             b"W1" => (self.w, self.evex_w) = (true, true),
             b"E1" if self.opcode != 0 => self.evex_w = true,
+            b"+r" => self.register_in_opcode = true,
             b"L1" => self.long = true,
             [b'/', digit] => self.digit = *digit - b'0',
             [high @ (b'0'..=b'9' | b'A'..=b'F'), low] => self.opcode = hex(*high) << 4 | hex(*low),

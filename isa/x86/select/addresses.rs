@@ -5,7 +5,7 @@
 //! functions that add give `None` if the address has no room.
 
 use super::Selector;
-use crate::ir::{Mem, Node, Op, Value};
+use crate::ir::{Mem, Node, Op, TypeExt, Value};
 use crate::isa::x86::body::Constant;
 use crate::isa::x86::inst::{Address, Anchor, Memory};
 use crate::isa::x86::registers::{NONE, Reg};
@@ -152,6 +152,41 @@ impl Selector<'_> {
             }
             Node::Bitcast { value } => self.reloadable_address(value),
             _ => None,
+        }
+    }
+
+    /// Where the first `bytes` of a vector are in memory, if it is a piece of a load that could be repeated here.
+    pub(super) fn address_of_piece(&self, mut value: Value, bytes: u32) -> Option<Address> {
+        let mut offset = 0;
+        loop {
+            let ty = self.ty(value);
+            let (mem, address, loaded_bytes) = match self.func.node_of(value) {
+                Node::Load { mem, address } => (mem, address, ty.bytes()),
+                Node::LoadPart { mem, bytes, address } => (mem, address, bytes.into()),
+                Node::Bitcast { value: source } => {
+                    value = source;
+                    continue;
+                }
+                Node::Part { number, vector } => {
+                    (value, offset) = (vector, offset + u32::from(number) * ty.bytes());
+                    continue;
+                }
+                Node::Shuffle { pattern, a, .. } => {
+                    let (first, end) = (offset / ty.lane_bytes(), (offset + bytes).div_ceil(ty.lane_bytes()));
+                    let lanes = self.func.pattern(pattern).get(first as usize..end as usize)?;
+                    let start = u32::from(lanes[0]);
+                    let is_run =
+                        lanes.iter().zip(start..).all(|(&lane, next)| next < ty.lane_count() && next == lane.into());
+                    if !is_run {
+                        return None;
+                    }
+                    (value, offset) = (a, start * ty.lane_bytes() + offset % ty.lane_bytes());
+                    continue;
+                }
+                _ => return None,
+            };
+            let can_repeat = self.load_epochs[value] == self.memory_epoch && offset + bytes <= loaded_bytes;
+            return can_repeat.then(|| self.address(address, mem.advanced(offset as i32)));
         }
     }
 }

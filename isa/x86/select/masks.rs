@@ -275,6 +275,17 @@ impl Selector<'_> {
         let ty = self.ty(a);
         let size = operation_size(ty);
         if self.has(Features::AVX512) {
+            if matches!(cc, IntCC::Equal | IntCC::NotEqual)
+                && self.func.constant_of(b) == Some(0)
+                && let Node::And { a, b } = self.local_node(a)
+            {
+                let opcodes = if cc == IntCC::Equal {
+                    [Ptestnmb, Ptestnmw, Ptestnmd, Ptestnmq]
+                } else {
+                    [Ptestmb, Ptestmw, Ptestmd, Ptestmq]
+                };
+                return self.binary(by_lane(ty, opcodes), size, self.reg(a), self.reg(b));
+            }
             let unsigned = cc == cc.unsigned();
             let opcodes = if unsigned { [Pcmpub, Pcmpuw, Pcmpud, Pcmpuq] } else { [Pcmpb, Pcmpw, Pcmpd, Pcmpq] };
             return self.binary_imm(by_lane(ty, opcodes), size, self.reg(a), self.reg(b), integer_predicate(cc));

@@ -17,10 +17,10 @@
 //! | File | Selects |
 //! | --- | --- |
 //! | [`blocks`] | The order of the blocks, and their terminators |
-//! | [`scalar`] | Scalar integers, and conditions in the flags |
+//! | [`scalar`] | Scalar integers, and conditions in the flags, with the help of [`bits`] |
 //! | [`vector`] | Lane-wise operations on vectors and on scalar floats, with the help of [`multiply`] |
 //! | [`masks`] | Comparisons of lanes, blends, and operations on masks |
-//! | [`convert`] | Conversions between lane types |
+//! | [`convert`] | Conversions between lane types, with the help of [`narrow`] |
 //! | [`lanes`] | Splats, extractions, insertions and shuffles |
 //! | [`memory`] | Loads and stores, with the help of [`addresses`] |
 //! | [`calls`] | Calls, returns, and other effects |
@@ -28,6 +28,7 @@
 //! All of them make their registers and instructions through [`build`].
 
 mod addresses;
+mod bits;
 mod blocks;
 mod build;
 mod calls;
@@ -36,6 +37,7 @@ mod lanes;
 mod masks;
 mod memory;
 mod multiply;
+mod narrow;
 mod scalar;
 mod vector;
 
@@ -50,6 +52,7 @@ use crate::ir::{
 use crate::isa::Features;
 use crate::isa::{Options, Os, Target};
 use cranelift_entity::SecondaryMap;
+use narrow::Unsorted;
 use regalloc2::RegClass;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -69,6 +72,8 @@ struct Known {
     high_halves: FxHashMap<(Reg, u8), Reg>,
     /// The same for the low half, where the register was joined from two.
     low_halves: FxHashMap<(Reg, u8), Reg>,
+    /// For a register whose lanes were packed and then put in order, what they were before that.
+    unsorted: FxHashMap<Reg, Unsorted>,
     /// For a register that is the complement of another, that other one.
     complements: FxHashMap<Reg, Reg>,
 }
@@ -291,6 +296,7 @@ impl Selector<'_> {
         self.known.shuffles.clear();
         self.known.high_halves.clear();
         self.known.low_halves.clear();
+        self.known.unsorted.clear();
         self.known.complements.clear();
         self.memory_epoch += 1;
     }

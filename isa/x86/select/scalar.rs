@@ -7,7 +7,7 @@ use crate::isa::Features;
 use crate::isa::x86::body::FixedRegs;
 use crate::isa::x86::inst::{Address, Condition, Inst};
 use crate::isa::x86::opcodes::Opcode::{self, *};
-use crate::isa::x86::registers::{GENERAL, RAX, RCX, RDX, Reg};
+use crate::isa::x86::registers::{GENERAL, RAX, RDX, Reg};
 
 fn condition_of(cc: IntCC) -> Condition {
     match cc {
@@ -40,6 +40,7 @@ impl Selector<'_> {
                 None => self.binary(Sub, size, self.reg(a), self.reg(b)),
             },
             Node::Mul { a, b } => self.multiply(size, a, b),
+            Node::And { a, b } if let Some(reg) = self.and_idiom(ty, a, b) => reg,
             Node::And { a, b } => match self.func.constant_of(b) {
                 Some(0xff) => self.zero_extend(self.reg(a), 1),
                 Some(0xffff) => self.zero_extend(self.reg(a), 2),
@@ -79,6 +80,8 @@ impl Selector<'_> {
             {
                 self.double_width(op, size, self.reg(dividend), self.reg(divisor))
             }
+            Node::Rotl { value, count } => self.rotate_integer(ty, self.reg(value), count),
+            Node::Bswap { value } => self.unary(Bswap, size, self.reg(value)),
             Node::Popcnt { value } => self.unary(Popcnt, size, self.reg(value)),
             Node::CompressOrder { value } => self.compress_order(self.reg(value)),
             Node::Clz { value } | Node::Ctz { value } => self.count_zeros(op, size, self.reg(value)),
@@ -184,11 +187,7 @@ impl Selector<'_> {
         if self.has(Features::AVX2) {
             return self.binary(by_any_register, size, count, value);
         }
-        let dst = self.new_reg(GENERAL, size);
-        let mut fixed = FixedRegs::default();
-        fixed.add_use(count, RCX);
-        self.push_with_fixed(Inst::new(by_cl, size).dst(dst).b(value), fixed);
-        dst
+        self.by_count_in_cl(by_cl, size, value, count)
     }
 
     /// The multiplications and divisions that work on `rdx` and `rax` together. They leave the high half of a product,
@@ -249,10 +248,12 @@ impl Selector<'_> {
             Node::Xor { a, b } if self.immediate(b) == Some(1) && is_condition(self.func, a) => {
                 return self.test_nonzero(a).inverse();
             }
+            Node::And { a, b } if let Some(is_set) = self.test_bit(a, b) => return is_set,
             Node::And { a, b } if let Some(bits) = self.immediate(b) => {
                 self.push(Inst::new(Test_imm, size).b(self.reg(a)).imm(bits));
             }
-            Node::And { a, b } => self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(b))),
+            // Testing the operands of an idiom would bring back the instruction that it saves.
+            Node::And { a, b } if ![a, b].iter().any(|&operand| matches!(self.local_node(operand), Node::Add { .. })) => self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(b))),
             _ => self.push(Inst::new(Test, size).a(self.reg(value)).b(self.reg(value))),
         }
         Condition::NOT_EQUAL

@@ -163,6 +163,15 @@ impl Selector<'_> {
             {
                 self.shift_vector(op, ty, self.reg(value), count)
             }
+            Node::MulHiRound { a, b } => self.binary(Pmulhrsw, size, self.reg(a), self.reg(b)),
+            Node::DotPairs { a, b } => self.binary(Pmaddwd, size, self.reg(a), self.reg(b)),
+            Node::SumAbsDiff { a, b } => self.binary(Psadbw, size, self.reg(a), self.reg(b)),
+            Node::DotBytes { unsigned, signed } => {
+                let (inst, zeros) =
+                    (Inst::new(if has_avx512 { Vpdpbusd } else { Vpdpbusd_vex }, size), self.filled(size, 0));
+                self.make(inst.with(Role::Old, zeros).a(self.reg(unsigned)).b(self.reg(signed)))
+            }
+            Node::Rotl { value, count } => self.rotate_vector(ty, self.reg(value), count),
             Node::Clz { value } if ty.lane_bytes() >= 4 => {
                 self.unary(by_lane(ty, [Plzcntd, Plzcntd, Plzcntd, Plzcntq]), size, self.reg(value))
             }
@@ -218,6 +227,21 @@ impl Selector<'_> {
         let opcode = by_float(ty, [Vfmadd132ps, Vfmadd132pd, Vfmadd132ss, Vfmadd132sd]);
         let inst = Inst::new(opcode, operation_size(ty)).with(Role::Old, addend).a(a).b(b);
         self.make(inst.with_detail(Detail::Fused(variant)))
+    }
+
+    fn rotate_vector(&mut self, ty: Type, value: Reg, count: Value) -> Reg {
+        let size = operation_size(ty);
+        let [by_immediate, by_lanes] = if ty.lane_bytes() == 8 { [Prolq, Prolvq] } else { [Prold, Prolvd] };
+        if let Some(bits) = self.func.constant_of(count) {
+            return self.unary_imm(by_immediate, size, value, bits as i32 & 63);
+        }
+        // Only the low bits of each count are read, so it does not matter how wide a scalar one is.
+        let counts = if self.ty(count).is_vector() {
+            self.reg(count)
+        } else {
+            self.unary(Pbroadcastd_general, size, self.reg(count))
+        };
+        self.binary(by_lanes, size, value, counts)
     }
 
     fn shift_vector(&mut self, op: Op, ty: Type, value: Reg, count: Value) -> Reg {

@@ -16,7 +16,8 @@ use crate::pipeline::{self, Compiled, Settings};
 
 /// One target for each set of instructions that we emit.
 fn targets() -> Vec<Target> {
-    let names = ["sse2", "sse4.1", "sse4.2", "avx1", "avx2", "avx512skx-x8", "avx512skx-x16", "avx512icl-x16"];
+    let names =
+        ["sse2", "sse4.1", "sse4.2", "avx1", "avx2", "avx2vnni", "avx512skx-x8", "avx512skx-x16", "avx512icl-x16"];
     let only = std::env::var("LANELIFT_TARGET").unwrap_or_default();
     let names = names.into_iter().filter(|name| name.starts_with(&only));
     let targets: Vec<Target> = names.map(|name| Target::parse(name).unwrap()).collect();

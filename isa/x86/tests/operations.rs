@@ -24,9 +24,12 @@ pub(super) fn signatures() -> Vec<Signature> {
         }
     };
     let same = &|ty| vec![ty];
-    add(&[Neg, Abs, Not, Clz, Ctz, Popcnt], 1, &INTEGERS, same);
+    add(&[Neg, Abs, Not, Clz, Ctz, Popcnt, Bswap], 1, &INTEGERS, same);
     add(&[Add, Sub, Mul, MulHiS, MulHiU, DivS, DivU, RemS, RemU, MinS, MinU, MaxS, MaxU, AvgU], 2, &INTEGERS, same);
     add(&[AddSatS, AddSatU, SubSatS, SubSatU, And, Or, Xor, AndNot, Shl, ShrU, ShrS], 2, &INTEGERS, same);
+    add(&[Rotl, AbsDiffU, MulHiRound], 2, &INTEGERS, same);
+    add(&[DotPairs, DotBytes], 2, &[I32], same);
+    add(&[SumAbsDiff], 2, &[I64], same);
     add(&[BitSelect], 3, &INTEGERS, same);
     add(&IntCC::all().iter().map(|&cc| Icmp(cc)).collect::<Vec<_>>(), 2, &INTEGERS, same);
     add(&[FNeg, FAbs, Sqrt, Floor, Ceil, Trunc, Nearest], 1, &FLOATS, same);
@@ -34,7 +37,9 @@ pub(super) fn signatures() -> Vec<Signature> {
     add(&[Fma], 3, &FLOATS, same);
     add(&FloatCC::all().iter().map(|&cc| Fcmp(cc)).collect::<Vec<_>>(), 2, &FLOATS, same);
     add(&[ExtS, ExtU], 1, &INTEGERS, &|from| INTEGERS.into_iter().filter(|to| to.bits() > from.bits()).collect());
-    add(&[Narrow], 1, &INTEGERS, &|from| INTEGERS.into_iter().filter(|to| to.bits() < from.bits()).collect());
+    add(&[Narrow, NarrowSatS, NarrowSatU], 1, &INTEGERS, &|from| {
+        INTEGERS.into_iter().filter(|to| to.bits() < from.bits()).collect()
+    });
     add(&[FromS, FromU], 1, &INTEGERS, &|_| FLOATS.into());
     add(&[ToS, ToU, ToSatS, ToSatU], 1, &FLOATS, &|_| INTEGERS.into());
     all.extend([(FloatWiden, 1, F32, F64), (FloatNarrow, 1, F64, F32), (FromHalf, 1, I16, F32), (ToHalf, 1, F32, I16)]);
@@ -50,6 +55,8 @@ enum Second {
     Uniform,
     Splat,
     Constant(u64),
+    /// Constants that differ from lane to lane, which this seed gives.
+    Constants(u64),
 }
 
 struct Case {
@@ -61,11 +68,16 @@ struct Case {
 
 impl Case {
     fn is_shift(&self) -> bool {
-        matches!(self.signature.0, Op::Shl | Op::ShrU | Op::ShrS)
+        matches!(self.signature.0, Op::Shl | Op::ShrU | Op::ShrS | Op::Rotl)
     }
 
     fn has_scalar_count(&self) -> bool {
         self.is_shift() && (self.width == 1 || matches!(self.second, Second::Uniform | Second::Constant(_)))
+    }
+
+    fn constants(&self, seed: u64) -> Vec<u64> {
+        let (mut random, edges) = (Random::new(seed), edge_values(self.signature.2));
+        (0..self.width).map(|_| random.pick(&edges)).collect()
     }
 
     /// Compiles the operation, if this processor can run it. A comparison is made visible by choosing between the
@@ -78,6 +90,7 @@ impl Case {
             let (mut args, uniform) = ([0, 1, 2].map(|index| load(from, index)), load(from.lane_type(), 1));
             args[1] = match self.second {
                 Second::Constant(bits) => builder.constant(if self.is_shift() { from.lane_type() } else { from }, bits),
+                Second::Constants(seed) => builder.func.constant_vector(from, &self.constants(seed)),
                 Second::Lanes => args[1],
                 _ if self.width == 1 || self.has_scalar_count() => uniform,
                 _ => builder.splat(from, uniform),
@@ -122,6 +135,7 @@ impl Case {
         let edges = edge_values(from);
         let seconds = match self.second {
             Second::Constant(bits) => vec![bits],
+            Second::Constants(seed) => self.constants(seed),
             _ if operand_count == 1 => vec![0],
             _ => edges.clone(),
         };
@@ -132,11 +146,16 @@ impl Case {
         }
         let mut runs = Vec::new();
         for turn in 0..seconds.len() {
+            if let Second::Constants(_) = self.second {
+                firsts.rotate_left(1);
+            }
             for batch in firsts.chunks(self.width as usize) {
                 let mut lanes = Vec::new();
                 for (lane, &first) in batch.iter().enumerate() {
                     let step = if matches!(self.second, Second::Lanes) { lane } else { 0 };
-                    lanes.push([first, seconds[(turn + step) % seconds.len()], random.pick(&edges)]);
+                    let second =
+                        if let Second::Constants(_) = self.second { lane } else { (turn + step) % seconds.len() };
+                    lanes.push([first, seconds[second], random.pick(&edges)]);
                 }
                 runs.push(lanes);
             }
@@ -206,6 +225,30 @@ fn division_by_any_constant_is_exact() {
         let divisor = (random.bits() as i64 >> random.below(63)) as u64 & ty.lane_ones();
         let case =
             Case { signature: (op, 2, ty, ty), width: random.pick(&[1, 8]), second: Second::Constant(divisor), target };
+        assert_eq!(case.fault(&mut random), None);
+    }
+}
+
+#[test]
+fn division_by_a_constant_in_each_lane_is_exact() {
+    for seed in seeds(100) {
+        let mut random = Random::new(seed);
+        let (op, ty) = (random.pick(&[Op::DivS, Op::DivU, Op::RemS, Op::RemU]), random.pick(&[I16, I32]));
+        let case =
+            Case { signature: (op, 2, ty, ty), width: 16, second: Second::Constants(seed), target: Target::host() };
+        assert_eq!(case.fault(&mut random), None);
+    }
+}
+
+#[test]
+fn multiplication_by_a_sum_of_two_powers_is_exact() {
+    for seed in seeds(100) {
+        let mut random = Random::new(seed);
+        let ty = random.pick(&INTEGERS);
+        let [first, second] = [ty.bits(), 3].map(|bound| 1u64 << random.below(bound.into()));
+        let factor = random.pick(&[first.wrapping_add(second), first.wrapping_sub(second), second.wrapping_sub(first)]);
+        let second = Second::Constant(factor & ty.lane_ones());
+        let case = Case { signature: (Op::Mul, 2, ty, ty), width: 16, second, target: Target::host() };
         assert_eq!(case.fault(&mut random), None);
     }
 }

@@ -116,6 +116,7 @@ impl Generator<'_, '_> {
             2 => (Op::Insert(at), ty, vec![a, scalar]),
             3 => (Op::ExtractAt, lane, vec![a, self.value(I32)]),
             4 if lane == I8 && self.width >= 16 && at.is_multiple_of(2) => (Op::ByteLookup, ty, vec![a, b]),
+            4 if lane == I8 && at % 4 == 1 => (Op::Permute, ty, vec![a, b]),
             4 => (Op::Permute, ty, vec![a, self.value(I32.lanes(self.width))]),
             5 if lane.is_int() => (Op::Reduce(self.random.pick(&Combine::ALL[..8])), lane, vec![a]),
             5 => (Op::Reduce(self.random.pick(&Combine::ALL[8..])), lane, vec![a]),

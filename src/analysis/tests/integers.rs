@@ -21,6 +21,21 @@ fn a_sum_of_bytes_is_bounded_until_it_wraps() {
 }
 
 #[test]
+fn a_blend_of_bytes_fits_sixteen_bits() {
+    let (func, [blend, overweight]) = function(&[I8, I8, I8], |b, bytes| {
+        let [x, y, weight] = [0, 1, 2].map(|number| b.resize(Op::ExtU, I32, bytes[number]));
+        [255, 100].map(|whole| {
+            let whole = b.constant(I32, whole);
+            let rest = b.binary(Op::Sub, whole, weight);
+            let (first, second) = (b.binary(Op::Mul, x, weight), b.binary(Op::Mul, rest, y));
+            b.binary(Op::Add, first, second)
+        })
+    });
+    assert_eq!(Range::of(&func, blend), Range { low: 0, high: 255 * 255 });
+    assert!(!Range::of(&func, overweight).is_natural());
+}
+
+#[test]
 fn bits_are_followed_through_shifts_and_products() {
     let (func, [odd, multiple]) = function(&[I16], |b, params| {
         let shifted = b.with_constant(Op::Shl, params[0], 3);

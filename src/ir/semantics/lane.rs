@@ -1,6 +1,6 @@
 //! What each lane-wise operation means on one lane.
 
-use crate::ir::types::F32;
+use crate::ir::types::{F32, I16};
 use crate::ir::{Combine, FloatCC, IntCC, Op, Type, TypeExt};
 use std::cmp::Ordering;
 
@@ -67,6 +67,16 @@ fn integer(op: Op, result: Type, ty: Type, a: u64, b: u64) -> Option<u64> {
         Op::AddSatU => a.saturating_add(b).min(ty.lane_ones()),
         Op::SubSatU => a.saturating_sub(b),
         Op::AvgU => (a | b) - ((a ^ b) >> 1),
+        Op::AbsDiffU => a.abs_diff(b),
+        Op::MulHiRound => ((i128::from(sa) * i128::from(sb) + (1 << (bits - 2))) >> (bits - 1)) as u64,
+        Op::DotPairs => [0, 16].map(|at| I16.signed(a >> at) * I16.signed(b >> at)).iter().sum::<i64>() as u64,
+        Op::DotBytes => byte_pairs(a, b).map(|(a, b)| i64::from(a) * i64::from(b as i8)).sum::<i64>() as u64,
+        Op::SumAbsDiff => byte_pairs(a, b).map(|(a, b)| u64::from(a.abs_diff(b))).sum(),
+        Op::Rotl => {
+            let count = b as u32 % bits;
+            a << count | a.unbounded_shr(bits - count)
+        }
+        Op::Bswap => a.swap_bytes() >> (64 - bits),
         Op::Shl | Op::ShrU if b >= bits.into() => 0,
         Op::Shl => a << b,
         Op::ShrU => a >> b,
@@ -76,6 +86,11 @@ fn integer(op: Op, result: Type, ty: Type, a: u64, b: u64) -> Option<u64> {
         Op::Popcnt => a.count_ones().into(),
         Op::ExtS => sa as u64,
         Op::ExtU | Op::Narrow | Op::MaskNarrow => a,
+        Op::NarrowSatS => {
+            let most = (result.lane_ones() >> 1) as i64;
+            sa.clamp(!most, most) as u64
+        }
+        Op::NarrowSatU => sa.clamp(0, result.lane_ones() as i64) as u64,
         Op::FromS if result.lane_type() == F32 => (sa as f32).to_bits().into(),
         Op::FromU if result.lane_type() == F32 => (a as f32).to_bits().into(),
         Op::FromS => (sa as f64).to_bits(),
@@ -83,6 +98,10 @@ fn integer(op: Op, result: Type, ty: Type, a: u64, b: u64) -> Option<u64> {
         Op::FromHalf => from_half(a as u16).to_bits().into(),
         _ => return None,
     })
+}
+
+fn byte_pairs(a: u64, b: u64) -> impl Iterator<Item = (u8, u8)> {
+    a.to_le_bytes().into_iter().zip(b.to_le_bytes())
 }
 
 /// Computes in `f64`, which has bits enough that rounding again to `f32` is exact, except for `Fma`.

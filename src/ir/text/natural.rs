@@ -172,12 +172,10 @@ impl Reader<'_> {
                 let zeros = self.b.constant(ty, 0);
                 self.op(Op::Insert(0), ty, &[zeros, first])
             }
-            Opcode::Rotl | Opcode::Rotr => {
+            Opcode::Rotr => {
                 let [value, count] = named(args)?;
                 let back = self.op(Op::Neg, self.b.ty(count), &[count])?;
-                let (left, right) = if opcode == Opcode::Rotl { (count, back) } else { (back, count) };
-                let halves = [self.op(Op::Shl, ty, &[value, left])?, self.op(Op::ShrU, ty, &[value, right])?];
-                self.op(Op::Or, ty, &halves)
+                self.op(Op::Rotl, ty, &[value, back])
             }
             Opcode::SwidenLow | Opcode::SwidenHigh | Opcode::UwidenLow | Opcode::UwidenHigh | Opcode::FvpromoteLow => {
                 let is_high = matches!(opcode, Opcode::SwidenHigh | Opcode::UwidenHigh);

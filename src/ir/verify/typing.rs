@@ -64,13 +64,14 @@ impl Rules<'_> {
                 let lanes_fit = if matches!(op, Icmp(_)) { has_int_lanes(a) } else { a.has_float_lanes() };
                 a == b && lanes_fit && (result == a.condition() || self.is_mask(result) && result == a.as_int())
             }
-            (Shl | ShrU | ShrS, &[value, count]) => {
+            (Shl | ShrU | ShrS | Rotl, &[value, count]) => {
                 value == result && has_int_lanes(value) && (count == value || is_scalar_int(count))
             }
-            (Select | Icmp(_) | Fcmp(_) | Shl | ShrU | ShrS, _) => false,
-            (PtrAdd, _) => takes(2) && result.lane_type() == I64,
+            (Select | Icmp(_) | Fcmp(_) | Shl | ShrU | ShrS | Rotl, _) => false,
+            (PtrAdd | SumAbsDiff, _) => takes(2) && result.lane_type() == I64,
+            (DotPairs | DotBytes, _) => takes(2) && result.lane_type() == I32,
             (CompressOrder, _) => takes(1) && result == I64,
-            (Neg | Abs | Clz | Ctz | Popcnt, _) => takes(1) && has_int_lanes(result),
+            (Neg | Abs | Clz | Ctz | Popcnt | Bswap, _) => takes(1) && has_int_lanes(result),
             (Rcp | Rsqrt, _) => takes(1) && result.lane_type() == F32,
             (FNeg | FAbs | Sqrt | Floor | Ceil | Trunc | Nearest, _) => takes(1) && result.has_float_lanes(),
             (FAdd | FSub | FMul | FDiv | CopySign | FMin | FMax | MinFast | MaxFast, _) => {
@@ -84,14 +85,14 @@ impl Rules<'_> {
     fn convert(&self, op: Op, result: Type, args: &[Type]) -> bool {
         let operand = match *args {
             [operand] => operand,
-            [a, b] if self.after_split && a == b && matches!(op, Op::Narrow | Op::MaskNarrow) => a,
+            [a, b] if self.after_split && a == b && op.is_narrowing() => a,
             _ => return false,
         };
         let (from, to) = (operand.lane_type(), result.lane_type());
         let integers = has_int_lanes(from) && has_int_lanes(to);
         let lanes_fit = match op {
             Op::ExtS | Op::ExtU => integers && from.bits() < to.bits(),
-            Op::Narrow | Op::MaskNarrow => integers && from.bits() > to.bits(),
+            _ if op.is_narrowing() => integers && from.bits() > to.bits(),
             Op::FloatWiden => (from, to) == (F32, F64),
             Op::FloatNarrow => (from, to) == (F64, F32),
             Op::FromHalf => (from, to) == (I16, F32),
@@ -127,7 +128,10 @@ impl Rules<'_> {
             }
             (Op::ExtractAt, &[vector, I32]) => same_lanes(vector) && !result.is_vector(),
             (Op::Permute | Op::Shuffle(_) | Op::Part(_), _) if !result.is_vector() => false,
-            (Op::Permute, &[table, lanes]) => same_lanes(table) && !table.is_mask() && lanes == result.with_lane(I32),
+            (Op::Permute, &[table, lanes]) => {
+                let are_bytes = lanes == result && result.lane_type() == I8;
+                same_lanes(table) && !table.is_mask() && (lanes == result.with_lane(I32) || are_bytes)
+            }
             (Op::ByteLookup, &[table, indices]) => {
                 table == result && indices == result && result.lane_type() == I8 && result.lane_count() >= 16
             }

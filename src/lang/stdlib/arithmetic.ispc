@@ -171,22 +171,28 @@ $T avg_up($T a, $T b) { return ($T)(((int32)a + (int32)b + 1) / 2); }
 $T avg_down($T a, $T b) { return ($T)(((int32)a + (int32)b) / 2); }
 @end
 
-// A and B are the types that the packed fields are extended as, and T is that of the sum.
-@for NAME A B T = u8i8 uint32 int32 int32, u8u8 uint32 uint32 uint32, i8i8 int32 int32 int32
-$T dot4add_${NAME}packed(uint32 a, uint32 b, $T sum) {
-    @for UP = 0, 8, 16, 24
-    $T product$UP = ($T)(($A)(a << $UP) >> 24) * ($T)(($B)(b << $UP) >> 24);
-    @end
-    return $iadd(sum, product0 + product8 + product16 + product24);
+@for T = int32
+$T dot4add_u8i8packed(uint32 a, uint32 b, $T sum) { return $iadd(sum, $dot_bytes(($T)a, ($T)b)); }
+// Flipping its top bit adds 128 to a signed byte. What that adds to the sum is taken away again.
+$T dot4add_i8i8packed(uint32 a, uint32 b, $T sum) {
+    return $isub(dot4add_u8i8packed(a ^ 0x80808080u, b, sum), dot4add_u8i8packed(0x80808080u, b, 0));
 }
+@end
+uint32 dot4add_u8u8packed(uint32 a, uint32 b, uint32 sum) {
+    uint32 even = $dot_pairs<uint32>(a & 0x00ff00ffu, b & 0x00ff00ffu);
+    return sum + even + $dot_pairs<uint32>(a >> 8 & 0x00ff00ffu, b >> 8 & 0x00ff00ffu);
+}
+@for NAME T = u8i8 int32, u8u8 uint32, i8i8 int32
 $T dot4add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) { return saturating_add(sum, dot4add_${NAME}packed(a, b, ($T)0)); }
 @end
 
+// A and B are the types that the packed fields are extended as, and T is that of the sum.
 @for NAME A B T LOW HIGH = u16i16 uint32 int32 int32 -2147483648ll 2147483647ll,
     u16u16 uint32 uint32 uint32 0ll 4294967295ll, i16i16 int32 int32 int32 -2147483648ll 2147483647ll
 $T __dot2_$NAME(uint32 a, uint32 b) { return $imul(($T)(($A)a >> 16), ($T)(($B)b >> 16)); }
 $T dot2add_${NAME}packed(uint32 a, uint32 b, $T sum) {
-    return $iadd(sum, $iadd(__dot2_$NAME(a, b), __dot2_$NAME(a << 16, b << 16)));
+    // For signed halves, folding finds the one instruction that this is.
+    return $iadd(sum, $iadd(__dot2_$NAME(a << 16, b << 16), __dot2_$NAME(a, b)));
 }
 $T dot2add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) {
     return ($T)clamp((int64)sum + (int64)__dot2_$NAME(a, b) + (int64)__dot2_$NAME(a << 16, b << 16), $LOW, $HIGH);

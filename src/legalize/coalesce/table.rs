@@ -1,4 +1,4 @@
-//! The plan for loads from a table that fits two registers: it is loaded whole, and permuted.
+//! The plan for loads from a table that fits a few registers: it is loaded whole, and permuted.
 //!
 //! ```text
 //! v1 = gather table, j * 4     =>     v1 = permute (load table), j
@@ -8,8 +8,8 @@ use super::groups::Group;
 use super::remarks::count;
 use crate::analysis::bounds::{self, Bounds};
 use crate::analysis::lanes::Term;
-use crate::ir::types::I32;
-use crate::ir::{Func, Mem, Op, TypeExt, Value, Values};
+use crate::ir::types::{I8, I32};
+use crate::ir::{Func, Machine, Mem, Op, TypeExt, Value, Values};
 use crate::opt::Context;
 
 /// A group that loads element `index * step` of a small variable, plus a constant for each field.
@@ -27,6 +27,8 @@ pub(super) fn look_up(func: &mut Func, cx: &mut Context, group: &Group) -> Optio
     let ty = group.fields[0].ty;
     let mut b = func.before(group.anchor());
     let elements = b.op(Op::LoadPart(Mem::default(), table.size as u16), ty.lanes(lanes), &[table.object]);
+    // A table of bytes is small enough for bytes to number its lanes.
+    let index = if ty.lane_type() == I8 { b.resize(Op::ExtU, I8, index) } else { index };
     let scaled = b.with_constant(Op::Mul, index, step as u64);
     let mut values = Values::new();
     for field in &group.fields {
@@ -41,12 +43,14 @@ pub(super) fn look_up(func: &mut Func, cx: &mut Context, group: &Group) -> Optio
 
 fn recognize(func: &Func, cx: &Context, group: &Group) -> Option<LookUp> {
     let (machine, ty) = (cx.machine, group.fields[0].ty);
-    if !group.is_load || !machine.has(Op::Permute, ty, ty) {
+    let is_bytes = ty.lane_type() == I8;
+    if !group.is_load || !machine.has(if is_bytes { Op::ByteLookup } else { Op::Permute }, ty, ty) {
         return None;
     }
     let (table, address) = (bounds::of(func, cx.module, &group.address)?, group.address.exact());
     let Term { value: index, factor, .. } = address.sole_varying_term(func)?;
-    let has_only_that_index = address.lanes.is_empty() && !table.has_uniform_term && func.ty(index).lane_type() == I32;
+    let has_only_that_index =
+        address.lanes.is_empty() && !table.has_uniform_term && (is_bytes || func.ty(index).lane_type() == I32);
 
     let (element, register) = (i64::from(ty.lane_bytes()), i64::from(machine.vector_bytes));
     let is_whole_elements = |bytes: i64| bytes % element == 0;
@@ -56,9 +60,13 @@ fn recognize(func: &Func, cx: &Context, group: &Group) -> Option<LookUp> {
             .fields
             .iter()
             .all(|field| field.size() == element && is_whole_elements(table.offset.wrapping_add(field.offset)));
-    if !has_only_that_index || !reads_elements || table.size > 2 * register {
+    // Each block of a table of bytes takes about as long as two lanes take to load one by one.
+    let block = i64::from(Machine::BLOCK_BYTES);
+    let (least, most) =
+        if is_bytes { (block, block * i64::from(ty.lane_count() / 2).min(16)) } else { (register, 2 * register) };
+    if !has_only_that_index || !reads_elements || table.size > most {
         return None;
     }
-    let lanes = (if table.size <= register { register } else { 2 * register } / element) as u32;
+    let lanes = ((table.size.max(least) / element) as u32).next_power_of_two();
     Some(LookUp { table, lanes, index, step: factor / element })
 }

@@ -49,6 +49,12 @@ impl Expander<'_> {
             }
             (Op::ToU, ..) => self.float_to_unsigned(to, a),
             (Op::ToSatS | Op::ToSatU, ..) => self.saturating(op == Op::ToSatS, to, a),
+            (Op::NarrowSatS | Op::NarrowSatU, ..) => {
+                let most = if op == Op::NarrowSatS { sign_bit(to) - 1 } else { to.lane_ones() };
+                let raised = self.with(Op::MaxS, a, if op == Op::NarrowSatS { !most } else { 0 });
+                let clamped = self.with(Op::MinS, raised, most);
+                self.op(Op::Narrow, to, &[clamped])
+            }
             (Op::FromHalf, ..) => self.half_to_float(a),
             (Op::ToHalf, ..) => self.float_to_half(to, a),
             _ => return None,

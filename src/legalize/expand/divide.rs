@@ -3,6 +3,7 @@
 //! The multipliers are those of Granlund and Montgomery's "Division by invariant integers using multiplication".
 
 use super::{Expander, extension};
+use crate::analysis::range::Range;
 use crate::ir::types::{F32, F64, I32};
 use crate::ir::{IntCC, Op, TypeExt, Value};
 
@@ -28,6 +29,16 @@ impl Expander<'_> {
             Some(divisor) if signed => self.divide_signed(a, ty.signed(divisor)),
             Some(divisor) => self.divide_unsigned(a, divisor),
             None if !ty.is_vector() => return self.widened(op, signed, I32, &[a, b]),
+            None if matches!(ty.lane_bits(), 16 | 32)
+                && self.has(Op::ShrU, ty.with_lane(I32))
+                && let Some(divisors) = self.builder.func.constant_lanes(b) =>
+            {
+                if signed {
+                    self.divide_signed_lanes(a, &divisors)
+                } else {
+                    self.divide_unsigned_lanes(a, &divisors)
+                }
+            }
             None if ty.lane_bits() < 64 => self.divide_as_floats(signed, a, b),
             None => self.divide_each_lane(signed, a, b),
         };
@@ -47,9 +58,11 @@ impl Expander<'_> {
         if divisor.is_power_of_two() {
             return self.with(Op::ShrU, a, divisor.ilog2().into());
         }
+        let dividends = Range::of(self.builder.func, a);
+        let range = if dividends.is_natural() { (dividends.high as u64 | divisor).ilog2() + 1 } else { bits };
         // Dividing by an even divisor's twos first narrows the range, so that the multiplier fits.
-        let twos = if multiplier(divisor, bits, bits).0 >> bits == 0 { 0 } else { divisor.trailing_zeros() };
-        let (factor, shift) = multiplier(divisor >> twos, bits, bits - twos);
+        let twos = if multiplier(divisor, bits, range).0 >> bits == 0 { 0 } else { divisor.trailing_zeros() };
+        let (factor, shift) = multiplier(divisor >> twos, bits, range - twos);
         let (a, low_bits) = (self.with(Op::ShrU, a, twos.into()), self.constant(ty, factor as u64));
         let high = self.multiply_high(false, a, low_bits);
         if factor >> bits == 0 {
@@ -85,6 +98,47 @@ impl Expander<'_> {
             self.binary(Op::Add, rounded_down, negative)
         };
         if divisor < 0 { self.unary(Op::Neg, quotient) } else { quotient }
+    }
+
+    /// An operation with a constant that is worked out for each lane from its divisor.
+    fn with_each(&mut self, op: Op, a: Value, divisors: &[u64], constant: impl Fn(u64) -> u64) -> Value {
+        // Dividing by zero is undefined, so any constant does for that.
+        let lanes: Vec<u64> = divisors.iter().map(|&divisor| constant(divisor.max(1))).collect();
+        let constants = self.builder.func.constant_vector(self.ty(a), &lanes);
+        match self.builder.func.constant_of(constants) {
+            Some(count) if op.is_shift() => self.with(op, a, count),
+            _ => self.binary(op, a, constants),
+        }
+    }
+
+    /// Divisors that differ from lane to lane all take the longest form, whose multiplier has one bit more than a lane.
+    fn divide_unsigned_lanes(&mut self, a: Value, divisors: &[u64]) -> Value {
+        let bits = self.ty(a).lane_bits();
+        let log = |divisor: u64| u64::from(divisor.next_power_of_two().ilog2());
+        if divisors.iter().all(|divisor| divisor.is_power_of_two()) {
+            return self.with_each(Op::ShrU, a, divisors, log);
+        }
+        let high =
+            self.with_each(Op::MulHiU, a, divisors, |divisor| (((1 << log(divisor)) - divisor) << bits) / divisor + 1);
+        let excess = self.binary(Op::Sub, a, high);
+        let excess = self.with_each(Op::ShrU, excess, divisors, |divisor| log(divisor).min(1));
+        let sum = self.binary(Op::Add, excess, high);
+        self.with_each(Op::ShrU, sum, divisors, |divisor| log(divisor).saturating_sub(1))
+    }
+
+    fn divide_signed_lanes(&mut self, a: Value, divisors: &[u64]) -> Value {
+        let ty = self.ty(a);
+        let magnitude = |divisor: u64| ty.signed(divisor).unsigned_abs();
+        let shift = |divisor: u64| u64::from(magnitude(divisor).next_power_of_two().ilog2().saturating_sub(1));
+        let factor = |divisor: u64| (1 << (u64::from(ty.lane_bits()) + shift(divisor))) / magnitude(divisor) + 1;
+        let high = self.with_each(Op::MulHiS, a, divisors, factor);
+        let sum = self.binary(Op::Add, high, a);
+        let (rounded_down, sign) = (self.with_each(Op::ShrS, sum, divisors, shift), self.sign_fill(a));
+        let quotient = self.binary(Op::Sub, rounded_down, sign);
+        // Folding removes these two where no divisor is negative.
+        let sign_of = |divisor: u64| (ty.signed(divisor) >> 63) as u64;
+        let flipped = self.with_each(Op::Xor, quotient, divisors, sign_of);
+        self.with_each(Op::Sub, flipped, divisors, sign_of)
     }
 
     /// With enough bits, a float quotient never rounds across an integer.

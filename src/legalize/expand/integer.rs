@@ -1,8 +1,8 @@
 //! Integer arithmetic, comparison and bit counting.
 
-use super::{Expander, extension, sign_bit};
+use super::{Expander, Shifts, extension, sign_bit};
 use crate::ir::types::{F32, I8, I16, I32};
-use crate::ir::{CondCode, IntCC, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value, int_type};
+use crate::ir::{CondCode, IntCC, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value};
 
 impl Expander<'_> {
     pub(super) fn integer(&mut self, node: Node, ty: Type) -> Option<Value> {
@@ -16,6 +16,21 @@ impl Expander<'_> {
                 let flipped = self.binary(Op::Xor, value, sign);
                 self.binary(Op::Sub, flipped, sign)
             }
+            Node::Mul { a, b } if let Some(shifts) = Shifts::for_factor(self.builder.func, b) => {
+                self.multiply_by_shifts(a, shifts)
+            }
+            Node::MulHiRound { a, b } => self.multiply_high_rounded(a, b),
+            Node::DotPairs { a, b } => self.dot_pairs(a, b),
+            Node::DotBytes { unsigned, signed } => self.dot_bytes(unsigned, signed),
+            Node::AbsDiffU { a, b } if self.has(Op::SubSatU, ty) => {
+                let (one, other) = (self.binary(Op::SubSatU, a, b), self.binary(Op::SubSatU, b, a));
+                self.binary(Op::Or, one, other)
+            }
+            Node::AbsDiffU { a, b } => {
+                let (greater, smaller) = (self.binary(Op::MaxU, a, b), self.binary(Op::MinU, a, b));
+                self.binary(Op::Sub, greater, smaller)
+            }
+            Node::SumAbsDiff { a, b } => self.sum_of_differences(a, b),
             Node::Mul { a, b } if ty.lane_bits() == 8 => self.multiply_bytes(a, b),
             Node::MulHiS { a, b } => self.multiply_high(true, a, b),
             Node::MulHiU { a, b } => self.multiply_high(false, a, b),
@@ -78,69 +93,17 @@ impl Expander<'_> {
         self.select(holds, a, b)
     }
 
-    /// Multiplies the even bytes and the odd ones as the halves of words.
-    fn multiply_bytes(&mut self, a: Value, b: Value) -> Value {
-        let ty = self.ty(a);
-        if ty.bytes() < Machine::BLOCK_BYTES {
-            return self.widened(Op::Mul, false, I16, &[a, b]);
-        }
-        let [a, b] = [a, b].map(|bytes| self.builder.bitcast(I16.lanes(ty.bytes() / 2), bytes));
-        let even = self.binary(Op::Mul, a, b);
-        let even = self.with(Op::And, even, 0xff);
-        let (a, b) = (self.with(Op::ShrU, a, 8), self.with(Op::And, b, 0xff00));
-        let odd = self.binary(Op::Mul, a, b);
-        let both = self.binary(Op::Or, even, odd);
-        self.builder.bitcast(ty, both)
-    }
-
-    pub(super) fn multiply_high(&mut self, signed: bool, a: Value, b: Value) -> Value {
-        let ty = self.ty(a);
-        let bits = ty.lane_bits();
-        let op = if signed { Op::MulHiS } else { Op::MulHiU };
-        if bits == 8 || bits < 64 && !ty.is_vector() {
-            let [a, b] = [a, b].map(|factor| self.widen_factor(signed, factor));
-            let product = self.binary(Op::Mul, a, b);
-            let high = self.with(Op::ShrU, product, bits.into());
-            return self.op(Op::Narrow, ty, &[high]);
-        }
-        if self.has(op, ty) {
-            return self.builder.binary(op, a, b);
-        }
-        if signed {
-            // Read as unsigned, a negative factor adds the other factor to the high half.
-            let unsigned = self.multiply_high(false, a, b);
-            return [(a, b), (b, a)].into_iter().fold(unsigned, |high, (factor, other)| {
-                let sign = self.sign_fill(factor);
-                let excess = self.binary(Op::And, sign, other);
-                self.binary(Op::Sub, high, excess)
+    fn sum_of_differences(&mut self, a: Value, b: Value) -> Value {
+        let mut sum = self.constant(self.ty(a), 0);
+        for position in (0..64).step_by(8) {
+            let [a, b] = [a, b].map(|bytes| {
+                let shifted = self.with(Op::ShrU, bytes, position);
+                self.with(Op::And, shifted, 0xff)
             });
+            let difference = self.binary(Op::AbsDiffU, a, b);
+            sum = self.binary(Op::Add, difference, sum);
         }
-        // Long multiplication, with digits of half a lane.
-        let digits = |this: &mut Self, value| {
-            [this.with(Op::And, value, ty.lane_ones() >> (bits / 2)), this.with(Op::ShrU, value, (bits / 2).into())]
-        };
-        let multiply_add = |this: &mut Self, a, b, carry| {
-            let product = this.binary(Op::Mul, a, b);
-            this.binary(Op::Add, product, carry)
-        };
-        let ([a_low, a_high], [b_low, b_high]) = (digits(self, a), digits(self, b));
-        let lowest = self.binary(Op::Mul, a_low, b_low);
-        let [_, carry] = digits(self, lowest);
-        let first = multiply_add(self, a_high, b_low, carry);
-        let [first_low, first_high] = digits(self, first);
-        let second = multiply_add(self, a_low, b_high, first_low);
-        let [_, second_high] = digits(self, second);
-        let high = multiply_add(self, a_high, b_high, first_high);
-        self.binary(Op::Add, high, second_high)
-    }
-
-    fn widen_factor(&mut self, signed: bool, factor: Value) -> Value {
-        let ty = self.ty(factor);
-        let wide = ty.with_lane(int_type(2 * ty.lane_bits()));
-        match self.builder.func.constant_of(factor) {
-            Some(bits) => self.constant(wide, if signed { ty.signed(bits) as u64 } else { bits }),
-            None => self.op(extension(signed), wide, &[factor]),
-        }
+        sum
     }
 
     fn saturate(&mut self, adds: bool, a: Value, b: Value) -> Value {

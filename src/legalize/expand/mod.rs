@@ -15,12 +15,14 @@ mod float;
 mod integer;
 mod lanes;
 mod permute;
+mod multiply;
 mod shift;
 
 use crate::ir::types::I64;
 use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, semantics};
 use crate::opt::Context;
 use lanes::repeatable_load;
+use multiply::Shifts;
 use smallvec::SmallVec;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
@@ -57,6 +59,7 @@ fn needs_rewrite(func: &Func, machine: &Machine, op: Op, ty: Type, args: &[Value
         (Op::Permute, _) => true,
         (_, &[_, count]) if op.is_shift() => !machine.has(op, ty, func.ty(count)),
         (_, &[_, divisor]) if op.is_division() && func.constant_of(divisor).is_some_and(|bits| bits != 0) => true,
+        (Op::Mul, &[_, factor]) if Shifts::for_factor(func, factor).is_some() => true,
         (_, &[first, ..]) => !machine.has(op, ty, func.ty(first)),
         (_, []) => false,
     }
@@ -102,6 +105,8 @@ impl Expander<'_> {
             (Node::Permute { table, lanes }, _) => Some(self.permute(table, lanes)),
             (Node::ByteLookup { table, indices }, _) => Some(self.look_up_bytes(table, indices)),
             (Node::BitSelect { bits, taken, other }, _) => Some(self.bit_select(bits, taken, other)),
+            (Node::Rotl { value, count }, _) => Some(self.rotate(value, count)),
+            (Node::Bswap { value }, _) => self.reverse_bytes(value),
             (_, &[value, count]) if op.is_shift() => Some(self.shift_lanes(op, value, count)),
             (_, &[dividend, divisor]) if op.is_division() => Some(self.divide(op, dividend, divisor)),
             (_, &[value]) if op.class() == Class::Convert => self.convert(op, ty, value),

@@ -4,6 +4,7 @@
 //! is read from memory, a lane at a time.
 
 use super::Expander;
+use crate::analysis::range::Range;
 use crate::ir::types::{I8, I32};
 use crate::ir::{IntCC, Machine, Op, TypeExt, Value};
 
@@ -17,6 +18,9 @@ impl Expander<'_> {
     pub(super) fn permute(&mut self, table: Value, lanes: Value) -> Value {
         let (from, count) = (self.ty(table), self.ty(lanes).lane_count());
         let to = from.lanes(count);
+        if self.ty(lanes).lane_type() == I8 {
+            return self.permute_by_byte_numbers(table, lanes);
+        }
         let words = from.lane_count() * from.lane_bytes().max(4) / 4;
         let by_words = self.has(Op::Permute, to.with_lane(I32))
             && words <= MOST_TABLE_REGISTERS * self.machine.vector_bytes / 4
@@ -45,6 +49,18 @@ impl Expander<'_> {
         }
     }
 
+    fn permute_by_byte_numbers(&mut self, table: Value, lanes: Value) -> Value {
+        let (size, count) = (self.ty(table).lane_count(), self.ty(lanes).lane_count());
+        if !self.has(Op::ByteLookup, I8.lanes(BLOCK)) {
+            return self.permute_in_memory(table, lanes);
+        }
+        let is_in_range = Range::of(self.builder.func, lanes).is_within(0, i64::from(size) - 1);
+        let wrapped = if is_in_range { lanes } else { self.with(Op::And, lanes, u64::from(size) - 1) };
+        let indices = self.builder.fit(wrapped, count.max(BLOCK));
+        let found = self.look_in_table(table, indices);
+        self.builder.fit(found, count)
+    }
+
     /// From the numbers of lanes to those of their parts. With two parts in each, `[3 0]` gives `[6 7 0 1]`.
     fn part_numbers(&mut self, lanes: Value, parts: u32) -> Value {
         let ty = self.ty(lanes).lanes(self.ty(lanes).lane_count() * parts);
@@ -56,7 +72,7 @@ impl Expander<'_> {
         self.binary(Op::Or, repeated, offsets)
     }
 
-    /// Looks in each block of the table, and chooses between them by the bytes' numbers.
+    /// Reads lanes of any type as their bytes.
     fn permute_bytes(&mut self, table: Value, lanes: Value) -> Value {
         let (from, count) = (self.ty(table), self.ty(lanes).lane_count());
         let (to, size) = (from.lanes(count), from.lane_bytes());
@@ -73,15 +89,28 @@ impl Expander<'_> {
         let indices = self.binary(Op::Or, repeated, offsets);
 
         let table = self.builder.bitcast(I8.lanes(from.bytes()), table);
-        let table = self.builder.fit(table, from.bytes().max(BLOCK));
-        let mut found = self.look_in_block(table, 0, indices);
-        for block in 1..from.bytes() / BLOCK {
-            let is_later = self.icmp_with(IntCC::SignedGreaterThan, indices, u64::from(block * BLOCK) - 1);
-            let later = self.look_in_block(table, block, indices);
-            found = self.select(is_later, later, found);
-        }
+        let found = self.look_in_table(table, indices);
         let found = self.builder.fit(found, to.bytes());
         self.builder.bitcast(to, found)
+    }
+
+    /// Looks in each block of a table of bytes, and chooses between them by the indices, which are all in range.
+    fn look_in_table(&mut self, table: Value, indices: Value) -> Value {
+        let size = self.ty(table).lane_count();
+        let table = self.builder.fit(table, size.max(BLOCK));
+        // An index from 128 up would look negative.
+        let (in_block, greater) = if size > 128 {
+            (self.with(Op::And, indices, u64::from(BLOCK) - 1), IntCC::UnsignedGreaterThan)
+        } else {
+            (indices, IntCC::SignedGreaterThan)
+        };
+        let mut found = self.look_in_block(table, 0, in_block);
+        for block in 1..size / BLOCK {
+            let is_later = self.icmp_with(greater, indices, u64::from(block * BLOCK) - 1);
+            let later = self.look_in_block(table, block, in_block);
+            found = self.select(is_later, later, found);
+        }
+        found
     }
 
     /// Looks up all the indices in one block of a table of bytes.

@@ -1,8 +1,8 @@
-//! Shifts of vectors.
+//! Shifts of vectors, and rotations.
 
 use super::{Expander, sign_bit};
-use crate::ir::types::{I16, I32, I64};
-use crate::ir::{IntCC, Op, TypeExt, Value};
+use crate::ir::types::{I8, I16, I32, I64};
+use crate::ir::{IntCC, MOST_LANES, Op, TypeExt, Value};
 
 impl Expander<'_> {
     pub(super) fn shift_lanes(&mut self, op: Op, value: Value, count: Value) -> Value {
@@ -37,6 +37,45 @@ impl Expander<'_> {
             Some(lane) => self.widened(op, op == Op::ShrS, lane, &[value, count]),
             None => self.shift_bit_by_bit(op, value, count),
         }
+    }
+
+    pub(super) fn rotate(&mut self, value: Value, count: Value) -> Value {
+        let ty = self.ty(value);
+        let (bits, size) = (u64::from(ty.lane_bits()), ty.lane_bytes() as u16);
+        let (left, right) = match self.builder.func.constant_of(count).map(|count| count % bits) {
+            Some(count)
+                if count % 8 == 0 && ty.is_vector() && ty.bytes() <= MOST_LANES && self.has(Op::ByteLookup, ty) =>
+            {
+                return self.move_bytes(value, |place| (place + size - count as u16 / 8) % size);
+            }
+            Some(count) => (self.with(Op::Shl, value, count), self.with(Op::ShrU, value, (bits - count) % bits)),
+            None => {
+                let back = self.unary(Op::Neg, count);
+                let [count, back] = [count, back].map(|count| self.with(Op::And, count, bits - 1));
+                (self.binary(Op::Shl, value, count), self.binary(Op::ShrU, value, back))
+            }
+        };
+        self.binary(Op::Or, left, right)
+    }
+
+    pub(super) fn reverse_bytes(&mut self, value: Value) -> Option<Value> {
+        let ty = self.ty(value);
+        let size = ty.lane_bytes() as u16;
+        match size {
+            1 => Some(value),
+            2 => Some(self.with(Op::Rotl, value, 8)),
+            _ => (ty.bytes() <= MOST_LANES).then(|| self.move_bytes(value, |place| size - 1 - place)),
+        }
+    }
+
+    /// Gives each byte of each lane the one of that lane that `source` names.
+    fn move_bytes(&mut self, value: Value, source: impl Fn(u16) -> u16) -> Value {
+        let ty = self.ty(value);
+        let size = ty.lane_bytes() as u16;
+        let pattern: Vec<u16> = (0..ty.bytes() as u16).map(|at| at - at % size + source(at % size)).collect();
+        let bytes = self.builder.bitcast(I8.lanes(ty.bytes()), value);
+        let moved = self.builder.shuffle(bytes, bytes, &pattern);
+        self.builder.bitcast(ty, moved)
     }
 
     /// Clears the lanes whose count is too large, unless the shift fills them with their sign.

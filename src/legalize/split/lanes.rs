@@ -22,11 +22,13 @@ impl Splitter<'_> {
             };
             return (0..shape.count).map(piece).collect();
         }
-        if matches!(op, Op::Narrow | Op::MaskNarrow) {
+        if op.is_narrowing() {
             // Two registers are packed into one with lanes of half the width, as often as it takes.
             let half = from.with_lane(int_type(from.lane_bits() / 2));
             let register = self.shape(half).register;
-            let packed = pieces.chunks(2).map(|pair| self.b.op(op, register, pair)).collect();
+            // The next step reads its operand as signed.
+            let step = if op == Op::NarrowSatU && half != to { Op::NarrowSatS } else { op };
+            let packed = pieces.chunks(2).map(|pair| self.b.op(step, register, pair)).collect();
             return if half == to { packed } else { self.convert_pieces(op, packed, half, to) };
         }
         // Each register is converted to a smaller one, and those are joined.

@@ -121,6 +121,7 @@ impl Folder<'_, '_> {
             (_, &[_, count]) if op.is_shift() => !self.func.ty(count).is_vector(),
             (Op::Icmp(_) | Op::Fcmp(_), _) => ty.is_mask(),
             (Op::AddSatS | Op::AddSatU | Op::SubSatS | Op::SubSatU | Op::AvgU | Op::BitSelect, _) => false,
+            (Op::AbsDiffU | Op::MulHiRound | Op::DotPairs | Op::DotBytes | Op::SumAbsDiff, _) => false,
             (Op::And | Op::Or | Op::Xor | Op::Not | Op::AndNot, _) => !ty.has_float_lanes(),
             // A fused multiplication takes a negated vector for nothing.
             (Op::FNeg, _) => false,

@@ -12,11 +12,12 @@
 //! | `constants` | Evaluates operations on constants, and makes those on splats scalar |
 //! | `facts` | Remembers what a branch proves |
 //! | `rules` | Runs the rewrites in `rules/*.isle`, and says how to add one |
-//! | `terms`, `shuffle` | The conditions and the arithmetic that rules can ask for |
+//! | `terms`, `interval`, `shuffle` | The conditions and the arithmetic that rules can ask for |
 
 mod constants;
 mod facts;
 mod folder;
+mod interval;
 mod rules;
 mod shuffle;
 mod terms;

@@ -22,7 +22,8 @@
 //! results before and after folding, and fails if a rule never fires. Run it with `cargo test --lib fold`.
 
 use super::folder::Folder;
-use crate::ir::types::{I8, I32, I64};
+use super::interval::Interval;
+use crate::ir::types::{I8, I16, I32, I64};
 use crate::ir::{Combine, Constant, FloatCC, Inst, IntCC, Op, Pattern, StackSlot, Symbol, Type, Value};
 use cranelift_entity::packed_option::ReservedValue;
 

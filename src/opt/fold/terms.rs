@@ -1,5 +1,6 @@
 //! The terms that `prelude.isle` declares as `extern`. What each means is said there.
 
+use super::interval::Interval;
 use super::rules::generated::Context;
 use super::rules::{Root, Terms, no_value, padded};
 use super::shuffle::{Shuffle, pieces_in};
@@ -9,7 +10,8 @@ use crate::analysis::range::{self, Range};
 use crate::ir::semantics::{self, from_f64, to_f64};
 use crate::ir::types::{F32, I8, I64};
 use crate::ir::{
-    ANY_LANE, Access, CondCode, Definition, FloatCC, Func, Inst, IntCC, Mem, Op, Pattern, Symbol, Type, TypeExt, Value,
+    ANY_LANE, Access, CondCode, Definition, FloatCC, Func, Inst, IntCC, Mem, Node, Op, Pattern, Symbol, Type, TypeExt,
+    Value, int_type,
 };
 use crate::opt::Stage;
 
@@ -25,6 +27,20 @@ impl Terms<'_, '_, '_> {
 
     fn access(&self, inst: Inst) -> Access {
         self.func().access(inst).expect("the rule's pattern is an access")
+    }
+
+    /// The widest type that either value is extended from.
+    fn widest_source(&self, values: [Value; 2]) -> Option<Type> {
+        let source = |value: Value| match self.func().node_of(value) {
+            Node::ExtS { value } | Node::ExtU { value } => Some(self.func().ty(value)),
+            _ => None,
+        };
+        values.into_iter().filter_map(source).max_by_key(|ty| ty.lane_bits())
+    }
+
+    fn are_narrow(&self, ty: Type, values: [Value; 2], fits: fn(Range, Type) -> bool) -> bool {
+        self.widest_source(values).is_some_and(|source| source.lane_bits() <= ty.lane_bits())
+            && values.iter().all(|&value| fits(Range::of(self.func(), value), ty))
     }
 }
 
@@ -131,6 +147,10 @@ impl Context for Terms<'_, '_, '_> {
         holds(range::is_condition(self.func(), value))
     }
 
+    fn widened(&mut self, value: Value) -> Option<()> {
+        holds(matches!(self.func().op_of(value), Op::ExtS | Op::ExtU | Op::Splat | Op::Vconst(_)))
+    }
+
     fn concatenation(&mut self, value: Value) -> Option<()> {
         holds(self.func().op_of(value) == Op::Concat)
     }
@@ -158,6 +178,10 @@ impl Context for Terms<'_, '_, '_> {
 
     fn before_split(&mut self) -> Option<()> {
         holds(self.folder.cx.stage < Stage::Split)
+    }
+
+    fn after_split(&mut self) -> Option<()> {
+        holds(self.folder.cx.stage == Stage::Split)
     }
 
     fn before_coalesce(&mut self) -> Option<()> {
@@ -223,7 +247,62 @@ impl Context for Terms<'_, '_, '_> {
         Range::of(self.func(), a).compare(*cc, Range::of(self.func(), b))
     }
 
+    fn are_signed_in(&mut self, ty: Type, a: Value, b: Value) -> Option<()> {
+        holds(self.are_narrow(ty, [a, b], Range::fits))
+    }
+
+    fn are_unsigned_in(&mut self, ty: Type, a: Value, b: Value) -> Option<()> {
+        holds(self.are_narrow(ty, [a, b], Range::fits_unsigned))
+    }
+
+    fn signed_source(&mut self, a: Value, b: Value) -> Option<Type> {
+        self.widest_source([a, b]).filter(|&ty| self.are_narrow(ty, [a, b], Range::fits))
+    }
+
+    fn unsigned_source(&mut self, a: Value, b: Value) -> Option<Type> {
+        self.widest_source([a, b]).filter(|&ty| self.are_narrow(ty, [a, b], Range::fits_unsigned))
+    }
+
+    fn is_above_least(&mut self, value: Value, ty: Type) -> Option<()> {
+        holds(Range::of(self.func(), value).low > ty.signed(self.sign_bit(ty)))
+    }
+
+    // Intervals.
+
+    fn interval(&mut self, ty: Type, cc: &IntCC, bound: u64) -> Option<Interval> {
+        Interval::of(ty, *cc, bound)
+    }
+
+    fn outside(&mut self, interval: Interval) -> Interval {
+        interval.outside()
+    }
+
+    fn overlap(&mut self, a: Interval, b: Interval) -> Option<Interval> {
+        a.overlap(b)
+    }
+
+    fn interval_start(&mut self, interval: Interval) -> u64 {
+        interval.start
+    }
+
+    fn interval_length(&mut self, interval: Interval) -> u64 {
+        interval.length
+    }
+
     // Arithmetic on constants.
+
+    fn u64_excess(&mut self, a: u64, b: u64) -> Option<u64> {
+        a.checked_sub(b)
+    }
+
+    fn u64_and(&mut self, a: u64, b: u64) -> u64 {
+        a & b
+    }
+
+    fn are_signed_limits(&mut self, wide: Type, narrow: Type, least: u64, most: u64) -> Option<()> {
+        let greatest = (narrow.lane_ones() / 2) as i64;
+        holds(wide.signed(least) == !greatest && wide.signed(most) == greatest)
+    }
 
     fn u64_add(&mut self, a: u64, b: u64) -> u64 {
         a.wrapping_add(b)
@@ -291,6 +370,30 @@ impl Context for Terms<'_, '_, '_> {
 
     fn lane_ones(&mut self, ty: Type) -> u64 {
         ty.lane_ones()
+    }
+
+    fn sign_bit(&mut self, ty: Type) -> u64 {
+        ty.lane_ones() / 2 + 1
+    }
+
+    fn half_width(&mut self, ty: Type) -> Option<Type> {
+        (ty.lane_bits() > 8).then(|| ty.with_lane(int_type(ty.lane_bits() / 2)))
+    }
+
+    fn filled_with(&mut self, ty: Type, lane: Type) -> Option<Type> {
+        (ty.bytes() > lane.bytes()).then(|| lane.lanes(ty.bytes() / lane.bytes()))
+    }
+
+    fn mask_for(&mut self, ty: Type) -> Type {
+        ty.condition()
+    }
+
+    fn as_integers(&mut self, ty: Type) -> Type {
+        ty.as_int()
+    }
+
+    fn is_equality(&mut self, cc: &IntCC) -> Option<()> {
+        holds(matches!(cc, IntCC::Equal | IntCC::NotEqual))
     }
 
     fn with_lanes_of(&mut self, ty: Type, lane: Type) -> Type {

@@ -7,7 +7,7 @@ use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::verify::{self, Form};
 use crate::ir::{
     ANY_LANE, Builder, Conv, Definition, FloatCC, Func, Inline, IntCC, Linkage, Machine, Module, Op, Type, TypeExt,
-    Value, mask_type, text,
+    Value, int_type, mask_type, text,
 };
 use crate::opt::{Context, Policy, Stage, fold};
 use crate::testing::{edge_value, machines, seeds};
@@ -58,7 +58,7 @@ fn each_rule_fires_and_keeps_the_result() {
             let has_fired_enough = || FIRED.with_borrow(|fired| fired[number]) >= FIRINGS;
             for _ in (0..MOST_INSTANCES).take_while(|_| !has_fired_enough()) {
                 let machine = &machines[random.usize(..machines.len())];
-                check_instance(rule, machine, &mut random);
+                check_instance(number, machine, &mut random);
             }
             idle.extend((!has_fired_enough()).then_some(rule.place));
         }
@@ -66,7 +66,8 @@ fn each_rule_fires_and_keeps_the_result() {
     }
 }
 
-fn check_instance(rule: &Rule, machine: &Machine, random: &mut Rng) {
+fn check_instance(number: usize, machine: &Machine, random: &mut Rng) {
+    let (rule, firings) = (&RULES[number], || FIRED.with_borrow(|fired| fired[number]));
     let stage = [Stage::Wide, Stage::Addressed, Stage::Split][random.usize(..3)];
     let form = if stage == Stage::Split { Form::Split } else { Form::Wide };
     let Some(before) = Generator::function(rule, form, random) else { return };
@@ -74,7 +75,12 @@ fn check_instance(rule: &Rule, machine: &Machine, random: &mut Rng) {
     let mut after = before.clone();
     let mut cx = Context::new(&module, machine, Policy::default(), &calls);
     cx.stage = stage;
+    let earlier_firings = firings();
     fold::run(&mut after, &mut cx);
+    // Evaluating takes most of the time, so only some of the near misses are checked.
+    if firings() == earlier_firings && random.u8(..8) != 0 {
+        return;
+    }
 
     let mut module = Module::default();
     let [old, new] = [("before", &before), ("after", &after)].map(|(name, func)| {
@@ -120,6 +126,9 @@ struct Generator<'a> {
     types: FxHashMap<&'static str, Type>,
     /// Leaves are drawn from a few, so that they are often related.
     inputs: Vec<Value>,
+    /// The lanes that most widened values come from, and how.
+    narrow_bits: u32,
+    extension: Op,
 }
 
 impl Generator<'_> {
@@ -127,7 +136,8 @@ impl Generator<'_> {
         let mut func = Func::new(Conv::Lanes, &[], &[]);
         let entry = func.add_block();
         let (values, types, inputs) = Default::default();
-        let mut generator = Generator { b: func.at_end(entry), random, form, values, types, inputs };
+        let (narrow_bits, extension) = ([8, 16, 16, 32][random.usize(..4)], if random.bool() { Op::ExtS } else { Op::ExtU });
+        let mut generator = Generator { b: func.at_end(entry), random, form, values, types, inputs, narrow_bits, extension };
         let ty = generator.any_type();
         let result = generator.value(&rule.pattern, ty, false)?;
         generator.b.effect(Op::Return, &[result]);
@@ -193,6 +203,8 @@ impl Generator<'_> {
             Shape::Named(name) => name.to_lowercase() == ty.to_string(),
             Shape::Term("vector", _) => ty.is_vector(),
             Shape::Term("mask", _) => ty.is_mask(),
+            Shape::Term("data_vector", _) => ty.is_vector() && !ty.is_mask(),
+            Shape::Term("lanes_of", [lane]) => self.fit_type(lane, ty.lane_type()).is_some(),
             _ => true,
         };
         fits.then_some(())
@@ -211,6 +223,17 @@ impl Generator<'_> {
             ("all_ones", _) => ty.lane_ones(),
             ("negative_zero", _) => ty.lane_ones() / 2 + 1,
             ("constant" | "count", _) => edge_value(self.random, ty),
+            ("limit", [name]) => {
+                let most = (1 << (self.narrow_bits - 1)) - 1;
+                match name {
+                    Shape::Variable("least") => !most,
+                    _ => self.pick(&[most, 2 * most + 1]),
+                }
+            }
+            ("widened", _) if ty.lane_bits() > 8 && !ty.is_mask() && !ty.has_float_lanes() => {
+                return Some(self.widened(ty));
+            }
+            ("shift_count", _) => return Some(self.shift_count(ty)),
             ("any_constant", _) => {
                 let lanes: Vec<u64> = (0..ty.lane_count()).map(|_| edge_value(self.random, ty)).collect();
                 return Some(self.b.func.constant_vector(ty, &lanes));
@@ -224,6 +247,30 @@ impl Generator<'_> {
             _ => return self.operation(name, arguments, ty, is_condition),
         };
         Some(self.b.constant(ty, bits))
+    }
+
+    fn widened(&mut self, ty: Type) -> Value {
+        let bits = self.pick(&[8, self.narrow_bits, self.narrow_bits, self.narrow_bits]).min(ty.lane_bits() / 2);
+        let narrow = ty.with_lane(int_type(bits));
+        let value = match self.random.u8(..6) {
+            0 => self.b.constant(narrow, edge_value(self.random, narrow)),
+            _ => self.input(narrow, false),
+        };
+        let extension = self.pick(&[Op::ExtS, Op::ExtU, self.extension, self.extension, self.extension]);
+        self.b.op(extension, ty, &[value])
+    }
+
+    /// A constant, or the function's one variable count, perhaps taken from a constant.
+    fn shift_count(&mut self, ty: Type) -> Value {
+        let bits = self.pick(&[1, 7, 8, 24, 32, 63, 64]);
+        let constant = self.b.constant(ty, bits);
+        let variable = self.value(&Shape::Variable("the count"), ty, false).unwrap_or(constant);
+        match self.random.u8(..5) {
+            0 => self.b.binary(Op::Sub, constant, variable),
+            1 => self.b.unary(Op::Neg, variable),
+            2 => variable,
+            _ => constant,
+        }
     }
 
     fn operation(&mut self, name: &str, arguments: &[Shape], ty: Type, is_condition: bool) -> Option<Value> {
@@ -261,6 +308,13 @@ impl Generator<'_> {
             ("shuffle", _) => self.shuffle(ty, first, true),
             _ => *Op::PLAIN.iter().find(|op| op.name() == name)?,
         };
+        // A long pattern with several counts would hardly ever get all their types right by chance.
+        let counts_in_i64 = matches!(arguments.last(), Some(Shape::Term("count", _)));
+        if op.is_shift() && counts_in_i64 {
+            return verify::check_operation(self.b.func, op, &[ty], &[ty, I64], self.form)
+                .ok()
+                .map(|()| (op, vec![ty, I64]));
+        }
         let mut types = Vec::new();
         for _ in op.operand_names() {
             let near = self.type_near(ty);
