@@ -13,7 +13,7 @@
 // check: vptestmd
 // check: vprold
 
-// run: from_big_endian(0x01020384) == 0x84030201
+// run: from_big_endian(0x01020384) == 2214789633
 export uniform uint32 from_big_endian(uniform uint32 x) { return x >> 24 | (x >> 8 & 0xff00) | (x << 8 & 0xff0000) | x << 24; }
 
 // run: rotate_by_five(0xf0000001) == 0x3e

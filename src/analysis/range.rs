@@ -208,10 +208,15 @@ impl Search<'_> {
     /// The range of `x * weight + y * (whole - weight)`, which is half of what its two terms alone allow.
     fn blend(self, first: Value, second: Value) -> Option<Range> {
         let func = self.func;
-        let operands = |value: Value, op: Op| func.def(value).filter(|&inst| func.op(inst).wrapping() == op).map(|inst| func.operands::<2>(inst));
+        let operands = |value: Value, op: Op| {
+            func.def(value).filter(|&inst| func.op(inst).wrapping() == op).map(|inst| func.operands::<2>(inst))
+        };
         let ([a, b], [c, d]) = (operands(first, Op::Mul)?, operands(second, Op::Mul)?);
         for (y, rest) in [(c, d), (d, c)] {
-            let Some([whole, weight]) = operands(rest, Op::Sub).filter(|&[_, weight]| weight == a || weight == b) else { continue };
+            let Some([whole, weight]) = operands(rest, Op::Sub).filter(|&[_, weight]| weight == a || weight == b)
+            else {
+                continue;
+            };
             let (whole, x) = (func.signed_constant_of(whole)?, if weight == a { b } else { a });
             let high = self.natural(x)?.high.max(self.natural(y)?.high).checked_mul(whole)?;
             // Neither product has wrapped if their sum fits.

@@ -253,7 +253,11 @@ impl Selector<'_> {
                 self.push(Inst::new(Test_imm, size).b(self.reg(a)).imm(bits));
             }
             // Testing the operands of an idiom would bring back the instruction that it saves.
-            Node::And { a, b } if ![a, b].iter().any(|&operand| matches!(self.local_node(operand), Node::Add { .. })) => self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(b))),
+            Node::And { a, b }
+                if ![a, b].iter().any(|&operand| matches!(self.local_node(operand), Node::Add { .. })) =>
+            {
+                self.push(Inst::new(Test, size).a(self.reg(a)).b(self.reg(b)))
+            }
             _ => self.push(Inst::new(Test, size).a(self.reg(value)).b(self.reg(value))),
         }
         Condition::NOT_EQUAL

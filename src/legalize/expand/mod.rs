@@ -14,8 +14,8 @@ mod divide;
 mod float;
 mod integer;
 mod lanes;
-mod permute;
 mod multiply;
+mod permute;
 mod shift;
 
 use crate::ir::types::I64;

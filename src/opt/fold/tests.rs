@@ -136,8 +136,10 @@ impl Generator<'_> {
         let mut func = Func::new(Conv::Lanes, &[], &[]);
         let entry = func.add_block();
         let (values, types, inputs) = Default::default();
-        let (narrow_bits, extension) = ([8, 16, 16, 32][random.usize(..4)], if random.bool() { Op::ExtS } else { Op::ExtU });
-        let mut generator = Generator { b: func.at_end(entry), random, form, values, types, inputs, narrow_bits, extension };
+        let (narrow_bits, extension) =
+            ([8, 16, 16, 32][random.usize(..4)], if random.bool() { Op::ExtS } else { Op::ExtU });
+        let mut generator =
+            Generator { b: func.at_end(entry), random, form, values, types, inputs, narrow_bits, extension };
         let ty = generator.any_type();
         let result = generator.value(&rule.pattern, ty, false)?;
         generator.b.effect(Op::Return, &[result]);

@@ -72,7 +72,8 @@ struct Term {
 /// ```
 pub(super) fn pair(func: &mut Func, cfg: &Cfg, machine: &Machine) -> bool {
     // Interleaving is cheaper than extending only if each instruction for it gives a whole register.
-    let is_worth_pairing = |ty: Type| has_halves(ty) && (ty.bytes() > machine.vector_bytes || ty.bytes() == Machine::BLOCK_BYTES);
+    let is_worth_pairing =
+        |ty: Type| has_halves(ty) && (ty.bytes() > machine.vector_bytes || ty.bytes() == Machine::BLOCK_BYTES);
     let mut products = vector_insts(func, |op| op == Op::Mul);
     products.retain(|&inst| is_worth_pairing(func.ty(func.result(inst))));
     if products.len() < 2 {
