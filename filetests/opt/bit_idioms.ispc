@@ -16,10 +16,10 @@
 // run: from_big_endian(0x01020384) == 2214789633
 export uniform uint32 from_big_endian(uniform uint32 x) { return x >> 24 | (x >> 8 & 0xff00) | (x << 8 & 0xff0000) | x << 24; }
 
-// run: rotate_by_five(0xf0000001) == 0x3e
+// run: rotate_by_five(0xf0000001) == 62
 export uniform uint32 rotate_by_five(uniform uint32 x) { return x << 5 | x >> 27; }
 
-// run: rotate_by(0xf0000001, 4) == 0x1f
+// run: rotate_by(0xf0000001, 4) == 31
 export uniform uint32 rotate_by(uniform uint32 x, uniform uint32 n) { return x << n | x >> (32 - n); }
 
 // run: has_bit(40, 3, 7, 9) == 7
