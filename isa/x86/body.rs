@@ -27,8 +27,8 @@ pub(crate) struct Block {
     pub(crate) params: Vec<Reg>,
     /// The last is the terminator.
     pub(crate) insts: Vec<Inst>,
-    /// A `Branch` goes to the first if its condition holds. Neither of its two has any other predecessor, or
-    /// parameters.
+    /// A `Branch` goes to the first if its condition holds. No successor of that or of a `JumpIndirect` has any other
+    /// predecessor, or parameters.
     pub(crate) successors: SmallVec<[usize; 2]>,
     /// What a `Jump` passes to its successor's parameters.
     pub(crate) args: Vec<Reg>,

@@ -57,6 +57,8 @@ pub(crate) enum Anchor {
     GotEntry(Symbol),
     /// An entry of the function's constant pool, which has no place yet.
     Pool(u32),
+    /// The table of the jump that ends this block. It has an `i32` for each successor, and no place yet either.
+    JumpTable,
     /// The start of the function's constants, once the assembler has placed them.
     Constants,
 }
@@ -387,12 +389,12 @@ impl Inst {
 
     /// Whether it may change memory, or depends on more than memory and its operands.
     pub(crate) fn has_side_effects(&self) -> bool {
-        use Opcode::{Call, Ldmxcsr, Mov_imm, Rdrand, Stmxcsr};
+        use Opcode::{Call, JumpIndirect, Ldmxcsr, Mov_imm, Rdrand, Stmxcsr};
         match self.opcode.row().form {
             Form::Pseudo | Form::Bare => true,
             Form::Out => self.memory.is_some(),
             Form::Indexed => !self.has(Role::Dst),
-            _ => matches!(self.opcode, Call | Rdrand | Ldmxcsr | Stmxcsr | Mov_imm),
+            _ => matches!(self.opcode, Call | JumpIndirect | Rdrand | Ldmxcsr | Stmxcsr | Mov_imm),
         }
     }
 }

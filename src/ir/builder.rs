@@ -1,7 +1,7 @@
 //! Inserts instructions at one place in a function. Nothing is folded here.
 
 use super::types::I64;
-use super::{Block, Func, Inst, IntCC, Op, SourceLoc, Type, TypeExt, Value};
+use super::{Block, Func, Inst, IntCC, Op, SourceLoc, Type, TypeExt, Value, Values};
 
 #[derive(Clone, Copy)]
 enum Cursor {
@@ -71,6 +71,12 @@ impl<'f> Builder<'f> {
 
     pub(crate) fn brif(&mut self, condition: Value, taken: (Block, &[Value]), other: (Block, &[Value])) -> Inst {
         let inst = self.func.make_brif(condition, [taken, other]);
+        self.insert(inst)
+    }
+
+    /// Each edge is a block and its arguments.
+    pub(crate) fn jump_table(&mut self, index: Value, edges: &[(Block, Values)]) -> Inst {
+        let inst = self.func.make_jump_table(index, edges);
         self.insert(inst)
     }
 

@@ -8,8 +8,8 @@ use super::{
     Align, Block, Builder, Constant, Conv, Inst, Node, Op, OpTable, Pattern, SourceLoc, StackSlot, Type, TypeExt, Value,
 };
 use cranelift_codegen::ir::{
-    AbiParam, BlockArg, BlockCall, Function, InstructionData, Opcode, StackSlotData, StackSlotKind, UserFuncName,
-    ValueDef,
+    AbiParam, BlockArg, BlockCall, Function, InstructionData, JumpTableData, Opcode, StackSlotData, StackSlotKind,
+    UserFuncName, ValueDef,
 };
 use cranelift_codegen::isa::CallConv;
 use rustc_hash::FxHashMap;
@@ -336,7 +336,7 @@ impl Func {
         Align::of(1 << self.clif.sized_stack_slots[slot].align_shift)
     }
 
-    /// The edges out of a block: none, one, or a `Brif`'s two.
+    /// The edges out of a block: none, one, a `Brif`'s two, or those of a `JumpTable`.
     pub(crate) fn edges(&self, block: Block) -> impl DoubleEndedIterator<Item = Edge> + use<> {
         let branch = self.terminator(block);
         (0..self.destinations(branch).len()).map(move |index| Edge { branch, index })
@@ -364,6 +364,7 @@ impl Func {
         match &self.clif.dfg.insts[branch] {
             InstructionData::Jump { destination, .. } => std::slice::from_ref(destination),
             InstructionData::Brif { blocks, .. } => blocks,
+            InstructionData::BranchTable { table, .. } => self.clif.dfg.jump_tables[*table].as_slice(),
             _ => &[],
         }
     }
@@ -435,7 +436,7 @@ impl Func {
         match &mut self.clif.dfg.insts[edge.branch] {
             InstructionData::Jump { destination, .. } => *destination = call,
             InstructionData::Brif { blocks, .. } => blocks[edge.index] = call,
-            _ => unreachable!("only a branch has edges"),
+            _ => unreachable!("only the edges of a jump or a two-way branch are changed"),
         }
     }
 
@@ -454,6 +455,16 @@ impl Func {
         let blocks = edges.map(|(target, args)| self.block_call(target, args));
         let inst = self.clif.dfg.make_inst(InstructionData::Brif { opcode: Opcode::Brif, arg, blocks });
         self.table.ops[inst] = Op::Brif;
+        inst
+    }
+
+    /// Cranelift's instruction also has a default edge. It is never taken, and repeats the first.
+    pub(super) fn make_jump_table(&mut self, arg: Value, edges: &[(Block, Values)]) -> Inst {
+        let calls: Vec<BlockCall> = edges.iter().map(|(target, args)| self.block_call(*target, args)).collect();
+        let default = calls[0].deep_clone(&mut self.clif.dfg.value_lists);
+        let table = self.clif.create_jump_table(JumpTableData::new(default, &calls));
+        let inst = self.clif.dfg.make_inst(InstructionData::BranchTable { opcode: Opcode::BrTable, arg, table });
+        self.table.ops[inst] = Op::JumpTable;
         inst
     }
 

@@ -179,6 +179,8 @@ operations! {
         Jump() "jump" Terminator Jump;
         /// Takes the first edge when an integer is not zero.
         Brif(condition) "brif" Terminator Brif;
+        /// Takes the edge with this number, an `i32`. There must be one. Only the last passes meet it.
+        JumpTable(index) "jump_table" Terminator;
         Return() "return" Terminator Return;
         Trap() "trap" Terminator Trap;
     }

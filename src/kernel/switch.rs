@@ -1,7 +1,8 @@
 //! `switch`.
 //!
-//! On a uniform value it is a search that ends in a jump. On a varying one it visits each case in turn,
-//! with the lanes that match it and those that fell through to it, and skips a case that has neither.
+//! On a uniform value it is a search that ends in a jump, of which `opt::jump_tables` may make a table. On a varying
+//! one it visits each case in turn, with the lanes that match it and those that fell through to it, and skips a case
+//! that has neither.
 
 use super::exits::{Construct, Exit, Frame};
 use super::{Comparison, Kernel, Scalar};

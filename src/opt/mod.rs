@@ -20,6 +20,7 @@ pub(crate) mod hoist;
 pub(crate) mod if_convert;
 pub(crate) mod induction;
 pub(crate) mod inline;
+pub(crate) mod jump_tables;
 pub(crate) mod lane_tables;
 pub(crate) mod low_lanes;
 pub(crate) mod narrow;

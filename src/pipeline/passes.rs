@@ -118,5 +118,6 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Finish             Split     [Cfg]               [Cfg Loops]         opt::fold::run;
     "hoist_again"     Optional  Finish             Split     [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
     "induction"       Optional  Finish             Split     [Cfg Loops]         []                  opt::induction::run;
+    "jump_tables"     Optional  Finish             Split     [Cfg]               []                  opt::jump_tables::run;
     "order"           Required  Finish             Split     [Cfg Loops]         []                  opt::order::run;
 };

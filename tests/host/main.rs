@@ -21,6 +21,7 @@ mod outputs;
 mod running;
 mod signatures;
 mod tasks;
+mod uniform_code;
 mod widening;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

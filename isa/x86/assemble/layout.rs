@@ -4,11 +4,13 @@
 //! 2. Each other block gets the jumps that it needs, which is none if it falls through to the next.
 //! 3. The header of each inner loop is aligned.
 //! 4. Every jump starts short. Those that do not reach are made long, until all do. This is *branch relaxation*.
+//! 5. The jump tables are filled in.
 
 use crate::isa::x86::body::Body;
 use crate::isa::x86::buffer::CodeBuffer;
 use crate::isa::x86::encode::{self, Reach};
 use crate::isa::x86::inst::{Condition, Detail};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
@@ -24,6 +26,19 @@ pub(super) struct EncodedBlock {
     pub(super) number: usize,
     /// Where they are in the buffer, before the blocks are joined.
     pub(super) bytes: Range<usize>,
+}
+
+/// A list among the constants, with the distance from some place in the code to each successor of a block. So it needs
+/// no relocations.
+pub(super) struct JumpTable {
+    /// Its offset among the constants.
+    pub(super) start: usize,
+    /// The end of the instruction that gives that place, before the blocks are joined.
+    pub(super) origin: u32,
+}
+
+impl JumpTable {
+    pub(super) const ENTRY_BYTES: usize = 4;
 }
 
 /// A block that is in the final code.
@@ -58,8 +73,14 @@ impl Jump {
 }
 
 /// Rewrites the buffer. `encoded` gives the blocks in the order in which they are there, which is kept.
-pub(super) fn join_blocks(body: &Body, encoded: &[EncodedBlock], code: &mut CodeBuffer) {
-    let mut pieces = choose_jumps(body, encoded);
+pub(super) fn join_blocks(
+    body: &Body,
+    encoded: &[EncodedBlock],
+    jump_tables: &FxHashMap<usize, JumpTable>,
+    code: &mut CodeBuffer,
+) {
+    let destinations = thread_jumps(body, encoded);
+    let mut pieces = choose_jumps(body, encoded, &destinations);
     find_inner_loops(body, &mut pieces);
     let offsets = relax(&mut pieces, body.blocks.len());
 
@@ -90,6 +111,13 @@ pub(super) fn join_blocks(body: &Body, encoded: &[EncodedBlock], code: &mut Code
         // The end of an instruction may also be the start of another block, so it is found by its last byte.
         event.end = new_offset(event.end - 1) + 1;
     }
+    for (&block, table) in jump_tables {
+        let origin = new_offset(table.origin - 1) + 1;
+        let entries = code.constants[table.start..].chunks_mut(JumpTable::ENTRY_BYTES);
+        for (entry, &successor) in entries.zip(&body.blocks[block].successors) {
+            entry.copy_from_slice(&(offsets[destinations[successor]] as i32 - origin as i32).to_le_bytes());
+        }
+    }
 }
 
 /// For each block, where a jump to it should go: to itself, or past it if all that it does is jump on.
@@ -114,8 +142,7 @@ fn thread_jumps(body: &Body, encoded: &[EncodedBlock]) -> Vec<usize> {
     destinations
 }
 
-fn choose_jumps(body: &Body, encoded: &[EncodedBlock]) -> Vec<Piece> {
-    let destinations = thread_jumps(body, encoded);
+fn choose_jumps(body: &Body, encoded: &[EncodedBlock], destinations: &[usize]) -> Vec<Piece> {
     let kept: Vec<&EncodedBlock> = encoded.iter().filter(|block| destinations[block.number] == block.number).collect();
     let mut pieces = Vec::with_capacity(kept.len());
     for (index, &encoded) in kept.iter().enumerate() {

@@ -21,7 +21,7 @@ use super::transfer::{copy, load};
 use crate::ir::{Func, SourceLoc};
 use crate::isa::{Code, Features, Options, Target};
 use frame::Frame;
-use layout::EncodedBlock;
+use layout::{EncodedBlock, JumpTable};
 use rustc_hash::FxHashMap;
 
 /// A guess, by which the buffer is given its first size.
@@ -34,6 +34,10 @@ struct Assembler<'a> {
     code: CodeBuffer,
     /// Where each constant's bytes are in [`Code::constants`].
     constant_offsets: FxHashMap<&'a [u8], u32>,
+    /// The block that is being encoded.
+    block: usize,
+    /// By block.
+    jump_tables: FxHashMap<usize, JumpTable>,
     /// The last source location that was noted, if lines are wanted.
     line: Option<SourceLoc>,
 }
@@ -46,6 +50,8 @@ pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) 
         features: target.features,
         code: CodeBuffer { has_avx: target.features.has(Features::AVX), ..CodeBuffer::default() },
         constant_offsets: FxHashMap::default(),
+        block: 0,
+        jump_tables: FxHashMap::default(),
         line: None,
     };
     let instruction_count: usize = body.blocks.iter().map(|block| block.insts.len()).sum();
@@ -61,7 +67,7 @@ pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) 
             }
         }
     }
-    layout::join_blocks(body, &encoded, &mut assembler.code);
+    layout::join_blocks(body, &encoded, &assembler.jump_tables, &mut assembler.code);
     Ok(assembler.code.finish())
 }
 
@@ -85,6 +91,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn block(&mut self, number: usize) -> EncodedBlock {
+        self.block = number;
         let start = self.code.bytes.len();
         for inst in &self.body.blocks[number].insts {
             if matches!(inst.opcode, Jump | Branch) {
@@ -112,6 +119,10 @@ impl<'a> Assembler<'a> {
                 self.check_canary();
                 self.epilogue();
             }
+            TableOrigin => {
+                encode::address_of_next(&mut self.code.bytes, inst[Role::Dst]);
+                self.jump_table().origin = self.code.bytes.len() as u32;
+            }
             Alloca => self.alloca(inst[Role::Dst], inst[Role::B]),
             CallSymbol => match inst.memory.map(|memory| memory.anchor) {
                 Some(Anchor::Symbol(callee)) => self.code.call(callee),
@@ -130,10 +141,21 @@ impl<'a> Assembler<'a> {
         if let Some(address) = inst.address() {
             inst = match address.memory.anchor {
                 Anchor::Pool(entry) => self.with_placed_constant(inst, entry),
+                Anchor::JumpTable => inst.at(Address::at(Anchor::Constants, self.jump_table().start as i32)),
                 _ => inst.at(self.frame.resolve(address)),
             };
         }
         self.code.put(inst);
+    }
+
+    /// The current block's table, which gets its room among the constants when it is first asked for.
+    fn jump_table(&mut self) -> &mut JumpTable {
+        self.jump_tables.entry(self.block).or_insert_with(|| {
+            let start = self.code.constants.len().next_multiple_of(JumpTable::ENTRY_BYTES);
+            let entries = self.body.blocks[self.block].successors.len();
+            self.code.constants.resize(start + entries * JumpTable::ENTRY_BYTES, 0);
+            JumpTable { start, origin: 0 }
+        })
     }
 
     /// Places as much of a constant as an instruction reads. That is one lane, if the instruction can broadcast it.

@@ -9,7 +9,7 @@
 #[cfg(test)]
 mod tests;
 
-use super::inst::{Anchor, Condition, Detail, Fused, Inst, Role};
+use super::inst::{Address, Anchor, Condition, Detail, Fused, Inst, Role};
 use super::opcodes::{Form, Immediate, Opcode, Row};
 use super::registers::{NONE, RSP, Reg, VECTOR, physical};
 
@@ -277,6 +277,12 @@ pub(super) fn move_immediate(out: &mut Vec<u8>, reg: Reg, value: u64) {
         opcode_with_register(out, REX_W, MOV, reg);
         out.extend_from_slice(&value.to_le_bytes());
     }
+}
+
+/// Appends `lea reg, [rip]`, which gives the address of the next instruction.
+pub(super) fn address_of_next(out: &mut Vec<u8>, reg: Reg) {
+    // An address among the constants counts from `rip`. With no relocation, its displacement stays zero.
+    instruction(out, &Inst::new(Opcode::Lea, 8).dst(reg).at(Address::at(Anchor::Constants, 0)), false);
 }
 
 pub(super) fn push(out: &mut Vec<u8>, reg: Reg) {

@@ -11,6 +11,7 @@ use regalloc2::RegClass;
 const OTHER_NAMES: &[(&str, &str)] = &[
     ("cmov", "cmovs"),
     ("set", "sets"),
+    ("jumpindirect", "jmp"),
     ("movhps", "movlhps"),
     ("pand", "pandd"),
     ("pandn", "pandnd"),

@@ -36,6 +36,8 @@ instructions! {
     Return Pseudo "";
     Jump Pseudo "";
     Branch Pseudo "flags";
+    // Gives the address that the entries of its block's jump table count from.
+    TableOrigin Pseudo "gg";
     CallSymbol Pseudo "";
     Alloca Pseudo "gg";
     // The allocator adds these to make a constant in a register. The first may change the flags.
@@ -104,6 +106,7 @@ instructions! {
     Cmpxchg Out "0F B1 l gg lock";
     Rdrand Digit "0F C7 /6 l gg nomem";
     Call Digit "FF /2 l gg m8";
+    JumpIndirect Digit "FF /4 l gg m8";
     Jmp Digit "FF /4 l gg m8";
     Prefetchnta Digit "0F 18 /0 l gg m1";
     Prefetcht0 Digit "0F 18 /1 l gg m1";

@@ -145,7 +145,7 @@ impl Function for View<'_> {
     }
 
     fn is_branch(&self, inst: Inst) -> bool {
-        matches!(self.opcode(inst), Opcode::Jump | Opcode::Branch)
+        matches!(self.opcode(inst), Opcode::Jump | Opcode::Branch | Opcode::JumpIndirect)
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[Reg] {

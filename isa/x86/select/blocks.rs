@@ -7,7 +7,7 @@
 use super::{Selector, class_of, operation_size};
 use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Node, Op, Value};
 use crate::isa::x86::body::Block;
-use crate::isa::x86::inst::Inst;
+use crate::isa::x86::inst::{Address, Anchor, Inst};
 use crate::isa::x86::opcodes::Opcode;
 use crate::isa::x86::registers::Reg;
 use cranelift_entity::SecondaryMap;
@@ -49,7 +49,7 @@ impl<'f> BlockPlan<'f> {
     fn needs_own_block(&self, edge: Edge) -> bool {
         let target = self.func.target(edge);
         let may_need_moves = self.cfg.preds(target).len() > 1 || self.params(target).next().is_some();
-        self.func.op(edge.branch) == Op::Brif && may_need_moves
+        self.func.op(edge.branch) != Op::Jump && may_need_moves
     }
 }
 
@@ -165,6 +165,14 @@ impl Selector<'_> {
             Node::Brif { condition } => {
                 let condition = self.test_nonzero(condition);
                 self.push(Inst::new(Opcode::Branch, 0).when(condition));
+            }
+            Node::JumpTable { index } => {
+                let index = self.unary(Opcode::Mov, 4, self.reg(index));
+                let table = self.make(Inst::new(Opcode::Lea, 8).at(Address::at(Anchor::JumpTable, 0)));
+                let distance = self.make(Inst::new(Opcode::Movsxd, 8).at(Address::based(table, 0).indexed(index, 2)));
+                let origin = self.make(Inst::new(Opcode::TableOrigin, 8));
+                let target = self.binary(Opcode::Add, 8, distance, origin);
+                self.push(Inst::new(Opcode::JumpIndirect, 4).b(target));
             }
             _ if self.func.op(inst) == Op::Return => self.leave(&self.func.args(inst)),
             _ => self.push(Inst::new(Opcode::Ud2, 0)),

@@ -10,7 +10,7 @@ pub(crate) use memory::Memory;
 
 use super::semantics::Operand;
 use super::{
-    Definition, Edge, Func, Inst, Module, Op, StackSlot, Symbol, Type, TypeExt, Value, lane_from_bytes, semantics,
+    Definition, Edge, Func, Inst, Module, Node, Op, StackSlot, Symbol, Type, TypeExt, Value, lane_from_bytes, semantics,
 };
 use cranelift_entity::SecondaryMap;
 use memory::GARBAGE;
@@ -132,6 +132,10 @@ impl<'m> Evaluator<'m> {
             let edge = match func.branch_condition(branch) {
                 Some(condition) => Edge::of_outcome(branch, frame.values[condition][0] != 0),
                 None if func.op(branch) == Op::Jump => Edge::of_jump(branch),
+                None if let Node::JumpTable { index } = func.node(branch) => {
+                    let edge = func.edges(block).nth(frame.values[index][0] as usize);
+                    edge.ok_or_else(|| String::from("jumps past the end of a table"))?
+                }
                 None => return Ok(values(&func.args(branch))),
             };
             (block, incoming) = (func.target(edge), values(&func.edge_args(edge)));

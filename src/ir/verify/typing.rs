@@ -194,7 +194,7 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         | (Op::Alloca, [I64], [I64])
         | (Op::WholeGang, [I8], [I8, I8])
         | (Op::GetFloatMode, [I32], [])
-        | (Op::SetFloatMode, [], [I32])
+        | (Op::SetFloatMode | Op::JumpTable, [], [I32])
         | (Op::Prefetch(_), [], [I64])
         | (Op::Return, [], _)
         | (Op::Call(..), ..)

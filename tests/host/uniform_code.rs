@@ -1,0 +1,215 @@
+//! Random programs of uniform short vectors, struct copies, `switch`es, short `foreach`es, `cif` and `assume`.
+//!
+//! Each is compiled twice. In the reference, which is not optimised, macros make the variables varying and the
+//! statements plain, so it takes none of the paths that those constructs have to themselves.
+
+use crate::Result;
+use fastrand::Rng;
+use lanelift::{Compiler, Optimization, Target};
+
+const TESTED: &str = "
+    #define Q uniform
+    #define EACH(count) foreach (k = 0 ... count)
+    #define CIF cif
+    #define ASSUME(condition) assume(condition)";
+const REFERENCE: &str = "
+    #define Q varying
+    #define EACH(count) for (uniform int k = 0; k < count; ++k)
+    #define CIF if
+    #define ASSUME(condition)";
+
+const INPUTS: usize = 64;
+const OUTPUTS: usize = 512;
+const ELEMENTS: [&str; 9] = ["int8", "uint8", "int16", "uint16", "int", "uint", "int64", "float", "double"];
+
+struct Generator {
+    random: Rng,
+    input: [i32; INPUTS],
+    /// The type and the number of the elements of `V`, the program's short vector.
+    element: &'static str,
+    length: usize,
+    /// The paths to the scalars of `S`, the program's struct, whose member `v` is a `V`.
+    scalars: Vec<String>,
+}
+
+impl Generator {
+    fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let input = std::array::from_fn(|_| random.i32(-3..14));
+        let (element, length) = (ELEMENTS[random.usize(..ELEMENTS.len())], random.usize(2..10));
+        Self { random, input, element, length, scalars: Vec::new() }
+    }
+
+    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn number(&mut self) -> String {
+        format!("src[{}]", self.random.usize(..INPUTS))
+    }
+
+    fn record(&mut self) -> String {
+        match self.random.u32(..4) {
+            0 => format!("pool[{} & 1]", self.number()),
+            local => format!("s{}", local - 1),
+        }
+    }
+
+    fn member(&mut self) -> String {
+        let position = self.random.usize(..self.scalars.len());
+        let record = self.record();
+        format!("{record}.{}", self.scalars[position])
+    }
+
+    fn vector_variable(&mut self) -> String {
+        match self.random.u32(..4) {
+            0 => format!("{}.v", self.record()),
+            local => format!("v{}", local - 1),
+        }
+    }
+
+    fn vector(&mut self, depth: u32) -> String {
+        if depth == 0 {
+            return self.vector_variable();
+        }
+        let (a, b) = (self.vector(depth - 1), self.vector(depth - 1));
+        let element = self.element;
+        let has_integers = element.contains("int");
+        match self.random.u32(..10) {
+            0 => format!("({a} {} {b} ? {a} : -{b})", self.pick(&["<", "==", ">="])),
+            1 => format!("({} > 4 ? {a} : {b})", self.number()),
+            2 => format!("({a} * ({element}){})", self.number()),
+            3 => format!("scaled({a}, {b})"),
+            4 if has_integers => format!("({a} {} (V)({b} & 7 | 1))", self.pick(&["/", "%", "<<", ">>"])),
+            5 if has_integers => format!("(V)(({}<{}>){a} + 1)", self.pick(&ELEMENTS[..7]), self.length),
+            6 => {
+                let letters = &["x", "y", "z", "w"][..self.length.min(4)];
+                let swizzle: String = (0..self.length).map(|_| self.pick(letters)).collect();
+                format!("{a}.{swizzle}")
+            }
+            _ => format!("({a} {} {b})", self.pick(&["+", "-", "*"])),
+        }
+    }
+
+    fn statements(&mut self, count: usize, depth: u32) -> String {
+        (0..count).map(|_| self.statement(depth) + "\n").collect()
+    }
+
+    fn statement(&mut self, depth: u32) -> String {
+        match self.random.u32(..if depth == 0 { 8 } else { 11 }) {
+            0 | 1 => format!("{} {} {};", self.vector_variable(), self.pick(&["=", "+="]), self.vector(2)),
+            2 => format!("{}[{}] = {};", self.vector_variable(), self.random.usize(..self.length), self.number()),
+            3 | 4 => format!("{} = {};", self.record(), self.record()),
+            5 => format!("{} = changed({});", self.record(), self.record()),
+            6 => format!("{} {} {};", self.member(), self.pick(&["=", "+="]), self.number()),
+            7 => self.foreach(),
+            8 => format!("if ({} & 1) {{ {} }} else {{ {} }}", self.number(), self.statements(2, 0), self.statement(0)),
+            9 => format!("for (uniform int i = 0; i < {} % 3; ++i) {{ {} }}", self.number(), self.statements(3, 0)),
+            _ => self.switch(),
+        }
+    }
+
+    fn switch(&mut self) -> String {
+        let mut cases = String::new();
+        for value in -2..12 {
+            if self.random.u32(..4) > 0 {
+                let (member, end) = (self.member(), self.pick(&["break;", "break;", ""]));
+                cases += &format!("case {value}: {member} += {}; {end}\n", value + 3);
+            }
+        }
+        let default = if self.random.bool() { format!("default: {} = 1;", self.member()) } else { String::new() };
+        format!("switch ((Q {}){}) {{ {cases} {default} }}", self.pick(&["int", "int64", "uint8"]), self.number())
+    }
+
+    /// A loop whose length is a constant, or an input of which something true is assumed.
+    fn foreach(&mut self) -> String {
+        let position = self.random.usize(..INPUTS);
+        let count = 4 * self.input[position];
+        let promise = match self.random.u32(..4) {
+            0 => format!("count % {} == 0", if count % 8 == 0 { 8 } else { 4 }),
+            1 => format!("count >= {}", count - self.random.i32(0..2)),
+            2 => format!("count < {}", count + self.random.i32(1..3)),
+            _ => format!("(count & 3) == 0 && count > {}", count - 1),
+        };
+        let length = if self.random.bool() { "count".into() } else { self.random.u32(1..20).to_string() };
+        let threshold = self.random.i32(-5..8);
+        let guard = if self.random.bool() { format!("CIF (src[k] > {threshold})") } else { String::new() };
+        format!(
+            "{{ uniform int count = 4 * src[{position}]; ASSUME({promise});
+               EACH({length}) {{ {guard} {{ bytes[k] += src[k] + count / 8; words[k] = words[k] * 3 + bytes[k]; }} }} }}"
+        )
+    }
+
+    fn members(&mut self) -> String {
+        let mut members = vec![String::from("V v;")];
+        for number in 0..self.random.usize(1..6) {
+            let (element, length) = (self.pick(&ELEMENTS), self.random.usize(1..4));
+            members.push(format!("{element} m{number}[{length}];"));
+            self.scalars.extend((0..length).map(|index| format!("m{number}[{index}]")));
+        }
+        self.random.shuffle(&mut members);
+        members.join(" ")
+    }
+
+    fn program(&mut self) -> String {
+        let members = self.members();
+        let mut paths = self.scalars.clone();
+        paths.extend((0..self.length).map(|index| format!("v[{index}]")));
+        let (mut start, mut end) = (String::new(), String::new());
+        for path in &paths {
+            start += &format!("pool[0].{path} = {}; pool[1].{path} = {};\n", self.number(), self.number());
+            end += &format!("OUT(pool[0].{path}); OUT(pool[1].{path});\n");
+        }
+        let (element, length, changed) = (self.element, self.length, self.scalars[0].clone());
+        let (inlining, body) = (self.pick(&["inline", "noinline"]), self.statements(8, 1));
+        format!(
+            "
+            #define OUT(x) *out++ = extract((varying double)(x), 0)
+            typedef {element}<{length}> V;
+            struct S {{ {members} }};
+            static Q S pool[2];
+            static uniform uint8 bytes[{INPUTS}];
+            static uniform int words[{INPUTS}];
+            static {inlining} Q V scaled(Q V a, Q V b) {{ a += b; return a * b.y; }}
+            static {inlining} Q S changed(Q S s) {{ s.{changed} += 1; return s; }}
+            export void run(const uniform int src[], uniform double *uniform out) {{
+                {start}
+                Q S s0 = pool[0], s1 = pool[1], s2 = s0;
+                Q V v0 = s0.v, v1 = {{src[0], src[1]}}, v2 = ({element})src[2];
+                {body}
+                {end}
+                pool[0] = s0; pool[1] = s1;
+                {end}
+                pool[0] = s2; pool[1].v = v0 + v1 + v2;
+                {end}
+                for (uniform int i = 0; i < {INPUTS}; ++i) {{ OUT(bytes[i]); OUT(words[i]); }}
+            }}"
+        )
+    }
+}
+
+fn results(compiler: Compiler, macros: &str, program: &str, input: &[i32; INPUTS]) -> Result<Vec<String>> {
+    let module = compiler.verify(true).fma(false).wrap_signed_int(true).jit(format!("{macros}{program}"))?;
+    let mut output = [0.0; OUTPUTS];
+    // SAFETY: no program reads or writes more numbers than these arrays have.
+    unsafe { module.kernel::<fn(*const i32, *mut f64)>("run")?.call(input.as_ptr(), output.as_mut_ptr()) };
+    // As text, all NaNs are equal.
+    Ok(output.iter().map(f64::to_string).collect())
+}
+
+/// `LANELIFT_SEEDS=first..end` asks for a longer run.
+#[test]
+fn uniform_code_agrees_with_its_varying_form() -> Result {
+    let seeds = std::env::var("LANELIFT_SEEDS").unwrap_or("0..16".into());
+    let (first, end) = seeds.split_once("..").ok_or("LANELIFT_SEEDS is first..end")?;
+    for seed in first.parse()?..end.parse()? {
+        let mut generator = Generator::new(seed);
+        let program = generator.program();
+        let target: Target = generator.pick(&["host", "host-x2", "sse2-i32x4", "sse4-i8x16"]).parse()?;
+        let reference = Compiler::new().target("sse2-i32x4".parse()?).optimization(Optimization::None);
+        let expected = results(reference, REFERENCE, &program, &generator.input)?;
+        let found = results(Compiler::new().target(target), TESTED, &program, &generator.input)?;
+        assert!(found == expected, "seed {seed} on {target}, with {:?}:{TESTED}{program}", generator.input);
+    }
+    Ok(())
+}
