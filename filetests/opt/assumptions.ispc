@@ -14,7 +14,7 @@
 // run: only_inside(12, true) == 9
 // run: no_effects(i32[4]) == 4
 export void no_tail(uniform float a[], uniform int n) {
-    assume(n > 0 && n % programCount == 0);
+    assume(n % programCount == 0 && n > 0);
     foreach (i = 0 ... n)
         a[i] *= 2;
 }

@@ -88,11 +88,21 @@ impl Kernel<'_> {
         self.compare(comparison, Scalar::U64, selector, constant)
     }
 
-    fn matching(&mut self, selector: Value, values: &[u64]) -> Value {
-        values.iter().fold(self.all_off, |earlier, &value| {
-            let equal = self.compare_with(Comparison::Eq, selector, value);
-            if earlier == self.all_off { equal } else { self.apply(Op::Or, earlier, equal) }
-        })
+    /// The lanes whose selector is one of some values. A run of consecutive values takes one comparison.
+    fn matching(&mut self, selector: Value, mut values: Vec<u64>) -> Value {
+        values.sort_unstable();
+        let mut matches = self.all_off;
+        for run in values.chunk_by(|&value, &next| value + 1 == next) {
+            let is_in_run = match *run {
+                [first, .., last] => {
+                    let offset = self.with_constant(Op::Sub, selector, first);
+                    self.compare_with(Comparison::Le, offset, last - first)
+                }
+                _ => self.compare_with(Comparison::Eq, selector, run[0]),
+            };
+            matches = if matches == self.all_off { is_in_run } else { self.apply(Op::Or, matches, is_in_run) };
+        }
+        matches
     }
 
     /// Places the next case of the innermost `switch`.
@@ -121,7 +131,7 @@ impl Kernel<'_> {
         let falls_through = self.reachable;
         self.jump_with_mask(block);
         self.enter(block);
-        let listed = self.matching(selector, &values);
+        let listed = self.matching(selector, values);
         self.mask =
             if is_default { self.apply(Op::AndNot, entry_mask, listed) } else { self.restrict(entry_mask, listed) };
         if falls_through {

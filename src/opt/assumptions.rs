@@ -11,6 +11,7 @@
 //! ```
 
 use super::Context;
+use crate::analysis::known_bits::KnownBits;
 use crate::analysis::range::is_condition;
 use crate::ir::types::{I8, I32};
 use crate::ir::{Block, Cfg, Func, Inst, IntCC, Loops, Node, Op, Value};
@@ -81,7 +82,12 @@ fn learn(func: &mut Func, loops: &Loops, promise: Inst, condition: Value, replac
         return;
     }
     let old = replacements.current(block, value);
-    let new = func.before(promise).with_constant(op, old, constant as u64);
+    let mut new = func.before(promise).with_constant(op, old, constant as u64);
+    // A minimum or a maximum would hide that the value is a multiple.
+    let low_zeros = KnownBits::of(func, old).trailing_zeros();
+    if op != Op::And && low_zeros > 0 {
+        new = func.before(promise).with_constant(Op::And, new, u64::MAX << low_zeros);
+    }
     replacements.add(block, old, new);
 }
 

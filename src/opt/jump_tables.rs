@@ -17,6 +17,7 @@ use crate::ir::types::{I8, I32};
 use crate::ir::{Block, Cfg, Edge, Func, IntCC, Node, Op, Type, TypeExt, Value, Values, semantics};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// With fewer cases, the comparisons are as fast.
 const FEWEST_CASES: usize = 6;
@@ -25,12 +26,64 @@ const MOST_ENTRIES_FOR_EACH_CASE: i128 = 8;
 const MOST_ENTRIES: i128 = 1024;
 const MOST_TESTS: usize = 512;
 
-/// A branch on how a value compares with a constant.
+/// A branch on `extend(selector) + offset` compared with a constant. Folding may have moved the extension or the offset
+/// into the constant for some cases of a `switch`, and not for others.
 #[derive(Clone, Copy)]
 struct Test {
     selector: Value,
+    extension: Option<Op>,
+    offset: i64,
+    /// The type in which it compares.
+    ty: Type,
     cc: IntCC,
     constant: i64,
+}
+
+impl Test {
+    fn new(func: &Func, compared: Value, cc: IntCC, constant: i64) -> Self {
+        let mut test = Self { selector: compared, extension: None, offset: 0, ty: func.ty(compared), cc, constant };
+        if let Node::Add { a, b } = func.node_of(test.selector)
+            && let Some(offset) = func.signed_constant_of(b)
+        {
+            (test.selector, test.offset) = (a, offset);
+        }
+        if let Node::ExtS { value } | Node::ExtU { value } = func.node_of(test.selector) {
+            (test.selector, test.extension) = (value, Some(func.op_of(test.selector)));
+        }
+        test
+    }
+
+    /// The test that ends a block. `selector` is that of the tree that it may belong to.
+    fn at_end(func: &Func, block: Block, selector: Option<Value>) -> Option<Self> {
+        let condition = func.branch_condition(func.terminator(block))?;
+        match func.node_of(condition) {
+            Node::Icmp { cc, a, b } if let Some(constant) = func.signed_constant_of(b) => {
+                Some(Self::new(func, a, cc, constant))
+            }
+            // Folding makes `a == b` of `a - b == 0`.
+            Node::Icmp { cc: cc @ (IntCC::Equal | IntCC::NotEqual), a, b }
+                if let Some(difference) = selector
+                    && func.matches(difference, Op::Sub) == Some([a, b]) =>
+            {
+                Some(Self::new(func, difference, cc, 0))
+            }
+            _ if is_condition(func, condition) => None,
+            _ => Some(Self::new(func, condition, IntCC::NotEqual, 0)),
+        }
+    }
+
+    fn holds(&self, func: &Func, mut number: i64) -> bool {
+        if self.extension == Some(Op::ExtU) {
+            number &= func.ty(self.selector).lane_ones() as i64;
+        }
+        let operands = [number.wrapping_add(self.offset), self.constant].map(|side| side as u64 & self.ty.lane_ones());
+        semantics::lane(Op::Icmp(self.cc), I8, self.ty, &operands) != Some(0)
+    }
+
+    /// The selector for which the compared value is this, if there is one. Otherwise it is some other number.
+    fn selector_for(&self, func: &Func, compared: i64) -> i64 {
+        func.ty(self.selector).signed(compared.wrapping_sub(self.offset) as u64)
+    }
 }
 
 /// A block and its arguments.
@@ -56,7 +109,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             continue;
         }
         let Some(tree) = Tree::grow(func, &cfg, root, &mut uses) else { continue };
-        if let Some(range) = tree.dense_range() {
+        if let Some(range) = tree.dense_range(func) {
             replaced.extend(tree.tests.keys().copied());
             tables.push((tree, range));
         }
@@ -72,19 +125,10 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     true
 }
 
-fn test_at_end(func: &Func, block: Block) -> Option<Test> {
-    let condition = func.branch_condition(func.terminator(block))?;
-    match func.node_of(condition) {
-        Node::Icmp { cc, a, b } => func.signed_constant_of(b).map(|constant| Test { selector: a, cc, constant }),
-        _ if is_condition(func, condition) => None,
-        _ => Some(Test { selector: condition, cc: IntCC::NotEqual, constant: 0 }),
-    }
-}
-
 impl Tree {
     /// `uses` counts the uses of each value, once that has been needed.
     fn grow(func: &Func, cfg: &Cfg, root: Block, uses: &mut Option<SecondaryMap<Value, u32>>) -> Option<Self> {
-        let first = test_at_end(func, root)?;
+        let first = Test::at_end(func, root, None)?;
         let mut tree = Self { root, selector: first.selector, tests: FxHashMap::default() };
         tree.tests.insert(root, first);
         let mut pending = vec![root];
@@ -93,7 +137,7 @@ impl Tree {
         {
             for child in func.edges(parent).map(|edge| func.target(edge)) {
                 if cfg.preds(child).len() == 1
-                    && let Some(test) = test_at_end(func, child)
+                    && let Some(test) = Test::at_end(func, child, Some(tree.selector))
                     && test.selector == tree.selector
                     && holds_only_test(func, child, uses.get_or_insert_with(|| count_uses(func)))
                 {
@@ -105,14 +149,17 @@ impl Tree {
         Some(tree)
     }
 
-    /// The range of the constants that it compares with, if enough of the numbers in that are cases.
-    fn dense_range(&self) -> Option<Range> {
-        let cases = self.tests.values().filter(|test| matches!(test.cc, IntCC::Equal | IntCC::NotEqual)).count();
+    /// The range of the numbers that it tests for equality, if those are enough of all the numbers in it.
+    fn dense_range(&self, func: &Func) -> Option<Range> {
+        let (mut cases, mut range) = (0, Range { low: i64::MAX, high: i64::MIN });
+        for test in self.tests.values().filter(|test| matches!(test.cc, IntCC::Equal | IntCC::NotEqual)) {
+            let case = test.selector_for(func, test.constant);
+            range = Range { low: range.low.min(case), high: range.high.max(case) };
+            cases += 1;
+        }
         if cases < FEWEST_CASES {
             return None;
         }
-        let constants = || self.tests.values().map(|test| test.constant);
-        let range = Range { low: constants().min()?, high: constants().max()? };
         let entries = i128::from(range.high) - i128::from(range.low) + 1;
         let most_entries = MOST_ENTRIES.min(cases as i128 * MOST_ENTRIES_FOR_EACH_CASE);
         let is_dense = (FEWEST_CASES as i128..=most_entries).contains(&entries);
@@ -121,13 +168,9 @@ impl Tree {
 
     /// Where the tree leads when the selector is this number.
     fn follow(&self, func: &Func, number: i64) -> Destination {
-        let ty = func.ty(self.selector);
         let mut block = self.root;
         loop {
-            let Test { cc, constant, .. } = self.tests[&block];
-            let operands = [number, constant].map(|number| number as u64 & ty.lane_ones());
-            let holds = semantics::lane(Op::Icmp(cc), I8, ty, &operands) != Some(0);
-            let edge = Edge::of_outcome(func.terminator(block), holds);
+            let edge = Edge::of_outcome(func.terminator(block), self.tests[&block].holds(func, number));
             block = func.target(edge);
             if block == self.root || !self.tests.contains_key(&block) {
                 return (block, func.edge_args(edge));
@@ -135,14 +178,21 @@ impl Tree {
         }
     }
 
-    /// Where all numbers outside the range lead, if that is one place. A comparison changes its result only at its
-    /// constant or where numbers wrap, so a few numbers stand for them all.
+    /// Where all numbers outside the range lead, if that is one place. A test changes its result only at its constant
+    /// or where a number wraps, so the numbers on both sides of those places stand for all others.
     fn common_default(&self, func: &Func, range: Range) -> Option<Destination> {
-        let ty: Type = func.ty(self.selector);
-        let greatest = (ty.lane_ones() >> 1) as i64;
-        let numbers = [range.low.wrapping_sub(1), range.high.wrapping_add(1), -1, 0, greatest, !greatest];
+        let ty = func.ty(self.selector);
+        let greatest = |ty: Type| (ty.lane_ones() >> 1) as i64;
+        let mut places = vec![range.low, range.high, 0, greatest(ty)];
+        for test in self.tests.values() {
+            places.extend([test.constant, 0, greatest(test.ty)].map(|compared| test.selector_for(func, compared)));
+        }
+        let mut numbers = BTreeSet::new();
+        for place in places {
+            numbers.extend([-1, 0, 1].map(|step| ty.signed(place.wrapping_add(step) as u64)));
+        }
         let mut default = None;
-        for number in numbers.map(|number| ty.signed(number as u64)) {
+        for number in numbers {
             if (range.low..=range.high).contains(&number) {
                 continue;
             }
@@ -183,13 +233,16 @@ impl Tree {
     }
 }
 
-/// Whether a block has only its branch, and perhaps a comparison that nothing else uses.
+/// Whether a block has only its branch, and the steps to its condition, which nothing else uses.
 fn holds_only_test(func: &Func, block: Block, uses: &SecondaryMap<Value, u32>) -> bool {
-    let branch = func.terminator(block);
-    let is_own_condition = |inst| {
-        func.op(inst).is_pure()
-            && Some(func.result(inst)) == func.branch_condition(branch)
-            && uses[func.result(inst)] == 1
-    };
-    func.params(block).is_empty() && func.insts(block).all(|inst| inst == branch || is_own_condition(inst))
+    let mut insts = func.insts(block).rev();
+    let mut user = insts.next().expect("a block ends in a terminator");
+    for inst in insts {
+        let is_step = func.op(inst).is_pure() && uses[func.result(inst)] == 1 && func.arg(user, 0) == func.result(inst);
+        if !is_step {
+            return false;
+        }
+        user = inst;
+    }
+    func.params(block).is_empty()
 }

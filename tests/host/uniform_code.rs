@@ -118,7 +118,9 @@ impl Generator {
             }
         }
         let default = if self.random.bool() { format!("default: {} = 1;", self.member()) } else { String::new() };
-        format!("switch ((Q {}){}) {{ {cases} {default} }}", self.pick(&["int", "int64", "uint8"]), self.number())
+        let (ty, adjustment) =
+            (self.pick(&["int", "int64", "uint8", "int8"]), self.pick(&["", " - 2", " % 11", " - src[0]"]));
+        format!("switch ((Q {ty}){}{adjustment}) {{ {cases} {default} }}", self.number())
     }
 
     /// A loop whose length is a constant, or an input of which something true is assumed.
