@@ -3,6 +3,8 @@
 //! Fusing changes how a result rounds. So this pass runs before `peel_tails` copies the body of a `foreach`, and
 //! no later pass fuses: equal inputs then give equal results in whole gangs and in the tail.
 //!
+//! A product that its loop does not change is left alone, so that it can be made once before the loop.
+//!
 //! ```text
 //! v2 = fmul v0, v1;  v4 = fsub v2, v3     =>     v4 = fma v0, v1, (fneg v3)
 //! ```
@@ -10,13 +12,14 @@
 use super::{Context, count_uses};
 use crate::analysis::float_mode;
 use crate::ir::{Class, Func, Inst, Op, Value};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if !cx.module.may_contract || !cx.machine.fma {
         return false;
     }
-    let uses = count_uses(func);
+    let (uses, depths) = (count_uses(func), change_depths(func, cx));
     let mut changed = false;
     // The products that can be fused here, each with its position in the function.
     let mut products: FxHashMap<Value, usize> = FxHashMap::default();
@@ -24,7 +27,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         match func.op(inst) {
             Op::FMul if uses[func.result(inst)] == 1 => _ = products.insert(func.result(inst), position),
             Op::FAdd | Op::FSub => {
-                let operands = func.args(inst).into_iter().filter_map(|arg| Some((products.remove(&arg)?, arg)));
+                let changes_with_sum = |&arg: &Value| depths[arg] == depths[func.result(inst)];
+                let operands = func.args(inst).into_iter().filter(changes_with_sum);
+                let operands = operands.filter_map(|arg| Some((products.remove(&arg)?, arg)));
                 // The later product, so that the earlier has the longer time to finish.
                 if let Some((_, product)) = operands.max() {
                     fuse(func, inst, product);
@@ -38,6 +43,26 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
     }
     changed
+}
+
+/// For each value, the depth of the innermost loop in which it may change from trip to trip.
+fn change_depths(func: &Func, cx: &mut Context) -> SecondaryMap<Value, u32> {
+    let (cfg, loops) = (cx.cfg(func), cx.loops(func));
+    let mut depths = SecondaryMap::new();
+    for &block in cfg.order().iter().filter(|&&block| loops.depth(block) > 0) {
+        let own = loops.depth(block);
+        for &param in func.params(block) {
+            depths[param] = own;
+        }
+        for inst in func.insts(block) {
+            let of_operands = func.uses(inst).map(|value| depths[value]).fold(0, u32::max);
+            let depth = if func.op(inst).is_pure() { of_operands.min(own) } else { own };
+            for &result in func.results(inst) {
+                depths[result] = depth;
+            }
+        }
+    }
+    depths
 }
 
 /// Replaces an addition or a subtraction, of which `product` is an operand.

@@ -90,7 +90,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "unroll"          Optional  Simplify(Always)   Wide      [Cfg Loops]         []                  opt::unroll::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
-    "contract"        Optional  Finish             Wide      []                  [Cfg Loops Aliases] opt::contract::run;
+    "contract"        Optional  Finish             Wide      [Cfg Loops]         [Cfg Loops Aliases] opt::contract::run;
     "assumptions"     Required  Specialize         Wide      [Cfg Loops]         [Cfg Loops]         opt::assumptions::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;

@@ -7,8 +7,10 @@
 //!
 //! So the arguments are sorted into three [kinds](ArgumentKind): variables, constant expressions and literals. Passing
 //! an argument to a parameter has a *cost*, which `argument_costs.rs` gives: 0 for the same type, 8 to widen, 16 to
-//! make a uniform value varying, 64 for another conversion, and so on. Each function that can take all of the arguments
-//! is a *candidate*, and gets a [`Rank`]. Ranks compare field by field, so a later step only settles a tie:
+//! make a uniform value varying, 64 for another conversion, and 192 for both of those. Each function that can take all
+//! of the arguments is a *candidate*, and gets a [`Rank`].
+//!
+//! Ranks compare field by field, so a later step only settles a tie:
 //!
 //! 1. Fewest conversions that ispc does not allow.
 //! 2. Lowest total cost for the variables, and then fewest of them narrowed, as `float` is to `int`.

@@ -44,12 +44,12 @@ pub(super) struct Dense {
     /// The lanes that shuffles work on: the largest size that every field and offset is a multiple of.
     unit: Type,
     chunks: Vec<Chunk>,
-    /// From chunks to pieces of fields for a load, and the other way for a store.
+    /// The shuffles from chunks to pieces of fields for a load, and the other way for a store.
     plan: Plan,
 }
 
 impl Dense {
-    /// The cheapest plan. `lanes` has each lane's offset. Fields to store come in program order.
+    /// The cheapest tiling, if there is one. `lanes` has each lane's offset. Fields to store come in program order.
     pub(super) fn best(machine: &Machine, is_load: bool, lanes: &[i64], fields: &[Field]) -> Option<Self> {
         let mut sorted = lanes.to_vec();
         sorted.sort_unstable();

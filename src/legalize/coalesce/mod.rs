@@ -6,9 +6,11 @@
 //!                                              v2 = shuffle(v3, v4, [1, 3, 5, ...])
 //! ```
 //!
-//! **Words.** A *group* is the gathers, or the scatters, of one block that have one mask and addresses a constant
+//! **Vocabulary.** A *group* is the gathers, or the scatters, of one block that have one mask and addresses a constant
 //! apart, as the members of `points[i]` have. Each is a *field* of the group: a vector with one element at each lane's
 //! address plus the field's offset. A lane is *safe* if its accesses may be made whether or not it is on.
+//! A group's address is a `Linear` of `analysis::lanes`: a sum of *terms*, a constant, and a constant for each lane.
+//! Its lanes are *at constant offsets* if no term varies between them. Otherwise they need an *index*.
 //!
 //! **Steps.** `groups` finds the groups of a block. `plan` prices each way of making a group by the machine's costs,
 //! and the cheapest is built:
