@@ -3,7 +3,7 @@
 use super::Start;
 use super::groups::{Group, span};
 use crate::analysis::lanes::Reading;
-use crate::ir::types::{I32, I64};
+use crate::ir::types::I64;
 use crate::ir::{Builder, Func, Mem, Node, Op, Type, Value, Values};
 use crate::legalize::scratch::Scratch;
 use crate::opt::address_builder::{Indexed, scaled};
@@ -59,18 +59,13 @@ impl<'a> LaneAddresses<'a> {
         indexed: Option<Indexed>,
         safe: &[bool],
     ) -> Self {
-        let mut is_masked = safe.contains(&false);
+        let is_masked = safe.contains(&false);
         let (index, reading, scale, lane_offsets) = match indexed {
             Some(Indexed { index, reading, scale, lane_offsets, .. }) => (Some(index), reading, scale, lane_offsets),
             None => (None, Reading::Signed, 1, group.lane_offsets()),
         };
         let source = match index {
             None => Source::None,
-            Some(index) if is_masked && group.is_load && group.some_active && lane_offsets.is_empty() => {
-                is_masked = false;
-                let harmless = like_an_active_lane(b, index, group.mask);
-                Source::Stored(scratch.spill(b, &[harmless]).0, b.ty(index).lane_type())
-            }
             Some(index) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
                 Source::Computed(index)
             }
@@ -151,15 +146,4 @@ fn steps(func: &Func, scalars: &Scalars, value: Value, depth: u32) -> Option<u32
     }
     let operands: Option<u32> = args.iter().map(|&arg| steps(func, scalars, arg, depth - 1)).sum();
     Some(1 + operands?)
-}
-
-/// An index in which the lanes that are off repeat the first that is on.
-fn like_an_active_lane(b: &mut Builder, index: Value, mask: Value) -> Value {
-    let ty = b.ty(index);
-    let bits = b.op(Op::MaskBits, I64, &[mask]);
-    let lane = b.unary(Op::Ctz, bits);
-    let lane = b.op(Op::Narrow, I32, &[lane]);
-    let first = b.op(Op::ExtractAt, ty.lane_type(), &[index, lane]);
-    let first = b.splat(ty, first);
-    b.select(mask, index, first)
 }

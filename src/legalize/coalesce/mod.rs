@@ -23,7 +23,8 @@
 //! | Hardware | The instruction | The machine's own gather or scatter, with a scalar base and a narrow index |
 //! | Loop | Nothing; it is for code that rarely runs | A loop over the lanes that are on |
 //!
-//! Before that, `words` joins fields of 8 and 16 bits into wider ones.
+//! Before that, `words` joins fields of 8 and 16 bits into wider ones. For `runs`, lanes that are not safe `repeat` one
+//! that is on, or else go to scratch memory.
 //!
 //! **Invariants.** No plan faults where the program would not. A load may read bytes that the program does not, but
 //! only between two that it does read, and too near them to be on another page. A store writes just the program's
@@ -34,6 +35,7 @@ mod dense;
 mod groups;
 mod plan;
 mod remarks;
+mod repeat;
 mod runs;
 mod table;
 #[cfg(test)]
@@ -192,8 +194,8 @@ impl Coalescer<'_, '_> {
 
     /// Makes a group's accesses before `anchor`, and gives each member's loaded value.
     fn emit(&mut self, group: &Group, anchor: Inst, priced: PricedPlan, safe: &[bool]) -> (Values, Tally) {
-        let PricedPlan { plan, fields, .. } = priced;
-        let (start, indexed) = self.build_address(group, anchor, &plan);
+        let PricedPlan { plan, mut fields, .. } = priced;
+        let (start, mut indexed) = self.build_address(group, anchor, &plan);
         let index = indexed.as_ref().map(|indexed| Index { lanes: indexed.index, scale: indexed.scale as u8 });
         let mut b = self.func.before(anchor);
         let emitted = match (plan, index) {
@@ -202,8 +204,20 @@ impl Coalescer<'_, '_> {
             }
             (Plan::Dense(dense), _) => dense.store(&mut b, start, &group.lane_offsets(), &fields),
             (Plan::Runs(runs), _) => {
+                let mut safe = safe.to_vec();
+                if let Some(indexed) = &mut indexed
+                    && indexed.lane_offsets.is_empty()
+                    && safe.contains(&false)
+                    && plan::can_repeat_a_lane(b.func, group, &fields)
+                {
+                    let stored = fields.iter_mut().filter(|_| !group.is_load).map(|field| &mut field.value);
+                    for vector in stored.chain([&mut indexed.index]) {
+                        *vector = repeat::last_active_lane(&mut b, self.cx.machine, *vector, group.mask);
+                    }
+                    safe.fill(true);
+                }
                 let mut addresses =
-                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, start, indexed, safe);
+                    LaneAddresses::new(&mut b, &mut self.scratch, &self.scalars, group, start, indexed, &safe);
                 if group.is_load {
                     runs.load(&mut b, &mut addresses, &fields)
                 } else {

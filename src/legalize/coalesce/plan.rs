@@ -45,9 +45,18 @@ pub(super) fn cheapest(func: &mut Func, machine: &Machine, group: &Group, safe: 
     let dense = if has_constant_offsets && unsafe_lanes == 0 { dense(machine, group, &fields) } else { None };
 
     let runs = Runs::new(machine, group.is_load, &fields, may_reorder_fields);
-    let cost = runs.cost + lane_address_cost(machine, group, has_constant_offsets, unsafe_lanes);
+    // Repeating a lane that is on costs as much as sending four to scratch memory.
+    let repeats = !has_constant_offsets && can_repeat_a_lane(func, group, &fields);
+    let redirected = if repeats { unsafe_lanes.min(4) } else { unsafe_lanes };
+    let cost = runs.cost + lane_address_cost(machine, group, has_constant_offsets, redirected);
     let runs = Some(PricedPlan { plan: Plan::Runs(runs), cost, fields });
     [dense, runs, hardware].into_iter().flatten().min_by_key(|priced| priced.cost).expect("runs are always possible")
+}
+
+/// Whether the lanes that are off should repeat one that is on. A store has to repeat each of its values too.
+pub(super) fn can_repeat_a_lane(func: &Func, group: &Group, fields: &[Field]) -> bool {
+    let is_worthwhile = || func.constant_lanes(group.mask).is_none() && fields.len() < group.lanes() as usize / 2;
+    group.some_active && (group.is_load || is_worthwhile())
 }
 
 fn hardware(machine: &Machine, group: &Group, fields: &[Field]) -> Option<PricedPlan> {
@@ -79,12 +88,9 @@ fn dense(machine: &Machine, group: &Group, packed: &[Field]) -> Option<PricedPla
     Some(PricedPlan { cost: dense.cost, plan: Plan::Dense(dense), fields })
 }
 
-/// What it takes to give each lane a scalar address, and to keep the unsafe lanes away from theirs when they are off.
-fn lane_address_cost(machine: &Machine, group: &Group, has_constant_offsets: bool, unsafe_lanes: u32) -> u32 {
+/// What it takes to give each lane a scalar address, and to keep so many lanes away from theirs when they are off.
+fn lane_address_cost(machine: &Machine, group: &Group, has_constant_offsets: bool, redirected: u32) -> u32 {
     let costs = &machine.costs;
     let reading_indices = if has_constant_offsets { 0 } else { costs.store + group.lanes() * costs.load };
-    // One blend can give all such lanes the index of a lane that is on. It costs as much as redirecting four.
-    let can_blend = group.is_load && group.some_active && !has_constant_offsets;
-    let redirected = if can_blend { unsafe_lanes.min(4) } else { unsafe_lanes };
     reading_indices + redirected * costs.lane_move / 2
 }
