@@ -4,7 +4,7 @@ use super::Start;
 use super::groups::{Group, span};
 use crate::analysis::lanes::Reading;
 use crate::ir::types::I64;
-use crate::ir::{Builder, Func, Mem, Node, Op, Type, Value, Values};
+use crate::ir::{Builder, Func, Machine, Mem, Node, Op, Type, TypeExt, Value, Values};
 use crate::legalize::scratch::Scratch;
 use crate::opt::address_builder::{Indexed, scaled};
 use rustc_hash::FxHashMap;
@@ -20,10 +20,19 @@ const MOST_STEPS: u32 = 3;
 enum Source {
     /// There is no index.
     None,
-    /// Where the index, of this lane type, was stored.
-    Stored(Value, Type),
+    /// The index as 64-bit words, and its own lane type. A word leaves its vector register as quickly as one lane
+    /// would, and sooner than it could be stored and loaded.
+    Words(Value, Type),
     /// An index that is made from known scalars.
     Computed(Value),
+}
+
+impl Source {
+    fn words(b: &mut Builder, index: Value) -> Self {
+        let ty = b.ty(index);
+        let whole = b.fit(index, ty.lane_count().max(Machine::BLOCK_BYTES / ty.lane_bytes()));
+        Self::Words(b.bitcast(I64.lanes(b.ty(whole).bytes() / 8), whole), ty.lane_type())
+    }
 }
 
 /// Sends the lanes that are off to scratch memory, so that they touch nothing that is not theirs.
@@ -69,7 +78,7 @@ impl<'a> LaneAddresses<'a> {
             Some(index) if steps(b.func, scalars, index, MOST_STEPS).is_some_and(|steps| steps <= MOST_STEPS) => {
                 Source::Computed(index)
             }
-            Some(index) => Source::Stored(scratch.spill(b, &[index]).0, b.ty(index).lane_type()),
+            Some(index) => Source::words(b, index),
         };
         let redirect = is_masked.then(|| {
             let span = span(&group.fields);
@@ -91,7 +100,7 @@ impl<'a> LaneAddresses<'a> {
         }
         let index = match self.source {
             Source::None => None,
-            Source::Stored(memory, ty) => Some(b.op(Op::Load(Mem::at(lane as i32 * ty.bytes() as i32)), ty, &[memory])),
+            Source::Words(words, ty) => Some(self.take_from_words(b, words, ty, lane as u32)),
             Source::Computed(index) => Some(self.compute(b, index, lane)),
         };
         let Start { mut base, mem } = self.start;
@@ -110,6 +119,15 @@ impl<'a> LaneAddresses<'a> {
             mem = Mem { offset: -redirect.first_byte as i32, ..mem.plain() };
         }
         *self.made[lane].insert(Start { base, mem })
+    }
+
+    /// One lane of type `ty`. That at the top of a word comes extended already, by the shift that brings it down.
+    fn take_from_words(&self, b: &mut Builder, words: Value, ty: Type, lane: u32) -> Value {
+        let (word, shift) = (b.extract(words, lane * ty.bits() / 64), lane * ty.bits() % 64);
+        let is_top = shift + ty.bits() == 64;
+        let op = if is_top && self.reading == Reading::Signed { Op::ShrS } else { Op::ShrU };
+        let lowered = b.with_constant(op, word, shift.into());
+        if is_top { lowered } else { b.op(Op::Narrow, ty, &[lowered]) }
     }
 
     /// One lane of a value that [`steps`] accepts, made by scalar operations.
