@@ -16,6 +16,7 @@ mod lanes;
 mod mask_widths;
 mod masks;
 mod memory;
+mod pairs;
 mod trim;
 
 use crate::ir::{
@@ -39,6 +40,7 @@ struct Shape {
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if cx.policy.optimize {
         trim::run(func, cx);
+        pairs::run(func);
     }
     let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut split = Func::new(func.conv(), &[], &[]);

@@ -9,7 +9,10 @@ use crate::legalize::shuffles::shift_down;
 use crate::opt::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+
+/// How many scalars a load may become. Each takes a register from there to its use, and fewer are as well narrowed.
+const SCALAR_COUNTS: RangeInclusive<usize> = 3..=8;
 
 /// An instruction that takes only some lanes of a loaded vector.
 struct Reader {
@@ -29,7 +32,12 @@ pub(super) fn run(func: &mut Func, cx: &mut Context) {
         if access.is_write() {
             narrow_store(func, &access);
         } else if let Some(readers) = readers.get(&inst) {
-            narrow_load(func, cx, &access, readers);
+            let are_scalars = readers.iter().all(|reader| matches!(func.op(reader.inst), Op::Extract(_)));
+            if are_scalars && SCALAR_COUNTS.contains(&readers.len()) && !access.mem.streaming {
+                load_scalars(func, &access, readers);
+            } else {
+                narrow_load(func, cx, &access, readers);
+            }
         }
     }
 }
@@ -84,6 +92,15 @@ fn bytes_read(func: &Func, inst: Inst, vector: Value) -> Option<Range<u32>> {
         _ => return None,
     };
     Some(lanes.start * ty.lane_bytes()..lanes.end * ty.lane_bytes())
+}
+
+/// Loads each lane that is extracted by itself, which costs less than taking it from a vector register.
+fn load_scalars(func: &mut Func, load: &Access, readers: &[Reader]) {
+    for reader in readers {
+        let (mem, ty) = (load.mem.advanced(reader.bytes.start as i32), func.ty(func.result(reader.inst)));
+        let scalar = func.before(load.inst).op(Op::Load(mem), ty, &[load.address]);
+        func.replace(reader.inst, &[scalar]);
+    }
 }
 
 /// Loads the smallest power of two of bytes that serves every reader, if that is less than the whole vector.
