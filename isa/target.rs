@@ -26,6 +26,8 @@ pub(crate) struct InstructionSet {
     pub(super) ignores_mask_size: bool,
     /// The widest register in which C code for it passes a vector. Our code may use only narrower ones.
     pub(super) c_vector_bytes: u32,
+    /// What follows a gang's name, as in `-x16-nozmm`, to keep code out of the widest registers.
+    pub(super) without_widest_suffix: Option<&'static str>,
     /// The costs to assume when no processor is named.
     pub(super) costs: Costs,
 }
@@ -95,13 +97,34 @@ pub(crate) struct Target {
     /// Those of the instruction set, unless some have been switched off.
     pub(super) features: Features,
     pub(super) costs: Costs,
+    pub(crate) allowed: Allowed,
     pub(crate) os: Os,
+}
+
+/// Parts of an instruction set that a user can switch off because they are slow on some processors.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowed {
+    pub(crate) widest_registers: bool,
+    pub(crate) gathers: bool,
+    pub(crate) scatters: bool,
+}
+
+impl Allowed {
+    const ALL: Self = Self { widest_registers: true, gathers: true, scatters: true };
 }
 
 impl Target {
     /// An instruction set with its default gang, on the host's system.
     fn of(isa: &'static InstructionSet) -> Self {
-        Self { isa, gang: isa.gangs[0], open_width: false, features: isa.features, costs: isa.costs, os: Os::HOST }
+        Self {
+            isa,
+            gang: isa.gangs[0],
+            open_width: false,
+            features: isa.features,
+            costs: isa.costs,
+            allowed: Allowed::ALL,
+            os: Os::HOST,
+        }
     }
 
     /// The best target that this processor runs, tuned for it. If it runs none, this is the first of all.
@@ -128,6 +151,11 @@ impl Target {
                 return Err(format!("unknown target `{name}`; the instruction sets are {known}, all x86-64"));
             }
         };
+        let (default, gang_name) =
+            match default.isa.without_widest_suffix.and_then(|suffix| gang_name.strip_suffix(suffix)) {
+                Some(rest) => (Self { allowed: Allowed { widest_registers: false, ..Allowed::ALL }, ..default }, rest),
+                None => (default, gang_name),
+            };
         let mut variants = default.with_each_gang();
         let found = match gang_name {
             "" => Some(default),
@@ -239,11 +267,15 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (isa, Gang { mask_bits, lanes }) = (self.isa.name(), self.gang);
         if self.open_width {
-            write!(f, "{isa}-auto")
+            write!(f, "{isa}-auto")?;
         } else if mask_bits == 1 {
-            write!(f, "{isa}-x{lanes}")
+            write!(f, "{isa}-x{lanes}")?;
         } else {
-            write!(f, "{isa}-i{mask_bits}x{lanes}")
+            write!(f, "{isa}-i{mask_bits}x{lanes}")?;
+        }
+        match self.isa.without_widest_suffix {
+            Some(suffix) if !self.allowed.widest_registers => f.write_str(suffix),
+            _ => Ok(()),
         }
     }
 }

@@ -240,6 +240,9 @@ impl Folder {
         // A masked move is a blend with zeros.
         match inst.opcode {
             Kandq => self.fold_masked_comparison(inst),
+            Kandnq => self.fold_negation(inst, Role::A, inst[Role::B]),
+            Knotq => self.fold_negation(inst, Role::B, NONE),
+            Kortestb | Kortestw | Kortestd | Kortestq => self.fold_tested_union(inst),
             Pblendmb | Vmovdqu8 => self.fold_blend(inst, 1),
             Pblendmw | Vmovdqu16 => self.fold_blend(inst, 2),
             Pblendmd | Movups => self.fold_blend(inst, 4),
@@ -279,6 +282,32 @@ impl Folder {
             }
         }
         false
+    }
+
+    /// Makes the opposite comparison, perhaps under a mask, in place of negating the operand with this role.
+    fn fold_negation(&mut self, inst: &mut Inst, role: Role, mask: Reg) -> bool {
+        let Some(opposite) = self.foldable_definition(inst[role]).and_then(Inst::negated_comparison) else {
+            return false;
+        };
+        self.remove_definition(inst[role]);
+        *inst = opposite.dst(inst[Role::Dst]).with(Role::K, mask);
+        true
+    }
+
+    /// `kortest` makes the union of two masks itself. It names a single mask twice, which counts as two uses.
+    fn fold_tested_union(&mut self, test: &mut Inst) -> bool {
+        let mask = test[Role::A];
+        let index = self.definitions[mask.vreg()] as usize;
+        match self.output.get(index) {
+            Some(&Some(union))
+                if union.opcode == Korq && union[Role::Dst] == mask && self.use_counts[mask.vreg()] == 2 =>
+            {
+                self.remove_definition(mask);
+                *test = test.a(union[Role::A]).b(union[Role::B]);
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Joins two bitwise instructions into one `vpternlog`, if they read at most three registers between them.

@@ -358,9 +358,32 @@ impl Inst {
             (Opcode::Blendps | Opcode::Pblendd | Opcode::Pblendw, _) => {
                 Some(Detail::Immediate(self.immediate() ^ 0xff))
             }
+            // "Less" becomes "not less or equal", and so on. Equality is the same both ways.
+            _ if self.is_integer_comparison_to_mask() => {
+                let predicate = self.immediate();
+                Some(Detail::Immediate(if predicate % 4 == 0 { predicate } else { predicate ^ 7 }))
+            }
             _ if self.opcode.row().commutes => Some(self.detail),
             _ => None,
         }
+    }
+
+    fn is_integer_comparison_to_mask(&self) -> bool {
+        use Opcode::*;
+        matches!(self.opcode, Pcmpb | Pcmpw | Pcmpd | Pcmpq | Pcmpub | Pcmpuw | Pcmpud | Pcmpuq)
+    }
+
+    /// For a comparison into a mask register, the one that gives the opposite in each lane.
+    pub(crate) fn negated_comparison(self) -> Option<Self> {
+        use Opcode::*;
+        const NEGATES: i32 = 4;
+        const OPPOSITES: [[Opcode; 2]; 4] =
+            [[Ptestmb, Ptestnmb], [Ptestmw, Ptestnmw], [Ptestmd, Ptestnmd], [Ptestmq, Ptestnmq]];
+        if self.is_integer_comparison_to_mask() || matches!(self.opcode, Cmpps_mask | Cmppd_mask) {
+            return Some(self.imm(self.immediate() ^ NEGATES));
+        }
+        let &[one, other] = OPPOSITES.iter().find(|pair| pair.contains(&self.opcode))?;
+        Some(Self { opcode: if self.opcode == one { other } else { one }, ..self })
     }
 
     pub(crate) fn is_fused(&self) -> bool {

@@ -75,6 +75,7 @@ fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
         ToU => to >= 32 && avx512,
         ExtractAt | Reduce(_) => false,
         ByteLookup => sse41,
+        PermutePair | Expand => avx512 && to >= 32,
         Permute => to == 32 && avx2,
         MaskedLoad(_) | MaskedStore(_) => (avx && to >= 32) || avx512,
         Gather(..) => avx2 && to >= 32,

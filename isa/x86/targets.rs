@@ -29,6 +29,7 @@ const SSE2: InstructionSet = InstructionSet {
     gangs: &[gang(32, 4), gang(32, 8)],
     ignores_mask_size: false,
     c_vector_bytes: 16,
+    without_widest_suffix: None,
     costs: BLENDED,
 };
 
@@ -98,6 +99,7 @@ const AVX512_SKX: InstructionSet = InstructionSet {
     gangs: &[gang(1, 16), gang(1, 4), gang(1, 8), gang(1, 32), gang(1, 64)],
     ignores_mask_size: true,
     c_vector_bytes: 64,
+    without_widest_suffix: Some("-nozmm"),
     costs: CORE,
     ..AVX2
 };
@@ -218,13 +220,15 @@ pub(super) fn guess_costs(features: Features) -> Costs {
 pub(super) fn machine(target: &Target) -> Machine {
     let has_avx512 = target.features.has(Features::AVX512);
     // Narrow AVX-512 gangs exist to keep clear of the 512-bit units.
-    let avoids_512_bits = has_avx512 && target.lanes() < 16;
+    let avoids_512_bits = has_avx512 && (target.lanes() < 16 || !target.allowed.widest_registers);
     Machine {
         vector_bytes: if avoids_512_bits { 32 } else { target.features.vector_bytes() },
         vector_registers: if has_avx512 { 32 } else { 16 },
         mask_registers: has_avx512,
         call_mask_bits: target.mask_bits().max(8),
         fma: target.has_fma(),
+        gathers: target.allowed.gathers,
+        scatters: target.allowed.scatters,
         page_bytes: PAGE_BYTES,
         estimate_bits: if has_avx512 { 14 } else { 11 },
         flush_denormal_bits: FLUSH_TO_ZERO | DENORMALS_ARE_ZERO,

@@ -179,6 +179,12 @@ impl Compiler {
         fast_math: bool;
         /// Allows a multiplication and an addition to be fused, and so rounded once. On by default.
         fma: bool;
+        /// Allows 512-bit registers on the targets that have them. On by default.
+        widest_registers: bool;
+        /// Allows the processor's gather instructions, where they are faster than loading each lane. On by default.
+        gathers: bool;
+        /// Allows the processor's scatter instructions, likewise. On by default.
+        scatters: bool;
         /// Allows loops to be unrolled. On by default.
         unroll: bool;
         /// Makes `assert` check its condition. On by default.

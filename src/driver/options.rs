@@ -47,6 +47,9 @@ pub(crate) struct Options {
     pub(crate) math_library: MathLibrary,
     pub(crate) fast_math: bool,
     pub(crate) fma: bool,
+    pub(crate) widest_registers: bool,
+    pub(crate) gathers: bool,
+    pub(crate) scatters: bool,
     pub(crate) unroll: bool,
     pub(crate) assertions: bool,
     pub(crate) wrap_signed_int: bool,
@@ -84,6 +87,9 @@ impl Default for Options {
             math_library: MathLibrary::Default,
             fast_math: false,
             fma: true,
+            widest_registers: true,
+            gathers: true,
+            scatters: true,
             unroll: true,
             assertions: true,
             wrap_signed_int: false,
@@ -136,7 +142,15 @@ impl Options {
     /// The targets that were asked for, or else the host's.
     pub(crate) fn targets(&self) -> Vec<Target> {
         let targets = if self.targets.is_empty() { vec![Target::host()] } else { self.targets.clone() };
-        targets.into_iter().map(|target| if self.fma { target } else { target.without_fma() }).collect()
+        targets.into_iter().map(|target| self.restrict(target)).collect()
+    }
+
+    /// A target without the instructions that the options switch off.
+    fn restrict(&self, mut target: Target) -> Target {
+        target.allowed.widest_registers &= self.widest_registers;
+        target.allowed.gathers &= self.gathers;
+        target.allowed.scatters &= self.scatters;
+        if self.fma { target } else { target.without_fma() }
     }
 
     pub(super) fn code_model(&self) -> CodeModel {

@@ -12,6 +12,9 @@ pub(crate) struct Machine {
     /// Otherwise, the width of a mask's lanes when it is passed to a function or returned.
     pub(crate) call_mask_bits: u32,
     pub(crate) fma: bool,
+    /// Whether the user allows these instructions. [`Self::has`] takes that into account.
+    pub(crate) gathers: bool,
+    pub(crate) scatters: bool,
     /// The smallest page. If one byte of a page can be read, all can.
     pub(crate) page_bytes: u32,
     /// How many bits of `Rcp` and `Rsqrt` are right.
@@ -32,7 +35,11 @@ impl Machine {
     pub(crate) const BLOCK_BYTES: u32 = 16;
 
     pub(crate) fn has(&self, op: Op, result: Type, operand: Type) -> bool {
-        (self.selects)(self, op, result, operand)
+        match op {
+            Op::Gather(..) if !self.gathers => false,
+            Op::Scatter(..) if !self.scatters => false,
+            _ => (self.selects)(self, op, result, operand),
+        }
     }
 }
 

@@ -139,6 +139,10 @@ operations! {
         ExtractAt(vector, lane) "extract_at" CrossLane;
         /// For each `i32` in `lanes`, that lane of `table`, modulo its lane count. For a table of bytes, `lanes` may be bytes.
         Permute(table, lanes) "permute" CrossLane;
+        /// `Permute` of the lanes of `low` followed by those of `high`. All three are one register of 32-bit lanes.
+        PermutePair(low, high, lanes) "permute_pair" CrossLane;
+        /// The lanes that are on take the first lanes of `packed`, in order. The others are undefined.
+        Expand(packed, mask) "expand" CrossLane;
         /// Both are bytes, in whole blocks of 16. For each index, the byte of the same block of `table` that its low
         /// four bits name, or 0 if it is negative.
         ByteLookup(table, indices) "byte_lookup" CrossLane;

@@ -76,7 +76,7 @@ impl Scalarizer<'_, '_> {
         }
         match op {
             Op::MaskedStore(_) => self.waiting.push(inst),
-            Op::MaskedLoad(_) if !self.is_legal(inst) && self.is_hot(inst) => self.load_whole_if_safe(inst),
+            Op::MaskedLoad(_) if !self.is_legal(inst) && self.cx.policy.optimize => self.load_whole_if_safe(inst),
             Op::MaskedLoad(_) | Op::Gather(..) | Op::Scatter(..) if !self.is_legal(inst) => self.replace_by_loop(inst),
             _ => {}
         }

@@ -185,6 +185,8 @@ instructions! {
     Vscatterdpd Indexed "66 0F38 A2 W1 e m8";
     Vscatterqps Indexed "66 0F38 A3 e m4";
     Vscatterqpd Indexed "66 0F38 A3 W1 e m8";
+    Vexpandps Unary "66 0F38 88 e nomem";
+    Vexpandpd Unary "66 0F38 88 W1 e nomem";
     Vcompressps Out "66 0F38 8A e nomem";
     Vcompresspd Out "66 0F38 8A W1 e nomem";
 

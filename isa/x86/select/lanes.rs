@@ -38,6 +38,9 @@ impl Selector<'_> {
             Node::Shuffle { pattern, a, b } => {
                 self.shuffle(ty, self.domain(a), [self.reg(a), self.reg(b)], self.func.pattern(pattern).iter().copied())
             }
+            Node::PermutePair { low, high, lanes } => {
+                self.make(Inst::new(Vpermt2d, size).with(Role::Old, self.reg(low)).a(self.reg(lanes)).b(self.reg(high)))
+            }
             Node::ByteLookup { table, indices } => self.binary(Pshufb, size, self.reg(table), self.reg(indices)),
             Node::Permute { table, lanes } if size == 16 => {
                 self.binary(Vpermilps, size, self.reg(table), self.reg(lanes))

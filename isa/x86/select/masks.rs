@@ -109,6 +109,10 @@ impl Selector<'_> {
                 let new = self.mask_of_condition(scalar);
                 self.select_mask_bits(only_this_lane, new, self.reg(vector))
             }
+            Node::Expand { packed, mask } => {
+                let expand = Inst::new(if ty.lane_bytes() == 8 { Vexpandpd } else { Vexpandps }, operation_size(ty));
+                self.make(expand.b(self.reg(packed)).with(Role::K, self.reg(mask)))
+            }
             Node::ExtS { value } => {
                 self.unary(by_lane(ty, [Pmovm2b, Pmovm2w, Pmovm2d, Pmovm2q]), operation_size(ty), self.reg(value))
             }
@@ -149,7 +153,16 @@ impl Selector<'_> {
 
     /// A bit for each lane, in a general register that is otherwise zero.
     pub(super) fn mask_bits(&mut self, ty: Type, mask: Reg) -> Reg {
-        if ty.is_mask() { self.bits_of_mask_register(ty.lane_count(), mask) } else { self.bits_of_vector(ty, mask) }
+        if let Some(&bits) = self.known.mask_bits.get(&(mask, ty)) {
+            return bits;
+        }
+        let bits = if ty.is_mask() {
+            self.bits_of_mask_register(ty.lane_count(), mask)
+        } else {
+            self.bits_of_vector(ty, mask)
+        };
+        self.known.mask_bits.insert((mask, ty), bits);
+        bits
     }
 
     fn bits_of_mask_register(&mut self, lanes: u32, mask: Reg) -> Reg {

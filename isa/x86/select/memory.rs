@@ -126,8 +126,7 @@ impl Selector<'_> {
         let bits = self.mask_bits(self.ty(mask), self.reg(mask));
         let count = self.unary(Popcnt, 4, bits);
         let ones = self.integer_constant(u64::MAX);
-        let unused_lanes = self.binary(Shlx, 4, count, ones);
-        let used_lanes = self.unary(Not, 4, unused_lanes);
+        let used_lanes = self.binary(Bzhi, 4, count, ones);
         let store_mask = self.unary(Kmovq_in, 16, used_lanes);
         self.masked_store(ty, packed, address, store_mask);
     }

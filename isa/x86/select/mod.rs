@@ -74,6 +74,8 @@ struct Known {
     low_halves: FxHashMap<(Reg, u8), Reg>,
     /// For a register whose lanes were packed and then put in order, what they were before that.
     unsorted: FxHashMap<Reg, Unsorted>,
+    /// For a mask of some type, a general register with a bit for each lane.
+    mask_bits: FxHashMap<(Reg, Type), Reg>,
     /// For a register that is the complement of another, that other one.
     complements: FxHashMap<Reg, Reg>,
 }
@@ -297,6 +299,7 @@ impl Selector<'_> {
         self.known.high_halves.clear();
         self.known.low_halves.clear();
         self.known.unsorted.clear();
+        self.known.mask_bits.clear();
         self.known.complements.clear();
         self.memory_epoch += 1;
     }

@@ -117,6 +117,13 @@ impl Generator<'_, '_> {
             3 => (Op::ExtractAt, lane, vec![a, self.value(I32)]),
             4 if lane == I8 && self.width >= 16 && at.is_multiple_of(2) => (Op::ByteLookup, ty, vec![a, b]),
             4 if lane == I8 && at % 4 == 1 => (Op::Permute, ty, vec![a, b]),
+            4 if lane.bits() == 32 && at % 2 == 1 => {
+                (Op::PermutePair, ty, vec![a, b, self.value(I32.lanes(self.width))])
+            }
+            4 if at.is_multiple_of(3) => {
+                let expanded = self.builder.op(Op::Expand, ty, &[a, mask]);
+                (Op::Select, ty, vec![mask, expanded, b])
+            }
             4 => (Op::Permute, ty, vec![a, self.value(I32.lanes(self.width))]),
             5 if lane.is_int() => (Op::Reduce(self.random.pick(&Combine::ALL[..8])), lane, vec![a]),
             5 => (Op::Reduce(self.random.pick(&Combine::ALL[8..])), lane, vec![a]),

@@ -145,7 +145,7 @@ const FLAGS: &[Flag] = &[
     Flag("-O0: Do not optimise", Compile(|c| c.optimization(Optimization::None))),
     Flag("-O1: Optimise, without unrolling", Compile(|c| c.optimization(Optimization::Size))),
     Flag("-O2, -O3, -O: Optimise, as by default", Compile(|c| c.optimization(Optimization::Speed))),
-    Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, reset-ftz-daz", Text(option)),
+    Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, disable-gathers, disable-scatters, disable-zmm, reset-ftz-daz", Text(option)),
     Flag("--math-lib=NAME: default, fast or system", Text(math_library)),
     Flag("--wrap-signed-int: Let signed integers wrap", Compile(|c| c.wrap_signed_int(true))),
     Flag("--no-wrap-signed-int", Compile(|c| c.wrap_signed_int(false))),
@@ -178,7 +178,7 @@ const FLAGS: &[Flag] = &[
 ];
 
 /// Choices of `--opt=` that only steer LLVM, or that allow what we do anyway.
-const IGNORED_OPTIONS: &str = "disable-apx disable-gathers disable-scatters disable-zmm fast-masked-vload \
+const IGNORED_OPTIONS: &str = "disable-apx fast-masked-vload \
     force-aligned-memory disable-all-on-optimizations disable-blended-masked-stores disable-blending-removal \
     disable-coalescing disable-coherent-control-flow disable-gather-scatter-flattening \
     disable-gather-scatter-optimizations disable-uniform-control-flow disable-uniform-memory-optimizations";
@@ -243,6 +243,9 @@ fn option(command: &mut Command, name: &str) -> Outcome {
     match name.split([':', '=']).next().unwrap_or(name) {
         "fast-math" => command.change(|compiler| compiler.fast_math(true)),
         "disable-fma" => command.change(|compiler| compiler.fma(false)),
+        "disable-gathers" => command.change(|compiler| compiler.gathers(false)),
+        "disable-scatters" => command.change(|compiler| compiler.scatters(false)),
+        "disable-zmm" => command.change(|compiler| compiler.widest_registers(false)),
         "disable-assertions" => command.change(|compiler| compiler.assertions(false)),
         "disable-loop-unroll" => command.change(|compiler| compiler.unroll(false)),
         "reset-ftz-daz" => command.change(|compiler| compiler.flush_denormals(true)),

@@ -89,6 +89,14 @@ pub(crate) fn across_lanes(func: &Func, op: Op, ty: Type, args: &[Operand], unde
         (Op::ExtractAt | Op::Permute, [table, numbers]) => {
             numbers.lanes.iter().map(|&number| table.wrapped_lane(number)).collect()
         }
+        (Op::PermutePair, [_, _, numbers]) => {
+            let both: Lanes = all_lanes().take(2 * count).collect();
+            numbers.lanes.iter().map(|&number| both[number as usize % both.len()]).collect()
+        }
+        (Op::Expand, [packed, mask]) => {
+            let mut next = packed.lanes.iter().copied();
+            mask.each_on().map(|on| if on { next.next().unwrap_or(undefined) } else { undefined }).collect()
+        }
         (Op::ByteLookup, [table, indices]) => {
             let byte = |(place, &index): (usize, &u64)| match index {
                 0x80.. => 0,

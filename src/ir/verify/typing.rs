@@ -132,6 +132,13 @@ impl Rules<'_> {
                 let are_bytes = lanes == result && result.lane_type() == I8;
                 same_lanes(table) && !table.is_mask() && (lanes == result.with_lane(I32) || are_bytes)
             }
+            (Op::PermutePair, &[low, high, lanes]) => {
+                let is_register = (2..=64).contains(&result.lane_count()) && result.lane_bits() == 32;
+                low == result && high == result && is_register && lanes == result.as_int()
+            }
+            (Op::Expand, &[packed, mask]) => {
+                packed == result && !result.is_mask() && self.governs(mask, result) && result.lane_count() <= 64
+            }
             (Op::ByteLookup, &[table, indices]) => {
                 table == result && indices == result && result.lane_type() == I8 && result.lane_count() >= 16
             }

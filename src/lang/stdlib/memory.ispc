@@ -26,19 +26,6 @@ void * uniform __lane(const void * varying pointer, uniform int64 i) {
     return __builtin(void * uniform, extract_at, pointer, (uniform int)i);
 }
 
-// For each lane, how many before it are on. One product spreads seven bits of the mask over bytes, and another
-// sums the bytes below each.
-int __active_before() {
-    uniform uint64 bits = lanemask(), counts[(programCount + 7) / 8] = {0};
-    for (uniform int first = 0; first < programCount; first += 8) {
-        __builtin(void, unroll_fully);
-        uniform uint64 spread = (bits >> first & 0x7f) * 0x0002040810204081ull & 0x0101010101010101ull;
-        uniform uint64 earlier = popcnt((uniform int64)(bits & (1ull << first) - 1));
-        counts[first / 8] = ((spread << 8) + earlier) * 0x0101010101010101ull;
-    }
-    unmasked { return ((uniform uint8 * uniform)counts)[programIndex]; }
-}
-
 @for V = varying; all
 uniform int packed_load_active(const uniform $T from[], varying $T * uniform to) {
     uniform int count = popcnt(__mask);
@@ -55,7 +42,7 @@ uniform int packed_load_active(const uniform $T from[], varying $T * uniform to)
             place += steps >> i & 1;
         }
     } else {
-        loaded = $permute($nonempty_masked_load(from, programIndex < count, loaded), __active_before());
+        loaded = $expand($nonempty_masked_load(from, programIndex < count, loaded), __mask);
     }
     *to = loaded;
     return count;

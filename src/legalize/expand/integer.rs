@@ -148,12 +148,21 @@ impl Expander<'_> {
             self.builder.binary(Op::ByteLookup, table, indices)
         });
         let sums = self.binary(Op::Add, low, high);
-        let mut sums = self.builder.bitcast(ty, sums);
-        for step in 0..ty.lane_bytes().ilog2() {
-            let raised = self.with(Op::Shl, sums, 8 << step);
-            sums = self.binary(Op::Add, sums, raised);
+        match ty.lane_bytes() {
+            1 => sums,
+            8 => {
+                let sums = self.builder.bitcast(ty, sums);
+                self.with(Op::SumAbsDiff, sums, 0)
+            }
+            size => {
+                // The product has the sum of both bytes in its high one.
+                let sums = self.builder.bitcast(pairs, sums);
+                let raised = self.with(Op::Mul, sums, 0x0101);
+                let sums = self.with(Op::ShrU, raised, 8);
+                let sums = self.builder.bitcast(ty, sums);
+                if size == 2 { sums } else { self.with(Op::DotPairs, sums, 0x0001_0001) }
+            }
         }
-        self.with(Op::ShrU, sums, u64::from(ty.lane_bits()) - 8)
     }
 
     fn leading_zeros(&mut self, a: Value) -> Value {

@@ -57,6 +57,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 fn needs_rewrite(func: &Func, machine: &Machine, op: Op, ty: Type, args: &[Value]) -> bool {
     match (op, args) {
         (Op::Permute, _) => true,
+        (Op::PermutePair | Op::Expand, _) if !(Machine::BLOCK_BYTES..=machine.vector_bytes).contains(&ty.bytes()) => {
+            true
+        }
         (_, &[_, count]) if op.is_shift() => !machine.has(op, ty, func.ty(count)),
         (_, &[_, divisor]) if op.is_division() && func.constant_of(divisor).is_some_and(|bits| bits != 0) => true,
         (Op::Mul, &[_, factor]) if Shifts::for_factor(func, factor).is_some() => true,
@@ -103,6 +106,11 @@ impl Expander<'_> {
             (Node::Reduce { combine, vector }, _) => Some(self.reduce(combine.op(), vector)),
             (Node::ExtractAt { vector, lane }, _) => Some(self.extract_at(vector, lane)),
             (Node::Permute { table, lanes }, _) => Some(self.permute(table, lanes)),
+            (Node::PermutePair { low, high, lanes }, _) => {
+                let table = self.builder.concat(&[low, high]);
+                Some(self.permute(table, lanes))
+            }
+            (Node::Expand { packed, mask }, _) => Some(self.expand(packed, mask)),
             (Node::ByteLookup { table, indices }, _) => Some(self.look_up_bytes(table, indices)),
             (Node::BitSelect { bits, taken, other }, _) => Some(self.bit_select(bits, taken, other)),
             (Node::Rotl { value, count }, _) => Some(self.rotate(value, count)),

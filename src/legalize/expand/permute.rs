@@ -5,7 +5,7 @@
 
 use super::Expander;
 use crate::analysis::range::Range;
-use crate::ir::types::{I8, I32};
+use crate::ir::types::{I8, I32, I64};
 use crate::ir::{IntCC, Machine, Op, TypeExt, Value};
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
@@ -59,6 +59,34 @@ impl Expander<'_> {
         let indices = self.builder.fit(wrapped, count.max(BLOCK));
         let found = self.look_in_table(table, indices);
         self.builder.fit(found, count)
+    }
+
+    /// Each lane reads the lane whose number is how many before it are on.
+    pub(super) fn expand(&mut self, packed: Value, mask: Value) -> Value {
+        const LOW_BIT_OF_EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+        const SPREADS_SEVEN_BITS: u64 = 0x0002_0408_1020_4081;
+        let count = self.ty(packed).lane_count();
+        let bits = self.builder.op(Op::MaskBits, I64, &[mask]);
+        let mut counts = Vec::new();
+        for first in (0..count).step_by(8) {
+            // One product moves each bit to a byte of its own, and another adds each byte to all later ones.
+            let own = self.with(Op::ShrU, bits, first.into());
+            let own = self.with(Op::And, own, 0x7f);
+            let spread = self.with(Op::Mul, own, SPREADS_SEVEN_BITS);
+            let spread = self.with(Op::And, spread, LOW_BIT_OF_EACH_BYTE);
+            let mut bytes = self.with(Op::Shl, spread, 8);
+            if first > 0 {
+                let earlier = self.with(Op::And, bits, (1 << first) - 1);
+                let earlier = self.unary(Op::Popcnt, earlier);
+                bytes = self.binary(Op::Add, bytes, earlier);
+            }
+            let sums = self.with(Op::Mul, bytes, LOW_BIT_OF_EACH_BYTE);
+            counts.push(self.builder.bitcast(I8.lanes(8), sums));
+        }
+        let counts = self.builder.concat(&counts);
+        let counts = self.builder.part(counts, count, 0);
+        let lanes = if self.ty(packed).lane_type() == I8 { counts } else { self.cast(Op::ExtU, I32, counts) };
+        self.permute(packed, lanes)
     }
 
     /// From the numbers of lanes to those of their parts. With two parts in each, `[3 0]` gives `[6 7 0 1]`.
@@ -158,11 +186,17 @@ impl Expander<'_> {
         let count = self.ty(lanes).lane_count();
         let width = count.max(self.ty(table).lane_count()).clamp(4, self.machine.vector_bytes / 4);
         let tables = self.registers(table, width);
+        let by_pairs = tables.len() > 1 && self.has(Op::PermutePair, I32.lanes(width));
         let mut results = Vec::new();
         for lanes in self.registers(lanes, width) {
-            let mut found: Vec<Value> =
-                tables.iter().map(|&table| self.builder.binary(Op::Permute, table, lanes)).collect();
-            for bit in width.ilog2()..width.ilog2() + tables.len().ilog2() {
+            let mut found = Vec::new();
+            for sources in tables.chunks(if by_pairs { 2 } else { 1 }) {
+                found.push(match *sources {
+                    [low, high] => self.builder.op(Op::PermutePair, self.ty(low), &[low, high, lanes]),
+                    _ => self.builder.binary(Op::Permute, sources[0], lanes),
+                });
+            }
+            for bit in width.ilog2() + u32::from(by_pairs)..width.ilog2() + tables.len().ilog2() {
                 let raised = self.with(Op::Shl, lanes, 31 - u64::from(bit));
                 let upper = self.icmp_with(IntCC::SignedLessThan, raised, 0);
                 found = found.chunks(2).map(|pair| self.select(upper, pair[1], pair[0])).collect();

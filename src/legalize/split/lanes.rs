@@ -109,6 +109,10 @@ impl Splitter<'_> {
                 let pairs = self.pieces[table].clone().into_iter().zip(self.pieces[indices].clone());
                 pairs.map(|(table, indices)| self.b.binary(op, table, indices)).collect()
             }
+            Node::Expand { packed, mask } => {
+                let mask = self.mask_at(mask, shape.register.lane_bits())[0];
+                smallvec![self.b.op(op, shape.register, &[self.scalar(packed), mask])]
+            }
             Node::Part { number, vector } => {
                 self.take_lanes(&[vector], u32::from(number) * shape.lanes * shape.count, result)
             }

@@ -4,7 +4,10 @@
 //! bytes after it on the same page reads more, so three lanes are never stored as four.
 
 use super::{Shape, Splitter};
-use crate::ir::{Access, Align, Inst, Machine, Mem, Node, Op, Origin, Type, TypeExt, Value, Values, int_type};
+use crate::ir::types::I8;
+use crate::ir::{
+    Access, Align, Inst, Machine, Mem, Node, Op, Origin, Type, TypeExt, Value, Values, int_type, mask_type,
+};
 use crate::legalize::shuffles::shift_down;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
@@ -130,6 +133,13 @@ impl Splitter<'_> {
         } else if bytes < whole && mem.align.bytes() >= whole {
             // The extra bytes are on the same page.
             self.load(ty, address, mem, whole, behind)
+        } else if size > BLOCK && bytes < whole && self.machine.mask_registers {
+            let (as_bytes, mask) = (I8.lanes(size), mask_type(size));
+            let mask =
+                self.b.func.constant_vector(mask, &(0..size).map(|byte| (byte < bytes).into()).collect::<Vec<u64>>());
+            let undefined = self.b.undef(as_bytes);
+            let loaded = self.b.op(Op::MaskedLoad(mem), as_bytes, &[address, mask, undefined]);
+            self.b.bitcast(ty, loaded)
         } else if size > BLOCK {
             let (half, low_bytes) = (ty.lanes(ty.lane_count() / 2), bytes.min(size / 2));
             let low = self.load(half, address, mem, low_bytes, behind);
