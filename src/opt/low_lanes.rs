@@ -25,14 +25,22 @@ struct LowUses {
     lanes: u32,
 }
 
+impl LowUses {
+    fn add(&mut self, lanes: u32) {
+        self.count += 1;
+        self.lanes = self.lanes.max(lanes);
+    }
+}
+
 type Demands = FxHashMap<Value, LowUses>;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let is_masked = |inst: Inst| matches!(func.op(inst), Op::MaskedLoad(_) | Op::MaskedStore(_));
     let has_plan = |inst: Inst| func.access(inst).is_some_and(|access| Plan::of(func, &access).is_some());
-    if !func.each_inst().any(|inst| is_masked(inst) && has_plan(inst)) {
+    if !func.each_inst().any(|inst| is_masked(inst) && has_plan(inst) || func.op(inst) == Op::Part(0)) {
         return false;
     }
+    let mut changed = false;
     let uses = count_uses(func);
     let mut demands = Demands::default();
     for &block in cx.cfg(func).order().iter().rev() {
@@ -41,16 +49,23 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             if let Some(access) = func.access(inst) {
                 if let Some(plan) = Plan::of(func, &access) {
                     narrow_access(func, &access, plan, &mut demands);
+                    changed = true;
                 }
+            } else if op == Op::Part(0)
+                && let Node::Part { vector, .. } = func.node_of(func.result(inst))
+            {
+                // An earlier run may have stopped here, at the result of a loop that has since been unrolled.
+                demands.entry(vector).or_default().add(func.ty(func.result(inst)).lane_count());
             } else if op.is_lanewise()
                 && let Some(&LowUses { count, lanes }) = demands.get(&func.result(inst))
                 && count == uses[func.result(inst)]
             {
                 narrow_operation(func, inst, lanes, &mut demands);
+                changed = true;
             }
         }
     }
-    true
+    changed
 }
 
 /// What becomes of a masked load or store.
@@ -94,9 +109,7 @@ fn low_part(b: &mut Builder, operand: Value, lanes: u32, demands: &mut Demands) 
     if b.ty(operand).lane_count() <= lanes {
         return operand;
     }
-    let uses = demands.entry(operand).or_default();
-    uses.count += 1;
-    uses.lanes = uses.lanes.max(lanes);
+    demands.entry(operand).or_default().add(lanes);
     b.part(operand, lanes, 0)
 }
 

@@ -167,7 +167,7 @@ impl Selector<'_> {
                 self.push(Inst::new(Opcode::Branch, 0).when(condition));
             }
             Node::JumpTable { index } => {
-                let index = self.unary(Opcode::Mov, 4, self.reg(index));
+                let index = self.zero_extend(self.reg(index), 4);
                 let table = self.make(Inst::new(Opcode::Lea, 8).at(Address::at(Anchor::JumpTable, 0)));
                 let distance = self.make(Inst::new(Opcode::Movsxd, 8).at(Address::based(table, 0).indexed(index, 2)));
                 let origin = self.make(Inst::new(Opcode::TableOrigin, 8));
