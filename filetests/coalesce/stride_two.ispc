@@ -1,6 +1,6 @@
-// Stride 2 takes two shuffles to load and two to store.
+// Stride 2 takes two shuffles to load and two to store, and two more make the stores whole registers.
 // after: coalesce
-// count: 4 ; shuffle
+// count: 6 ; shuffle
 // remarks:
 // check: coalesced 2 gathers into 4 loads (4 x 4-wide)
 // check: coalesced 2 scatters into

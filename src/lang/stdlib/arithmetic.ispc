@@ -187,15 +187,25 @@ $T dot4add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) { return saturating_add
 @end
 
 // A and B are the types that the packed fields are extended as, and T is that of the sum.
-@for NAME A B T LOW HIGH = u16i16 uint32 int32 int32 -2147483648ll 2147483647ll,
-    u16u16 uint32 uint32 uint32 0ll 4294967295ll, i16i16 int32 int32 int32 -2147483648ll 2147483647ll
+@for NAME A B T = u16i16 uint32 int32 int32, u16u16 uint32 uint32 uint32, i16i16 int32 int32 int32
 $T __dot2_$NAME(uint32 a, uint32 b) { return $imul(($T)(($A)a >> 16), ($T)(($B)b >> 16)); }
 $T dot2add_${NAME}packed(uint32 a, uint32 b, $T sum) {
     // For signed halves, folding finds the one instruction that this is.
     return $iadd(sum, $iadd(__dot2_$NAME(a << 16, b << 16), __dot2_$NAME(a, b)));
 }
-$T dot2add_${NAME}packed_sat(uint32 a, uint32 b, $T sum) {
-    return ($T)clamp((int64)sum + (int64)__dot2_$NAME(a, b) + (int64)__dot2_$NAME(a << 16, b << 16), $LOW, $HIGH);
-}
 @end
+
+// Each of these saturates the exact sum of all three terms.
+uint32 dot2add_u16u16packed_sat(uint32 a, uint32 b, uint32 sum) {
+    return saturating_add(saturating_add(sum, __dot2_u16u16(a, b)), __dot2_u16u16(a << 16, b << 16));
+}
+// The two products may add up to 2^31, but their negated sum always fits.
+int32 dot2add_i16i16packed_sat(uint32 a, uint32 b, int32 sum) {
+    return saturating_sub(sum, $ineg<int32>(dot2add_i16i16packed(a, b, 0)));
+}
+// Products of one sign can be added one at a time. Those of two signs are added first, which cannot overflow.
+int32 dot2add_u16i16packed_sat(uint32 a, uint32 b, int32 sum) {
+    int32 high = __dot2_u16i16(a, b), low = __dot2_u16i16(a << 16, b << 16), moved = low & (high ^ low) >> 31;
+    return saturating_add(saturating_add(sum, high + moved), low - moved);
+}
 @end

@@ -38,6 +38,14 @@ struct Chunk {
     bytes: i64,
 }
 
+/// One tile's chunk, which is at a position of a row, and goes to this offset from the group's start.
+struct ChunkStore {
+    row: Value,
+    position: u32,
+    offset: i64,
+    bytes: i64,
+}
+
 pub(super) struct Dense {
     pub(super) cost: u32,
     tiling: Tiling,
@@ -46,6 +54,8 @@ pub(super) struct Dense {
     chunks: Vec<Chunk>,
     /// The shuffles from chunks to pieces of fields for a load, and the other way for a store.
     plan: Plan,
+    /// Whether a store puts two neighbouring chunks in one register, which trades a store for a shuffle.
+    joins_chunks: bool,
 }
 
 impl Dense {
@@ -105,9 +115,13 @@ impl Dense {
         let once = accesses + joining_tiles + joining_pieces + plan.cost(machine, unit_bytes as u32);
         let repeats = all_lanes.len() / (tiling.lanes_per_tile * tiling.tiles_per_row);
 
+        let shuffles_when_joined = plan.cost(machine, unit_bytes as u32) + chunks.len() as u32 * costs.shuffle;
+        let joins_chunks = !is_load && tiles == 2 && shuffles_when_joined <= accesses;
+        let once = if joins_chunks { accesses / 2 + shuffles_when_joined } else { once };
+
         let fields_are_units = fields.iter().all(|field| field.size() == unit_bytes);
         let unit = if fields_are_units { fields[0].ty.lane_type() } else { int_type(unit_bytes as u32 * 8) };
-        Self { cost: once * repeats as u32, tiling, unit, chunks, plan }
+        Self { cost: once * repeats as u32, tiling, unit, chunks, plan, joins_chunks }
     }
 
     /// The vector of units that has this size.
@@ -197,13 +211,29 @@ impl Dense {
             }
             let rows = self.plan.emit(b, &pieces);
             // Stores go in order of address, which lets the processor merge them.
+            let mut stores = Vec::new();
             for (tile, position) in tiles.into_iter().zip(0..) {
-                for (&row, &Chunk { offset, bytes }) in rows.iter().zip(&self.chunks) {
-                    let (value, mem) = (b.part(row, chunk_units, position), start.mem.advanced((tile + offset) as i32));
-                    let op = if bytes == chunk_bytes { Op::Store(mem) } else { Op::StorePart(mem, bytes as u16) };
-                    b.effect(op, &[value, start.base]);
-                    tally.add((bytes as u32).div_ceil(fields[0].size() as u32));
+                for (&row, chunk) in rows.iter().zip(&self.chunks) {
+                    stores.push(ChunkStore { row, position, offset: tile + chunk.offset, bytes: chunk.bytes });
                 }
+            }
+            let mut stores = stores.into_iter().peekable();
+            while let Some(ChunkStore { row, position, offset, bytes }) = stores.next() {
+                let mem = start.mem.advanced(offset as i32);
+                let follows =
+                    |next: &ChunkStore| next.offset == offset + bytes && next.bytes + bytes == 2 * chunk_bytes;
+                if let Some(next) = stores.next_if(|next| self.joins_chunks && follows(next)) {
+                    let firsts = [position * chunk_units, row_units + next.position * chunk_units];
+                    let units = firsts.into_iter().flat_map(|first| first as u16..(first + chunk_units) as u16);
+                    let both = b.shuffle(row, next.row, &units.collect::<Vec<_>>());
+                    b.effect(Op::Store(mem), &[both, start.base]);
+                    tally.add((2 * bytes as u32).div_ceil(fields[0].size() as u32));
+                    continue;
+                }
+                let op = if bytes == chunk_bytes { Op::Store(mem) } else { Op::StorePart(mem, bytes as u16) };
+                let value = b.part(row, chunk_units, position);
+                b.effect(op, &[value, start.base]);
+                tally.add((bytes as u32).div_ceil(fields[0].size() as u32));
             }
         }
         Emitted { tally, ..Emitted::default() }
