@@ -1,11 +1,11 @@
-//! How many times a loop goes round, when that is a constant.
+//! How many times a loop goes round, when that is a constant or has a constant bound.
 //!
 //! The loop's scalar arithmetic is simply run, trip by trip, on the parameters whose values are known. So any way of
 //! counting will do: up or down, by shifts, or with two counters.
 
 use super::counters::Counting;
 use super::float_mode;
-use crate::ir::{Cfg, Edge, Func, Op, Value, semantics};
+use crate::ir::{Access, Cfg, Class, Edge, Func, Node, Op, Value, semantics};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -38,6 +38,64 @@ pub(crate) fn find(func: &Func, cfg: &Cfg, counting: &Counting, most: usize) -> 
         }
     }
     None
+}
+
+/// For a loop that walks a local array from its start, the trips after which it would leave the array, and so must end.
+pub(crate) fn bounded_by_array(func: &Func, cfg: &Cfg, counting: &Counting, most: usize) -> Option<TripCount> {
+    let Counting { loops, this, ref entries, ref latches } = *counting;
+    let data = &loops.all[this];
+    // A trip that passes the header's test must be sure to come to the access.
+    let edges = data.blocks.iter().flat_map(|&block| func.edges(block));
+    let mut exits = edges.filter(|&edge| !loops.contains(this, func.target(edge)));
+    let exit = exits.next().filter(|&exit| func.source(exit) == data.header)?;
+    let mut insts = data.blocks.iter().flat_map(|&block| func.insts(block));
+    if exits.next().is_some() || insts.any(|inst| func.op(inst).class() == Class::Barrier) {
+        return None;
+    }
+    let mut walks = Vec::new();
+    for block in loops.own_blocks(this).filter(|&block| block != data.header) {
+        if counting.runs_every_trip(func, cfg, block) {
+            walks.extend(func.accesses(block).filter_map(|access| ArrayWalk::of(func, &access)));
+        }
+    }
+    let mut trip = Trip { func, values: FxHashMap::default() };
+    for trips in 0..=most {
+        if walks.is_empty() {
+            break;
+        }
+        trip = trip.next(if trips == 0 { entries } else { latches });
+        // An access that looks ahead, as `a[i + 1]` does, is often let past the end by programs that ignore its value.
+        walks.retain(|walk| trip.value(walk.bytes, MOST_DEPTH).is_some_and(|bytes| trips > 0 || walk.is_first(bytes)));
+        if walks.iter().any(|walk| trip.value(walk.bytes, MOST_DEPTH).is_some_and(|bytes| walk.is_beyond(bytes))) {
+            return Some(TripCount { trips, exit });
+        }
+    }
+    None
+}
+
+/// An access that is sure to be made, in a stack slot.
+struct ArrayWalk {
+    /// What is added to the slot's address, besides `offset`.
+    bytes: Value,
+    offset: i64,
+    slot_size: i64,
+}
+
+impl ArrayWalk {
+    fn of(func: &Func, access: &Access) -> Option<Self> {
+        let Node::PtrAdd { pointer, bytes } = func.node_of(access.address) else { return None };
+        let Op::StackAddr(slot) = func.op_of(pointer) else { return None };
+        let is_made = access.index.is_none() && (access.mask.is_none() || access.mem.some_active);
+        is_made.then(|| Self { bytes, offset: access.mem.offset.into(), slot_size: func.slot_size(slot).into() })
+    }
+
+    fn is_first(&self, bytes: u64) -> bool {
+        self.offset.wrapping_add(bytes as i64) == 0
+    }
+
+    fn is_beyond(&self, bytes: u64) -> bool {
+        self.offset.wrapping_add(bytes as i64) >= self.slot_size
+    }
 }
 
 /// One trip round the loop.

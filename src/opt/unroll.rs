@@ -1,6 +1,7 @@
 //! Unrolls loops: fully when the trip count is a constant and the result is small, or as a pragma asks.
 //!
 //! A loop whose counter indexes a small local array or a constant table may grow more, since that then needs no loads.
+//! One that walks a very short array is unrolled even if its count is unknown, as the array's length bounds it.
 //!
 //! ```text
 //! block0:     jump block1(0)
@@ -22,6 +23,8 @@ const BUDGET: usize = 160;
 const ARRAY_BUDGET: usize = 640;
 const ASKED_BUDGET: usize = 32_768;
 const MOST_TRIPS: usize = 1024;
+/// A loop whose count is known only to fit its array is copied this many times at most, each with its test.
+const MOST_POSSIBLE_TRIPS: usize = 4;
 /// An array of more registers than this would only be spilled.
 const ARRAY_REGISTERS: u32 = 32;
 /// Past this size a function grows only where a pragma asks.
@@ -131,6 +134,9 @@ fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size
         (Some(count), Pragma::Times(times)) if count.trips <= times => Plan::Fully(count),
         (_, Pragma::Times(times)) if most_copies > 1 => Plan::Times(times.min(most_copies)),
         (Some(count), Pragma::None | Pragma::Fully) => Plan::Fully(count),
+        (None, Pragma::None) => {
+            Plan::Fully(trip_count::bounded_by_array(func, cfg, counting, most_copies.min(MOST_POSSIBLE_TRIPS))?)
+        }
         _ => return None,
     };
     (function_size + plan.copies() * size <= LARGEST_ASKED_FUNCTION).then_some(plan)
