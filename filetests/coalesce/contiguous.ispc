@@ -1,4 +1,5 @@
 // `a[i]` in a foreach is one vector load, and the tail is one masked load.
+// flags: --opt=disable-loop-unroll
 // after: coalesce
 // not: gather
 // count: 1 = load.f32x8

@@ -1,6 +1,7 @@
-// Three fields take five shuffles inside blocks. With two-source permutes they take three whole loads.
+// Three fields take five shuffles inside blocks, and six more in the masked tail.
+// With two-source permutes they take three whole loads.
 // after: coalesce
-// count: 5 ; shuffle
+// count: 11 ; shuffle
 // remarks: avx512skx-x8
 // check: coalesced 3 gathers into
 // remarks: avx512skx-x16

@@ -1,4 +1,5 @@
 // Nothing reads the other lanes of a local array, so only the last store is masked.
+// flags: --opt=disable-loop-unroll
 // after: demanded_slots
 // count: 1 ; masked_store
 // targets: avx2-i32x8 sse2-i32x8 avx512skx-x8

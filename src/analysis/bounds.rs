@@ -43,10 +43,12 @@ fn object_size(func: &Func, module: &Module, address: Value) -> Option<i64> {
 
 /// Whether all that an access may touch is inside a slot or a variable, so that it cannot fault wherever it is made.
 pub(crate) fn cannot_fault(func: &Func, module: &Module, access: &Access) -> bool {
-    match (access.bytes(func), object_size(func, module, access.address)) {
-        (Some(bytes), Some(size)) => bytes.start >= 0 && bytes.end <= size,
-        _ => false,
-    }
+    access.bytes(func).is_some_and(|bytes| holds_bytes(func, module, access.address, bytes))
+}
+
+/// Whether an address is that of a slot or a variable, and these bytes are inside it.
+pub(crate) fn holds_bytes(func: &Func, module: &Module, address: Value, bytes: Range<i64>) -> bool {
+    object_size(func, module, address).is_some_and(|size| bytes.start >= 0 && bytes.end <= size)
 }
 
 /// The bounds of an address whose pointer is a slot or a variable. They describe its [exact](Linear::exact) form.

@@ -5,7 +5,7 @@
 
 use super::float_mode;
 use super::origins::Origins;
-use crate::ir::{Cfg, Class, Func, Inst, Module, Op, Origin, Symbol};
+use crate::ir::{Cfg, Class, Conv, Func, Inst, Module, Op, Origin, Symbol};
 use cranelift_entity::SecondaryMap;
 
 /// What an instruction may do to memory that has escaped, at places that are not known.
@@ -61,6 +61,15 @@ impl Calls {
             Op::Call(callee, _) => self.summaries[callee].unwrap_or(Touches::ANYTHING),
             _ => Touches::ANYTHING,
         }
+    }
+}
+
+/// Whether another thread may be running after an instruction, because of it. A `launch` is a call into C. An ISPC
+/// function waits for the tasks that it has launched before it returns.
+pub(crate) fn may_start_thread(func: &Func, inst: Inst) -> bool {
+    match func.op(inst) {
+        Op::Call(_, Conv::Lanes) | Op::CallIndirect(Conv::Lanes) => false,
+        op => op.class() == Class::Barrier && !never_returns(func, inst),
     }
 }
 

@@ -79,6 +79,9 @@ impl KnownBits {
             None => Self::default(),
         };
         match func.node_of(value) {
+            Node::Param {} => {
+                Self::with_trailing_zeros(func.table.counters[value].map_or(0, |facts| facts.trailing_zeros.into()))
+            }
             Node::Const { bits } => Self::exactly(bits),
             Node::Vconst { .. } => {
                 let lanes = func.constant_lanes(value).unwrap_or_default();

@@ -7,6 +7,7 @@
 use super::settles;
 use crate::ir::{Block, Cfg, FloatCC, Func, IntCC, Node, Op, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 /// How many operations back a mask is followed.
 const MOST_DEPTH: u32 = 8;
@@ -30,6 +31,32 @@ pub(crate) fn is_inside(func: &Func, inner: Value, outer: Value) -> bool {
         _ => None,
     };
     std::iter::successors(Some(inner), enclosing).take(MOST_DEPTH as usize).any(|mask| mask == outer)
+}
+
+/// Whether two masks have no lane in common, because they were narrowed by the two outcomes of one test.
+pub(crate) fn are_disjoint(func: &Func, a: Value, b: Value) -> bool {
+    let own = outcomes(func, a);
+    outcomes(func, b).iter().any(|&(test, holds)| own.contains(&(test, !holds)))
+}
+
+/// Some masks that are on, or off, in every lane in which this one is on.
+fn outcomes(func: &Func, mut mask: Value) -> SmallVec<[(Value, bool); 8]> {
+    let mut outcomes = SmallVec::new();
+    for _ in 0..MOST_DEPTH / 2 {
+        outcomes.push((mask, true));
+        let (outcome, enclosing) = match func.node_of(mask) {
+            Node::And { a, b } => ((b, true), a),
+            Node::AndNot { a, b } => ((b, false), a),
+            Node::Not { value } => {
+                outcomes.push((value, false));
+                break;
+            }
+            _ => break,
+        };
+        outcomes.push(outcome);
+        mask = enclosing;
+    }
+    outcomes
 }
 
 /// Whether a mask is a caller's or a loop's, or compares a counter. It is then all on, most of the time.

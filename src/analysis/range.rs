@@ -183,6 +183,10 @@ impl Search<'_> {
                 let lanes = func.constant_lanes(value)?.into_iter().map(|bits| ty.signed(bits));
                 Some(Range { low: lanes.clone().min()?, high: lanes.max()? })
             }
+            Node::Param {} => {
+                let facts = func.table.counters[value].filter(|facts| facts.is_natural)?;
+                Some(Range::up_to(Range::whole(ty).high >> facts.trailing_zeros << facts.trailing_zeros))
+            }
             Node::Splat { scalar } => Some(Self { depth: self.depth + 1, ..self }.range(scalar)),
             Node::Icmp { .. } | Node::Fcmp { .. } | Node::Any { .. } | Node::All { .. } if ty == I8 => {
                 Some(Range::up_to(1))

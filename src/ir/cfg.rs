@@ -242,6 +242,10 @@ impl Loops {
         self.all[this].blocks.iter().copied().filter(move |&block| self.innermost(block) == Some(this))
     }
 
+    pub(crate) fn is_innermost(&self, this: Loop) -> bool {
+        self.own_blocks(this).count() == self.all[this].blocks.len()
+    }
+
     /// Whether a block has an edge out of a loop.
     pub(crate) fn is_left_from(&self, func: &Func, this: Loop, block: Block) -> bool {
         func.edges(block).any(|edge| !self.contains(this, func.target(edge)))

@@ -149,7 +149,7 @@ impl Func {
     }
 
     #[inline]
-    pub(crate) fn arg(&self, inst: Inst, index: usize) -> Value {
+    fn arg(&self, inst: Inst, index: usize) -> Value {
         self.resolve(self.clif.dfg.inst_args(inst)[index])
     }
 

@@ -23,7 +23,7 @@ pub(crate) use func::{Edge, Func, Values};
 pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
 pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Node, Op, Pattern};
-pub(crate) use table::OpTable;
+pub(crate) use table::{CounterFacts, OpTable};
 pub(crate) use ty::{MOST_LANES, TypeExt, chunk_type, int_type, lane_from_bytes, mask_type};
 
 use crate::source::Span;

@@ -14,7 +14,8 @@ operations! {
         Add(a, b) "iadd" Commutative Iadd;
         Sub(a, b) "isub" Lanewise Isub;
         Mul(a, b) "imul" Commutative Imul;
-        /// Wraps like `Add`, and promises no signed overflow in the lanes that form an address.
+        /// Wraps like `Add`, and promises no signed overflow in the lanes that form an address, or in a loop's
+        /// scalar counter.
         AddNsw(a, b) "iadd_nsw" Commutative;
         SubNsw(a, b) "isub_nsw" Lanewise;
         MulNsw(a, b) "imul_nsw" Commutative;

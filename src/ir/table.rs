@@ -17,6 +17,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
+/// What holds of a loop's counter on every trip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CounterFacts {
+    pub(crate) trailing_zeros: u8,
+    /// Whether it is never negative.
+    pub(crate) is_natural: bool,
+}
+
 /// What a function knows beyond its Cranelift body.
 #[derive(Clone)]
 pub(crate) struct OpTable {
@@ -25,6 +33,8 @@ pub(crate) struct OpTable {
     /// The instruction and type of each result that was made here and is not an alias. Passes ask for
     /// these more than for anything else, and Cranelift's own accessors are not inlined.
     pub(super) results: SecondaryMap<Value, (PackedOption<Inst>, Type)>,
+    /// For some block parameters. A pass records them, and a copy of a block starts without.
+    pub(crate) counters: SecondaryMap<Value, Option<CounterFacts>>,
     callees: FxHashMap<(usize, SmallVec<[Type; 8]>), FuncRef>,
     patterns: PrimaryMap<Pattern, Arc<[u16]>>,
     pattern_ids: FxHashMap<Arc<[u16]>, Pattern>,
@@ -35,6 +45,7 @@ impl Default for OpTable {
         Self {
             ops: SecondaryMap::with_default(Op::Param),
             results: SecondaryMap::new(),
+            counters: SecondaryMap::new(),
             callees: FxHashMap::default(),
             patterns: PrimaryMap::new(),
             pattern_ids: FxHashMap::default(),

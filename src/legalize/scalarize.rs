@@ -1,6 +1,7 @@
 //! Rewrites the masked accesses that the machine lacks, or is slow at.
 //!
-//! - In a stack slot that does not escape, a masked store is a load, a blend and a store.
+//! - A store whose mask is a constant, with its first lanes on, stores just those.
+//! - In a stack slot that no other thread can reach, a masked store is a load, a blend and a store.
 //! - Otherwise a test picks a plain access when that is safe: for a store, when all lanes are on; for a
 //!   load, also when it stays on the page of a lane that is on.
 //! - What is left becomes a loop over the lanes that are on.
@@ -14,7 +15,7 @@
 use super::fork::Fork;
 use super::lane_loop::LaneLoop;
 use super::scratch::Scratch;
-use crate::analysis::{alias, bounds};
+use crate::analysis::{alias, bounds, calls};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Access, Func, Inst, IntCC, Node, Op, TypeExt, Value};
 use crate::opt::Context;
@@ -37,6 +38,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 /// Drops the mask of an access whose whole vector is inside a slot or a variable.
 fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
     let (aliases, mut lanes) = (cx.aliases(func), cx.lanes(func));
+    let may_start_threads = insts.iter().any(|&inst| calls::may_start_thread(func, inst));
     for &inst in insts {
         let Some(access) = func.access(inst) else { continue };
         let (Op::MaskedLoad(mem) | Op::MaskedStore(mem), Some(mask)) = (access.op, access.mask) else { continue };
@@ -45,7 +47,10 @@ fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
         // A vector at a multiple of its size is inside the object if one of its lanes is.
         let is_aligned = [bounds.size, bounds.offset, bounds.step].iter().all(|part| part % size == 0);
         let is_inside = bounds.holds(&(0..size)) || mem.some_active && is_aligned;
-        let may_rewrite_bytes = !cx.machine.mask_registers && aliases.is_private(alias::origin(func, &access));
+        // A variable whose address is passed on is as good as private, if this function starts no thread.
+        let is_own_variable = matches!(func.op_of(access.address), Op::StackAddr(_)) && !may_start_threads;
+        let is_unshared = is_own_variable || aliases.is_private(alias::origin(func, &access));
+        let may_rewrite_bytes = is_unshared && !cx.machine.mask_registers;
         if !is_inside || access.is_write() && !may_rewrite_bytes {
             continue;
         }
@@ -75,7 +80,10 @@ impl Scalarizer<'_, '_> {
             self.finish_stores();
         }
         match op {
-            Op::MaskedStore(_) => self.waiting.push(inst),
+            Op::MaskedStore(_) => match self.leading_lanes(inst) {
+                Some(count) => self.store_leading_lanes(inst, count),
+                None => self.waiting.push(inst),
+            },
             Op::MaskedLoad(_) if !self.is_legal(inst) && self.cx.policy.optimize => self.load_whole_if_safe(inst),
             Op::MaskedLoad(_) | Op::Gather(..) | Op::Scatter(..) if !self.is_legal(inst) => self.replace_by_loop(inst),
             _ => {}
@@ -98,6 +106,20 @@ impl Scalarizer<'_, '_> {
 
     fn is_hot(&self, inst: Inst) -> bool {
         self.cx.policy.optimize && !self.func.runs_rarely(inst)
+    }
+
+    /// How many lanes are on, if the mask is a constant in which those come first.
+    fn leading_lanes(&self, inst: Inst) -> Option<u32> {
+        let lanes = self.func.constant_lanes(self.mask(inst))?;
+        let count = lanes.iter().take_while(|&&lane| lane != 0).count();
+        (count > 0 && lanes[count..].iter().all(|&lane| lane == 0)).then_some(count as u32)
+    }
+
+    fn store_leading_lanes(&mut self, store: Inst, count: u32) {
+        let Access { mem, data, address, .. } = self.access(store);
+        let bytes = (count * self.func.ty(data).lane_bytes()) as u16;
+        self.func.before(store).effect(Op::StorePart(mem.unmasked(), bytes), &[data, address]);
+        self.func.remove(store);
     }
 
     fn can_share_test(&self, inst: Inst) -> bool {

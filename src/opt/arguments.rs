@@ -10,6 +10,8 @@ pub(crate) struct Arguments {
     constants: FxHashMap<Symbol, Vec<Option<Op>>>,
     /// The functions that are called by name.
     called: EntitySet<Symbol>,
+    /// Those whose address is taken, in a function or in data.
+    pointed_to: EntitySet<Symbol>,
 }
 
 impl Arguments {
@@ -29,10 +31,19 @@ impl Arguments {
                     }
                     self.called.insert(callee);
                 }
-                Op::SymbolAddr(callee) => self.note_unknown_calls(callee),
+                Op::SymbolAddr(callee) => self.note_pointer(callee),
                 _ => {}
             }
         }
+    }
+
+    pub(crate) fn note_pointer(&mut self, callee: Symbol) {
+        self.pointed_to.insert(callee);
+        self.note_unknown_calls(callee);
+    }
+
+    pub(crate) fn is_pointed_to(&self, symbol: Symbol) -> bool {
+        self.pointed_to.contains(symbol)
     }
 
     pub(crate) fn note_unknown_calls(&mut self, callee: Symbol) {

@@ -174,10 +174,16 @@ impl Threader<'_> {
             Some(position) => old_args[position],
             None => value,
         };
-        let onward = match func.branch_condition(branch).map(|condition| func.constant_of(as_passed(condition))) {
+        let onward = match func.branch_condition(branch).map(as_passed) {
             None => Edge::of_jump(branch),
-            Some(Some(bits)) => Edge::of_outcome(branch, bits != 0),
-            Some(None) => return false,
+            // As in `a && b`, where a false `a` is the result.
+            Some(condition) if func.branch_condition(edge.branch) == Some(condition) => {
+                Edge::of_outcome(branch, edge.outcome())
+            }
+            Some(condition) => match func.constant_of(condition) {
+                Some(bits) => Edge::of_outcome(branch, bits != 0),
+                None => return false,
+            },
         };
         // A loop keeps its one entry and its one latch.
         let target = func.target(onward);

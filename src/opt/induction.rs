@@ -150,6 +150,29 @@ impl InnerLoop<'_> {
         }
     }
 
+    /// The instruction that steps a counter, made anew beside the loop's test. If it stood early in the trip, the
+    /// old count and the new would both need a register.
+    fn increment_at_end(&self, func: &mut Func, counter: Counter) -> Inst {
+        let (early, end) = (func.def(counter.next).expect("a sum gives the next count"), func.source(self.latch));
+        let test = func.branch_condition(self.latch.branch).and_then(|condition| func.def(condition));
+        let Some(test) = test.filter(|&test| func.block_of(test) == Some(end)) else { return early };
+        let blocks = &self.counting.loops.all[self.counting.this].blocks;
+        let is_other_user = |inst: Inst| {
+            inst != test && inst != self.latch.branch && func.uses(inst).any(|value| value == counter.next)
+        };
+        let has_other_user = blocks.iter().flat_map(|&block| func.insts(block)).any(is_other_user);
+        if func.block_of(early) == Some(end) && !has_other_user && func.args(test).contains(&counter.next) {
+            func.move_before(early, test);
+            return early;
+        }
+        let (args, ty) = (func.args(early), func.ty(counter.next));
+        let late = func.before(test).op(Op::Add, ty, &args);
+        let tested: Values =
+            func.args(test).into_iter().map(|arg| if arg == counter.next { late } else { arg }).collect();
+        func.set_args(test, &tested);
+        func.def(late).expect("it was just made")
+    }
+
     fn add_variable(&self, func: &mut Func, entry: Edge, part: &Part, motion: Motion) {
         let header = func.target(entry);
         let widened = match func.node_of(part.value) {
@@ -157,7 +180,7 @@ impl InnerLoop<'_> {
             _ => None,
         };
         // The new increment stands beside the old one, which the loop's test may use.
-        let old_increment = widened.and_then(|(_, counter)| func.def(counter.next));
+        let old_increment = widened.map(|(_, counter)| self.increment_at_end(func, counter));
         let variable = func.add_param(header, I64);
         let step = motion.step.expect("the part moves");
         let next = func.before(old_increment.unwrap_or(self.latch.branch)).binary(Op::Add, variable, step);

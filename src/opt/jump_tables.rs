@@ -238,7 +238,8 @@ fn holds_only_test(func: &Func, block: Block, uses: &SecondaryMap<Value, u32>) -
     let mut insts = func.insts(block).rev();
     let mut user = insts.next().expect("a block ends in a terminator");
     for inst in insts {
-        let is_step = func.op(inst).is_pure() && uses[func.result(inst)] == 1 && func.arg(user, 0) == func.result(inst);
+        let is_step =
+            func.op(inst).is_pure() && uses[func.result(inst)] == 1 && func.args(user).starts_with(func.results(inst));
         if !is_step {
             return false;
         }

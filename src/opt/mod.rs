@@ -8,9 +8,11 @@ pub(crate) mod addresses;
 pub(crate) mod arguments;
 pub(crate) mod assumptions;
 mod blocks;
+pub(crate) mod bypass_blends;
 pub(crate) mod coherent;
 pub(crate) mod contract;
 mod copy;
+pub(crate) mod counter_facts;
 mod dead;
 pub(crate) mod demanded;
 mod duplicate;
@@ -23,18 +25,24 @@ pub(crate) mod inline;
 pub(crate) mod jump_tables;
 pub(crate) mod lane_tables;
 pub(crate) mod low_lanes;
+pub(crate) mod merge_scalars;
 pub(crate) mod narrow;
 pub(crate) mod order;
 pub(crate) mod origins;
 pub(crate) mod peel_tails;
+pub(crate) mod promote_memory;
 pub(crate) mod promote_slots;
 pub(crate) mod rotate;
+pub(crate) mod sink;
 pub(crate) mod small_copies;
 mod split_copies;
 mod ssa;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;
+pub(crate) mod unroll_counted;
+pub(crate) mod unswitch;
 pub(crate) mod version_loops;
+pub(crate) mod version_mask;
 pub(crate) mod width;
 
 use crate::analysis::alias::Aliases;
@@ -97,6 +105,8 @@ pub(crate) struct Context<'a> {
     pub(crate) callees: Callees<'a>,
     /// How many functions lie inlined inside one another in this one.
     pub(crate) inlined_levels: u32,
+    /// Whether the module still calls this function, or takes its address.
+    pub(crate) is_used_in_module: bool,
     pub(crate) analyses: Cache<'a>,
     pub(crate) remarks: Vec<Remark>,
 }
@@ -106,7 +116,18 @@ impl<'a> Context<'a> {
     pub(crate) fn new(module: &'a Module, machine: &'a Machine, policy: Policy, calls: &'a Calls) -> Self {
         let (analyses, remarks) = (Cache::default(), Vec::new());
         let stage = Stage::Wide;
-        Self { module, machine, policy, stage, calls, callees: &|_| None, inlined_levels: 0, analyses, remarks }
+        Self {
+            module,
+            machine,
+            policy,
+            stage,
+            calls,
+            callees: &|_| None,
+            inlined_levels: 0,
+            is_used_in_module: false,
+            analyses,
+            remarks,
+        }
     }
 
     pub(crate) fn cfg(&mut self, func: &Func) -> Rc<Cfg> {

@@ -15,11 +15,12 @@ use super::duplicate::Duplication;
 use super::{Context, count_insts};
 use crate::analysis::counters::Counting;
 use crate::analysis::trip_count::{self, TripCount};
-use crate::ir::{Block, Cfg, Edge, Func, Inst, Node, Op, Value};
+use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Node, Op, Value};
 use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
 
 /// In instructions, what a loop may grow to: as a rule, to free an array, and when a pragma asks.
-const BUDGET: usize = 160;
+const BUDGET: usize = 192;
 const ARRAY_BUDGET: usize = 640;
 const ASKED_BUDGET: usize = 32_768;
 const MOST_TRIPS: usize = 1024;
@@ -30,8 +31,6 @@ const ARRAY_REGISTERS: u32 = 32;
 /// Past this size a function grows only where a pragma asks.
 const LARGEST_FUNCTION: usize = 40_000;
 const LARGEST_ASKED_FUNCTION: usize = 4 * LARGEST_FUNCTION;
-/// The instructions of a trip that fold away: the counter, its test and the branches.
-const OVERHEAD: usize = 4;
 /// How many dimensions of an array are looked through.
 const MOST_DIMENSIONS: usize = 4;
 
@@ -126,10 +125,10 @@ fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size
         Pragma::Fully | Pragma::Times(_) => ASKED_BUDGET,
         Pragma::None if !cx.policy.unroll || function_size > LARGEST_FUNCTION => return None,
         Pragma::None if indexes_small_array(func, cx, &data.blocks) => ARRAY_BUDGET,
-        Pragma::None if func.is_cold(data.header) => size,
+        Pragma::None if func.is_cold(data.header) => size.min(2 * size_of_copy(func, counting)),
         Pragma::None => BUDGET,
     };
-    let most_copies = (budget / size.saturating_sub(OVERHEAD).max(1)).clamp(1, MOST_TRIPS);
+    let most_copies = (budget / size_of_copy(func, counting).max(1)).clamp(1, MOST_TRIPS);
     let plan = match (trip_count::find(func, cfg, counting, most_copies), pragma) {
         (Some(count), Pragma::Times(times)) if count.trips <= times => Plan::Fully(count),
         (_, Pragma::Times(times)) if most_copies > 1 => Plan::Times(times.min(most_copies)),
@@ -140,6 +139,31 @@ fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size
         _ => return None,
     };
     (function_size + plan.copies() * size <= LARGEST_ASKED_FUNCTION).then_some(plan)
+}
+
+/// How many instructions of a trip would be left if the counters that start from constants were constants.
+fn size_of_copy(func: &Func, counting: &Counting) -> usize {
+    let data = &counting.loops.all[counting.this];
+    let mut constant: FxHashSet<Value> = FxHashSet::default();
+    for (position, &param) in func.params(data.header).iter().enumerate() {
+        let starts_constant = counting.entries.iter().all(|&entry| func.is_constant(func.edge_args(entry)[position]));
+        if starts_constant && counting.counter(func, param).is_some() {
+            constant.insert(param);
+        }
+    }
+    let mut size = 0;
+    for inst in data.blocks.iter().flat_map(|&block| func.insts(block)) {
+        let is_constant = |value: Value| constant.contains(&value) || func.is_constant(value);
+        let op = func.op(inst);
+        match func.node(inst) {
+            // The bytes become the offset of an access.
+            Node::PtrAdd { bytes, .. } if is_constant(bytes) => {}
+            _ if !func.args(inst).into_iter().all(is_constant) => size += 1,
+            _ if op.is_pure() => _ = constant.insert(func.result(inst)),
+            _ => size += usize::from(op.class() != Class::Terminator),
+        }
+    }
+    size
 }
 
 fn indexes_small_array(func: &Func, cx: &Context, blocks: &[Block]) -> bool {

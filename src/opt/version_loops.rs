@@ -196,15 +196,19 @@ impl Search<'_, '_> {
         })
     }
 
-    /// Whether two gathers or two scatters could be made as one.
+    /// Whether two gathers, two scatters, or two scalar stores that lie side by side could be made as one.
     fn could_merge(&mut self, first: &Access, second: &Access) -> bool {
         let func = self.func;
+        let is_scalar_store = |access: &Access| matches!(access.op, Op::Store(_)) && !func.ty(access.data).is_vector();
+        let (are_indexed, are_scalars) =
+            (first.index.is_some() && second.index.is_some(), is_scalar_store(first) && is_scalar_store(second));
         let are_alike = first.mem.origin == second.mem.origin
             && first.is_read() == second.is_read()
-            && first.index.is_some()
-            && second.index.is_some()
             && func.block_of(first.inst) == func.block_of(second.inst);
-        let lanes = &mut self.dependences.lanes;
-        are_alike && lanes.address(func, first).terms == lanes.address(func, second).terms
+        if !are_alike || !are_indexed && !are_scalars {
+            return false;
+        }
+        let [own, other] = [first, second].map(|access| self.dependences.lanes.address(func, access));
+        own.terms == other.terms && (are_indexed || own.offset.abs_diff(other.offset) == first.size(func) as u64)
     }
 }

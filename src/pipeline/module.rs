@@ -36,6 +36,8 @@ struct Job {
     record: Record,
     /// Whether it has been given constant arguments since it was simplified.
     is_bound: bool,
+    /// Whether what is left of the module calls it, or takes its address.
+    is_used_in_module: bool,
 }
 
 /// What every job reads. The module's functions have only their signatures.
@@ -95,7 +97,14 @@ fn take_bodies(module: &mut Module, graph: &CallGraph) -> Vec<Job> {
         let mut signature = Func::new(func.conv(), &[], &[]);
         signature.clif.signature = func.clif.signature.clone();
         let func = std::mem::replace(&mut **func, signature);
-        jobs.push(Job { symbol, func, inline: *inline, record: Record::default(), is_bound: false });
+        jobs.push(Job {
+            symbol,
+            func,
+            inline: *inline,
+            record: Record::default(),
+            is_bound: false,
+            is_used_in_module: false,
+        });
     }
     jobs
 }
@@ -107,7 +116,11 @@ fn in_parallel<T: Send>(jobs: Vec<Job>, work: impl Fn(Job) -> Result<T, Fault> +
 
 impl Shared<'_> {
     fn with_runner<'r, T>(&'r self, job: &'r mut Job, callees: Callees<'r>, work: impl FnOnce(&mut Runner) -> T) -> T {
-        let cx = Context { callees, ..Context::new(self.module, &self.machine, self.settings.policy, &self.calls) };
+        let cx = Context {
+            callees,
+            is_used_in_module: job.is_used_in_module,
+            ..Context::new(self.module, &self.machine, self.settings.policy, &self.calls)
+        };
         let (symbol, func, record) = (job.symbol, &mut job.func, &mut job.record);
         let mut runner = Runner { symbol, func, cx, settings: self.settings, record, needs_folding: false };
         let result = work(&mut runner);
@@ -167,6 +180,9 @@ impl Shared<'_> {
             arguments.note_calls(&job.func);
             live.push(job);
         }
+        for job in &mut live {
+            job.is_used_in_module = arguments.is_called(job.symbol) || arguments.is_pointed_to(job.symbol);
+        }
         for job in live.iter().rev().filter(|job| optimize && arguments.is_called(job.symbol)) {
             self.calls.summarize(job.symbol, &job.func, self.module);
         }
@@ -182,7 +198,7 @@ impl Shared<'_> {
                 arguments.note_unknown_calls(symbol);
             }
             if let Definition::Data(data) = &decl.definition {
-                data.pointers.iter().for_each(|pointer| arguments.note_unknown_calls(pointer.symbol));
+                data.pointers.iter().for_each(|pointer| arguments.note_pointer(pointer.symbol));
             }
         }
         arguments

@@ -78,6 +78,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Inline             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "small_copies"    Optional  Simplify(Never)    Wide      []                  [Cfg Loops]         opt::small_copies::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "counter_facts"   Optional  Simplify(Never)    Wide      [Cfg Loops]         [Cfg Loops Aliases] opt::counter_facts::run;
     "pointer_casts"   Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::promote_slots::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "addresses"       Optional  Simplify(ForSlots) Wide      [Loops]             [Cfg Loops]         opt::addresses::run;
@@ -85,6 +86,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "low_lanes"       Optional  Simplify(ForSlots) Wide      [Cfg]               [Cfg Loops]         opt::low_lanes::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "if_convert"      Optional  Simplify(Never)    Wide      [Cfg]               []                  opt::if_convert::run;
+    "bypass_blends"   Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::bypass_blends::run;
     "demanded_lanes"  Optional  Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::demanded::run;
     "uniform_params"  Optional  Simplify(Always)   Wide      [Cfg]               [Cfg Loops]         opt::uniform_params::run;
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
@@ -92,6 +94,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Simplify(Never)    Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "contract"        Optional  Finish             Wide      [Cfg Loops]         [Cfg Loops Aliases] opt::contract::run;
     "assumptions"     Required  Specialize         Wide      [Cfg Loops]         [Cfg Loops]         opt::assumptions::run;
+    "version_mask"    Optional  Specialize         Wide      []                  []                  opt::version_mask::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
@@ -103,10 +106,19 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "forward"         Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
     "rotate"          Optional  Finish             Wide      [Cfg Loops]         []                  opt::rotate::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "if_convert_again" Optional  Finish             Wide      [Cfg]               []                  opt::if_convert::run;
+    "promote_memory"  Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::promote_memory::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "hoist"           Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
+    "unswitch"        Optional  Finish             Wide      [Cfg Loops]         []                  opt::unswitch::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "unroll_counted"  Optional  Finish             Wide      [Cfg Loops]         []                  opt::unroll_counted::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "reassociate"     Optional  Finish             Wide      [Loops]             [Cfg Loops Aliases] opt::addresses::reassociate;
     "coalesce"        Optional  Finish             Addressed [Cfg Loops Aliases] []                  coalesce::run;
     "scalarize"       Required  Finish             Addressed [Loops Aliases]     []                  scalarize::run;
+    "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
+    "merge_scalars"   Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "narrow"          Optional  Finish             Addressed [Cfg]               [Cfg Loops]         opt::narrow::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
@@ -117,6 +129,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "split"           Required  Finish             Split     [Cfg Loops]         []                  split::run;
     "fold"            IfChanged Finish             Split     [Cfg]               [Cfg Loops]         opt::fold::run;
     "hoist_again"     Optional  Finish             Split     [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
+    "sink"            Optional  Finish             Split     [Cfg Loops]         [Cfg Loops]         opt::sink::run;
     "induction"       Optional  Finish             Split     [Cfg Loops]         []                  opt::induction::run;
     "jump_tables"     Optional  Finish             Split     [Cfg]               []                  opt::jump_tables::run;
     "order"           Required  Finish             Split     [Cfg Loops]         []                  opt::order::run;

@@ -19,6 +19,7 @@ mod ordinary_files;
 mod outputs;
 #[cfg(all(feature = "cli", unix))]
 mod running;
+mod scalar_loops;
 mod signatures;
 mod tasks;
 mod uniform_code;

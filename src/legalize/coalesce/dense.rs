@@ -28,6 +28,8 @@ struct Tiling {
     lanes_per_tile: usize,
     chunk_bytes: i64,
     tiles_per_row: usize,
+    /// Whether the tiles of a row are a chunk apart, so that one access moves the whole row.
+    has_whole_rows: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -78,11 +80,19 @@ impl Dense {
             && lanes.chunks(lanes_per_block).all(is_like_first)
             && (is_load || gaps().all(|gap| gap >= width));
 
-        let one_tile = |chunk_bytes: i64| Tiling { lanes_per_tile: lanes.len(), chunk_bytes, tiles_per_row: 1 };
+        let one_tile = |chunk_bytes: i64| Tiling {
+            lanes_per_tile: lanes.len(),
+            chunk_bytes,
+            tiles_per_row: 1,
+            has_whole_rows: false,
+        };
         let mut tilings = Vec::new();
         if blocks_repeat {
             let tiles_per_row = ((register / BLOCK) as usize).min(lanes.len() / lanes_per_block);
-            tilings.push(Tiling { lanes_per_tile: lanes_per_block, chunk_bytes: BLOCK, tiles_per_row });
+            let tiles: Vec<i64> = lanes.iter().step_by(lanes_per_block).copied().collect();
+            let are_adjacent = |row: &[i64]| row.windows(2).all(|pair| pair[1] - pair[0] == BLOCK);
+            let has_whole_rows = tiles_per_row > 1 && tiles.chunks(tiles_per_row).all(are_adjacent);
+            tilings.push(Tiling { lanes_per_tile: lanes_per_block, chunk_bytes: BLOCK, tiles_per_row, has_whole_rows });
         }
         if register > BLOCK {
             tilings.push(one_tile(register));
@@ -105,11 +115,12 @@ impl Dense {
 
         let costs = &machine.costs;
         let access_cost = |chunk: &Chunk| if is_load { costs.load } else { costs.store * chunk.bytes.count_ones() };
-        let tiles = tiling.tiles_per_row as u32;
+        let is_whole = tiling.has_whole_rows && chunks.iter().all(|chunk| chunk.bytes == BLOCK);
+        let tiles = if is_whole { 1 } else { tiling.tiles_per_row as u32 };
         let accesses = tiles * chunks.iter().map(access_cost).sum::<u32>();
         let joining_tiles = (tiles - 1) * chunks.len() as u32 * costs.shuffle / 2;
         // A field whose pieces are narrower than a register takes a shuffle to join or to cut.
-        let has_narrow_pieces = tiles == 1 && tiling.chunk_bytes < machine.vector_bytes.into();
+        let has_narrow_pieces = tiling.tiles_per_row == 1 && tiling.chunk_bytes < machine.vector_bytes.into();
         let joining_pieces =
             if has_narrow_pieces { (layout.pieces.len() - fields.len()) as u32 * costs.permute } else { 0 };
         let once = accesses + joining_tiles + joining_pieces + plan.cost(machine, unit_bytes as u32);
@@ -121,7 +132,14 @@ impl Dense {
 
         let fields_are_units = fields.iter().all(|field| field.size() == unit_bytes);
         let unit = if fields_are_units { fields[0].ty.lane_type() } else { int_type(unit_bytes as u32 * 8) };
-        Self { cost: once * repeats as u32, tiling, unit, chunks, plan, joins_chunks }
+        Self {
+            cost: once * repeats as u32,
+            tiling: Tiling { has_whole_rows: is_whole, ..tiling },
+            unit,
+            chunks,
+            plan,
+            joins_chunks,
+        }
     }
 
     /// The vector of units that has this size.
@@ -152,6 +170,16 @@ impl Dense {
         for tiles in self.tile_sets(lanes) {
             let mut rows = Vec::new();
             for chunk in &self.chunks {
+                let (row_start, row_bytes) = (tiles[0] + chunk.offset, tiles.len() as i64 * chunk_bytes);
+                if self.tiling.has_whole_rows && row_start + row_bytes <= readable.end {
+                    rows.push(b.op(
+                        Op::Load(start.mem.advanced(row_start as i32)),
+                        self.units(row_bytes),
+                        &[start.base],
+                    ));
+                    tally.add((row_bytes / fields[0].size()) as u32);
+                    continue;
+                }
                 let mut parts = Vec::new();
                 for offset in tiles.iter().map(|tile| tile + chunk.offset) {
                     parts.push(self.load_chunk(b, start, offset, &readable));
@@ -194,7 +222,7 @@ impl Dense {
     }
 
     pub(super) fn store(&self, b: &mut Builder, start: Start, lanes: &[i64], fields: &[Field]) -> Emitted {
-        let Tiling { lanes_per_tile, chunk_bytes, tiles_per_row } = self.tiling;
+        let Tiling { lanes_per_tile, chunk_bytes, tiles_per_row, has_whole_rows } = self.tiling;
         let chunk_units = self.units(chunk_bytes).lane_count();
         let row_units = chunk_units * tiles_per_row as u32;
         let set_count = (lanes.len() / (lanes_per_tile * tiles_per_row)) as u32;
@@ -210,6 +238,13 @@ impl Dense {
                 }
             }
             let rows = self.plan.emit(b, &pieces);
+            if has_whole_rows {
+                for (&row, chunk) in rows.iter().zip(&self.chunks) {
+                    b.effect(Op::Store(start.mem.advanced((tiles[0] + chunk.offset) as i32)), &[row, start.base]);
+                    tally.add(b.ty(row).bytes() / fields[0].size() as u32);
+                }
+                continue;
+            }
             // Stores go in order of address, which lets the processor merge them.
             let mut stores = Vec::new();
             for (tile, position) in tiles.into_iter().zip(0..) {

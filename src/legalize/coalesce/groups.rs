@@ -55,6 +55,8 @@ pub(super) struct Group {
     /// In program order, each with its field.
     pub(super) members: Vec<Inst>,
     pub(super) fields: Vec<Field>,
+    /// Whether its lanes are in the block's [own order](super::lane_order), and not the program's.
+    pub(super) is_reordered: bool,
     /// How many of the block's writes are sure to be made before the first member.
     writes_before: usize,
 }
@@ -69,6 +71,7 @@ impl Group {
             some_active: first.mem.some_active,
             members: vec![first.inst],
             fields: vec![Field { offset: 0, ty: func.ty(first.data), value: first.data }],
+            is_reordered: false,
             writes_before,
         }
     }
@@ -85,6 +88,12 @@ impl Group {
 
     pub(super) fn lanes(&self) -> u32 {
         self.fields[0].ty.lane_count()
+    }
+
+    /// The bytes from a lane's first field to the end of its last.
+    pub(super) fn width(&self) -> u64 {
+        let span = span(&self.fields);
+        span.end.abs_diff(span.start)
     }
 
     pub(super) fn lane_offsets(&self) -> Vec<i64> {
@@ -105,8 +114,7 @@ impl Group {
 
     /// Whether two lanes' fields are either the same bytes or apart, so that one lane's may go together.
     pub(super) fn lanes_keep_apart(&self, func: &Func) -> bool {
-        let span = span(&self.fields);
-        let width = span.end.abs_diff(span.start);
+        let width = self.width();
         if self.address.has_varying_term(func) {
             return self.address.lane_stride(func) >= width;
         }

@@ -19,20 +19,25 @@
 //! | --- | --- | --- |
 //! | `table` | Loads from a variable that fits two registers | A load of all of it, and a permutation |
 //! | `dense` | Safe lanes at constant offsets | Wide accesses, and shuffles |
+//! | `masked` | Constant offsets, and masked accesses in the machine | Those, with the mask spread over memory, and shuffles |
 //! | `runs` | Nothing | For each lane, one access to its neighbouring fields; and a transpose |
 //! | Hardware | The instruction | The machine's own gather or scatter, with a scalar base and a narrow index |
 //! | Loop | Nothing; it is for code that rarely runs | A loop over the lanes that are on |
 //!
-//! Before that, `words` joins fields of 8 and 16 bits into wider ones. For `runs`, lanes that are not safe `repeat` one
-//! that is on, or else go to scratch memory.
+//! Before that, `words` joins fields of 8 and 16 bits into wider ones, and `lane_order` may change the order of a
+//! block's lanes. For `runs`, lanes that are not safe `repeat` one that is on, or else go to scratch memory, and
+//! `overreach` loads three fields as four.
 //!
 //! **Invariants.** No plan faults where the program would not. A load may read bytes that the program does not, but
-//! only between two that it does read, and too near them to be on another page. A store writes just the program's
+//! only on a page that the program does read. A store writes just the program's
 //! bytes, and where two lanes write the same ones the higher lane wins.
 
 mod addresses;
 mod dense;
 mod groups;
+mod lane_order;
+mod masked;
+mod overreach;
 mod plan;
 mod remarks;
 mod repeat;
@@ -49,12 +54,14 @@ use crate::analysis::lanes::{LaneAnalysis, Terms};
 use crate::analysis::{bounds, masks};
 use crate::ir::types::I8;
 use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Mem, Op, Value, Values};
-use crate::opt::Context;
 use crate::opt::address_builder::{AddressBuilder, Consumer, Indexed};
+use crate::opt::{Context, count_uses};
 use addresses::{LaneAddresses, Scalars};
 use groups::{Field, Group, span};
+use lane_order::LaneOrder;
 use plan::{Plan, PricedPlan};
 use remarks::Tally;
+use runs::Runs;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -85,7 +92,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let (cfg, loops, mut dependences) = (cx.cfg(func), cx.loops(func), cx.dependences(func));
     let mut found = Vec::new();
     for &block in cfg.order() {
-        found.push((block, groups::find(func, block, &loops, cx.calls, &mut dependences)));
+        found.push((block, groups::find(func, block, &loops, cx.calls, &mut dependences), None));
+    }
+    // Work that moves might come to run in another float mode.
+    let may_reorder = |groups: &[Group]| !cx.calls.set_float_mode && groups.iter().any(|group| !group.is_load);
+    let mut uses = None;
+    for (_, groups, order) in found.iter_mut().filter(|(_, groups, _)| may_reorder(groups)) {
+        *order = LaneOrder::choose(func, cx.machine, uses.get_or_insert_with(|| count_uses(func)), groups);
     }
     let mut coalescer = Coalescer {
         func,
@@ -97,9 +110,10 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         scalars: Scalars::default(),
         readable: FxHashMap::default(),
     };
-    for (block, groups) in found {
-        for group in &groups {
-            coalescer.rewrite(block, group);
+    for (block, mut groups, mut order) in found {
+        for group in &mut groups {
+            let order = order.as_mut().filter(|_| group.is_reordered);
+            coalescer.rewrite(block, group, order);
         }
         for group in &groups {
             coalescer.note_readable(block, group);
@@ -127,8 +141,19 @@ struct Coalescer<'a, 'cx> {
 }
 
 impl Coalescer<'_, '_> {
-    fn rewrite(&mut self, block: Block, group: &Group) {
-        let loaded = table::look_up(self.func, self.cx, group).unwrap_or_else(|| self.plan_and_emit(block, group));
+    fn rewrite(&mut self, block: Block, group: &mut Group, mut order: Option<&mut LaneOrder>) {
+        let anchor = group.anchor();
+        if let Some(order) = order.as_mut().filter(|_| !group.is_load) {
+            for field in &mut group.fields {
+                field.value = order.twin(&mut self.func.before(anchor), field.value);
+            }
+        }
+        let mut loaded = table::look_up(self.func, self.cx, group).unwrap_or_else(|| self.plan_and_emit(block, group));
+        if let Some(order) = order {
+            for value in &mut loaded {
+                *value = order.restore(&mut self.func.before(anchor), *value);
+            }
+        }
         for (index, &member) in group.members.iter().enumerate() {
             self.func.replace(member, loaded.get(index).copied().as_slice());
         }
@@ -187,9 +212,31 @@ impl Coalescer<'_, '_> {
                 return fork.join(self.func, &if_all_on, &otherwise);
             }
         }
+        if safe == all_safe
+            && !is_cold
+            && matches!(general.plan, Plan::Runs(_))
+            && let Some(loaded) = self.load_with_overreach(group, &general.fields)
+        {
+            return loaded;
+        }
         let (loaded, tally) = self.emit(group, anchor, general, &safe);
         self.report(group, &tally, &safe);
         loaded
+    }
+
+    fn load_with_overreach(&mut self, group: &Group, fields: &[Field]) -> Option<Values> {
+        let is_indexed_load = group.is_load && group.address.has_varying_term(self.func);
+        let padded = overreach::padded(fields).filter(|_| is_indexed_load && group.address.lanes.is_empty())?;
+        let (anchor, machine, all_safe) = (group.anchor(), self.cx.machine, vec![true; group.lanes() as usize]);
+        let plan = Plan::Runs(Runs::new(machine, true, &padded, true));
+        let (start, indexed) = self.build_address(group, anchor, &plan);
+        let indexed = indexed.filter(|indexed| indexed.lane_offsets.is_empty())?;
+        let is_safe = overreach::stays_on_page(&mut self.func.before(anchor), machine, start, &indexed, padded.last()?);
+        let fork = Fork::likely(self.func, anchor, is_safe);
+        let (wide, tally) = self.emit(group, fork.if_true, PricedPlan { plan, cost: 0, fields: padded }, &all_safe);
+        self.report(group, &tally, &all_safe);
+        let (exact, _) = self.emit(group, fork.if_false, plan::smallest(machine, group, fields.to_vec()), &all_safe);
+        Some(fork.join(self.func, &wide, &exact))
     }
 
     /// Makes a group's accesses before `anchor`, and gives each member's loaded value.
@@ -197,14 +244,25 @@ impl Coalescer<'_, '_> {
         let PricedPlan { plan, mut fields, .. } = priced;
         let (start, mut indexed) = self.build_address(group, anchor, &plan);
         let index = indexed.as_ref().map(|indexed| Index { lanes: indexed.index, scale: indexed.scale as u8 });
+        let is_safe_at_index_zero =
+            group.is_load && indexed.as_ref().is_some_and(|indexed| indexed.lane_offsets.is_empty()) && {
+                let (offset, span) = (i64::from(start.mem.offset), span(&fields));
+                bounds::holds_bytes(self.func, self.cx.module, start.base, offset + span.start..offset + span.end)
+            };
         let mut b = self.func.before(anchor);
         let emitted = match (plan, index) {
             (Plan::Dense(dense), _) if group.is_load => {
                 dense.load(&mut b, start, &group.lane_offsets(), &fields, group.extent())
             }
             (Plan::Dense(dense), _) => dense.store(&mut b, start, &group.lane_offsets(), &fields),
+            (Plan::Masked(masked), _) => masked.emit(&mut b, self.cx.machine, group, start, &fields),
             (Plan::Runs(runs), _) => {
                 let mut safe = safe.to_vec();
+                if let Some(indexed) = indexed.as_mut().filter(|_| is_safe_at_index_zero && safe.contains(&false)) {
+                    let zeros = b.constant(b.ty(indexed.index), 0);
+                    indexed.index = b.select(group.mask, indexed.index, zeros);
+                    safe.fill(true);
+                }
                 if let Some(indexed) = &mut indexed
                     && indexed.lane_offsets.is_empty()
                     && safe.contains(&false)

@@ -2,12 +2,14 @@
 
 use super::dense::Dense;
 use super::groups::{Field, Group};
+use super::masked::Masked;
 use super::runs::Runs;
 use super::words::{self, Reach};
 use crate::ir::{Func, Machine, Mem, Op};
 
 pub(super) enum Plan {
     Dense(Dense),
+    Masked(Masked),
     Runs(Runs),
     Hardware,
     Loop,
@@ -33,15 +35,13 @@ pub(super) fn cheapest(func: &mut Func, machine: &Machine, group: &Group, safe: 
     };
     let unsafe_lanes = safe.iter().filter(|&&is_safe| !is_safe).count() as u32;
     let hardware = hardware(machine, group, &fields);
+    let has_constant_offsets = !group.address.has_varying_term(func);
+    let masked = if has_constant_offsets && unsafe_lanes > 0 { masked(machine, group) } else { None };
     // The other plans keep a mask's bits in one word.
     if unsafe_lanes > 0 && (is_cold || group.lanes() > u64::BITS) {
-        return hardware.unwrap_or(PricedPlan {
-            plan: Plan::Loop,
-            cost: hardware_cost(machine, group, &fields),
-            fields,
-        });
+        let compact = [masked, hardware].into_iter().flatten().min_by_key(|priced| priced.cost);
+        return compact.unwrap_or_else(|| smallest(machine, group, fields));
     }
-    let has_constant_offsets = !group.address.has_varying_term(func);
     let dense = if has_constant_offsets && unsafe_lanes == 0 { dense(machine, group, &fields) } else { None };
 
     let runs = Runs::new(machine, group.is_load, &fields, may_reorder_fields);
@@ -50,7 +50,26 @@ pub(super) fn cheapest(func: &mut Func, machine: &Machine, group: &Group, safe: 
     let redirected = if repeats { unsafe_lanes.min(4) } else { unsafe_lanes };
     let cost = runs.cost + lane_address_cost(machine, group, has_constant_offsets, redirected);
     let runs = Some(PricedPlan { plan: Plan::Runs(runs), cost, fields });
-    [dense, runs, hardware].into_iter().flatten().min_by_key(|priced| priced.cost).expect("runs are always possible")
+    [dense, runs, masked, hardware]
+        .into_iter()
+        .flatten()
+        .min_by_key(|priced| priced.cost)
+        .expect("runs are always possible")
+}
+
+/// The plan for code that almost never runs.
+pub(super) fn smallest(machine: &Machine, group: &Group, fields: Vec<Field>) -> PricedPlan {
+    hardware(machine, group, &fields).unwrap_or(PricedPlan {
+        plan: Plan::Loop,
+        cost: hardware_cost(machine, group, &fields),
+        fields,
+    })
+}
+
+fn masked(machine: &Machine, group: &Group) -> Option<PricedPlan> {
+    let fields = words::distinct(&group.fields);
+    let masked = Masked::new(machine, group, &fields)?;
+    Some(PricedPlan { cost: masked.cost, plan: Plan::Masked(masked), fields })
 }
 
 /// Whether the lanes that are off should repeat one that is on. A store has to repeat each of its values too.

@@ -16,6 +16,7 @@ use super::{Emitted, Start};
 use crate::ir::{Builder, Machine, Op, Type, TypeExt, Value, types};
 use crate::legalize::shuffles::{Lane, Plan, Wanted, concat_pairs};
 use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
 
 const BLOCK: u32 = Machine::BLOCK_BYTES;
 
@@ -207,19 +208,18 @@ impl Runs {
         let uses_blends = self.register_bytes > BLOCK && ty.bytes() >= 4;
         let part_bytes = if uses_blends { 2 * BLOCK } else { BLOCK };
         let count = (part_bytes / ty.bytes()).min(lanes.len() as u32) as u16;
+        let part_type = ty.lanes(count.into());
         let mut parts = Vec::new();
         for lanes in lanes.chunks(count.into()) {
-            let mut part = b.undef(ty.lanes(count.into()));
-            for (&lane, position) in lanes.iter().zip(0..) {
-                let scalar = load(b, lane);
-                if !uses_blends {
-                    part = b.binary(Op::Insert(position as u8), part, scalar);
-                    continue;
-                }
-                let splat = b.splat(b.ty(part), scalar);
-                let blend: SmallVec<[u16; 8]> =
-                    (0..count).map(|at| if at == position { count + at } else { at }).collect();
-                part = if position == 0 { splat } else { b.shuffle(part, splat, &blend) };
+            let mut scalar = |b: &mut Builder, position: u16| load(b, lanes[usize::from(position)]);
+            if uses_blends {
+                parts.push(blend_tree(b, part_type, 0..count, &mut scalar));
+                continue;
+            }
+            let mut part = b.undef(part_type);
+            for position in 0..count {
+                let scalar = scalar(b, position);
+                part = b.binary(Op::Insert(position as u8), part, scalar);
             }
             parts.push(part);
         }
@@ -264,4 +264,23 @@ impl Runs {
         }
         Emitted { tally, ..Emitted::default() }
     }
+}
+
+/// A vector with a scalar at each of some positions. Halves are blended, so that no lane waits for all the others.
+fn blend_tree(
+    b: &mut Builder,
+    ty: Type,
+    positions: Range<u16>,
+    scalar: &mut impl FnMut(&mut Builder, u16) -> Value,
+) -> Value {
+    if positions.len() == 1 {
+        let scalar = scalar(b, positions.start);
+        return b.splat(ty, scalar);
+    }
+    let (middle, count) = (positions.start.midpoint(positions.end), ty.lane_count() as u16);
+    let low = blend_tree(b, ty, positions.start..middle, scalar);
+    let high = blend_tree(b, ty, middle..positions.end, scalar);
+    let blend: SmallVec<[u16; 8]> =
+        (0..count).map(|at| if (middle..positions.end).contains(&at) { count + at } else { at }).collect();
+    b.shuffle(low, high, &blend)
 }

@@ -3,10 +3,12 @@
 //! ```text
 //! v1 = load.f32x8 p;  v2 = extractlane v1, 3     =>     v2 = load.f32 p+12
 //! ```
+//!
+//! A load that is only widened is made in parts, which saves taking each out of a register.
 
-use crate::ir::{ANY_LANE, Access, Func, Inst, Node, Op, Type, TypeExt, Value};
+use crate::ir::{ANY_LANE, Access, Class, Func, Inst, Machine, Node, Op, Type, TypeExt, Value};
 use crate::legalize::shuffles::shift_down;
-use crate::opt::Context;
+use crate::opt::{Context, count_uses};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::{Range, RangeInclusive};
@@ -22,6 +24,7 @@ struct Reader {
 }
 
 pub(super) fn run(func: &mut Func, cx: &mut Context) {
+    load_in_parts(func, cx.machine);
     let insts = func.all_insts();
     let readers = partial_readers(func, &insts);
     for inst in insts {
@@ -39,6 +42,32 @@ pub(super) fn run(func: &mut Func, cx: &mut Context) {
                 narrow_load(func, cx, &access, readers);
             }
         }
+    }
+}
+
+/// Cuts each load whose one use is a conversion into the parts that fill a register once they are converted.
+fn load_in_parts(func: &mut Func, machine: &Machine) {
+    let mut uses = None;
+    for inst in func.all_insts() {
+        if func.op(inst).class() != Class::Convert || func.ty(func.result(inst)).bytes() <= machine.vector_bytes {
+            continue;
+        }
+        let ([source], wide) = (func.operands(inst), func.ty(func.result(inst)));
+        let (Node::Load { mem, address }, ty) = (func.node_of(source), func.ty(source)) else { continue };
+        if ty.lane_bits() >= wide.lane_bits() || uses.get_or_insert_with(|| count_uses(func))[source] > 1 {
+            continue;
+        }
+        let (load, part) =
+            (func.def(source).expect("a load gives it"), ty.lanes(machine.vector_bytes / wide.lane_bytes()));
+        let op = func.op(inst);
+        let mut converted = Vec::new();
+        for offset in (0..ty.bytes()).step_by(part.bytes() as usize) {
+            let loaded = func.before(load).op(Op::Load(mem.advanced(offset as i32)), part, &[address]);
+            converted.push(func.before(inst).op(op, part.with_lane(wide), &[loaded]));
+        }
+        let whole = func.before(inst).concat(&converted);
+        func.replace(inst, &[whole]);
+        func.remove(load);
     }
 }
 

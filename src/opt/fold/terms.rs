@@ -239,6 +239,10 @@ impl Context for Terms<'_, '_, '_> {
         holds(!ty.is_mask() && bits & ty.lane_ones() & !KnownBits::of(self.func(), value).zeros == 0)
     }
 
+    fn share_no_bit(&mut self, a: Value, b: Value) -> Option<()> {
+        holds(KnownBits::are_disjoint(self.func(), a, b))
+    }
+
     fn implies(&mut self, inner: Value, outer: Value) -> Option<()> {
         holds(masks::is_directly_inside(self.func(), inner, outer))
     }

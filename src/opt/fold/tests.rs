@@ -237,7 +237,8 @@ impl Generator<'_> {
             }
             ("shift_count", _) => return Some(self.shift_count(ty)),
             ("any_constant", _) => {
-                let lanes: Vec<u64> = (0..ty.lane_count()).map(|_| edge_value(self.random, ty)).collect();
+                let kept_bits = self.pick(&[u64::MAX, u64::MAX, 1, 7]);
+                let lanes: Vec<u64> = (0..ty.lane_count()).map(|_| edge_value(self.random, ty) & kept_bits).collect();
                 return Some(self.b.func.constant_vector(ty, &lanes));
             }
             ("condition", _) => return Some(self.leaf(ty, true)),

@@ -1,0 +1,114 @@
+//! Merges scalar stores to neighbouring addresses into one vector store, along with the work that gives their values.
+//! This is superword-level parallelism, found from the bottom up.
+//!
+//! ```text
+//! store (fmul (load p), k), q
+//! store (fmul (load p+4), k), q+4      =>      store (fmul (load.f32x2 p), (splat k)), q
+//! ```
+//!
+//! The vector code stands where the last of the stores did, so the others must be free to sink there. The scalar
+//! code is left for whatever else uses it, and is otherwise dead. `tree` finds the vector code, and prices it.
+
+mod tree;
+
+use super::{Context, count_uses};
+use crate::analysis::calls::Calls;
+use crate::analysis::dependence::{Dependences, Effect};
+use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, Value};
+use cranelift_entity::SecondaryMap;
+use tree::Tree;
+
+/// In instructions, how far an access may move.
+const MOST_DISTANCE: usize = 512;
+const MOST_LANES: usize = 16;
+
+pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    let hot_blocks = func.blocks().filter(|&block| !func.is_cold(block));
+    let rows: Vec<Vec<Access>> = hot_blocks.flat_map(|block| rows_of_stores(func, block)).collect();
+    // Work that moves might come to run in another float mode.
+    if rows.is_empty() || cx.calls.set_float_mode {
+        return false;
+    }
+    let (dependences, uses) = (cx.dependences(func), count_uses(func));
+    let mut merger = Merger { func, machine: cx.machine, calls: cx.calls, dependences, uses };
+    let mut changed = false;
+    for row in &rows {
+        let mut rest = &row[..];
+        while rest.len() > 1 {
+            let merged = merger.merge_some(rest);
+            changed |= merged > 0;
+            rest = &rest[merged.max(1)..];
+        }
+    }
+    changed
+}
+
+/// The scalar stores of a block that have one size and lie side by side, in order of address.
+fn rows_of_stores(func: &Func, block: Block) -> Vec<Vec<Access>> {
+    let is_scalar_store =
+        |access: &Access| matches!(access.op, Op::Store(mem) if !mem.streaming) && !func.ty(access.data).is_vector();
+    let mut stores: Vec<Access> = func.accesses(block).filter(is_scalar_store).collect();
+    stores.sort_by_key(|store| (store.address, store.mem.offset));
+    let are_neighbours = |a: &Access, b: &Access| {
+        let size = a.size(func);
+        a.address == b.address && b.size(func) == size && i64::from(b.mem.offset) - i64::from(a.mem.offset) == size
+    };
+    stores.chunk_by(are_neighbours).filter(|row| row.len() > 1).map(<[Access]>::to_vec).collect()
+}
+
+struct Merger<'a, 'cx> {
+    func: &'a mut Func,
+    machine: &'a Machine,
+    calls: &'a Calls,
+    dependences: Dependences<'cx>,
+    /// How often each value was used before any merging.
+    uses: SecondaryMap<Value, u32>,
+}
+
+impl Merger<'_, '_> {
+    /// Merges as many of the first stores as gains the most for each, and says how many that was.
+    fn merge_some(&mut self, row: &[Access]) -> usize {
+        let most = row.len().min(MOST_LANES).min(self.machine.vector_bytes as usize / row[0].size(self.func) as usize);
+        let mut best: Option<(f32, &[Access], Tree, Inst)> = None;
+        for lanes in (1..=most.ilog2()).rev().map(|log| 1 << log) {
+            let stores = &row[..lanes];
+            let Some(last) = self.last_if_free_to_sink(stores, &[]) else { continue };
+            let tree = Tree::grow(self, stores, last);
+            let gain = tree.gain(self.func, &self.uses, stores) / lanes as f32;
+            if gain > best.as_ref().map_or(0.0, |best| best.0) {
+                best = Some((gain, stores, tree, last));
+            }
+        }
+        let Some((_, stores, tree, last)) = best else { return 0 };
+        let vector = tree.build(self.func, last);
+        let Access { mem, address, .. } = stores[0];
+        self.func.before(last).effect(Op::Store(Mem { align: mem.align, ..mem.plain() }), &[vector, address]);
+        stores.iter().for_each(|store| self.func.remove(store.inst));
+        stores.len()
+    }
+
+    /// The last of some accesses of one block, if the others can be made there instead. The `sinking` stores go
+    /// further still, so they are not in the way.
+    fn last_if_free_to_sink(&mut self, accesses: &[Access], sinking: &[Access]) -> Option<Inst> {
+        let func = &*self.func;
+        let layout = &func.clif.layout;
+        let first = accesses.iter().map(|access| access.inst).min_by(|&a, &b| layout.pp_cmp(a, b))?;
+        let mut passed: Vec<&Access> = Vec::new();
+        for inst in std::iter::successors(Some(first), |&inst| layout.next_inst(inst)).take(MOST_DISTANCE) {
+            if accesses.iter().any(|access| access.inst == inst) {
+                passed.extend(accesses.iter().filter(|access| access.inst == inst));
+                if passed.len() == accesses.len() {
+                    return Some(inst);
+                }
+            } else if let Some(effect) = Effect::of(func, self.calls, inst)
+                && sinking.iter().all(|store| store.inst != inst)
+            {
+                let mut conflicting = passed.iter().filter(|access| access.is_write() || effect.may_write());
+                if conflicting.any(|access| self.dependences.may_overlap(func, &effect, access)) {
+                    return None;
+                }
+            }
+        }
+        None
+    }
+}
