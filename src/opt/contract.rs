@@ -12,7 +12,7 @@
 use super::{Context, count_uses};
 use crate::analysis::float_mode;
 use crate::ir::{Class, Func, Inst, Op, Value};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
@@ -48,15 +48,26 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 /// For each value, the depth of the innermost loop in which it may change from trip to trip.
 fn change_depths(func: &Func, cx: &mut Context) -> SecondaryMap<Value, u32> {
     let (cfg, loops) = (cx.cfg(func), cx.loops(func));
+    let mut may_write = EntitySet::new();
+    for &block in cfg.order() {
+        if func.insts(block).any(|inst| matches!(func.op(inst).class(), Class::Write | Class::Barrier)) {
+            loops.around(block).for_each(|this| _ = may_write.insert(this));
+        }
+    }
     let mut depths = SecondaryMap::new();
     for &block in cfg.order().iter().filter(|&&block| loops.depth(block) > 0) {
         let own = loops.depth(block);
+        let of_memory = loops.around(block).filter(|&this| may_write.contains(this)).count() as u32;
         for &param in func.params(block) {
             depths[param] = own;
         }
         for inst in func.insts(block) {
             let of_operands = func.uses(inst).map(|value| depths[value]).fold(0, u32::max);
-            let depth = if func.op(inst).is_pure() { of_operands.min(own) } else { own };
+            let depth = match func.op(inst) {
+                op if op.is_pure() => of_operands.min(own),
+                Op::Load(_) => of_operands.max(of_memory).min(own),
+                _ => own,
+            };
             for &result in func.results(inst) {
                 depths[result] = depth;
             }
