@@ -10,11 +10,13 @@ use lanelift::{Compiler, Optimization, Target};
 const TESTED: &str = "
     #define Q uniform
     #define EACH(count) foreach (k = 0 ... count)
+    #define ONE(x) x
     #define CIF cif
     #define ASSUME(condition) assume(condition)";
 const REFERENCE: &str = "
     #define Q varying
     #define EACH(count) for (uniform int k = 0; k < count; ++k)
+    #define ONE(x) extract(x, 0)
     #define CIF if
     #define ASSUME(condition)";
 
@@ -91,20 +93,39 @@ impl Generator {
         }
     }
 
+    /// Elements for a `V` that are computed alike, from neighbouring inputs and the lanes of a variable.
+    fn list(&mut self) -> String {
+        let (first, variable) = (self.random.usize(..INPUTS - self.length), self.vector_variable());
+        let template = self.pick(&["src[N]", "src[N] * 3 - src[K]", "words[N] + src[K]", "W[K]", "W[K] + W[0]"]);
+        let mut order: Vec<usize> = (0..self.length).collect();
+        if self.random.bool() {
+            self.random.shuffle(&mut order);
+        }
+        let mut elements = Vec::new();
+        for lane in order {
+            let indexed = template.replace('N', &(first + lane).to_string()).replace('K', &lane.to_string());
+            elements.push(indexed.replace('W', &variable));
+        }
+        elements.join(", ")
+    }
+
     fn statements(&mut self, count: usize, depth: u32) -> String {
         (0..count).map(|_| self.statement(depth) + "\n").collect()
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        match self.random.u32(..if depth == 0 { 8 } else { 11 }) {
+        match self.random.u32(..if depth == 0 { 10 } else { 13 }) {
             0 | 1 => format!("{} {} {};", self.vector_variable(), self.pick(&["=", "+="]), self.vector(2)),
             2 => format!("{}[{}] = {};", self.vector_variable(), self.random.usize(..self.length), self.number()),
             3 | 4 => format!("{} = {};", self.record(), self.record()),
             5 => format!("{} = changed({});", self.record(), self.record()),
             6 => format!("{} {} {};", self.member(), self.pick(&["=", "+="]), self.number()),
             7 => self.foreach(),
-            8 => format!("if ({} & 1) {{ {} }} else {{ {} }}", self.number(), self.statements(2, 0), self.statement(0)),
-            9 => format!("for (uniform int i = 0; i < {} % 3; ++i) {{ {} }}", self.number(), self.statements(3, 0)),
+            8 | 9 => format!("{{ Q V listed = {{{}}}; {} += listed; }}", self.list(), self.vector_variable()),
+            10 => {
+                format!("if ({} & 1) {{ {} }} else {{ {} }}", self.number(), self.statements(2, 0), self.statement(0))
+            }
+            11 => format!("for (uniform int i = 0; i < {} % 3; ++i) {{ {} }}", self.number(), self.statements(3, 0)),
             _ => self.switch(),
         }
     }
@@ -136,9 +157,13 @@ impl Generator {
         let length = if self.random.bool() { "count".into() } else { self.random.u32(1..20).to_string() };
         let threshold = self.random.i32(-5..8);
         let guard = if self.random.bool() { format!("CIF (src[k] > {threshold})") } else { String::new() };
+        let inner_loop = self.pick(&["", "for (uniform int j = 0; j < 2; ++j) word = word * 5 + src[k + j];"]);
         format!(
             "{{ uniform int count = 4 * src[{position}]; ASSUME({promise});
-               EACH({length}) {{ {guard} {{ bytes[k] += src[k] + count / 8; words[k] = words[k] * 3 + bytes[k]; }} }} }}"
+               EACH({length}) {{ {guard} {{
+                   int word = words[k] * 3; {inner_loop}
+                   bytes[k] += src[k] + count / 8; words[k] = ONE(word) + bytes[k];
+               }} }} }}"
         )
     }
 

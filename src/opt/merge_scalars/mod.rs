@@ -8,14 +8,18 @@
 //!
 //! The vector code stands where the last of the stores did, so the others must be free to sink there. The scalar
 //! code is left for whatever else uses it, and is otherwise dead. `tree` finds the vector code, and prices it.
+//!
+//! Scalars that are inserted into the lanes of one vector are merged in the same way.
 
+mod inserts;
 mod tree;
 
 use super::{Context, count_uses};
 use crate::analysis::calls::Calls;
 use crate::analysis::dependence::{Dependences, Effect};
-use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, Value};
+use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, Value, Values};
 use cranelift_entity::SecondaryMap;
+use inserts::Chain;
 use tree::Tree;
 
 /// In instructions, how far an access may move.
@@ -23,13 +27,15 @@ const MOST_DISTANCE: usize = 512;
 const MOST_LANES: usize = 16;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let hot_blocks = func.blocks().filter(|&block| !func.is_cold(block));
-    let rows: Vec<Vec<Access>> = hot_blocks.flat_map(|block| rows_of_stores(func, block)).collect();
+    let hot_blocks: Vec<Block> = func.blocks().filter(|&block| !func.is_cold(block)).collect();
+    let rows: Vec<Vec<Access>> = hot_blocks.iter().flat_map(|&block| rows_of_stores(func, block)).collect();
+    let has_inserts = func.each_inst().any(|inst| matches!(func.op(inst), Op::Insert(_)));
     // Work that moves might come to run in another float mode.
-    if rows.is_empty() || cx.calls.set_float_mode {
+    if (rows.is_empty() && !has_inserts) || cx.calls.set_float_mode {
         return false;
     }
     let (dependences, uses) = (cx.dependences(func), count_uses(func));
+    let chains: Vec<Chain> = hot_blocks.iter().flat_map(|&block| inserts::chains(func, block, &uses)).collect();
     let mut merger = Merger { func, machine: cx.machine, calls: cx.calls, dependences, uses };
     let mut changed = false;
     for row in &rows {
@@ -39,6 +45,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             changed |= merged > 0;
             rest = &rest[merged.max(1)..];
         }
+    }
+    for chain in &chains {
+        changed |= merger.merge_chain(chain);
     }
     changed
 }
@@ -73,8 +82,10 @@ impl Merger<'_, '_> {
         for lanes in (1..=most.ilog2()).rev().map(|log| 1 << log) {
             let stores = &row[..lanes];
             let Some(last) = self.last_if_free_to_sink(stores, &[]) else { continue };
-            let tree = Tree::grow(self, stores, last);
-            let gain = tree.gain(self.func, &self.uses, stores) / lanes as f32;
+            let stored: Values = stores.iter().map(|store| store.data).collect();
+            let tree = Tree::grow(self, &stored, stores, last);
+            // The vector needs a store of its own.
+            let gain = (tree.gain(self.func, &self.uses, &stored) - 1.0) / lanes as f32;
             if gain > best.as_ref().map_or(0.0, |best| best.0) {
                 best = Some((gain, stores, tree, last));
             }
@@ -85,6 +96,19 @@ impl Merger<'_, '_> {
         self.func.before(last).effect(Op::Store(Mem { align: mem.align, ..mem.plain() }), &[vector, address]);
         stores.iter().for_each(|store| self.func.remove(store.inst));
         stores.len()
+    }
+
+    /// Replaces a chain of inserts by vector code if that is shorter, and says whether it did.
+    fn merge_chain(&mut self, chain: &Chain) -> bool {
+        let tree = Tree::grow(self, &chain.lanes, &[], chain.last);
+        if tree.only_inserts() || tree.gain(self.func, &self.uses, &chain.operands) <= 0.0 {
+            return false;
+        }
+        let vector = tree.build(self.func, chain.last);
+        let ty = self.func.ty(self.func.result(chain.last));
+        let vector = self.func.before(chain.last).bitcast(ty, vector);
+        self.func.replace(chain.last, &[vector]);
+        true
     }
 
     /// The last of some accesses of one block, if the others can be made there instead. The `sinking` stores go

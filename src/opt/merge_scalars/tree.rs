@@ -1,6 +1,6 @@
-//! The vector code that gives the values of some scalar stores.
+//! The vector code that gives some scalars.
 //!
-//! A *pack* is a list of scalars that become the lanes of one vector. The stored values are the first. If all of a
+//! A *pack* is a list of scalars that become the lanes of one vector. What is stored or inserted is the first. If all of a
 //! pack come from the same operation, their operands are packs in turn. The tree ends at neighbouring loads, at
 //! constants and splats, and otherwise at scalars that must be inserted one by one.
 
@@ -61,26 +61,32 @@ struct Pack {
     recipe: Recipe,
 }
 
-/// Each pack stands after those that it uses, so the last is what is stored.
+/// Each pack stands after those that it uses, so the last is the result.
 pub(super) struct Tree(Vec<Pack>);
 
 impl Tree {
-    pub(super) fn grow(merger: &mut Merger, stores: &[Access], last_store: Inst) -> Self {
-        let lanes = stores.iter().map(|store| signed(merger.func, store.data)).collect();
-        let lane_type = merger.func.ty(stores[0].data);
-        let mut grower = Grower { merger, stores, last_store, packs: Vec::new(), known: FxHashMap::default() };
+    /// The vector code is to stand before `place`. The `stores`, if they are what uses the scalars, sink there.
+    pub(super) fn grow(merger: &mut Merger, scalars: &[Value], stores: &[Access], place: Inst) -> Self {
+        let lanes = scalars.iter().map(|&scalar| signed(merger.func, scalar)).collect();
+        let lane_type = merger.func.ty(scalars[0]);
+        let mut grower = Grower { merger, stores, place, packs: Vec::new(), known: FxHashMap::default() };
         grower.pack(lanes, lane_type, MOST_DEPTH);
         Self(grower.packs)
     }
 
-    /// How many instructions fewer the vector code has. A scalar is saved in the measure that its uses are.
-    pub(super) fn gain(&self, func: &Func, uses: &SecondaryMap<Value, u32>, stores: &[Access]) -> f32 {
+    pub(super) fn only_inserts(&self) -> bool {
+        self.0.iter().all(|pack| matches!(pack.recipe, Recipe::Insert))
+    }
+
+    /// How many instructions fewer the vector code has, if one instruction that uses each of `scalars` goes. A scalar
+    /// is saved in the measure that its uses are.
+    pub(super) fn gain(&self, func: &Func, uses: &SecondaryMap<Value, u32>, scalars: &[Value]) -> f32 {
         let mut saved: FxHashMap<Value, f32> = FxHashMap::default();
         let save_use = |saved: &mut FxHashMap<Value, f32>, value: Value, share: f32| {
             *saved.entry(signed(func, value).value).or_default() += share / uses[value].max(1) as f32;
         };
-        stores.iter().for_each(|store| save_use(&mut saved, store.data, 1.0));
-        let mut gain = stores.len() as f32 - 1.0;
+        scalars.iter().for_each(|&scalar| save_use(&mut saved, scalar, 1.0));
+        let mut gain = scalars.len() as f32;
         for pack in self.0.iter().rev() {
             gain -= pack.cost(func) as f32;
             if matches!(pack.recipe, Recipe::Constant | Recipe::Splat | Recipe::Negate { .. } | Recipe::Insert) {
@@ -95,13 +101,13 @@ impl Tree {
         gain
     }
 
-    pub(super) fn build(&self, func: &mut Func, last_store: Inst) -> Value {
+    pub(super) fn build(&self, func: &mut Func, place: Inst) -> Value {
         let mut vectors: Vec<Value> = Vec::new();
         for pack in &self.0 {
-            let vector = pack.build(&mut func.before(last_store), &vectors);
-            vectors.push(func.before(last_store).bitcast(pack.ty, vector));
+            let vector = pack.build(&mut func.before(place), &vectors);
+            vectors.push(func.before(place).bitcast(pack.ty, vector));
         }
-        *vectors.last().expect("the stored values are a pack")
+        *vectors.last().expect("the result is a pack")
     }
 }
 
@@ -179,7 +185,7 @@ fn signed(func: &Func, value: Value) -> Signed {
 struct Grower<'m, 'a, 'cx> {
     merger: &'m mut Merger<'a, 'cx>,
     stores: &'m [Access],
-    last_store: Inst,
+    place: Inst,
     packs: Vec<Pack>,
     known: FxHashMap<(Lanes, Type), usize>,
 }
@@ -193,7 +199,7 @@ impl Grower<'_, '_, '_> {
         let func = &*self.merger.func;
         let values: Values = lanes.iter().map(|lane| lane.value).collect();
         let is_in_block =
-            |&value: &Value| func.def(value).is_some_and(|inst| func.block_of(inst) == func.block_of(self.last_store));
+            |&value: &Value| func.def(value).is_some_and(|inst| func.block_of(inst) == func.block_of(self.place));
         let recipe = if lanes.iter().any(|lane| lane.is_negated) {
             let plain = values.iter().map(|&value| Signed { value, is_negated: false }).collect();
             Recipe::Negate { operand: self.pack(plain, lane_type, depth) }
@@ -202,7 +208,7 @@ impl Grower<'_, '_, '_> {
         } else if values.iter().all(|&value| value == values[0]) {
             Recipe::Splat
         } else {
-            // Work in an earlier block may run less often than the stores do.
+            // Work in an earlier block may run less often than the vector code would.
             let may_go_on = values.iter().all(is_in_block) && depth > 0 && self.packs.len() < MOST_PACKS;
             match self.as_load(&values).or_else(|| self.as_shuffle(&values)) {
                 Some(leaf) => leaf,
