@@ -154,10 +154,16 @@ fn size_of_copy(func: &Func, counting: &Counting) -> usize {
     let mut size = 0;
     for inst in data.blocks.iter().flat_map(|&block| func.insts(block)) {
         let is_constant = |value: Value| constant.contains(&value) || func.is_constant(value);
+        let is_run_time_stride = |a: Value, b: Value| {
+            let is_fixed = |value: Value| counting.is_outside(func, value);
+            !func.ty(a).is_vector() && !is_constant(a) && !is_constant(b) && is_fixed(a) != is_fixed(b)
+        };
         let op = func.op(inst);
         match func.node(inst) {
             // The bytes become the offset of an access.
             Node::PtrAdd { bytes, .. } if is_constant(bytes) => {}
+            // A loop steps a row's address by one addition, but each copy would multiply and extend it anew.
+            Node::Mul { a, b } | Node::MulNsw { a, b } if is_run_time_stride(a, b) => size += 3,
             _ if !func.args(inst).into_iter().all(is_constant) => size += 1,
             _ if op.is_pure() => _ = constant.insert(func.result(inst)),
             _ => size += usize::from(op.class() != Class::Terminator),
