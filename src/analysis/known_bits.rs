@@ -97,6 +97,9 @@ impl KnownBits {
                 a.or(b).and(a.and(b).inverted())
             }
             Node::Select { taken, other, .. } => of(taken).either(of(other)),
+            Node::MinS { a, b } | Node::MinU { a, b } | Node::MaxS { a, b } | Node::MaxU { a, b } => {
+                of(a).either(of(b))
+            }
             Node::Shl { value, count } => shifted(value, count, &|known, count| {
                 known.moved(|bits| bits << count).and(Self::exactly(u64::MAX << count))
             }),

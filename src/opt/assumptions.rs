@@ -82,12 +82,14 @@ fn learn(func: &mut Func, loops: &Loops, promise: Inst, condition: Value, replac
         return;
     }
     let old = replacements.current(block, value);
-    let mut new = func.before(promise).with_constant(op, old, constant as u64);
-    // A minimum or a maximum would hide that the value is a multiple.
-    let low_zeros = KnownBits::of(func, old).trailing_zeros();
-    if op != Op::And && low_zeros > 0 {
-        new = func.before(promise).with_constant(Op::And, new, u64::MAX << low_zeros);
-    }
+    // If the value is known to be a multiple, its bound is made one too, so that the result is still known to be.
+    let low_bits = (1 << KnownBits::of(func, old).trailing_zeros()) - 1;
+    let constant = match op {
+        Op::MaxS => (constant + low_bits) & !low_bits,
+        Op::MinS | Op::MinU => constant & !low_bits,
+        _ => constant,
+    };
+    let new = func.before(promise).with_constant(op, old, constant as u64);
     replacements.add(block, old, new);
 }
 
