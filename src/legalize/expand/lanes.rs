@@ -23,6 +23,9 @@ pub(super) fn repeatable_load(func: &Func, vector: Value, user: Inst) -> Option<
 impl Expander<'_> {
     pub(super) fn reduce(&mut self, op: Op, mut vector: Value) -> Value {
         let mut count = self.ty(vector).lane_count();
+        if op == Op::Add && self.ty(vector).lane_type() == I8 && count >= 8 && self.has(Op::SumAbsDiff, I64.lanes(2)) {
+            return self.sum_bytes(vector);
+        }
         // Integers reach a general register by a slow move, so the last step is made before that.
         let ends_in_vector = !self.ty(vector).has_float_lanes() && self.has(op, self.ty(vector));
         while count > if ends_in_vector { 1 } else { 2 } {
@@ -42,6 +45,16 @@ impl Expander<'_> {
         }
         let [low, high] = [0, 1].map(|lane| self.builder.extract(vector, lane));
         self.binary(op, low, high)
+    }
+
+    /// One instruction adds up each eight bytes, as their distances from zero.
+    fn sum_bytes(&mut self, bytes: Value) -> Value {
+        let count = self.ty(bytes).lane_count();
+        let filled = self.builder.fit(bytes, count.max(Machine::BLOCK_BYTES));
+        let words = self.builder.bitcast(I64.lanes(self.ty(filled).bytes() / 8), filled);
+        let sums = self.with(Op::SumAbsDiff, words, 0);
+        let sum = if count == 8 { self.builder.extract(sums, 0) } else { self.reduce(Op::Add, sums) };
+        self.op(Op::Narrow, I8, &[sum])
     }
 
     /// The address of a new stack slot.
