@@ -3,13 +3,13 @@
 //! The low bits of a sum or a product depend only on the low bits of its operands. So where a result is stored as a
 //! byte, only eight bits of all that went into it matter, unless a shift brings others down.
 
-use crate::ir::{Cfg, Func, Inst, Node, TypeExt, Value};
+use crate::ir::{Cfg, Class, Func, Inst, Node, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 
 pub(crate) struct LowBits(SecondaryMap<Value, u8>);
 
 impl LowBits {
-    /// Walks backward, which meets all uses of a value before its definition. All bits of an edge's argument matter.
+    /// Walks backward, which meets all uses of a value before its definition. All bits that go round a loop matter.
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
         let mut this = Self(SecondaryMap::with_capacity(func.clif.dfg.num_values()));
         for inst in cfg.order().iter().rev().flat_map(|&block| func.insts(block).rev()) {
@@ -18,7 +18,10 @@ impl LowBits {
                 _ => None,
             };
             let Some((operands, bits)) = partly_read else {
-                func.uses(inst).for_each(|value| this.raise(func, value, u32::MAX));
+                func.args(inst).into_iter().for_each(|value| this.raise(func, value, u32::MAX));
+                if func.op(inst).class() == Class::Terminator {
+                    this.read_by_edges(func, cfg, inst);
+                }
                 continue;
             };
             for value in operands {
@@ -33,6 +36,16 @@ impl LowBits {
 
     pub(crate) fn of(&self, vector: Value) -> u32 {
         self.0[vector].into()
+    }
+
+    fn read_by_edges(&mut self, func: &Func, cfg: &Cfg, branch: Inst) {
+        for edge in func.edges(func.block_of(branch).expect("a branch ends a block")) {
+            let target = func.target(edge);
+            let is_known = cfg.position(func.source(edge)) < cfg.position(target);
+            for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(target)) {
+                self.raise(func, arg, if is_known { self.of(param) } else { u32::MAX });
+            }
+        }
     }
 
     fn raise(&mut self, func: &Func, value: Value, bits: u32) {

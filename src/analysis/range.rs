@@ -116,13 +116,21 @@ pub(crate) struct Ranges(SecondaryMap<Value, Option<Range>>);
 impl Ranges {
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
         let mut ranges = Self(SecondaryMap::with_capacity(func.clif.dfg.num_values()));
-        for inst in cfg.order().iter().flat_map(|&block| func.insts(block)) {
-            if let &[value] = func.results(inst)
-                && func.ty(value).is_vector()
-                && !func.ty(value).is_mask()
-                && !func.ty(value).has_float_lanes()
-            {
-                ranges.0[value] = Some(ranges.of(func, value));
+        let is_wanted =
+            |value: Value| func.ty(value).is_vector() && !func.ty(value).is_mask() && !func.ty(value).has_float_lanes();
+        for &block in cfg.order() {
+            for (index, &param) in func.params(block).iter().enumerate() {
+                if is_wanted(param) && cfg.is_plain_join(func, block) {
+                    let args = cfg.preds(block).iter().map(|&edge| ranges.of(func, func.edge_args(edge)[index]));
+                    ranges.0[param] = args.reduce(|a, b| Range { low: a.low.min(b.low), high: a.high.max(b.high) });
+                }
+            }
+            for inst in func.insts(block) {
+                if let &[value] = func.results(inst)
+                    && is_wanted(value)
+                {
+                    ranges.0[value] = Some(ranges.of(func, value));
+                }
             }
         }
         ranges
@@ -235,6 +243,10 @@ impl Search<'_> {
             Node::Add { a, b } if let Some(range) = self.blend(a, b).or_else(|| self.blend(b, a)) => Some(range),
             Node::Add { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_add),
             Node::Sub { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_sub),
+            Node::Mul { a, b } if a == b => {
+                let range = self.bounded(a)?;
+                Some(Range::up_to(range.corners(range, i64::checked_mul)?.high))
+            }
             Node::Mul { a, b } => self.bounded(a)?.corners(self.range(b), i64::checked_mul),
             Node::Neg { value } => Range::up_to(0).corners(self.range(value), i64::checked_sub),
             Node::Abs { value } => {

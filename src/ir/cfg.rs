@@ -137,6 +137,12 @@ impl Cfg {
         &self.nodes[self.position(block)].preds
     }
 
+    /// Whether a block has edges into it, and all of them come from earlier blocks, so that it heads no loop.
+    pub(crate) fn is_plain_join(&self, func: &Func, block: Block) -> bool {
+        let goes_forward = |&edge: &Edge| self.position(func.source(edge)) < self.position(block);
+        !self.preds(block).is_empty() && self.preds(block).iter().all(goes_forward)
+    }
+
     /// Whether this is what [`Self::new`] would give for a function now.
     pub(crate) fn describes(&self, func: &Func) -> bool {
         let fresh = Self::new(func);

@@ -16,7 +16,7 @@ use crate::ir::{Block, Cfg, Edge, Func, Inst, Module, Node, Op, Type, Value, Val
 /// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
 /// which is cheaper and more predictable.
 const VARYING_BUDGET: u32 = 14;
-const UNIFORM_BUDGET: u32 = 3;
+const UNIFORM_BUDGET: u32 = 4;
 /// Arms nest, and an outer one is whole only once the inner one is gone.
 const MOST_ROUNDS: usize = 3;
 

@@ -1,12 +1,16 @@
-//! Multiplies and divides small numbers in 32-bit lanes with the instructions for 16-bit ones, which are faster.
+//! Multiplies and divides small numbers in 32-bit lanes with the instructions for 16-bit lanes or for floats, which are faster.
 
 use super::{comes_from, vector_insts};
 use crate::analysis::low_bits::LowBits;
 use crate::analysis::range::Ranges;
-use crate::ir::types::{I16, I32};
+use crate::ir::types::{F32, I16, I32};
 use crate::ir::{Builder, Cfg, Func, Inst, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value};
 use crate::opt::count_uses;
 use cranelift_entity::{EntitySet, SecondaryMap};
+
+/// A product with a reciprocal in `f32` is off by less than 2^-21 of itself. Up to this dividend, that is less than the
+/// distance from any quotient to the next integer.
+pub(super) const MOST_FOR_FLOATS: i64 = 1 << 20;
 
 /// Whether a vector can be seen as twice as many 16-bit lanes.
 fn has_halves(ty: Type) -> bool {
@@ -27,7 +31,9 @@ pub(super) fn shorten(func: &mut Func, ranges: &Ranges, inst: Inst) -> bool {
     let value = match op {
         // If one factor's high half is zero, so is the second product of the pair.
         Op::Mul if are_signed_halves && (of_x.is_natural() || of_y.is_natural()) => b.binary(Op::DotPairs, x, y),
-        Op::Mul if are_signed_halves && let Some(y) = low_half_for_free(&mut b, y) => b.binary(Op::DotPairs, x, y),
+        Op::Mul if are_signed_halves && let Some(low) = low_half_for_free(&mut b, y) => {
+            b.binary(Op::DotPairs, if x == y { low } else { x }, low)
+        }
         Op::Mul if are_unsigned_halves && of_result.fits_unsigned(I16) => in_halves(&mut b, op, x, y),
         Op::DivU | Op::DivS | Op::RemU | Op::RemS
             if are_unsigned_halves && let Some(divisor @ 1..) = b.func.constant_of(y) =>
@@ -36,10 +42,28 @@ pub(super) fn shorten(func: &mut Func, ranges: &Ranges, inst: Inst) -> bool {
             let divisors = b.constant(ty, divisor << 16 | divisor);
             in_halves(&mut b, if matches!(op, Op::DivU | Op::DivS) { Op::DivU } else { Op::RemU }, x, divisors)
         }
+        Op::DivU | Op::DivS
+            if of_x.is_within(if op == Op::DivS { -MOST_FOR_FLOATS } else { 0 }, MOST_FOR_FLOATS)
+                && let Some(divisor @ 1..=MOST_FOR_FLOATS) = b.func.signed_constant_of(y) =>
+        {
+            divide_as_floats(&mut b, x, divisor)
+        }
         _ => return false,
     };
     func.replace(inst, &[value]);
     true
+}
+
+/// A reciprocal that is a little too large, so that an exact quotient does not fall short.
+pub(super) fn reciprocal_above(divisor: i64) -> f32 {
+    (divisor as f32).recip().next_up()
+}
+
+fn divide_as_floats(b: &mut Builder, dividend: Value, divisor: i64) -> Value {
+    let ty = b.ty(dividend);
+    let float = b.op(Op::FromS, ty.with_lane(F32), &[dividend]);
+    let quotient = b.with_constant(Op::FMul, float, reciprocal_above(divisor).to_bits().into());
+    b.op(Op::ToS, ty, &[quotient])
 }
 
 /// A vector with the high half of each lane cleared, if that takes no more work in a loop than the vector itself.

@@ -169,7 +169,8 @@ impl Web<'_> {
             }
             Node::Mul { a, b } if is_signed(a, I16) && is_signed(b, I16) => Shortcut::ShortProducts(a, b),
             _ if lanes >= 8 && is_unsigned(value, I8) => Shortcut::Bytes,
-            _ if is_signed(value, I16) => Shortcut::Shorts,
+            // This one saves nothing but the extension to a second register.
+            _ if is_signed(value, I16) && func.ty(value).bytes() > self.machine.vector_bytes => Shortcut::Shorts,
             _ => return None,
         })
     }

@@ -1,5 +1,6 @@
 //! Random expressions on narrow numbers give the same in the evaluator before and after the pass.
 
+use super::products::{MOST_FOR_FLOATS, reciprocal_above};
 use crate::analysis::calls::Calls;
 use crate::ir::eval::{Evaluator, Lanes};
 use crate::ir::types::{I8, I16, I32, I64};
@@ -38,6 +39,9 @@ impl Generator<'_> {
         this.b.jump(body, &start);
 
         this.b.go_to_end(body);
+        if this.random.bool() {
+            this.join_of_two_ways(round);
+        }
         let mut next = sum;
         for _ in 0..this.random.u8(1..3) {
             next = this.add_to(next);
@@ -67,6 +71,16 @@ impl Generator<'_> {
         self.b.constant(self.ty, number as u64)
     }
 
+    /// Makes a parameter that gets another expression in each round, for later ones to use.
+    fn join_of_two_ways(&mut self, round: Value) {
+        let (first, second) = (self.expression(2), self.expression(1));
+        let join = self.b.func.add_block();
+        let param = self.b.func.add_param(join, self.ty);
+        self.b.brif(round, (join, &[first]), (join, &[second]));
+        self.b.go_to_end(join);
+        self.made = vec![param; 8];
+    }
+
     fn add_to(&mut self, sum: Value) -> Value {
         let depth = self.random.u32(..3);
         let addend = self.expression(depth);
@@ -91,7 +105,7 @@ impl Generator<'_> {
 
     fn expression(&mut self, depth: u32) -> Value {
         let value = match self.random.u8(..10) {
-            0 if !self.made.is_empty() => self.made[self.random.usize(..self.made.len())],
+            0 | 2 if !self.made.is_empty() => self.made[self.random.usize(..self.made.len())],
             1 => self.constant(),
             _ if depth > 0 => self.operation(depth),
             _ => {
@@ -192,5 +206,17 @@ fn narrowing_keeps_every_result() {
     }
     for op in [Op::SumAbsDiff, Op::DotPairs, Op::DotBytes, Op::NarrowSatS, Op::NarrowSatU] {
         assert!(made.contains(&op), "no function came to have `{}`", op.name());
+    }
+}
+
+#[test]
+fn dividing_as_floats_is_exact_beside_every_multiple() {
+    for divisor in (3..300).chain([1000, 65535, 65537, 999_983]) {
+        let reciprocal = reciprocal_above(divisor);
+        for multiple in (divisor..=MOST_FOR_FLOATS).step_by(divisor as usize) {
+            for dividend in [multiple - 1, multiple] {
+                assert_eq!((dividend as f32 * reciprocal) as i64, dividend / divisor, "{dividend} / {divisor}");
+            }
+        }
     }
 }

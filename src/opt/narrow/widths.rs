@@ -15,7 +15,9 @@ use super::registers;
 use crate::analysis::low_bits::LowBits;
 use crate::analysis::range::{Range, Ranges};
 use crate::ir::types::{I8, I32};
-use crate::ir::{Builder, Cfg, CondCode, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, Values, int_type};
+use crate::ir::{
+    Builder, Cfg, Class, CondCode, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, Values, int_type,
+};
 use crate::opt::count_uses;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -24,7 +26,8 @@ use rustc_hash::FxHashMap;
 const MOST_MASK_DEPTH: usize = 4;
 
 struct Candidate {
-    inst: Inst,
+    /// The result of an instruction, or a parameter of a block where ways join.
+    value: Value,
     /// The operation in narrow lanes. It may differ from the old one in its signedness.
     op: Op,
     /// The lanes that it works in now. For a mask, those of the comparison that it comes from.
@@ -36,6 +39,7 @@ struct Candidate {
 }
 
 struct Narrower<'a> {
+    cfg: &'a Cfg,
     machine: &'a Machine,
     lane: Type,
     ranges: Ranges,
@@ -60,6 +64,7 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, machine: &Machine, lane: Type) -> 
         return false;
     }
     let mut narrower = Narrower {
+        cfg,
         machine,
         lane,
         ranges: Ranges::new(func, cfg),
@@ -68,8 +73,15 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, machine: &Machine, lane: Type) -> 
         candidates: Vec::new(),
         numbers: FxHashMap::default(),
     };
-    for &inst in &insts {
-        narrower.consider(func, inst);
+    for &block in cfg.order() {
+        for &param in func.params(block) {
+            if is_wider(param) && !func.ty(param).has_float_lanes() && cfg.is_plain_join(func, block) {
+                narrower.consider_param(func, param);
+            }
+        }
+        for inst in func.insts(block) {
+            narrower.consider(func, inst);
+        }
     }
     if narrower.candidates.is_empty() {
         return false;
@@ -93,7 +105,7 @@ impl Narrower<'_> {
             return;
         }
         let operands = data_operands(func, inst);
-        if !operands.iter().all(|&operand| self.numbers.contains_key(&operand) || self.is_leaf(func, operand)) {
+        if !operands.iter().all(|&operand| self.is_at_hand(func, operand)) {
             return;
         }
         let ty = func.ty(operands[0]);
@@ -109,11 +121,25 @@ impl Narrower<'_> {
         } else {
             return;
         };
-        let number = self.candidates.len();
         let gain = self.own_gain(func, inst, op, wide_bits);
-        self.candidates.push(Candidate { inst, op, wide_bits, leader: number, gain });
-        self.numbers.insert(func.result(inst), number);
-        for operand in func.args(inst) {
+        self.add(func.result(inst), op, wide_bits, gain, &func.args(inst));
+    }
+
+    fn consider_param(&mut self, func: &Func, param: Value) {
+        let (block, index) = func.as_param(param).expect("the value is a parameter");
+        let args: Values = self.cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[index]).collect();
+        if args.iter().all(|&arg| self.is_at_hand(func, arg)) && self.narrow_result_is_enough(func, param) {
+            let gain = args.iter().map(|&arg| self.share_of_extension(func, arg)).sum();
+            self.add(param, Op::Param, func.ty(param).lane_bits(), gain, &args);
+        }
+    }
+
+    /// Adds a candidate to the groups of its operands, which thereby become one.
+    fn add(&mut self, value: Value, op: Op, wide_bits: u32, gain: f32, operands: &[Value]) {
+        let number = self.candidates.len();
+        self.candidates.push(Candidate { value, op, wide_bits, leader: number, gain });
+        self.numbers.insert(value, number);
+        for &operand in operands {
             if let Some(&earlier) = self.numbers.get(&operand) {
                 let (one, other) = (self.leader(earlier), self.leader(number));
                 self.candidates[one.max(other)].leader = one.min(other);
@@ -131,11 +157,11 @@ impl Narrower<'_> {
     }
 
     /// Whether a value's low bits can be had in narrow lanes without narrowing a vector.
-    fn is_leaf(&self, func: &Func, value: Value) -> bool {
+    fn is_at_hand(&self, func: &Func, value: Value) -> bool {
         match func.node_of(value) {
             Node::Splat { .. } | Node::Vconst { .. } => true,
             Node::ExtS { value } | Node::ExtU { value } => func.ty(value).lane_bits() <= self.lane.bits(),
-            _ => false,
+            _ => self.numbers.contains_key(&value),
         }
     }
 
@@ -237,17 +263,36 @@ impl Narrower<'_> {
         }
     }
 
+    /// If an operand is an extension, what one user saves of that. It goes only if all its users move.
+    fn share_of_extension(&self, func: &Func, operand: Value) -> f32 {
+        let (Node::ExtS { value } | Node::ExtU { value }) = func.node_of(operand) else { return 0.0 };
+        let (lanes, bits) = (func.ty(operand).lane_count(), self.lane.bits());
+        let still_needed = if func.ty(value).lane_bits() < bits { self.registers(lanes, bits) } else { 0.0 };
+        (self.registers(lanes, func.ty(operand).lane_bits()) - still_needed) / self.uses[operand] as f32
+    }
+
+    /// The operands and the edge arguments of an instruction, apart from those that go to candidates.
+    fn uses_that_stay(&self, func: &Func, user: Inst) -> Values {
+        if func.results(user).first().is_some_and(|result| self.numbers.contains_key(result)) {
+            return Values::new();
+        }
+        let mut values = func.args(user);
+        if func.op(user).class() == Class::Terminator {
+            for edge in func.edges(func.block_of(user).expect("a branch ends a block")) {
+                let passed = func.edge_args(edge).into_iter().zip(func.params(func.target(edge)));
+                values.extend(passed.filter(|(_, param)| !self.numbers.contains_key(param)).map(|(arg, _)| arg));
+            }
+        }
+        values
+    }
+
     /// What a candidate saves in its own instructions, and in those that bring it its operands.
     fn own_gain(&self, func: &Func, inst: Inst, op: Op, wide_bits: u32) -> f32 {
         let (lanes, bits) = (func.ty(func.result(inst)).lane_count(), self.lane.bits());
         let mut gain = self.operation_cost(func.op(inst), int_type(wide_bits).lanes(lanes))
             - self.operation_cost(op, self.lane.lanes(lanes));
         for operand in data_operands(func, inst) {
-            if let Node::ExtS { value } | Node::ExtU { value } = func.node_of(operand) {
-                let still_needed = if func.ty(value).lane_bits() < bits { self.registers(lanes, bits) } else { 0.0 };
-                // An extension goes only if all its users move, so each has a share.
-                gain += (self.registers(lanes, wide_bits) - still_needed) / self.uses[operand] as f32;
-            }
+            gain += self.share_of_extension(func, operand);
         }
         if let Node::Select { condition, .. } = func.node(inst)
             && !self.numbers.contains_key(&condition)
@@ -264,10 +309,7 @@ impl Narrower<'_> {
     fn charge_for_other_users(&mut self, func: &Func, insts: &[Inst]) {
         let mut charged: FxHashMap<usize, [bool; 4]> = FxHashMap::default();
         for &user in insts {
-            if func.results(user).first().is_some_and(|result| self.numbers.contains_key(result)) {
-                continue;
-            }
-            for value in func.uses(user) {
+            for value in self.uses_that_stay(func, user) {
                 let Some(&number) = self.numbers.get(&value) else { continue };
                 let (ty, wide_bits) = (func.ty(value), self.candidates[number].wide_bits);
                 let data = func.access(user).map(|access| access.data);
@@ -317,34 +359,55 @@ impl Narrower<'_> {
         for number in 0..self.candidates.len() {
             gains[self.leader(number)] += self.candidates[number].gain;
         }
-        let mut moved = Vec::new();
-        let mut twins: FxHashMap<Value, Value> = FxHashMap::default();
+        let mut changed = false;
         for number in 0..self.candidates.len() {
-            let Candidate { inst, op, .. } = self.candidates[number];
-            let result = func.result(inst);
-            let ty = func.ty(result);
+            let Candidate { value, op, .. } = self.candidates[number];
+            let ty = func.ty(value);
             let is_mask_logic = ty.is_mask() && !matches!(op, Op::Icmp(_));
             if gains[self.leader(number)] <= 0.0 || is_mask_logic {
                 continue;
             }
-            let (data, mut args) = (data_operands(func, inst), func.args(inst));
-            let mut b = func.before(inst);
-            for arg in args.iter_mut().filter(|arg| data.contains(arg)) {
-                *arg = twins.get(arg).copied().unwrap_or_else(|| narrow_leaf(&mut b, *arg, self.lane));
+            let extension = if ty.is_mask() || self.ranges.of(func, value).is_natural() { Op::ExtU } else { Op::ExtS };
+            match func.def(value) {
+                Some(inst) => self.move_instruction(func, inst, op, extension),
+                None => self.move_param(func, value, extension),
             }
-            let twin = b.op(op, if ty.is_mask() { ty } else { ty.with_lane(self.lane) }, &args);
-            twins.insert(result, twin);
-            moved.push((inst, twin, ty.is_mask() || self.ranges.of(func, result).is_natural()));
+            changed = true;
         }
-        for &(inst, twin, is_natural) in &moved {
-            let lane = func.ty(func.result(inst)).lane_type();
-            let wide = func.before(inst).resize(if is_natural { Op::ExtU } else { Op::ExtS }, lane, twin);
-            func.replace(inst, &[wide]);
+        changed
+    }
+
+    fn move_instruction(&self, func: &mut Func, inst: Inst, op: Op, extension: Op) {
+        let (ty, data, mut args) = (func.ty(func.result(inst)), data_operands(func, inst), func.args(inst));
+        let mut b = func.before(inst);
+        for arg in args.iter_mut().filter(|arg| data.contains(arg)) {
+            *arg = narrow_leaf(&mut b, *arg, self.lane);
         }
-        !moved.is_empty()
+        let narrow = b.op(op, if ty.is_mask() { ty } else { ty.with_lane(self.lane) }, &args);
+        let wide = b.resize(extension, ty.lane_type(), narrow);
+        func.replace(inst, &[wide]);
+    }
+
+    fn move_param(&self, func: &mut Func, param: Value, extension: Op) {
+        let (ty, (block, index)) = (func.ty(param), func.as_param(param).expect("the value is a parameter"));
+        for &edge in self.cfg.preds(block) {
+            let mut args = func.edge_args(edge);
+            args[index] = narrow_leaf(&mut func.before(edge.branch), args[index], self.lane);
+            func.set_edge(edge, block, &args);
+        }
+        for other in func.detach_params(block) {
+            if other != param {
+                func.attach_param(block, other);
+                continue;
+            }
+            let narrow = func.add_param(block, ty.with_lane(self.lane));
+            let wide = func.before(func.first_inst(block)).resize(extension, ty.lane_type(), narrow);
+            func.alias(param, wide);
+        }
     }
 }
 
+/// The narrow form of an operand. One that was a candidate has become an extension by now.
 fn narrow_leaf(b: &mut Builder, leaf: Value, lane: Type) -> Value {
     let ty = b.ty(leaf).with_lane(lane);
     match b.func.node_of(leaf) {
