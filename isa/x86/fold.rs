@@ -255,7 +255,14 @@ impl Folder {
     fn fold_blend(&mut self, blend: &mut Inst, lane_bytes: u8) -> bool {
         let (old, new, mask) = (blend[Role::A], blend[Role::B], blend[Role::K]);
         let Some(mut source) = self.foldable_definition(new) else { return false };
-        if mask == NONE || source.size != blend.size || source.opcode.row().lane_bytes != lane_bytes {
+        // The same broadcast has a form whose mask governs half of what it repeats.
+        let masked_bytes = if source.opcode == Vbroadcastsd && lane_bytes == 4 {
+            source.opcode = Vbroadcastf32x2;
+            lane_bytes
+        } else {
+            source.opcode.row().lane_bytes
+        };
+        if mask == NONE || source.size != blend.size || masked_bytes != lane_bytes {
             return false;
         }
         // The lanes that are off keep the value of `Old`. If the source reads that role too, both must be one value.

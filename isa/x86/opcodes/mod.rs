@@ -165,6 +165,7 @@ instructions! {
     Vextractf64x4 Out "66 0F3A 1B W1 ib e x64 m32";
     Vbroadcastss Unary "66 0F38 18 ve m4";
     Vbroadcastsd Unary "66 0F38 19 E1 ve wide m8";
+    Vbroadcastf32x2 Unary "66 0F38 19 e wide m8";
     Vbroadcastf128 Unary "66 0F38 1A ve wide m16";
     Movddup Unary "F2 0F 12 E1 x16 m8";
     Pbroadcastb Unary "66 0F38 78 ve m1";
