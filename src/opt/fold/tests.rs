@@ -284,7 +284,8 @@ impl Generator<'_> {
             return Some(self.b.undef(ty));
         }
         let is_bitwise = matches!(op, Op::And | Op::Or | Op::Xor | Op::Not | Op::AndNot);
-        if is_condition && !is_bitwise && !matches!(op, Op::Icmp(_) | Op::Fcmp(_)) && !ty.is_mask() {
+        if is_condition && !is_bitwise && !matches!(op, Op::Icmp(_) | Op::Fcmp(_) | Op::Any | Op::All) && !ty.is_mask()
+        {
             return None;
         }
         let mut operands = Vec::new();
@@ -298,7 +299,8 @@ impl Generator<'_> {
 
     /// Picks immediates and operand types for an operation, and gives them if they suit it.
     fn try_signature(&mut self, name: &str, arguments: &[Shape], ty: Type) -> Option<(Op, Vec<Type>)> {
-        let first = self.type_near(ty);
+        let is_mask_test = matches!(arguments.first(), Some(Shape::Term("any" | "all", _)));
+        let first = if is_mask_test { I8 } else { self.type_near(ty) };
         let op = match (name, arguments.first()) {
             ("icmp", Some(Shape::Term(code, _))) => {
                 Op::Icmp(*IntCC::all().iter().find(|cc| *code == format!("IntCC.{cc:?}"))?)
