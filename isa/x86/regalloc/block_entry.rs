@@ -86,7 +86,24 @@ impl Allocator<'_> {
         }
         // An argument that is in its slot can stay there, as the parameter shares that slot if it can.
         incoming.retain(|incoming| incoming.arg_register.is_some() || self.body.is_constant(incoming.arg));
+        self.place_params_as_on_detour(&incoming);
         self.place_params(&incoming);
+    }
+
+    /// A move on an edge that skips an arm costs two jumps as well, while in the arm it is only a move. So in a loop, a
+    /// parameter takes the register that its argument has on such an edge, if that is free.
+    fn place_params_as_on_detour(&mut self, incoming: &[Incoming]) {
+        let blocks = &self.body.blocks;
+        let is_detour = |&&from: &&usize| blocks[from].out_of_line && !blocks[from].cold && blocks[from].loop_depth > 0;
+        let Some(&detour) = self.flow.earlier_predecessors(self.block).iter().find(is_detour) else { return };
+        for (&param, &arg) in blocks[self.block].params.iter().zip(&blocks[detour].args) {
+            if incoming.iter().any(|incoming| incoming.param == param)
+                && let Some(register) =
+                    Register::all().find(|register| self.block_exits[detour][register.index()] == arg)
+            {
+                self.place_param(param, RegisterSet::only(register));
+            }
+        }
     }
 
     /// Whether every predecessor that is not cold ends with this register's value in a register.
@@ -103,7 +120,9 @@ impl Allocator<'_> {
     /// arrives in its slot.
     fn place_params(&mut self, incoming: &[Incoming]) {
         for &Incoming { param, arg_register, .. } in incoming {
-            if let Some(register) = arg_register {
+            if let Some(register) = arg_register
+                && self.register_of(param).is_none()
+            {
                 self.place_param(param, RegisterSet::only(register));
             }
         }

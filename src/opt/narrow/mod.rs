@@ -26,10 +26,13 @@ mod sums;
 mod tests;
 mod widths;
 
-use super::{Context, dead};
+use super::{Context, count_uses, dead};
+use crate::analysis::low_bits::LowBits;
 use crate::analysis::range::Ranges;
 use crate::ir::types::{I8, I16, I32};
-use crate::ir::{Func, Inst, Machine, Node, Op, Type, TypeExt, Value, Values};
+use crate::ir::{Cfg, Func, Inst, Machine, Node, Op, Type, TypeExt, Value, Values};
+use cranelift_entity::SecondaryMap;
+use std::cell::OnceCell;
 
 /// How many operations are searched for the narrow data that a value is computed from.
 const MOST_SEARCHED: usize = 32;
@@ -37,23 +40,14 @@ const MOST_SEARCHED: usize = 32;
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let (cfg, machine) = (cx.cfg(func), cx.machine);
     let mut changed = bytes::run(func, machine);
+    let mut facts = Facts::new(&cfg);
     if let Some(narrowest) = narrowest_extended(func) {
-        // Each step counts the uses of values, so it must not see what an earlier one has left dead.
-        let mut step = |func: &mut Func, did_change: bool| {
-            if did_change {
-                dead::run(func, &cfg);
-                changed = true;
-            }
-        };
         if narrowest <= 16 {
-            let has_sums = sums::run(func, &cfg, machine);
-            step(func, has_sums);
-            let has_pairs = products::pair(func, &cfg, machine);
-            step(func, has_pairs);
+            changed |= facts.step(func, |func, facts| sums::run(func, facts, machine));
+            changed |= facts.step(func, |func, facts| products::pair(func, facts, machine));
         }
         for lane in [I8, I16, I32].into_iter().filter(|lane| lane.bits() >= narrowest) {
-            let has_narrowed = widths::run(func, &cfg, machine, lane);
-            step(func, has_narrowed);
+            changed |= facts.step(func, |func, facts| widths::run(func, facts, machine, lane));
         }
     }
     let narrowings = vector_insts(func, |op| op == Op::Narrow);
@@ -61,14 +55,50 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if narrowings.is_empty() && products.is_empty() {
         return changed;
     }
-    let ranges = Ranges::new(func, &cfg);
+    let ranges = facts.ranges(func);
     for inst in narrowings {
-        changed |= packs::run(func, machine, &ranges, inst);
+        changed |= packs::run(func, machine, ranges, inst);
     }
     for inst in products {
-        changed |= products::shorten(func, &ranges, inst);
+        changed |= products::shorten(func, ranges, inst);
     }
     changed
+}
+
+/// What the steps know of the function. Each fact is worked out when it is first asked for after a change.
+struct Facts<'a> {
+    cfg: &'a Cfg,
+    ranges: OnceCell<Ranges>,
+    low_bits: OnceCell<LowBits>,
+    uses: OnceCell<SecondaryMap<Value, u32>>,
+}
+
+impl<'a> Facts<'a> {
+    fn new(cfg: &'a Cfg) -> Self {
+        Self { cfg, ranges: OnceCell::new(), low_bits: OnceCell::new(), uses: OnceCell::new() }
+    }
+
+    /// Runs a step, and says whether it changed the function. The next must not count the uses in what it left dead.
+    fn step(&mut self, func: &mut Func, run: impl FnOnce(&mut Func, &Facts) -> bool) -> bool {
+        let changed = run(func, self);
+        if changed {
+            dead::run(func, self.cfg);
+            *self = Self::new(self.cfg);
+        }
+        changed
+    }
+
+    fn ranges(&self, func: &Func) -> &Ranges {
+        self.ranges.get_or_init(|| Ranges::new(func, self.cfg))
+    }
+
+    fn low_bits(&self, func: &Func) -> &LowBits {
+        self.low_bits.get_or_init(|| LowBits::new(func, self.cfg))
+    }
+
+    fn uses(&self, func: &Func) -> &SecondaryMap<Value, u32> {
+        self.uses.get_or_init(|| count_uses(func))
+    }
 }
 
 /// The instructions that give a vector by some kind of operation.

@@ -1,11 +1,9 @@
 //! Multiplies and divides small numbers in 32-bit lanes with the instructions for 16-bit lanes or for floats, which are faster.
 
-use super::{comes_from, vector_insts};
-use crate::analysis::low_bits::LowBits;
+use super::{Facts, comes_from, vector_insts};
 use crate::analysis::range::Ranges;
 use crate::ir::types::{F32, I16, I32};
-use crate::ir::{Builder, Cfg, Func, Inst, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value};
-use crate::opt::count_uses;
+use crate::ir::{Builder, Func, Inst, MOST_LANES, Machine, Node, Op, Type, TypeExt, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// A product with a reciprocal in `f32` is off by less than 2^-21 of itself. Up to this dividend, that is less than the
@@ -94,7 +92,7 @@ struct Term {
 /// ```text
 /// a * 3 + b * 5     =>     dot_pairs [a0 b0 a1 b1 ...], [3 5 3 5 ...]
 /// ```
-pub(super) fn pair(func: &mut Func, cfg: &Cfg, machine: &Machine) -> bool {
+pub(super) fn pair(func: &mut Func, facts: &Facts, machine: &Machine) -> bool {
     // Interleaving is cheaper than extending only if each instruction for it gives a whole register.
     let is_worth_pairing =
         |ty: Type| has_halves(ty) && (ty.bytes() > machine.vector_bytes || ty.bytes() == Machine::BLOCK_BYTES);
@@ -103,8 +101,8 @@ pub(super) fn pair(func: &mut Func, cfg: &Cfg, machine: &Machine) -> bool {
     if products.len() < 2 {
         return false;
     }
-    let pairing = Pairing { ranges: Ranges::new(func, cfg), uses: count_uses(func) };
-    let low_bits = LowBits::new(func, cfg);
+    let pairing = Pairing { ranges: facts.ranges(func), uses: facts.uses(func) };
+    let low_bits = facts.low_bits(func);
     let mut is_inner = EntitySet::new();
     let mut changed = false;
     // The root of a tree comes after the rest of it.
@@ -123,12 +121,12 @@ pub(super) fn pair(func: &mut Func, cfg: &Cfg, machine: &Machine) -> bool {
     changed
 }
 
-struct Pairing {
-    ranges: Ranges,
-    uses: SecondaryMap<Value, u32>,
+struct Pairing<'a> {
+    ranges: &'a Ranges,
+    uses: &'a SecondaryMap<Value, u32>,
 }
 
-impl Pairing {
+impl Pairing<'_> {
     /// Takes a sum apart, as far as nothing else uses its pieces, and adds those to `is_inner`.
     fn terms(&self, func: &Func, root: Inst, is_inner: &mut EntitySet<Value>) -> Vec<Term> {
         let sum = func.result(root);

@@ -12,11 +12,10 @@
 //! The *web* of a reduction is the additions and block parameters that lead to it and to nothing else. Each gets a twin
 //! with fewer lanes and the same total. Sums wrap, so the order of the additions changes nothing.
 
-use super::comes_from;
+use super::{Facts, comes_from};
 use crate::analysis::range::Ranges;
 use crate::ir::types::{I8, I16, I32, I64};
 use crate::ir::{Builder, Cfg, Combine, Func, Inst, Machine, Node, Op, Type, TypeExt, Value};
-use crate::opt::count_uses;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -51,17 +50,17 @@ impl Shortcut {
     }
 }
 
-pub(super) fn run(func: &mut Func, cfg: &Cfg, machine: &Machine) -> bool {
+pub(super) fn run(func: &mut Func, facts: &Facts, machine: &Machine) -> bool {
     let is_total = |&inst: &Inst| func.op(inst) == Op::Reduce(Combine::Add) && func.ty(func.result(inst)) == I32;
     let totals: Vec<Inst> = func.each_inst().filter(is_total).collect();
     if totals.is_empty() {
         return false;
     }
-    let (ranges, uses) = (Ranges::new(func, cfg), count_uses(func));
+    let (cfg, ranges, uses) = (facts.cfg, facts.ranges(func), facts.uses(func));
     let mut changed = false;
     for total in totals {
-        let mut web = Web { cfg, machine, ranges: &ranges, members: Vec::new(), twins: FxHashMap::default() };
-        changed |= web.find(func, &uses, total) && web.rewrite(func, total);
+        let mut web = Web { cfg, machine, ranges, members: Vec::new(), twins: FxHashMap::default() };
+        changed |= web.find(func, uses, total) && web.rewrite(func, total);
     }
     changed
 }

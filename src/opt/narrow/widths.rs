@@ -11,14 +11,13 @@
 //!
 //! Each moved value is extended again for its old users. Folding removes that where they narrow it.
 
-use super::registers;
+use super::{Facts, registers};
 use crate::analysis::low_bits::LowBits;
 use crate::analysis::range::{Range, Ranges};
 use crate::ir::types::{I8, I32};
 use crate::ir::{
     Builder, Cfg, Class, CondCode, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, Values, int_type,
 };
-use crate::opt::count_uses;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -42,16 +41,17 @@ struct Narrower<'a> {
     cfg: &'a Cfg,
     machine: &'a Machine,
     lane: Type,
-    ranges: Ranges,
-    low_bits: LowBits,
-    uses: SecondaryMap<Value, u32>,
+    ranges: &'a Ranges,
+    low_bits: &'a LowBits,
+    uses: &'a SecondaryMap<Value, u32>,
     candidates: Vec<Candidate>,
     /// The number of the candidate that gives a value.
     numbers: FxHashMap<Value, usize>,
 }
 
 /// Moves what gains by it into lanes of type `lane`, and says whether anything did.
-pub(super) fn run(func: &mut Func, cfg: &Cfg, machine: &Machine, lane: Type) -> bool {
+pub(super) fn run(func: &mut Func, facts: &Facts, machine: &Machine, lane: Type) -> bool {
+    let cfg = facts.cfg;
     let insts: Vec<Inst> = cfg.order().iter().flat_map(|&block| func.insts(block)).collect();
     let is_wider = |value: Value| {
         func.ty(value).is_vector() && !func.ty(value).is_mask() && func.ty(value).lane_bits() > lane.bits()
@@ -67,9 +67,9 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, machine: &Machine, lane: Type) -> 
         cfg,
         machine,
         lane,
-        ranges: Ranges::new(func, cfg),
-        low_bits: LowBits::new(func, cfg),
-        uses: count_uses(func),
+        ranges: facts.ranges(func),
+        low_bits: facts.low_bits(func),
+        uses: facts.uses(func),
         candidates: Vec::new(),
         numbers: FxHashMap::default(),
     };
