@@ -112,7 +112,7 @@ impl Kernel<'_> {
         indices.push(self.lane_indices(inner, 1));
         let mut mask = self.all_on;
         if self.constant_bits(is_whole) != Some(1) {
-            let in_range = self.lanes_in_range(inner, 1);
+            let in_range = if has_ragged_rows { self.lanes_in_range(inner, 1) } else { self.lanes_in_tail(inner) };
             let ragged = self.restrict(inside, in_range);
             mask = self.select(is_whole, mask, ragged);
         }
@@ -223,10 +223,22 @@ impl Kernel<'_> {
     fn lanes_in_range(&mut self, dimension: Dimension, repeats: u32) -> Value {
         let left = self.indices_left(dimension);
         let in_this_gang = self.with_constant(Op::MinU, left, dimension.span.into());
-        let in_this_gang = self.convert(dimension.range.scalar, Scalar::I32, in_this_gang);
-        let in_this_gang = self.splat(I32.lanes(self.lanes()), in_this_gang);
+        self.first_indices(dimension, in_this_gang, repeats)
+    }
+
+    /// The same for the gang after the last whole one. No counter goes into it, so constant bounds make it a constant.
+    fn lanes_in_tail(&mut self, dimension: Dimension) -> Value {
+        let length = self.apply(Op::Sub, dimension.range.end, dimension.range.start);
+        let left = self.with_constant(Op::And, length, u64::from(dimension.span) - 1);
+        self.first_indices(dimension, left, 1)
+    }
+
+    /// The lanes that have the first `count` indices of a gang.
+    fn first_indices(&mut self, dimension: Dimension, count: Value, repeats: u32) -> Value {
+        let count = self.convert(dimension.range.scalar, Scalar::I32, count);
+        let count = self.splat(I32.lanes(self.lanes()), count);
         let offsets = self.lane_offsets(Scalar::I32, dimension.span, repeats);
-        self.compare(Comparison::Gt, Scalar::I32, in_this_gang, offsets)
+        self.compare(Comparison::Gt, Scalar::I32, count, offsets)
     }
 }
 

@@ -88,10 +88,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    fn shares_object(&self, span: usize, origin: Origin) -> bool {
+        origin != Origin::Unknown && self.cells.iter().any(|cell| cell.span == span && cell.mem.origin == origin)
+    }
+
     /// `origin` is that of the access that is tested against the span.
     fn add_test(&mut self, test: Test, origin: Origin, span: usize) {
-        self.may_well_fail |=
-            origin != Origin::Unknown && self.cells.iter().any(|cell| cell.span == span && cell.mem.origin == origin);
+        self.may_well_fail |= self.shares_object(span, origin);
         let is_known = |known: &Test| matches!((known, &test), (Test::ParamsDiffer(a, b), Test::ParamsDiffer(c, d)) if (a, b) == (c, d));
         if !self.tests.iter().any(is_known) {
             self.tests.push(test);
@@ -145,7 +148,12 @@ impl Search<'_, '_, '_> {
                 plan.add_test(test, alias::origin(self.func, &write), span);
                 continue;
             }
-            if !may_watch || write.index.is_some() {
+            // A write that runs more often than a trip does, or that is likely to hit, would cost more than is saved.
+            let is_in_inner_loop =
+                self.func.block_of(write.inst).and_then(|block| self.counting.loops.innermost(block))
+                    != Some(self.counting.this);
+            let is_likely_to_hit = plan.shares_object(span, alias::origin(self.func, &write));
+            if !may_watch || write.index.is_some() || is_in_inner_loop || is_likely_to_hit {
                 return None;
             }
             tests_inside += 1;
@@ -250,7 +258,8 @@ impl Search<'_, '_, '_> {
                 sure_bytes.as_ref().is_some_and(|sure| sure.start <= bytes.start && bytes.end <= sure.end);
             let may_fault = !is_between_sure && !bounds::cannot_fault(func, self.cx.module, load);
             let is_near_sure = sure_bytes.as_ref().is_some_and(|sure| sure.start.abs_diff(bytes.start) < 256);
-            let can_load = !may_fault || may_test_pages && is_near_sure;
+            let is_written = here.iter().any(|(access, other)| access.is_write() && other == bytes);
+            let can_load = !may_fault || may_test_pages && is_near_sure && !is_written;
             if is_known || is_cut || !can_load || func.runs_rarely(load.inst) || plan.cells.len() == MOST_CELLS {
                 continue;
             }
