@@ -39,7 +39,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
         let counting = Counting::new(func, &cfg, &loops, this);
         let Some(limit) = counting.limit(func).filter(|limit| counting.is_outside(func, limit.bound)) else { continue };
-        let copies = count_copies(func, cx.machine, &data.blocks);
+        let copies = count_copies(func, cx.machine, &data.blocks, |block| counting.runs_every_trip(func, &cfg, block));
         if copies > 1 && !has_few_trips(func, &counting, limit, copies) {
             plans.push((this, Plan { data, latch: counting.latches[0], limit, copies }));
         }
@@ -61,13 +61,24 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 }
 
 /// It is 1 for a loop that is long, or whose time goes to something other than its test.
-fn count_copies(func: &Func, machine: &Machine, blocks: &[Block]) -> u32 {
+fn count_copies(func: &Func, machine: &Machine, blocks: &[Block], runs_every_trip: impl Fn(Block) -> bool) -> u32 {
+    let mut doubled_size = 0;
+    for &block in blocks {
+        let Some(size) = size_of_block(func, machine, block) else { return 1 };
+        // A block that some trips skip is taken to run on half of them.
+        doubled_size += if runs_every_trip(block) { 2 * size } else { size };
+    }
+    1 << (2 * BUDGET / doubled_size.max(1)).clamp(1, MOST_COPIES).ilog2()
+}
+
+/// In machine instructions, roughly. `None` if one of them is slow.
+fn size_of_block(func: &Func, machine: &Machine, block: Block) -> Option<u32> {
     let mut size = 0;
-    for inst in blocks.iter().flat_map(|&block| func.insts(block)) {
+    for inst in func.insts(block) {
         let op = func.op(inst);
         let is_slow = op.is_indexed() || op.is_division() || matches!(op, Op::FDiv | Op::Sqrt | Op::MaskedStore(_));
         if is_slow || matches!(op.class(), Class::Barrier | Class::Pinned) {
-            return 1;
+            return None;
         }
         let data = func.access(inst).map(|access| access.data).or(func.results(inst).first().copied());
         size += match data.map(|data| func.ty(data)) {
@@ -75,10 +86,12 @@ fn count_copies(func: &Func, machine: &Machine, blocks: &[Block]) -> u32 {
             Some(ty) if ty.is_vector() => ty.bytes().div_ceil(machine.vector_bytes),
             // An address is made by the access itself.
             _ if op == Op::PtrAdd || op == Op::ExtS || op == Op::Shl => 0,
+            // These are usually part of another instruction, or none at all.
+            _ if matches!(op, Op::Jump | Op::Icmp(_) | Op::ExtU | Op::Narrow) => 0,
             _ => 1,
         };
     }
-    1 << (BUDGET / size.max(1)).clamp(1, MOST_COPIES).ilog2()
+    Some(size)
 }
 
 /// Whether the counter is known to end before the copies have run twice.

@@ -109,6 +109,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "if_convert_again" Optional  Finish             Wide      [Cfg]               []                  opt::if_convert::run;
     "promote_memory"  Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::promote_memory::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "merge_scalars"   Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "hoist"           Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
     "unswitch"        Optional  Finish             Wide      [Cfg Loops]         []                  opt::unswitch::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
@@ -118,7 +120,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "coalesce"        Optional  Finish             Addressed [Cfg Loops Aliases] []                  coalesce::run;
     "scalarize"       Required  Finish             Addressed [Loops Aliases]     []                  scalarize::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
-    "merge_scalars"   Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
+    "merge_again"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "narrow"          Optional  Finish             Addressed [Cfg]               [Cfg Loops]         opt::narrow::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;

@@ -1,13 +1,15 @@
 //! Turns a function on physical registers into [`Code`].
 //!
 //! 1. [`frame`] lays out the stack frame.
-//! 2. This file encodes each block, without the jumps at its end. It expands the pseudo-instructions, and gives each
-//!    constant that is read from memory its place. The prologue and the epilogues come from [`prologue`].
+//! 2. This file encodes each block, in the order that [`order`] gives, without the jumps at its end. It expands the
+//!    pseudo-instructions, and gives each constant that is read from memory its place. The prologue and the epilogues
+//!    come from [`prologue`].
 //! 3. [`layout`] joins the blocks with the shortest jumps that reach, and aligns loops.
 
 mod canary;
 mod frame;
 mod layout;
+mod order;
 mod prologue;
 
 use super::body::{Body, Constant};
@@ -59,14 +61,7 @@ pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) 
     if options.lines {
         assembler.begin_lines();
     }
-    let mut encoded = Vec::with_capacity(body.blocks.len());
-    for out_of_line in [false, true] {
-        for (number, block) in body.blocks.iter().enumerate() {
-            if block.out_of_line == out_of_line {
-                encoded.push(assembler.block(number));
-            }
-        }
-    }
+    let encoded: Vec<_> = order::order_blocks(body).into_iter().map(|number| assembler.block(number)).collect();
     layout::join_blocks(body, &encoded, &assembler.jump_tables, &mut assembler.code);
     Ok(assembler.code.finish())
 }

@@ -278,15 +278,21 @@ impl<'c> Lowerer<'_, 'c, '_> {
             return self.kernel.binary(op.bitwise(), Scalar::Bool, widened, second);
         }
         let undecided = if op == Logical::And { first } else { self.kernel.unary(UnaryOp::Not, Scalar::Bool, first) };
-        // After a uniform left side, the variable is the result. After a varying one, it is only the right side.
+        // After a uniform left side, the variable is the result. After a varying one, it is on in the lanes where
+        // the right side was needed, and held.
         let held = if left.ty.is_varying() { self.kernel.constant(self.kernel.mask_type(), 0) } else { widened };
         let result = self.kernel.variable_with(held);
         self.kernel.begin_if(undecided);
-        let second = self.scalar(right);
+        let mut second = self.scalar(right);
+        if left.ty.is_varying() {
+            // With no lane on, this is then what the variable holds already, so the test of the lanes can be dropped.
+            second = self.kernel.binary(BinaryOp::And, Scalar::Bool, self.kernel.mask(), second);
+        }
         self.kernel.set(result, second, Write::Initialize);
         self.kernel.end_if();
         let second = self.kernel.get(result);
-        if left.ty.is_varying() { self.kernel.binary(op.bitwise(), Scalar::Bool, first, second) } else { second }
+        let lacks_first = left.ty.is_varying() && op == Logical::Or;
+        if lacks_first { self.kernel.binary(BinaryOp::Or, Scalar::Bool, first, second) } else { second }
     }
 
     fn select(&mut self, operands: &'c [Expr; 3], ty: Ty) -> Values {

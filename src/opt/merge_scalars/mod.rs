@@ -9,26 +9,30 @@
 //! The vector code stands where the last of the stores did, so the others must be free to sink there. The scalar
 //! code is left for whatever else uses it, and is otherwise dead. `tree` finds the vector code, and prices it.
 //!
-//! Scalars that are inserted into the lanes of one vector are merged in the same way.
+//! Scalars that are inserted into the lanes of one vector are merged in the same way. So are vectors that fill only a
+//! part of a register, such as the rows of a matrix or the trips of an unrolled loop: here they count as scalars.
 
 mod inserts;
+mod pack;
 mod tree;
 
 use super::{Context, count_uses};
 use crate::analysis::calls::Calls;
 use crate::analysis::dependence::{Dependences, Effect};
-use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, Value, Values};
+use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use inserts::Chain;
 use tree::Tree;
 
 /// In instructions, how far an access may move.
 const MOST_DISTANCE: usize = 512;
+/// In instructions, how far to look for the loads that show some memory to be readable.
+const NEARBY: usize = 96;
 const MOST_LANES: usize = 16;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let hot_blocks: Vec<Block> = func.blocks().filter(|&block| !func.is_cold(block)).collect();
-    let rows: Vec<Vec<Access>> = hot_blocks.iter().flat_map(|&block| rows_of_stores(func, block)).collect();
+    let rows: Vec<Vec<Access>> = hot_blocks.iter().flat_map(|&block| rows_of_stores(func, cx.machine, block)).collect();
     let has_inserts = func.each_inst().any(|inst| matches!(func.op(inst), Op::Insert(_)));
     // Work that moves might come to run in another float mode.
     if (rows.is_empty() && !has_inserts) || cx.calls.set_float_mode {
@@ -52,15 +56,18 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     changed
 }
 
-/// The scalar stores of a block that have one size and lie side by side, in order of address.
-fn rows_of_stores(func: &Func, block: Block) -> Vec<Vec<Access>> {
-    let is_scalar_store =
-        |access: &Access| matches!(access.op, Op::Store(mem) if !mem.streaming) && !func.ty(access.data).is_vector();
-    let mut stores: Vec<Access> = func.accesses(block).filter(is_scalar_store).collect();
+/// The stores of a block that are shorter than a register, have one shape and lie side by side, in order of address.
+fn rows_of_stores(func: &Func, machine: &Machine, block: Block) -> Vec<Vec<Access>> {
+    let is_short_store = |access: &Access| {
+        let ty = func.ty(access.data);
+        matches!(access.op, Op::Store(mem) if !mem.streaming) && !ty.is_mask() && ty.bytes() < machine.vector_bytes
+    };
+    let mut stores: Vec<Access> = func.accesses(block).filter(is_short_store).collect();
     stores.sort_by_key(|store| (store.address, store.mem.offset));
     let are_neighbours = |a: &Access, b: &Access| {
         let size = a.size(func);
-        a.address == b.address && b.size(func) == size && i64::from(b.mem.offset) - i64::from(a.mem.offset) == size
+        let is_alike = b.size(func) == size && func.ty(a.data).lane_count() == func.ty(b.data).lane_count();
+        a.address == b.address && is_alike && i64::from(b.mem.offset) - i64::from(a.mem.offset) == size
     };
     stores.chunk_by(are_neighbours).filter(|row| row.len() > 1).map(<[Access]>::to_vec).collect()
 }
@@ -109,6 +116,14 @@ impl Merger<'_, '_> {
         let vector = self.func.before(chain.last).bitcast(ty, vector);
         self.func.replace(chain.last, &[vector]);
         true
+    }
+
+    /// The accesses that stand shortly before or after an instruction.
+    fn accesses_near(&self, inst: Inst) -> impl Iterator<Item = Access> {
+        let layout = &self.func.clif.layout;
+        let earlier = std::iter::successors(layout.prev_inst(inst), |&inst| layout.prev_inst(inst)).take(NEARBY);
+        let later = std::iter::successors(Some(inst), |&inst| layout.next_inst(inst)).take(NEARBY);
+        earlier.chain(later).filter_map(|inst| self.func.access(inst))
     }
 
     /// The last of some accesses of one block, if the others can be made there instead. The `sinking` stores go

@@ -5,61 +5,14 @@
 //! constants and splats, and otherwise at scalars that must be inserted one by one.
 
 use super::Merger;
-use crate::ir::{Access, Builder, Class, Func, Inst, Machine, Node, Op, Origin, Type, TypeExt, Value, Values};
+use super::pack::{Lanes, Pack, Pattern, Recipe, Signed, joined};
+use crate::ir::{ANY_LANE, Access, Class, Func, Inst, Machine, Node, Op, Origin, Type, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 const MOST_PACKS: usize = 96;
 const MOST_DEPTH: u32 = 24;
-
-/// A scalar, or its negation.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Signed {
-    value: Value,
-    is_negated: bool,
-}
-
-type Lanes = SmallVec<[Signed; 4]>;
-type Pattern = SmallVec<[u16; 8]>;
-
-/// How a pack is made. Other packs go by their position in the tree.
-enum Recipe {
-    Constant,
-    Splat,
-    /// The bytes from the lowest of some loads to the end of the highest, loaded before `anchor`, and then shuffled.
-    Load {
-        lowest: Access,
-        elements: u32,
-        pattern: Pattern,
-        anchor: Inst,
-    },
-    /// From lanes that were extracted from a vector.
-    Shuffle {
-        vector: Value,
-        pattern: Pattern,
-    },
-    Operation {
-        op: Op,
-        operands: SmallVec<[usize; 3]>,
-    },
-    Shift {
-        op: Op,
-        operand: usize,
-        count: Value,
-    },
-    /// Another pack, with the signs of some lanes flipped.
-    Negate {
-        operand: usize,
-    },
-    Insert,
-}
-
-struct Pack {
-    lanes: Lanes,
-    ty: Type,
-    recipe: Recipe,
-}
 
 /// Each pack stands after those that it uses, so the last is the result.
 pub(super) struct Tree(Vec<Pack>);
@@ -111,69 +64,6 @@ impl Tree {
     }
 }
 
-impl Pack {
-    fn cost(&self, func: &Func) -> usize {
-        let is_in_order = |pattern: &Pattern| pattern.iter().copied().eq(0..pattern.len() as u16);
-        match &self.recipe {
-            Recipe::Constant => 0,
-            // The scalar code loads it too, and a load can fill every lane for nothing.
-            Recipe::Splat => usize::from(!func.op_of(self.lanes[0].value).is_read()),
-            Recipe::Load { elements, pattern, .. } => {
-                2 * elements.count_ones() as usize - usize::from(is_in_order(pattern))
-            }
-            Recipe::Shuffle { pattern, .. } => usize::from(!is_in_order(pattern)),
-            Recipe::Negate { .. } => usize::from(self.lanes.iter().any(|lane| !lane.is_negated)),
-            Recipe::Operation { .. } | Recipe::Shift { .. } => 1,
-            Recipe::Insert => 3 * self.lanes.iter().filter(|lane| !func.is_constant(lane.value)).count() / 2,
-        }
-    }
-
-    /// Gives a vector of the right size, whose lanes may have another type.
-    fn build(&self, b: &mut Builder, vectors: &[Value]) -> Value {
-        let Self { lanes, ty, recipe } = self;
-        let constant_part = |b: &mut Builder| {
-            let bits: Vec<u64> = lanes.iter().map(|lane| b.func.constant_of(lane.value).unwrap_or(0)).collect();
-            b.func.constant_vector(*ty, &bits)
-        };
-        match *recipe {
-            Recipe::Constant => constant_part(b),
-            Recipe::Splat => b.splat(ty.with_lane(b.ty(lanes[0].value)), lanes[0].value),
-            Recipe::Load { lowest, elements, ref pattern, anchor } => {
-                let (mem, bytes) = (lowest.mem.plain(), elements * ty.lane_bytes());
-                let op = if elements.is_power_of_two() { Op::Load(mem) } else { Op::LoadPart(mem, bytes as u16) };
-                let loaded = b.func.before(anchor).op(op, ty.lanes(elements.next_power_of_two()), &[lowest.address]);
-                b.shuffle(loaded, loaded, pattern)
-            }
-            Recipe::Shuffle { vector, ref pattern } => b.shuffle(vector, vector, pattern),
-            Recipe::Operation { op, ref operands } => {
-                let args: Values = operands.iter().map(|&operand| vectors[operand]).collect();
-                b.op(op, ty.with_lane(b.ty(lanes[0].value)), &args)
-            }
-            Recipe::Shift { op, operand, count } => b.binary(op, vectors[operand], count),
-            Recipe::Negate { operand } => {
-                let sign = 1 << (ty.lane_bits() - 1);
-                if ty.has_float_lanes() && lanes.iter().all(|lane| lane.is_negated) {
-                    return b.unary(Op::FNeg, vectors[operand]);
-                }
-                let signs: Vec<u64> = lanes.iter().map(|lane| if lane.is_negated { sign } else { 0 }).collect();
-                let signs = b.func.constant_vector(*ty, &signs);
-                b.binary(Op::Xor, vectors[operand], signs)
-            }
-            Recipe::Insert => {
-                let has_constants = lanes.iter().any(|lane| b.func.is_constant(lane.value));
-                let mut vector = if has_constants { constant_part(b) } else { b.undef(*ty) };
-                for (lane, position) in lanes.iter().zip(0..) {
-                    if !b.func.is_constant(lane.value) {
-                        let scalar = b.bitcast(ty.lane_type(), lane.value);
-                        vector = b.binary(Op::Insert(position), vector, scalar);
-                    }
-                }
-                vector
-            }
-        }
-    }
-}
-
 /// A value without its negation. That is often free in a vector as well, and otherwise the same for all lanes.
 fn signed(func: &Func, value: Value) -> Signed {
     match func.node_of(value) {
@@ -210,41 +100,105 @@ impl Grower<'_, '_, '_> {
         } else {
             // Work in an earlier block may run less often than the vector code would.
             let may_go_on = values.iter().all(is_in_block) && depth > 0 && self.packs.len() < MOST_PACKS;
-            match self.as_load(&values).or_else(|| self.as_shuffle(&values)) {
+            match (self.as_load(&values).or_else(|| self.as_splats_of_loads(&values)))
+                .or_else(|| self.as_shuffle(&values))
+            {
                 Some(leaf) => leaf,
-                None if may_go_on => self.as_operation(&values, depth - 1).unwrap_or(Recipe::Insert),
+                None if may_go_on => (self.as_rearrangement(&values, depth - 1))
+                    .or_else(|| self.as_operation(&values, depth - 1))
+                    .unwrap_or(Recipe::Insert),
                 None => Recipe::Insert,
             }
         };
         self.known.insert((lanes.clone(), lane_type), self.packs.len());
-        self.packs.push(Pack { ty: lane_type.lanes(lanes.len() as u32), lanes, recipe });
+        self.packs.push(Pack { ty: joined(lane_type, lanes.len()), lanes, recipe });
         self.packs.len() - 1
     }
 
     fn as_load(&mut self, values: &[Value]) -> Option<Recipe> {
+        let loads = self.loads(values.iter().copied())?;
         let func = &*self.merger.func;
-        let as_load = |&value: &Value| func.access(func.def(value)?).filter(|load| matches!(load.op, Op::Load(_)));
-        let loads: SmallVec<[Access; 4]> = values.iter().map(as_load).collect::<Option<_>>()?;
         let lowest = *loads.iter().min_by_key(|load| load.mem.offset)?;
-        let size = lowest.size(func);
-        // A local was probably stored a moment ago, in pieces, which a wide load would have to wait for.
-        if matches!(lowest.mem.origin, Origin::Slot(_)) {
-            return None;
-        }
-        let most_elements = (i64::from(Machine::BLOCK_BYTES) / size).max(values.len() as i64);
+        let (size, lanes_each) = (lowest.size(func), func.ty(lowest.data).lane_count() as u16);
+        let most_places = (i64::from(Machine::BLOCK_BYTES) / size).max(values.len() as i64);
         let mut pattern = Pattern::new();
         for load in &loads {
             let distance = i64::from(load.mem.offset) - i64::from(lowest.mem.offset);
-            let is_beside_lowest =
-                load.address == lowest.address && func.block_of(load.inst) == func.block_of(lowest.inst);
-            if !is_beside_lowest || distance % size != 0 || distance / size >= most_elements {
+            if distance % size != 0 || distance / size >= most_places {
                 return None;
             }
-            pattern.push((distance / size) as u16);
+            let start = (distance / size) as u16 * lanes_each;
+            pattern.extend(start..start + lanes_each);
         }
         let elements = u32::from(*pattern.iter().max()?) + 1;
         let anchor = self.merger.last_if_free_to_sink(&loads, self.stores).filter(|_| elements > 1)?;
         Some(Recipe::Load { lowest, elements, pattern, anchor })
+    }
+
+    /// Short vectors that each repeat a loaded scalar, as the elements in a column of a matrix are repeated for a
+    /// product. Each scalar must lie in its own part of a register's worth of memory, whose ends are both loaded anyway.
+    fn as_splats_of_loads(&mut self, values: &[Value]) -> Option<Recipe> {
+        let func = &*self.merger.func;
+        let scalars: Values =
+            values.iter().map(|&value| func.matches(value, Op::Splat).map(|[scalar]| scalar)).collect::<Option<_>>()?;
+        let mut loads = self.loads(scalars.into_iter())?;
+        let (first, part) = (loads[0], func.ty(values[0]));
+        let (size, elements) = (first.size(func), joined(part, values.len()).lane_count());
+        let is_beside_first =
+            |load: &Access| matches!(load.op, Op::Load(_)) && load.address == first.address && load.size(func) == size;
+        let neighbours: Vec<Access> = self.merger.accesses_near(first.inst).filter(is_beside_first).collect();
+        let load_at = |offset: i64| neighbours.iter().copied().find(|load| i64::from(load.mem.offset) == offset);
+        // Parts are counted from the lowest load, so that all the columns of a matrix come to the same load.
+        let origin = neighbours.iter().map(|load| i64::from(load.mem.offset)).min()?;
+        let start = i64::from(first.mem.offset) - (i64::from(first.mem.offset) - origin) % i64::from(part.bytes());
+        let (lowest, highest) = (load_at(start)?, load_at(start + i64::from(elements - 1) * size)?);
+        let mut pattern = Pattern::new();
+        for (load, position) in loads.iter().zip(0..) {
+            let distance = i64::from(load.mem.offset) - i64::from(lowest.mem.offset);
+            if distance % size != 0 || distance.div_euclid(part.bytes().into()) != position {
+                return None;
+            }
+            pattern.extend(std::iter::repeat_n((distance / size) as u16, part.lane_count() as usize));
+        }
+        loads.extend([lowest, highest]);
+        loads.sort_by_key(|load| load.inst);
+        loads.dedup_by_key(|load| load.inst);
+        let anchor = self.merger.last_if_free_to_sink(&loads, self.stores)?;
+        Some(Recipe::Load { lowest, elements, pattern, anchor })
+    }
+
+    /// The loads that give some values, if they are in one block and differ only in their offsets.
+    fn loads(&self, values: impl Iterator<Item = Value>) -> Option<SmallVec<[Access; 4]>> {
+        let func = &*self.merger.func;
+        let as_load = |value: Value| func.access(func.def(value)?).filter(|load| matches!(load.op, Op::Load(_)));
+        let loads: SmallVec<[Access; 4]> = values.map(as_load).collect::<Option<_>>()?;
+        let first = loads[0];
+        // A local was probably stored a moment ago, in pieces, which a wide load would have to wait for.
+        let is_local = matches!(first.mem.origin, Origin::Slot(_));
+        let is_beside_first =
+            |load: &Access| load.address == first.address && func.block_of(load.inst) == func.block_of(first.inst);
+        (!is_local && loads.iter().all(is_beside_first)).then_some(loads)
+    }
+
+    /// Short vectors that are all shuffles of their own kind of vector.
+    fn as_rearrangement(&mut self, values: &[Value], depth: u32) -> Option<Recipe> {
+        let func = &*self.merger.func;
+        let ty = func.ty(values[0]);
+        let (lanes_each, count) = (ty.lane_count() as u16, values.len() as u16);
+        let (mut sources, mut all) = ([Lanes::new(), Lanes::new()], Pattern::new());
+        for (&value, position) in values.iter().zip(0..) {
+            let Node::Shuffle { pattern, a, b } = func.node_of(value) else { return None };
+            if func.ty(a) != ty || ty.bytes() != Machine::BLOCK_BYTES {
+                return None;
+            }
+            all.extend(func.pattern(pattern).iter().map(|&lane| match lane {
+                ANY_LANE => ANY_LANE,
+                _ => (lane / lanes_each * count + position) * lanes_each + lane % lanes_each,
+            }));
+            sources[0].push(signed(func, a));
+            sources[1].push(signed(func, b));
+        }
+        Some(Recipe::Rearrange { operands: sources.map(|source| self.pack(source, ty, depth)), pattern: all })
     }
 
     fn as_shuffle(&self, values: &[Value]) -> Option<Recipe> {
@@ -262,26 +216,36 @@ impl Grower<'_, '_, '_> {
         let has_sum = values.iter().any(|&value| func.op_of(value) == Op::FAdd);
         let mut rows: SmallVec<[(Op, Lanes); 4]> =
             values.iter().map(|&value| operation(func, value, has_sum)).collect();
-        let (op, lanes) = (rows[0].0, values.len() as u32);
+        let op = rows[0].0;
         let (ty, operand_type) = (func.ty(values[0]), func.ty(rows[0].1.first()?.value));
         let is_like_first = |(row, &value): (&(Op, Lanes), &Value)| {
             row.0 == op && func.ty(value) == ty && func.ty(row.1[0].value) == operand_type
         };
-        if !has_vector_twin(op) || !rows.iter().zip(values).all(is_like_first) {
+        if !has_vector_twin(op) || operand_type.is_mask() || !rows.iter().zip(values).all(is_like_first) {
+            return None;
+        }
+        let (result, operands) = (joined(ty, values.len()), joined(operand_type, values.len()));
+        if ty.is_vector() && operands.bytes() > machine.vector_bytes {
             return None;
         }
         if op.is_shift() {
             let count = rows[0].1[1].value;
-            let can_shift =
-                rows.iter().all(|row| row.1[1].value == count) && machine.has(op, ty.lanes(lanes), func.ty(count));
+            let can_shift = rows.iter().all(|row| row.1[1].value == count)
+                && !func.ty(count).is_vector()
+                && machine.has(op, result, func.ty(count));
             let shifted = rows.iter().map(|row| row.1[0]).collect();
             return can_shift.then(|| Recipe::Shift { op, operand: self.pack(shifted, ty, depth), count });
         }
-        if !machine.has(op, ty.lanes(lanes), operand_type.lanes(lanes)) {
+        if !machine.has(op, result, operands) {
             return None;
         }
         if op.class() == Class::Commutative {
             line_up_operands(func, &mut rows);
+        }
+        if rows[0].1.iter().any(|operand| func.ty(operand.value) != operand_type)
+            || operand_type.lane_count() != ty.lane_count()
+        {
+            return None;
         }
         let operand =
             |position: usize| self.pack(rows.iter().map(|row| row.1[position]).collect(), operand_type, depth);
