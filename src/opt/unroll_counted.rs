@@ -88,6 +88,8 @@ fn size_of_block(func: &Func, machine: &Machine, block: Block) -> Option<u32> {
             _ if op == Op::PtrAdd || op == Op::ExtS || op == Op::Shl => 0,
             // These are usually part of another instruction, or none at all.
             _ if matches!(op, Op::Jump | Op::Icmp(_) | Op::ExtU | Op::Narrow) => 0,
+            // It is probably a stride, for which each copy would need a register.
+            _ if op.wrapping() == Op::Mul && !func.uses(inst).any(|factor| func.is_constant(factor)) => 4,
             _ => 1,
         };
     }

@@ -22,6 +22,7 @@ const REFERENCE: &str = "
 
 const INPUTS: usize = 64;
 const OUTPUTS: usize = 512;
+const ROWS: usize = 12;
 const ELEMENTS: [&str; 9] = ["int8", "uint8", "int16", "uint16", "int", "uint", "int64", "float", "double"];
 
 struct Generator {
@@ -38,7 +39,8 @@ impl Generator {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let input = std::array::from_fn(|_| random.i32(-3..14));
-        let (element, length) = (ELEMENTS[random.usize(..ELEMENTS.len())], random.usize(2..10));
+        let element = ELEMENTS[random.usize(..ELEMENTS.len())];
+        let length = if random.bool() { random.usize(2..10) } else { 2 << random.u32(..2) };
         Self { random, input, element, length, scalars: Vec::new() }
     }
 
@@ -109,12 +111,34 @@ impl Generator {
         elements.join(", ")
     }
 
+    /// Neighbouring vectors that are computed alike, as the rows of a matrix are. They may overlap their operands.
+    fn rows(&mut self) -> String {
+        let letters = &["x", "y", "z", "w"][..self.length.min(4)];
+        let swizzle: String = (0..self.length).map(|_| self.pick(letters)).collect();
+        let (shuffled, last) = (format!("A[R].{swizzle}"), letters[letters.len() - 1]);
+        let product = format!("A[R].x * B[0] + A[R].y * B[1] - A[R].{last} * B[2]");
+        let terms = ["A[R]", "-A[R]", "B[R]", "B[3 - R]", "B[0]", "A[R].y", "v0", "R", &shuffled, &product, &product];
+        let template = format!("({}) {} ({})", self.pick(&terms), self.pick(&["+", "-", "*"]), self.pick(&terms));
+        let [to, a, b] = [0; 3].map(|_| match self.random.u32(..3) {
+            0 => format!("(rows + ({} & 7))", self.number()),
+            _ => format!("(rows + {})", self.random.usize(..=ROWS - 4)),
+        });
+        let (mut values, mut stores) = (String::new(), String::new());
+        let waits_to_store = self.random.bool();
+        for row in 0..self.random.usize(2..5) {
+            let value = template.replace('A', &a).replace('B', &b).replace('R', &row.to_string());
+            values += &format!("Q V r{row} = {value}; ");
+            *(if waits_to_store { &mut stores } else { &mut values }) += &format!("{to}[{row}] = r{row}; ");
+        }
+        format!("{{ {values}{stores}}}")
+    }
+
     fn statements(&mut self, count: usize, depth: u32) -> String {
         (0..count).map(|_| self.statement(depth) + "\n").collect()
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        match self.random.u32(..if depth == 0 { 10 } else { 13 }) {
+        match self.random.u32(..if depth == 0 { 13 } else { 16 }) {
             0 | 1 => format!("{} {} {};", self.vector_variable(), self.pick(&["=", "+="]), self.vector(2)),
             2 => format!("{}[{}] = {};", self.vector_variable(), self.random.usize(..self.length), self.number()),
             3 | 4 => format!("{} = {};", self.record(), self.record()),
@@ -122,10 +146,11 @@ impl Generator {
             6 => format!("{} {} {};", self.member(), self.pick(&["=", "+="]), self.number()),
             7 => self.foreach(),
             8 | 9 => format!("{{ Q V listed = {{{}}}; {} += listed; }}", self.list(), self.vector_variable()),
-            10 => {
+            10..=12 => self.rows(),
+            13 => {
                 format!("if ({} & 1) {{ {} }} else {{ {} }}", self.number(), self.statements(2, 0), self.statement(0))
             }
-            11 => format!("for (uniform int i = 0; i < {} % 3; ++i) {{ {} }}", self.number(), self.statements(3, 0)),
+            14 => format!("for (uniform int i = 0; i < {} % 3; ++i) {{ {} }}", self.number(), self.statements(3, 0)),
             _ => self.switch(),
         }
     }
@@ -195,6 +220,7 @@ impl Generator {
             typedef {element}<{length}> V;
             struct S {{ {members} }};
             static Q S pool[2];
+            static Q V rows[{ROWS}];
             static uniform uint8 bytes[{INPUTS}];
             static uniform int words[{INPUTS}];
             static {inlining} Q V scaled(Q V a, Q V b) {{ a += b; return a * b.y; }}
@@ -203,7 +229,11 @@ impl Generator {
                 {start}
                 Q S s0 = pool[0], s1 = pool[1], s2 = s0;
                 Q V v0 = s0.v, v1 = {{src[0], src[1]}}, v2 = ({element})src[2];
+                for (uniform int i = 0; i < {ROWS} * {length}; ++i)
+                    rows[i / {length}][i % {length}] = src[i % {INPUTS}];
                 {body}
+                for (uniform int i = 0; i < {ROWS} * {length}; ++i)
+                    OUT(rows[i / {length}][i % {length}]);
                 {end}
                 pool[0] = s0; pool[1] = s1;
                 {end}
