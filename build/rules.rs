@@ -99,7 +99,7 @@ pub fn write(folder: &Path) {
 }
 
 fn fail(errors: &Errors) -> ! {
-    eprintln!("{errors:?}");
+    eprintln!("{errors}");
     std::process::exit(1)
 }
 
