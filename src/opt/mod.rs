@@ -9,6 +9,7 @@ pub(crate) mod arguments;
 pub(crate) mod assumptions;
 mod blocks;
 pub(crate) mod bypass_blends;
+pub(crate) mod carry_stores;
 pub(crate) mod coherent;
 pub(crate) mod contract;
 mod copy;

@@ -26,8 +26,8 @@ const ASKED_BUDGET: usize = 32_768;
 const MOST_TRIPS: usize = 1024;
 /// A loop whose count is known only to fit its array is copied this many times at most, each with its test.
 const MOST_POSSIBLE_TRIPS: usize = 4;
-/// An array of more registers than this would only be spilled.
-const ARRAY_REGISTERS: u32 = 32;
+/// Arrays of more registers than this would only be spilled.
+const ARRAY_REGISTERS: u32 = 40;
 /// Past this size a function grows only where a pragma asks.
 const LARGEST_FUNCTION: usize = 40_000;
 const LARGEST_ASKED_FUNCTION: usize = 4 * LARGEST_FUNCTION;
@@ -172,23 +172,25 @@ fn size_of_copy(func: &Func, counting: &Counting) -> usize {
     size
 }
 
+/// Whether some blocks index a constant table, or local arrays that could all be kept in registers.
 fn indexes_small_array(func: &Func, cx: &Context, blocks: &[Block]) -> bool {
-    let is_small_array = |address: Value| match func.op_of(address) {
-        Op::StackAddr(slot) => func.slot_size(slot) <= ARRAY_REGISTERS * cx.machine.vector_bytes,
-        Op::SymbolAddr(symbol) => cx.module.is_constant(symbol),
-        _ => false,
-    };
     let outer_pointer = |&address: &Value| match func.node_of(address) {
         Node::PtrAdd { pointer, .. } => Some(pointer),
         _ => None,
     };
-    let mut indexings = blocks.iter().flat_map(|&block| func.insts(block)).filter(|&inst| func.op(inst) == Op::PtrAdd);
-    // An inner dimension's row may have been computed outside the loop.
-    indexings.any(|inst| {
-        std::iter::successors(outer_pointer(&func.result(inst)), outer_pointer)
-            .take(MOST_DIMENSIONS)
-            .any(is_small_array)
-    })
+    let most_bytes = ARRAY_REGISTERS * cx.machine.vector_bytes;
+    let mut small_arrays = FxHashSet::default();
+    for inst in blocks.iter().flat_map(|&block| func.insts(block)).filter(|&inst| func.op(inst) == Op::PtrAdd) {
+        // An inner dimension's row may have been computed outside the loop.
+        for address in std::iter::successors(outer_pointer(&func.result(inst)), outer_pointer).take(MOST_DIMENSIONS) {
+            match func.op_of(address) {
+                Op::StackAddr(slot) if func.slot_size(slot) <= most_bytes => _ = small_arrays.insert(slot),
+                Op::SymbolAddr(symbol) if cx.module.is_constant(symbol) => return true,
+                _ => {}
+            }
+        }
+    }
+    (1..=most_bytes).contains(&small_arrays.into_iter().map(|slot| func.slot_size(slot)).sum())
 }
 
 /// Chains copies of the loop before it. For a partial unrolling, its own latches lead to the first copy.

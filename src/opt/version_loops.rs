@@ -196,7 +196,7 @@ impl Search<'_, '_> {
         })
     }
 
-    /// Whether two gathers, two scatters, or two scalar stores that lie side by side could be made as one.
+    /// Whether two accesses could be made as one: gathers, scatters, scalar stores side by side, or loads of one vector.
     fn could_merge(&mut self, first: &Access, second: &Access) -> bool {
         let func = self.func;
         let is_scalar_store = |access: &Access| matches!(access.op, Op::Store(_)) && !func.ty(access.data).is_vector();
@@ -205,6 +205,10 @@ impl Search<'_, '_> {
         let are_alike = first.mem.origin == second.mem.origin
             && first.is_read() == second.is_read()
             && func.block_of(first.inst) == func.block_of(second.inst);
+        let is_vector_load = |access: &Access| matches!(access.op, Op::Load(_)) && func.ty(access.data).is_vector();
+        if are_alike && is_vector_load(first) && is_vector_load(second) {
+            return (first.address, first.mem.offset) == (second.address, second.mem.offset);
+        }
         if !are_alike || !are_indexed && !are_scalars {
             return false;
         }

@@ -112,6 +112,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "merge_scalars"   Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "hoist"           Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops Aliases] opt::hoist::run;
+    "carry_stores"    Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::carry_stores::run;
     "unswitch"        Optional  Finish             Wide      [Cfg Loops]         []                  opt::unswitch::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "unroll_counted"  Optional  Finish             Wide      [Cfg Loops]         []                  opt::unroll_counted::run;
