@@ -143,9 +143,15 @@ impl Func {
     /// The operands, without a branch's edge arguments.
     #[inline]
     pub(crate) fn args(&self, inst: Inst) -> Values {
-        let mut args = Values::from_slice(self.clif.dfg.inst_args(inst));
-        args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
-        args
+        // Passes spend much of their time here. A list that is made whole is faster than one that grows.
+        let whole = |values: [Value; 4], count: usize| Values::from_buf_and_len(values, count);
+        let unused = Value::from_u32(0);
+        match *self.clif.dfg.inst_args(inst) {
+            [a] => whole([self.resolve(a), unused, unused, unused], 1),
+            [a, b] => whole([self.resolve(a), self.resolve(b), unused, unused], 2),
+            [a, b, c] => whole([self.resolve(a), self.resolve(b), self.resolve(c), unused], 3),
+            ref others => others.iter().map(|&arg| self.resolve(arg)).collect(),
+        }
     }
 
     #[inline]

@@ -96,6 +96,8 @@ fn has_loop(func: &Func) -> bool {
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut total = count_insts(func);
+    // The only call is not the only copy, if it may be in a `foreach` whose tail is still to be made.
+    let largest = if func.each_inst().any(|inst| func.op(inst) == Op::WholeGang) { ASKED } else { ONLY_CALL };
     let mut changed = false;
     let (mut largest_stack, mut extra_stack) = (0, 0);
     // From the back, so that splitting a block moves each instruction once.
@@ -105,7 +107,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             continue;
         };
         let limit = if func.runs_rarely(call) { callee.limits.cold } else { callee.limits.hot };
-        let limit = if total > LARGEST_CALLER { limit.min(TINY) } else { limit };
+        let limit = limit.min(if total > LARGEST_CALLER { TINY } else { largest });
         let extra = extra_stack + callee.stack.min(largest_stack);
         if callee.size <= limit && extra <= MOST_EXTRA_STACK {
             inline(func, call, body, &callee.region);
