@@ -13,7 +13,9 @@ mod target;
 mod x86;
 
 pub(crate) use code::{Code, Codes, Referent, Relocation};
-pub(crate) use code_model::{CodeModel, is_zero_filled};
+pub(crate) use code_model::CodeModel;
+#[cfg(feature = "objects")]
+pub(crate) use code_model::is_zero_filled;
 pub(crate) use os::Os;
 pub(crate) use protector::Canaries;
 pub use protector::StackProtector;
@@ -51,12 +53,15 @@ pub(crate) trait Backend: Sync + std::fmt::Debug {
     fn compile(&self, func: &Func, module: &Module, target: &Target, options: &Options) -> Result<Code, Fault>;
 
     /// A function's instructions, one to a line, followed by its constants.
+    #[cfg(feature = "disassembler")]
     fn disassemble(&self, code: &Code, module: &Module, syntax: Syntax) -> String;
 
     /// What an object file must know of the architecture.
+    #[cfg(feature = "objects")]
     fn object_facts(&self) -> ObjectFacts;
 
     /// How an object file describes a relocation to the linker.
+    #[cfg(feature = "objects")]
     fn relocation_flags(&self, relocation: &Relocation) -> object::RelocationFlags;
 
     /// Applies a relocation, as a linker would. `code` is a function's bytes, which will run at `code_address`.
@@ -116,6 +121,7 @@ pub(crate) enum Syntax {
 }
 
 /// What an object file must know of an architecture.
+#[cfg(feature = "objects")]
 pub(crate) struct ObjectFacts {
     pub(crate) architecture: object::Architecture,
     /// Fills the gaps between functions. Running into it traps.

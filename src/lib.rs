@@ -8,6 +8,11 @@
 //! | Compile in a `build.rs` | [`Build`] |
 //! | Get object files and headers | [`Compiler::compile`] |
 #![warn(missing_docs)]
+// A build without these features leaves their helpers unused. They cost it no code.
+#![cfg_attr(
+    not(all(feature = "objects", feature = "disassembler", feature = "clif-text")),
+    allow(dead_code, unused_imports)
+)]
 
 mod abi;
 mod analysis;
@@ -31,6 +36,7 @@ mod testing;
 pub use api::build::Build;
 pub use api::compiler::Compiler;
 pub use api::module::Module;
+#[cfg(feature = "objects")]
 pub use api::objects::{Object, Objects};
 pub use api::source::Source;
 #[doc(hidden)]

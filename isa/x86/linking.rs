@@ -1,32 +1,10 @@
-//! What object files and the JIT's linker need to know of x86.
+//! What a linker needs to know of x86.
 //!
 //! There is one kind of relocation: four bytes that hold the distance from themselves to the referent, plus the
 //! addend. The processor counts from the end of the instruction, so the addend makes up the difference.
 
 use crate::isa::protector::CanaryImports;
-use crate::isa::{ObjectFacts, Os, Referent, Relocation};
-use object::elf::SectionFlags;
-use object::{Architecture, RelocationEncoding, RelocationFlags, RelocationKind};
-
-const INT3: u8 = 0xcc;
-const SHF_X86_64_LARGE: SectionFlags = SectionFlags(0x1000_0000);
-
-pub(super) const OBJECT_FACTS: ObjectFacts = ObjectFacts {
-    architecture: Architecture::X86_64,
-    // A disassembler would read zeros as instructions that swallow the start of the next function.
-    padding_byte: INT3,
-    far_section_name: ".lbss",
-    far_section_flags: SHF_X86_64_LARGE,
-};
-
-pub(super) fn relocation_flags(relocation: &Relocation) -> RelocationFlags {
-    let (kind, encoding) = match relocation.referent {
-        Referent::Constants | Referent::Address(_) => (RelocationKind::Relative, RelocationEncoding::Generic),
-        Referent::Callee(_) => (RelocationKind::Relative, RelocationEncoding::X86Branch),
-        Referent::GotEntry(_) => (RelocationKind::GotRelative, RelocationEncoding::Generic),
-    };
-    RelocationFlags::Generic { kind, encoding, size: 32 }
-}
+use crate::isa::{Os, Relocation};
 
 pub(super) fn relocate(relocation: &Relocation, code: &mut [u8], code_address: usize, referent_address: usize) {
     let offset = relocation.offset as usize;

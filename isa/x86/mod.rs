@@ -17,6 +17,7 @@ mod assemble;
 mod body;
 mod buffer;
 mod convention;
+#[cfg(feature = "disassembler")]
 mod disassemble;
 mod encode;
 mod features;
@@ -26,6 +27,8 @@ pub(super) mod host;
 mod inst;
 mod legal;
 mod linking;
+#[cfg(feature = "objects")]
+mod objects;
 mod opcodes;
 mod regalloc;
 mod registers;
@@ -41,7 +44,7 @@ mod unwind;
 
 use super::protector::CanaryImports;
 use super::target::{InstructionSet, Processor};
-use super::{Backend, Code, Codes, Dispatcher, Host, ObjectFacts, Options, Os, Relocation, Syntax, Target};
+use super::{Backend, Code, Codes, Dispatcher, Host, Options, Os, Relocation, Target};
 use crate::ir::{Fault, Func, Machine, Module, Symbol};
 use gimli::write::{Address, CommonInformationEntry, FrameDescriptionEntry};
 
@@ -76,22 +79,26 @@ impl Backend for X86 {
         schedule::run(&mut body, target.features, use_counts);
         regalloc::run(&mut body, target.features, options.check).map_err(internal_error)?;
         let code = assemble::run(func, &body, target, options).map_err(|message| fault_in(func, message))?;
+        #[cfg(feature = "disassembler")]
         if options.check {
             disassemble::check_features(&code, target).map_err(internal_error)?;
         }
         Ok(code)
     }
 
-    fn disassemble(&self, code: &Code, module: &Module, syntax: Syntax) -> String {
+    #[cfg(feature = "disassembler")]
+    fn disassemble(&self, code: &Code, module: &Module, syntax: super::Syntax) -> String {
         disassemble::listing(code, module, syntax)
     }
 
-    fn object_facts(&self) -> ObjectFacts {
-        linking::OBJECT_FACTS
+    #[cfg(feature = "objects")]
+    fn object_facts(&self) -> super::ObjectFacts {
+        objects::OBJECT_FACTS
     }
 
+    #[cfg(feature = "objects")]
     fn relocation_flags(&self, relocation: &Relocation) -> object::RelocationFlags {
-        linking::relocation_flags(relocation)
+        objects::relocation_flags(relocation)
     }
 
     fn relocate(&self, relocation: &Relocation, code: &mut [u8], code_address: usize, referent_address: usize) {

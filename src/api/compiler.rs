@@ -1,6 +1,7 @@
 //! The compiler's options, and the ways to run it.
 
 use super::module::Module;
+#[cfg(feature = "objects")]
 use super::objects::Objects;
 use super::source::Source;
 use super::target::Target;
@@ -42,6 +43,7 @@ impl Compiler {
     }
 
     /// Compiles to object files: one for a single target, or else one for each and one that dispatches to them.
+    #[cfg(feature = "objects")]
     pub fn compile(&self, source: impl Into<Source>) -> Result<Objects, Error> {
         driver::compile(&self.options, &source.into().0).map(Objects::new)
     }

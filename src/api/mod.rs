@@ -4,6 +4,7 @@
 pub(crate) mod build;
 pub(crate) mod compiler;
 pub(crate) mod module;
+#[cfg(feature = "objects")]
 pub(crate) mod objects;
 pub(crate) mod source;
 pub mod stages;

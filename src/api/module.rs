@@ -3,10 +3,9 @@
 use super::target::Target;
 use crate::driver::LoadedUnit;
 use crate::emit::reflection::Reflection;
-use crate::isa::Syntax;
+use crate::ir;
 use crate::jit::{DynamicKernel, Kernel, Signature};
 use crate::source::report::{Error, Report};
-use crate::{emit, ir};
 use std::fmt;
 
 /// Compiled kernels, ready to call from any thread. Dropping it frees their code and variables.
@@ -47,8 +46,9 @@ impl Module {
     }
 
     /// The machine code, in Intel syntax.
+    #[cfg(feature = "disassembler")]
     pub fn disassembly(&self) -> String {
-        emit::disassemble(&self.0.module, &self.0.codes, &self.0.target, Syntax::Intel)
+        crate::emit::disassemble(&self.0.module, &self.0.codes, &self.0.target, crate::isa::Syntax::Intel)
     }
 }
 

@@ -3,11 +3,12 @@
 use crate::abi::interface::Interface;
 use crate::driver::{Compiled, ObjectFile};
 use crate::emit::bindings::Bindings;
-use crate::emit::reflection::{self, Reflection};
-use crate::emit::{disassemble, header};
+use crate::emit::reflection::Reflection;
+use crate::emit::{header, json};
 use crate::ir;
-use crate::isa::Syntax;
 use crate::source::report::Report;
+#[cfg(feature = "disassembler")]
+use crate::{emit::disassemble, isa::Syntax};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -49,7 +50,7 @@ impl Objects {
 
     /// [`Self::reflection`] as JSON.
     pub fn reflection_json(&self) -> String {
-        reflection::json(&self.reflection)
+        json::write(&self.reflection)
     }
 
     /// Warnings, remarks, times and included files.
@@ -87,11 +88,13 @@ impl Object {
     }
 
     /// The machine code, in Intel syntax.
+    #[cfg(feature = "disassembler")]
     pub fn disassembly(&self) -> String {
         disassemble(&self.0.part.module, &self.0.part.codes, &self.0.part.target, Syntax::Intel)
     }
 
     /// The machine code, in AT&T syntax.
+    #[cfg(feature = "disassembler")]
     pub fn att_disassembly(&self) -> String {
         disassemble(&self.0.part.module, &self.0.part.codes, &self.0.part.target, Syntax::Att)
     }

@@ -7,9 +7,9 @@ use crate::isa::{Os, Target};
 use crate::kernel::Program;
 use crate::lang::lex::{Names, Token};
 use crate::lang::preprocess::{self, Platform};
+use crate::source::SourceMap;
 use crate::source::diagnostic::Diagnostics;
 use crate::source::report::{Diagnostic, Error, Report};
-use crate::source::{SourceMap, Span, limits};
 use crate::{ir, lang};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -98,7 +98,10 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
             start = Instant::now();
             session.compile_ispc(&tokens, &language)
         }
+        #[cfg(feature = "clif-text")]
         Content::Clif(text) => session.parse_clif(input, text, target.lanes()),
+        #[cfg(not(feature = "clif-text"))]
+        Content::Clif(_) => return Err(Error::new("reading `.clif` text needs lanelift's feature `clif-text`")),
         Content::Built(program) => {
             let mut module = ir::Module::default();
             let interface = session.with_library(&language, &mut module, |library, module| {
@@ -217,7 +220,10 @@ impl Session {
         }
     }
 
+    #[cfg(feature = "clif-text")]
     fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<FrontEndOutput<'static>> {
+        use crate::source::{Span, limits};
+
         if text.len() > limits::SOURCE_BYTES {
             self.diagnostics
                 .error(Span::NONE, format!("the source is past the limit of {} MiB", limits::SOURCE_BYTES >> 20));

@@ -5,25 +5,29 @@
 //! | `options` | Holds the options, and makes each stage's settings from them |
 //! | `front` | Reads any kind of source into a [`Unit`]: wide CLIF and its interface |
 //! | `width` | Chooses each kernel's gang, on a target such as `avx2-auto` |
-//! | `entry`, `cluster_args` | Change how an export is entered |
+//! | `entry`, `cluster_args`, `exports` | Change how an export is entered |
 //! | `unit` | Runs the pipeline |
 //! | `object`, `library` | Write objects, for one source or for a static library |
 //! | `load` | Loads the code into this process |
 
 pub(crate) mod cluster_args;
 mod entry;
+mod exports;
 mod front;
 #[cfg(feature = "build")]
 pub(crate) mod library;
 mod load;
+#[cfg(feature = "objects")]
 mod object;
 mod options;
 mod unit;
 mod width;
 
+pub(crate) use exports::{clif, read_for_object};
 pub use front::Preprocessed;
 pub(crate) use front::{Content, Input, preprocess};
 pub(crate) use load::{LoadedUnit, load};
-pub(crate) use object::{Compiled, ObjectFile, clif, compile, read_for_object};
+#[cfg(feature = "objects")]
+pub(crate) use object::{Compiled, ObjectFile, compile};
 pub use options::Optimization;
 pub(crate) use options::{Options, Specialization, passes};

@@ -1,13 +1,12 @@
 //! Compiles a source to objects: one for each target, and a dispatcher if there are several.
 
-use super::unit::Unit;
-use super::{Input, Options, cluster_args, entry, front};
+use super::{Input, Options, read_for_object};
 use crate::abi::interface::Interface;
 use crate::emit::reflection::Reflection;
 use crate::isa::{self, Codes, Target};
 use crate::source::report::{Error, Report};
 use crate::source::{SourceMap, Span};
-use crate::{emit, ir, lang};
+use crate::{emit, ir};
 use rayon::prelude::*;
 use std::sync::Arc;
 use std::time::Instant;
@@ -49,37 +48,6 @@ pub(crate) struct ObjectFile {
 
 pub(crate) fn compile(options: &Options, input: &Input) -> Result<Compiled, Error> {
     generate(options, input)?.write(options, input)
-}
-
-/// The text of what the pipeline would be given, for the first target.
-pub(crate) fn clif(options: &Options, input: &Input) -> Result<(String, Report), Error> {
-    options.check()?;
-    let (unit, _) = read_for_object(options, input, options.targets()[0])?;
-    Ok((ir::text::print_module(&unit.module), unit.report))
-}
-
-pub(crate) fn read_for_object(
-    options: &Options,
-    input: &Input,
-    target: Target,
-) -> Result<(Unit, Vec<Reflection>), Error> {
-    let mut unit = front::read(options, input, target, lang::Unit::Object)?;
-    let reflection = match options.cluster_args {
-        Some(layout) => {
-            // Only the file that defines an export declares the block that it takes.
-            unit.interface.declared_exports.clear();
-            cluster_args::replace_entries(&mut unit.module, &mut unit.interface, layout).map_err(Error::new)?
-        }
-        None => unit.interface.exports.iter().map(|export| Reflection::new(export, &unit.interface)).collect(),
-    };
-    if options.flush_denormals {
-        entry::flush_denormals(
-            &mut unit.module,
-            &unit.target.machine(),
-            unit.interface.exports.iter().map(|export| export.symbol),
-        );
-    }
-    Ok((unit, reflection))
 }
 
 fn check_distinct(targets: &[Target]) -> Result<(), Error> {

@@ -2,7 +2,6 @@
 
 use crate::abi::interface::{Export, Interface, Scalar, Type};
 use crate::emit::header::c_type;
-use miniserde::Serialize;
 
 /// What sort of value an argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,46 +108,4 @@ impl Reflection {
         });
         Self { name: export.name.clone(), arguments: arguments.collect(), block_size: 0 }
     }
-}
-
-/// The file that `--emit-reflection` writes.
-#[derive(Serialize)]
-struct JsonFile<'a> {
-    kernels: Vec<JsonKernel<'a>>,
-}
-
-#[derive(Serialize)]
-struct JsonKernel<'a> {
-    name: &'a str,
-    block_size: usize,
-    arguments: Vec<JsonArgument<'a>>,
-}
-
-#[derive(Serialize)]
-struct JsonArgument<'a> {
-    name: &'a str,
-    #[serde(rename = "type")]
-    type_name: &'a str,
-    kind: String,
-    position: usize,
-    new_position: usize,
-    offset: Option<usize>,
-    size: usize,
-}
-
-impl<'a> From<&'a Reflection> for JsonKernel<'a> {
-    fn from(Reflection { name, arguments, block_size }: &'a Reflection) -> Self {
-        Self { name, block_size: *block_size, arguments: arguments.iter().map(JsonArgument::from).collect() }
-    }
-}
-
-impl<'a> From<&'a Argument> for JsonArgument<'a> {
-    fn from(argument: &'a Argument) -> Self {
-        let &Argument { ref name, ref type_name, kind, position, new_position, offset, size, .. } = argument;
-        Self { name, type_name, kind: format!("{kind:?}").to_lowercase(), position, new_position, offset, size }
-    }
-}
-
-pub(crate) fn json(kernels: &[Reflection]) -> String {
-    miniserde::json::to_string(&JsonFile { kernels: kernels.iter().map(JsonKernel::from).collect() }) + "\n"
 }

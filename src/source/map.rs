@@ -36,7 +36,17 @@ impl Span {
 
 /// The text of a file as an editor saved it: UTF-8, or UTF-16 with its byte order mark.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    let (rest, unit_of): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => return String::from_utf8_lossy(rest).into_owned(),
+    };
+    let (pairs, odd_byte) = rest.as_chunks();
+    let mut text = String::from_utf16_lossy(&pairs.iter().map(|&pair| unit_of(pair)).collect::<Vec<_>>());
+    if !odd_byte.is_empty() {
+        text.push(char::REPLACEMENT_CHARACTER);
+    }
+    text
 }
 
 /// A carriage return that stands alone ends a line too.

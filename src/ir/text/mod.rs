@@ -4,9 +4,12 @@
 
 mod attributes;
 mod names;
+#[cfg(feature = "clif-text")]
 mod natural;
+#[cfg(feature = "clif-text")]
 mod parse;
 mod print;
 
+#[cfg(feature = "clif-text")]
 pub(crate) use parse::parse;
 pub(crate) use print::print_module;
