@@ -36,7 +36,7 @@ impl<'a> Aliases<'a> {
     pub(crate) fn new(func: &Func, cfg: &Cfg, module: &'a Module) -> Self {
         let mut search = EscapeSearch { func, carriers: SecondaryMap::new(), escaped: EntitySet::new() };
         if func.uses_slots() && !settles(|| search.round(cfg)) {
-            func.clif.sized_stack_slots.keys().for_each(|slot| _ = search.escaped.insert(slot));
+            func.slots.keys().for_each(|slot| _ = search.escaped.insert(slot));
         }
         Self { module, escaped: search.escaped }
     }

@@ -80,7 +80,7 @@ impl KnownBits {
         };
         match func.node_of(value) {
             Node::Param {} => {
-                Self::with_trailing_zeros(func.table.counters[value].map_or(0, |facts| facts.trailing_zeros.into()))
+                Self::with_trailing_zeros(func.counters[value].map_or(0, |facts| facts.trailing_zeros.into()))
             }
             Node::Const { bits } => Self::exactly(bits),
             Node::Vconst { .. } => {

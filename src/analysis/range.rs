@@ -115,7 +115,7 @@ pub(crate) struct Ranges(SecondaryMap<Value, Option<Range>>);
 
 impl Ranges {
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
-        let mut ranges = Self(SecondaryMap::with_capacity(func.clif.dfg.num_values()));
+        let mut ranges = Self(SecondaryMap::with_capacity(func.number_limit()));
         let is_wanted =
             |value: Value| func.ty(value).is_vector() && !func.ty(value).is_mask() && !func.ty(value).has_float_lanes();
         for &block in cfg.order() {
@@ -192,7 +192,7 @@ impl Search<'_> {
                 Some(Range { low: lanes.clone().min()?, high: lanes.max()? })
             }
             Node::Param {} => {
-                let facts = func.table.counters[value].filter(|facts| facts.is_natural)?;
+                let facts = func.counters[value].filter(|facts| facts.is_natural)?;
                 Some(Range::up_to(Range::whole(ty).high >> facts.trailing_zeros << facts.trailing_zeros))
             }
             Node::Splat { scalar } => Some(Self { depth: self.depth + 1, ..self }.range(scalar)),

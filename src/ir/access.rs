@@ -195,7 +195,7 @@ impl Func {
 
     /// Records which object an access stays inside.
     pub(crate) fn set_origin(&mut self, access: Inst, origin: Origin) {
-        if let Some(mem) = self.table.ops[access].mem_mut() {
+        if let Some(mem) = self.item_mut(access).op.mem_mut() {
             mem.origin = origin;
         }
     }

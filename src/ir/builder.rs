@@ -36,20 +36,18 @@ impl<'f> Builder<'f> {
         self.cursor = Cursor::End(block);
     }
 
+    #[inline]
     fn insert(&mut self, inst: Inst) -> Inst {
         match self.cursor {
-            Cursor::Before(later) => self.func.clif.layout.insert_inst(inst, later),
-            Cursor::End(block) => self.func.clif.layout.append_inst(inst, block),
-        }
-        if !self.loc.is_default() {
-            self.func.clif.set_srcloc(inst, self.loc);
+            Cursor::Before(later) => self.func.place_before(inst, later),
+            Cursor::End(block) => self.func.place_last(inst, block),
         }
         inst
     }
 
     /// Any instruction but a branch.
     pub(crate) fn inst(&mut self, op: Op, results: &[Type], args: &[Value]) -> Inst {
-        let inst = self.func.table.make(&mut self.func.clif, op, results, args);
+        let inst = self.func.make(op, results, args, self.loc);
         self.insert(inst)
     }
 
@@ -65,18 +63,19 @@ impl<'f> Builder<'f> {
     }
 
     pub(crate) fn jump(&mut self, target: Block, args: &[Value]) -> Inst {
-        let inst = self.func.make_jump(target, args);
+        let inst = self.func.make_branch(Op::Jump, &[], [(target, args)], self.loc);
         self.insert(inst)
     }
 
     pub(crate) fn brif(&mut self, condition: Value, taken: (Block, &[Value]), other: (Block, &[Value])) -> Inst {
-        let inst = self.func.make_brif(condition, [taken, other]);
+        let inst = self.func.make_branch(Op::Brif, &[condition], [taken, other], self.loc);
         self.insert(inst)
     }
 
     /// Each edge is a block and its arguments.
     pub(crate) fn jump_table(&mut self, index: Value, edges: &[(Block, Values)]) -> Inst {
-        let inst = self.func.make_jump_table(index, edges);
+        let edges = edges.iter().map(|(target, args)| (*target, &args[..]));
+        let inst = self.func.make_branch(Op::JumpTable, &[index], edges, self.loc);
         self.insert(inst)
     }
 
@@ -143,7 +142,7 @@ impl<'f> Builder<'f> {
 
     /// A shuffle with a result lane for each of `lanes`.
     pub(crate) fn shuffle(&mut self, a: Value, b: Value, lanes: &[u16]) -> Value {
-        let pattern = self.func.table.intern_pattern(lanes);
+        let pattern = self.func.patterns.intern(lanes);
         self.op(Op::Shuffle(pattern), self.ty(a).lanes(lanes.len() as u32), &[a, b])
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct Cfg {
 impl Cfg {
     pub(crate) fn new(func: &Func) -> Self {
         let mut positions = SecondaryMap::with_default(UNREACHED);
-        positions.resize(func.clif.dfg.num_blocks());
+        positions.resize(func.block_limit());
         let mut order = Vec::new();
         let mut stack = vec![(func.entry(), false)];
         while let Some((block, finished)) = stack.pop() {

@@ -1,15 +1,18 @@
 //! Wide CLIF: Cranelift IR with vectors of any width, masks and pseudo-operations.
 
 mod access;
+mod body;
 mod builder;
 mod cfg;
 pub(crate) mod eval;
+mod export;
 mod func;
+mod layout;
 mod machine;
 mod module;
 mod op;
+mod patterns;
 pub(crate) mod semantics;
-mod table;
 pub(crate) mod text;
 mod ty;
 pub(crate) mod verify;
@@ -19,11 +22,11 @@ pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, Loop, LoopData, Loops};
 pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSlot, Type, Value, types};
-pub(crate) use func::{Edge, Func, Values};
+pub(crate) use func::{CounterFacts, Edge, Func, Values};
 pub(crate) use machine::{Costs, Machine};
 pub(crate) use module::{Data, DataPointer, Decl, Definition, Inline, Linkage, Module, Symbol};
 pub(crate) use op::{ANY_LANE, Class, Combine, Conv, Locality, Node, Op, Pattern};
-pub(crate) use table::{CounterFacts, OpTable};
+pub(crate) use patterns::Patterns;
 pub(crate) use ty::{MOST_LANES, TypeExt, chunk_type, int_type, lane_from_bytes, mask_type};
 
 use crate::source::Span;

@@ -1,6 +1,6 @@
 //! Operations. `operations.rs` has the table of them all.
 //!
-//! An [`Op`] is polymorphic. At the types where Cranelift has an instruction for it, it is stored
+//! An [`Op`] is polymorphic. At the types where Cranelift has an instruction for it, it is written
 //! as that instruction; elsewhere it is a *pseudo-operation*, a call to a reserved name.
 //! Lane-wise operations take scalars or vectors. An *undefined* lane holds arbitrary bits, which
 //! never cause a trap. A *condition* is an `i8` holding 0 or 1 for scalars, and a mask for vectors.
@@ -8,6 +8,8 @@
 use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol, Value};
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 
 /// A shuffle's list of source lanes, interned in its function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,10 +118,30 @@ macro_rules! operations {
         }
     ) => {
         /// An operation with its immediates.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Eq)]
+        #[repr(u8)]
         pub(crate) enum Op {
             $($(#[$doc])* $plain,)*
             $($(#[$rich_doc])* $rich($($field_type),*),)*
+        }
+
+        /// It is what would be derived, but small enough to inline. Against a plain operation it compares one byte.
+        impl PartialEq for Op {
+            #[inline(always)]
+            fn eq(&self, other: &Self) -> bool {
+                discriminant(self) == discriminant(other) && (other.is_plain() || self.has_immediates_of(other))
+            }
+        }
+
+        impl Hash for Op {
+            #[inline]
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                discriminant(self).hash(state);
+                match self {
+                    $(Op::$rich($($field),*) => ($($field,)*).hash(state),)*
+                    _ => {}
+                }
+            }
         }
 
         /// An operation with its immediates and its operands, by name.
@@ -147,6 +169,21 @@ macro_rules! operations {
             /// Every operation that has no immediate.
             pub(crate) const PLAIN: &[Op] = &[$(Op::$plain),*];
 
+            #[inline(always)]
+            fn is_plain(&self) -> bool {
+                matches!(self, $(Op::$plain)|*)
+            }
+
+            fn has_immediates_of(&self, other: &Self) -> bool {
+                match self {
+                    $(Op::$rich($($field),*) => {
+                        let own = ($($field,)*);
+                        matches!(other, Op::$rich($($field),*) if own == ($($field,)*))
+                    })*
+                    _ => true,
+                }
+            }
+
             /// The name in text, without immediates.
             pub(crate) fn name(self) -> &'static str {
                 match self {
@@ -155,7 +192,7 @@ macro_rules! operations {
                 }
             }
 
-            #[inline]
+            #[inline(always)]
             pub(crate) fn class(self) -> Class {
                 match self {
                     $(Op::$plain => Class::$class,)*
@@ -194,47 +231,57 @@ macro_rules! operations {
 include!("operations.rs");
 
 impl Op {
+    #[inline]
     pub(crate) fn is_lanewise(self) -> bool {
         matches!(self.class(), Class::Lanewise | Class::Commutative | Class::Convert)
     }
 
     /// Whether the result depends on the operands alone.
+    #[inline]
     pub(crate) fn is_pure(self) -> bool {
         self.is_lanewise() || matches!(self.class(), Class::Constant | Class::CrossLane)
     }
 
+    #[inline]
     pub(crate) fn is_read(self) -> bool {
         self.class() == Class::Read
     }
 
+    #[inline]
     pub(crate) fn is_write(self) -> bool {
         self.class() == Class::Write
     }
 
     /// Whether it is an access with an address for each lane.
+    #[inline]
     pub(crate) fn is_indexed(self) -> bool {
         matches!(self, Op::Gather(..) | Op::Scatter(..))
     }
 
+    #[inline]
     pub(crate) fn is_shift(self) -> bool {
         matches!(self, Op::Shl | Op::ShrU | Op::ShrS)
     }
 
     /// Whether it makes integer lanes narrower. After `split`, such an operation may take two registers.
+    #[inline]
     pub(crate) fn is_narrowing(self) -> bool {
         matches!(self, Op::Narrow | Op::NarrowSatS | Op::NarrowSatU | Op::MaskNarrow)
     }
 
+    #[inline]
     pub(crate) fn is_division(self) -> bool {
         matches!(self, Op::DivS | Op::DivU | Op::RemS | Op::RemU)
     }
 
     /// Whether it may write memory.
+    #[inline]
     pub(crate) fn may_write(self) -> bool {
         matches!(self.class(), Class::Write | Class::Barrier)
     }
 
     /// The same operation without its promise not to overflow, or to stay inside an object.
+    #[inline]
     pub(crate) fn wrapping(self) -> Op {
         match self {
             Op::AddNsw | Op::PtrAdd => Op::Add,
@@ -244,10 +291,12 @@ impl Op {
         }
     }
 
+    #[inline]
     pub(crate) fn mem(mut self) -> Option<Mem> {
         self.mem_mut().copied()
     }
 
+    #[inline]
     pub(crate) fn mem_mut(&mut self) -> Option<&mut Mem> {
         match self {
             Op::Load(mem)
@@ -264,6 +313,7 @@ impl Op {
     }
 
     /// Which operand of a read or a write is its address, or its base.
+    #[inline]
     pub(crate) fn address_operand(self) -> Option<usize> {
         match self.class() {
             Class::Read => Some(0),
@@ -273,6 +323,7 @@ impl Op {
     }
 
     /// Which operand of an access is its mask.
+    #[inline]
     pub(crate) fn mask_operand(self) -> Option<usize> {
         match self {
             Op::MaskedLoad(_) => Some(1),

@@ -57,34 +57,42 @@ pub(crate) trait TypeExt: Copy {
 }
 
 impl TypeExt for Type {
+    #[inline]
     fn is_mask(self) -> bool {
         self.lane_type() == I128
     }
 
+    #[inline]
     fn lanes(self, count: u32) -> Type {
         self.lane_type().by(count).expect("a lane count is a power of two up to 256")
     }
 
+    #[inline]
     fn with_lane(self, lane: Type) -> Type {
         lane.lanes(self.lane_count())
     }
 
+    #[inline]
     fn condition(self) -> Type {
         if self.is_vector() { mask_type(self.lane_count()) } else { I8 }
     }
 
+    #[inline]
     fn has_float_lanes(self) -> bool {
         self.lane_type().is_float()
     }
 
+    #[inline]
     fn lane_bytes(self) -> u32 {
         self.lane_bits() / 8
     }
 
+    #[inline]
     fn lane_ones(self) -> u64 {
         if self.is_mask() { 1 } else { u64::MAX >> (64 - self.lane_bits()) }
     }
 
+    #[inline]
     fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.lane_bits().min(64);
         (bits << unused) as i64 >> unused

@@ -6,27 +6,31 @@
 //! Code that follows a jump cannot run. It is still built, in a *dead end*: a block that nothing leads to.
 
 use super::Kernel;
-use crate::ir::{Block, Value};
-use cranelift_codegen::ir::{InstBuilder, TrapCode};
+use crate::ir::{Block, Op, Value};
 
 impl Kernel<'_> {
     pub(super) fn block(&mut self) -> Block {
-        self.builder.create_block()
+        self.func.make_block()
+    }
+
+    /// Says that all predecessors of a block are known.
+    pub(super) fn seal(&mut self, block: Block) {
+        self.variables.seal(self.func, block);
     }
 
     /// Goes on in a block that may gain more predecessors. The current block must have ended.
     pub(super) fn enter_unsealed(&mut self, block: Block) {
-        self.builder.switch_to_block(block);
-        self.builder.ensure_inserted_block();
+        self.current = block;
+        self.func.move_to_end(block);
         if self.cold {
-            self.builder.set_cold_block(block);
+            self.func.set_cold(block);
         }
         self.reachable = self.reached.contains(block);
     }
 
     /// Goes on in a block whose predecessors are all known.
     pub(super) fn enter(&mut self, block: Block) {
-        self.builder.seal_block(block);
+        self.seal(block);
         self.enter_unsealed(block);
     }
 
@@ -37,7 +41,7 @@ impl Kernel<'_> {
     }
 
     pub(super) fn carry_mask(&mut self) {
-        self.builder.def_var(self.carried_mask, self.mask);
+        self.variables.write(self.carried_mask, self.current, self.mask);
     }
 
     pub(super) fn take_carried_mask(&mut self) {
@@ -53,7 +57,8 @@ impl Kernel<'_> {
     pub(super) fn jump(&mut self, target: Block) {
         if self.reachable {
             self.reached.insert(target);
-            self.builder.ins().jump(target, &[]);
+            self.builder().jump(target, &[]);
+            self.variables.add_edges(self.func, self.current);
         } else {
             self.end_with_trap();
         }
@@ -71,7 +76,8 @@ impl Kernel<'_> {
             None if self.reachable => {
                 self.reached.insert(taken);
                 self.reached.insert(other);
-                self.builder.ins().brif(condition, taken, &[], other, &[]);
+                self.builder().brif(condition, (taken, &[]), (other, &[]));
+                self.variables.add_edges(self.func, self.current);
             }
             None => self.end_with_trap(),
         }
@@ -85,7 +91,7 @@ impl Kernel<'_> {
     }
 
     pub(super) fn end_with_trap(&mut self) {
-        self.builder.ins().trap(TrapCode::unwrap_user(1));
+        self.effect(Op::Trap, &[]);
     }
 
     /// Says that control never gets here, as after a call to `abort`.

@@ -201,7 +201,7 @@ impl Kernel<'_> {
                     return match exit {
                         Exit::Continue => Some(looping.step),
                         Exit::Break => (!taken.continues).then_some(looping.end),
-                        Exit::Return => Some(*looping.returning.get_or_insert_with(|| self.builder.create_block())),
+                        Exit::Return => Some(*looping.returning.get_or_insert_with(|| self.func.make_block())),
                     };
                 }
             }

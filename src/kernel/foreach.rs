@@ -181,7 +181,7 @@ impl Kernel<'_> {
         let next = self.with_constant(addition(dimension.range.scalar), current, dimension.span.into());
         self.define(dimension.counter, next);
         self.branch(goes_on, dimension.header, dimension.exit);
-        self.builder.seal_block(dimension.header);
+        self.seal(dimension.header);
         self.enter(dimension.exit);
     }
 

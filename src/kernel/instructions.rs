@@ -8,14 +8,8 @@ use smallvec::SmallVec;
 impl Kernel<'_> {
     /// Any operation but a terminator.
     pub(crate) fn inst(&mut self, op: Op, results: &[Type], args: &[Value]) -> &[Value] {
-        let inst = self.table.make(self.builder.func, op, results, args);
-        let block = self.builder.current_block().expect("a kernel is always inside a block");
-        self.builder.func.layout.append_inst(inst, block);
-        let loc = self.loc();
-        if !loc.is_default() {
-            self.builder.func.set_srcloc(inst, loc);
-        }
-        self.builder.inst_results(inst)
+        let inst = self.builder().inst(op, results, args);
+        self.func.results(inst)
     }
 
     /// An operation with one result.

@@ -80,7 +80,7 @@ impl Kernel<'_> {
     /// Ends the current block with the only back edge.
     pub(super) fn jump_back(&mut self, header: Block) {
         self.jump(header);
-        self.builder.seal_block(header);
+        self.seal(header);
     }
 
     fn innermost_loop(&mut self) -> (&mut Loop, &mut Taken) {

@@ -6,7 +6,6 @@
 use super::{Kernel, Scalar};
 use crate::ir::types::I64;
 use crate::ir::{Align, Mem, Op, TypeExt, Value};
-use cranelift_codegen::ir::{StackSlotData, StackSlotKind};
 
 /// Which lanes a write changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +31,8 @@ fn active() -> Mem {
 impl Kernel<'_> {
     /// The address of new memory in the function's frame.
     pub(crate) fn slot(&mut self, bytes: u32, align: u32) -> Value {
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes.max(1), Align::of(align.into()).log2());
-        let slot = self.builder.create_sized_stack_slot(data);
-        self.intern(Op::StackAddr(slot), I64, None)
+        let slot = self.func.add_slot(bytes.max(1), Align::of(align.into()));
+        self.func.intern(Op::StackAddr(slot), I64)
     }
 
     pub(crate) fn offset(&mut self, address: Value, bytes: u64) -> Value {

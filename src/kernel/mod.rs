@@ -39,12 +39,12 @@ mod loops;
 mod memory;
 mod serial;
 mod short_vectors;
+mod ssa;
 mod switch;
 mod variables;
 
 pub(crate) use crate::abi::Scalar;
 pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
-pub(crate) use cranelift_frontend::{FunctionBuilderContext as Scratch, Variable};
 pub(crate) use exits::Exit;
 pub(crate) use foreach::{Range, Spread};
 pub use host::{
@@ -54,14 +54,12 @@ pub use host::{
 pub(crate) use loops::Unroll;
 pub(crate) use memory::{Stored, Write};
 pub(crate) use short_vectors::ShortVector;
+pub(crate) use ssa::Variable;
 
-use crate::ir::{Block, Fault, Func, Inst, Module, Op, OpTable, SourceLoc, Type, Value, Values, mask_type};
-use cranelift_codegen::ir::InstBuilder;
-use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
+use crate::ir::{self, Block, Fault, Func, Module, Op, SourceLoc, Type, Value, Values, mask_type};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use cranelift_frontend::FunctionBuilder;
 use exits::Frame;
-use rustc_hash::FxHashMap;
+use ssa::Variables;
 
 /// What holds for every function of a module.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +90,7 @@ pub(crate) trait Library {
     ) -> Result<Option<Typed>, String>;
 }
 
-/// Builds one function: Cranelift's `FunctionBuilder` with an execution mask.
+/// Builds one function, with variables and an execution mask.
 ///
 /// A uniform value is a scalar and a varying one is a vector, so a value's type says which it is. The exception is a
 /// [`ShortVector`], which has methods of its own.
@@ -104,10 +102,12 @@ pub(crate) trait Library {
 /// Constructs are opened and closed by calls that nest like brackets, such as [`Kernel::begin_if`]
 /// and [`Kernel::end_if`].
 pub(crate) struct Kernel<'f> {
-    builder: FunctionBuilder<'f>,
-    table: &'f mut OpTable,
+    func: &'f mut Func,
+    /// The block that instructions are added to, and the place in the source that they are given.
+    current: Block,
+    loc: SourceLoc,
+    variables: Variables,
     settings: Settings,
-    entry: Block,
     mask: Value,
     all_on: Value,
     all_off: Value,
@@ -121,9 +121,6 @@ pub(crate) struct Kernel<'f> {
     reachable: bool,
     /// Whether new blocks are expected to run rarely.
     cold: bool,
-    constants: FxHashMap<(Op, Type, Option<Value>), Value>,
-    /// The last of the constants, which open the entry block.
-    last_constant: Option<Inst>,
     /// How many calls have been built.
     calls: usize,
     fault: Option<Fault>,
@@ -131,20 +128,21 @@ pub(crate) struct Kernel<'f> {
 
 impl<'f> Kernel<'f> {
     /// Starts on a function that has no blocks yet, with all lanes on.
-    pub(crate) fn new(func: &'f mut Func, scratch: &'f mut Scratch, settings: Settings) -> Self {
-        let mut builder = FunctionBuilder::new(&mut func.clif, scratch);
-        let entry = builder.create_block();
-        builder.append_block_params_for_function_params(entry);
-        builder.switch_to_block(entry);
-        builder.seal_block(entry);
-        builder.ensure_inserted_block();
-        let carried_mask = builder.declare_var(mask_type(settings.lanes));
+    pub(crate) fn new(func: &'f mut Func, settings: Settings) -> Self {
+        let entry = func.add_block();
+        for ty in func.param_types() {
+            func.add_param(entry, ty);
+        }
+        let mut variables = Variables::default();
+        variables.seal(func, entry);
+        let carried_mask = variables.declare(mask_type(settings.lanes));
         let unset = Value::from_u32(0);
         let mut kernel = Self {
-            builder,
-            table: &mut func.table,
+            func,
+            current: entry,
+            loc: SourceLoc::default(),
+            variables,
             settings,
-            entry,
             mask: unset,
             all_on: unset,
             all_off: unset,
@@ -154,8 +152,6 @@ impl<'f> Kernel<'f> {
             reached: EntitySet::new(),
             reachable: true,
             cold: false,
-            constants: FxHashMap::default(),
-            last_constant: None,
             calls: 0,
             fault: None,
         };
@@ -167,13 +163,10 @@ impl<'f> Kernel<'f> {
 
     /// Returns from the function, once every construct has been closed.
     pub(crate) fn finish(mut self, results: &[Value]) -> Result<(), Fault> {
-        self.builder.ins().return_(results);
-        self.builder.seal_all_blocks();
-        self.detach_unset_vectors();
-        let pointer_width = target_lexicon::PointerWidth::U64;
-        let config =
-            TargetFrontendConfig { default_call_conv: CallConv::Fast, pointer_width, page_size_align_log2: 12 };
-        self.builder.finalize(config);
+        self.effect(Op::Return, results);
+        for block in self.func.blocks().collect::<Vec<_>>() {
+            self.seal(block);
+        }
         match self.fault {
             Some(fault) => Err(fault),
             None => Ok(()),
@@ -186,7 +179,7 @@ impl<'f> Kernel<'f> {
     }
 
     pub(crate) fn params(&self) -> Values {
-        Values::from_slice(self.builder.block_params(self.entry))
+        Values::from_slice(self.func.params(self.func.entry()))
     }
 
     pub(crate) fn lanes(&self) -> u32 {
@@ -195,16 +188,23 @@ impl<'f> Kernel<'f> {
 
     /// How many instructions have been built.
     pub(crate) fn size(&self) -> usize {
-        self.builder.func.dfg.num_insts()
+        self.func.insts_made()
     }
 
     /// Gives a place in the source to the instructions that follow.
     pub(crate) fn locate(&mut self, loc: SourceLoc) {
-        self.builder.set_srcloc(loc);
+        self.loc = loc;
     }
 
     pub(crate) fn loc(&self) -> SourceLoc {
-        self.builder.srcloc()
+        self.loc
+    }
+
+    /// Builds at the end of the current block.
+    fn builder(&mut self) -> ir::Builder<'_> {
+        let mut builder = self.func.at_end(self.current);
+        builder.loc = self.loc;
+        builder
     }
 
     /// Gives the old rules.
@@ -226,7 +226,7 @@ impl<'f> Kernel<'f> {
     }
 
     pub(crate) fn ty(&self, value: Value) -> Type {
-        self.builder.func.dfg.value_type(value)
+        self.func.ty(value)
     }
 
     pub(crate) fn is_varying(&self, value: Value) -> bool {

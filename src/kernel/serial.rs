@@ -79,7 +79,7 @@ impl Kernel<'_> {
         let exit = self.block();
         let more = self.nonzero(serial.later);
         self.branch(more, serial.header, exit);
-        self.builder.seal_block(serial.header);
+        self.seal(serial.header);
         self.enter(exit);
     }
 }

@@ -65,7 +65,7 @@ impl Kernel<'_> {
         let ty = result.data_type();
         let mut lanes: Vec<u16> = positions.iter().map(|&position| position.into()).collect();
         lanes.resize(ty.lane_count() as usize, ANY_LANE);
-        let pattern = self.table.intern_pattern(&lanes);
+        let pattern = self.func.patterns.intern(&lanes);
         let data = self.mask_to_bytes(source);
         let shuffled = self.op(Op::Shuffle(pattern), ty, &[data, data]);
         self.bytes_to_mask(result.element, shuffled)

@@ -1,14 +1,13 @@
 //! Variables, which end up in registers.
 //!
-//! Cranelift's SSA construction costs a function's variables times its blocks. So only the first few go
+//! The construction in `ssa.rs` costs a function's variables times its blocks. So only the first few go
 //! through it. The rest start in stack slots, which `opt::promote_slots` promotes in linear time.
 
 use super::{Kernel, Variable, Write};
 use crate::ir::types::I8;
 use crate::ir::{Mem, Op, Type, TypeExt, Value};
-use cranelift_codegen::ir::{InstructionData, Opcode};
 
-/// How many variables go through Cranelift. A mask in a slot is turned into bytes and back, so its limit is higher.
+/// How many variables start as values. A mask in a slot is turned into bytes and back, so its limit is higher.
 const MOST_SSA_VARIABLES: u32 = 96;
 const MOST_SSA_MASKS: u32 = 1024;
 
@@ -21,7 +20,7 @@ impl Kernel<'_> {
 
     pub(crate) fn variable_with(&mut self, value: Value) -> Variable {
         let ty = self.ty(value);
-        let variable = self.builder.declare_var(ty);
+        let variable = self.variables.declare(ty);
         let limit = if ty.is_mask() { MOST_SSA_MASKS } else { MOST_SSA_VARIABLES };
         if variable.as_u32() > limit {
             let bytes = stored(ty).bytes();
@@ -32,7 +31,9 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn get(&mut self, variable: Variable) -> Value {
-        let Some((slot, ty)) = self.slots[variable] else { return self.builder.use_var(variable) };
+        let Some((slot, ty)) = self.slots[variable] else {
+            return self.variables.read(self.func, variable, self.current);
+        };
         let data = self.op(Op::Load(Mem::default()), stored(ty), &[slot]);
         if ty.is_mask() { self.nonzero(data) } else { data }
     }
@@ -47,22 +48,9 @@ impl Kernel<'_> {
 
     /// Sets all lanes of a variable.
     pub(super) fn define(&mut self, variable: Variable, value: Value) {
-        let Some((slot, _)) = self.slots[variable] else { return self.builder.def_var(variable, value) };
+        let Some((slot, _)) = self.slots[variable] else { return self.variables.write(variable, self.current, value) };
         let data = self.mask_to_bytes(value);
         self.effect(Op::Store(Mem::default()), &[data, slot]);
-    }
-
-    /// Where control has jumped past a declaration, Cranelift opens the entry block with a zero for the variable.
-    /// The IR reads that as `undef`, which has no operands. So a zero that is a `splat` becomes a `vconst`.
-    pub(super) fn detach_unset_vectors(&mut self) {
-        let func = &mut self.builder.func.stencil;
-        for inst in func.layout.block_insts(self.entry).take_while(|&inst| self.table.op(inst) == Op::Param) {
-            if func.dfg.insts[inst].opcode() == Opcode::Splat {
-                let bytes = func.dfg.value_type(func.dfg.first_result(inst)).bytes();
-                let constant_handle = func.dfg.constants.insert(vec![0; bytes as usize].into());
-                func.dfg.insts[inst] = InstructionData::UnaryConst { opcode: Opcode::Vconst, constant_handle };
-            }
-        }
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) struct Scratch {
 /// The address of a slot, which is made or enlarged to hold `bytes`.
 fn reserve(func: &mut Func, slot: &mut Option<StackSlot>, bytes: u32, align: Align) -> Value {
     let slot = *slot.get_or_insert_with(|| func.add_slot(bytes, align));
-    let data = &mut func.clif.sized_stack_slots[slot];
+    let data = &mut func.slots[slot];
     (data.size, data.align_shift) = (data.size.max(bytes), data.align_shift.max(align.log2()));
     func.intern(Op::StackAddr(slot), I64)
 }

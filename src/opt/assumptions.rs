@@ -60,7 +60,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for &block in cfg.order() {
         for inst in func.insts(block).collect::<Vec<_>>() {
             let uses: Vec<Value> = func.uses(inst).map(|value| replacements.current(block, value)).collect();
-            func.clif.dfg.overwrite_inst_values(inst, uses.into_iter());
+            func.set_uses(inst, &uses);
             let Node::Assume { condition } = func.node(inst) else { continue };
             if cx.policy.optimize && !func.is_constant(condition) {
                 learn(func, &loops, inst, condition, &mut replacements);

@@ -59,10 +59,7 @@ fn only_value(func: &Func, cfg: &Cfg, block: Block, mut args: impl Iterator<Item
 pub(super) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
     let unreachable: Vec<Block> = func.blocks().filter(|&block| !cfg.reaches(block)).collect();
     for block in unreachable {
-        while let Some(inst) = func.clif.layout.first_inst(block) {
-            func.remove(inst);
-        }
-        func.clif.layout.remove_block(block);
+        func.remove_block(block);
     }
 }
 
@@ -114,11 +111,8 @@ pub(super) fn join(func: &mut Func, cfg: &Cfg) -> bool {
         }
         let earlier = func.source(edge);
         func.remove(edge.branch);
-        while let Some(inst) = func.clif.layout.first_inst(block) {
-            func.remove(inst);
-            func.clif.layout.append_inst(inst, earlier);
-        }
-        func.clif.layout.remove_block(block);
+        func.move_rest(func.first_inst(block), earlier);
+        func.remove_block(block);
         changed = true;
     }
     changed
@@ -151,7 +145,7 @@ impl Threader<'_> {
     /// Whether a block holds only a jump or a branch on one of its parameters, which nothing else uses.
     fn can_be_passed(&mut self, block: Block) -> bool {
         let (func, cfg) = (&*self.func, self.cfg);
-        if !func.clif.layout.block_contains_exactly_one_inst(block) || func.edges(block).next().is_none() {
+        if func.first_inst(block) != func.terminator(block) || func.edges(block).next().is_none() {
             return false;
         }
         let (branch, params) = (func.terminator(block), func.params(block));

@@ -142,15 +142,16 @@ impl Search<'_, '_> {
     /// Whether a write may touch the bytes after the store on one trip, or before the load on the next.
     fn is_overwritten(&mut self, store: &Access, load: &Access) -> bool {
         let (func, cfg, blocks) = (self.func, self.cfg, &self.counting.loops.all[self.counting.this].blocks);
+        let onward = |inst: Inst| std::iter::successors(func.next_inst(inst), |&inst| func.next_inst(inst));
         let comes_before = |block: Block, inst: Inst, access: &Access| match func.block_of(access.inst) {
-            Some(own) if own == block => func.clif.layout.pp_cmp(inst, access.inst).is_lt(),
+            Some(own) if own == block => onward(inst).any(|later| later == access.inst),
             own => own.is_some_and(|own| cfg.dominates(block, own)),
         };
         for (block, inst) in blocks.iter().flat_map(|&block| func.insts(block).map(move |inst| (block, inst))) {
             let Some(write) = Effect::of(func, self.calls, inst).filter(Effect::may_write) else { continue };
-            let may_follow_store = inst != store.inst && !comes_before(block, inst, store);
-            if may_follow_store && self.dependences.may_overlap(func, &write, store)
-                || comes_before(block, inst, load) && self.dependences.may_overlap(func, &write, load)
+            let may_follow_store = || inst != store.inst && !comes_before(block, inst, store);
+            if self.dependences.may_overlap(func, &write, store) && may_follow_store()
+                || self.dependences.may_overlap(func, &write, load) && comes_before(block, inst, load)
             {
                 return true;
             }

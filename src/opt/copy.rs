@@ -114,8 +114,8 @@ fn import(func: &mut Func, from: &Func, mut op: Op, slots: &mut FxHashMap<StackS
         mem.readonly = false;
     }
     match op {
-        Op::Vconst(constant) => Op::Vconst(func.clif.dfg.constants.insert(from.constant_bytes(constant).into())),
-        Op::Shuffle(pattern) => Op::Shuffle(func.table.intern_pattern(from.pattern(pattern))),
+        Op::Vconst(constant) => Op::Vconst(func.add_constant_bytes(from.constant_bytes(constant).into())),
+        Op::Shuffle(pattern) => Op::Shuffle(func.patterns.intern(from.pattern(pattern))),
         Op::StackAddr(slot) => Op::StackAddr(
             *slots.entry(slot).or_insert_with(|| func.add_slot(from.slot_size(slot), from.slot_align(slot))),
         ),

@@ -17,9 +17,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for (this, data) in loops.all.iter().rev() {
         let counting = Counting::new(func, &cfg, &loops, this);
         for param in Values::from_slice(func.params(data.header)) {
-            if let Some(facts) = counting.facts(func, param).filter(|&facts| func.table.counters[param] != Some(facts))
-            {
-                func.table.counters[param] = Some(facts);
+            if let Some(facts) = counting.facts(func, param).filter(|&facts| func.counters[param] != Some(facts)) {
+                func.counters[param] = Some(facts);
                 has_news = true;
             }
         }

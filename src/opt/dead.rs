@@ -1,17 +1,16 @@
 //! Deletes the instructions and block parameters that no effect depends on.
 
 use super::blocks::retain_params;
-use crate::ir::{Block, Cfg, Class, Func, Value, Values};
-use cranelift_entity::{EntitySet, SecondaryMap};
-use smallvec::SmallVec;
+use crate::ir::{Cfg, Class, Func, Value};
+use cranelift_entity::EntitySet;
 
 /// `cfg` must be current, and reach every block.
 pub(super) fn run(func: &mut Func, cfg: &Cfg) {
     let live = find_live(func, cfg);
     for &block in cfg.order() {
-        let mut next = func.clif.layout.first_inst(block);
+        let mut next = func.insts(block).next();
         while let Some(inst) = next {
-            next = func.clif.layout.next_inst(inst);
+            next = func.next_inst(inst);
             if is_optional(func.op(inst).class()) && !live.contains(func.result(inst)) {
                 func.remove(inst);
             }
@@ -27,26 +26,22 @@ fn is_optional(class: Class) -> bool {
 }
 
 fn find_live(func: &Func, cfg: &Cfg) -> EntitySet<Value> {
-    let mut live = EntitySet::with_capacity(func.clif.dfg.num_values());
+    let mut live = EntitySet::with_capacity(func.number_limit());
     let mut pending = Vec::new();
-    let mut incoming: SecondaryMap<Block, SmallVec<[Values; 2]>> = SecondaryMap::new();
     for inst in cfg.order().iter().flat_map(|&block| func.insts(block)) {
         if is_optional(func.op(inst).class()) {
             continue;
         }
-        pending.extend_from_slice(func.clif.dfg.inst_args(inst));
+        pending.extend_from_slice(func.stored_args(inst));
         while let Some(value) = pending.pop() {
             let value = func.resolve(value);
             if !live.insert(value) {
                 continue;
             }
             if let Some(inst) = func.def(value) {
-                pending.extend_from_slice(func.clif.dfg.inst_args(inst));
-            } else if let Some((block, index)) = func.as_param(value) {
-                if incoming[block].is_empty() {
-                    incoming[block] = cfg.preds(block).iter().map(|&edge| func.edge_args(edge)).collect();
-                }
-                pending.extend(incoming[block].iter().map(|args| args[index]));
+                pending.extend_from_slice(func.stored_args(inst));
+            } else if let Some((block, position)) = func.as_param(value) {
+                pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, position)));
             }
         }
     }

@@ -44,7 +44,7 @@ impl Duplication {
                         *value = duplication.read(func, variable, inst);
                     }
                 }
-                func.clif.dfg.overwrite_inst_values(inst, uses.into_iter());
+                func.set_uses(inst, &uses);
             }
         }
         duplication
@@ -53,7 +53,7 @@ impl Duplication {
     /// A new variable, which is set right after a value's definition.
     fn add_variable(&mut self, func: &mut Func, value: Value) -> usize {
         let next = match func.def(value) {
-            Some(inst) => func.clif.layout.next_inst(inst).expect("a block ends in a terminator"),
+            Some(inst) => func.next_inst(inst).expect("a block ends in a terminator"),
             None => func.first_inst(func.def_block(value)),
         };
         let (variable, nowhere) = (self.types.len(), func.intern(Op::Undef, I64));

@@ -90,10 +90,10 @@ impl Hoister<'_, '_> {
             }
             self.hoist_choices(block);
             let always_runs = !self.effects.has_barrier && ends.iter().all(|&end| self.cfg.dominates(block, end));
-            let mut next = self.func.clif.layout.first_inst(block);
+            let mut next = self.func.insts(block).next();
             while let Some(inst) = next {
-                next = self.func.clif.layout.next_inst(inst);
-                let has_fixed_operands = self.func.clif.dfg.inst_args(inst).iter().all(|&arg| self.is_fixed(arg));
+                next = self.func.next_inst(inst);
+                let has_fixed_operands = self.func.stored_args(inst).iter().all(|&arg| self.is_fixed(arg));
                 if has_fixed_operands && self.may_move(inst, always_runs) {
                     self.func.move_before(inst, self.before_loop);
                 }

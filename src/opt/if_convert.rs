@@ -130,7 +130,7 @@ impl Diamond {
         b.jump(self.taken.join, &args);
         func.remove(self.branch);
         for arm in [self.taken.arm, self.other.arm].into_iter().flatten() {
-            func.clif.layout.remove_block_and_insts(arm);
+            func.remove_block(arm);
         }
     }
 }

@@ -133,7 +133,7 @@ fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region) {
         }
     });
     // Library code has no place of its own in the user's source.
-    unplaced.into_iter().for_each(|inst| func.clif.set_srcloc(inst, loc));
+    unplaced.into_iter().for_each(|inst| func.set_loc(inst, loc));
     func.at_end(before).jump(copies[&callee.entry()], &args);
     for block in callee.blocks().filter_map(|block| copies.get(&block).copied()) {
         let last = func.terminator(block);

@@ -182,9 +182,9 @@ pub(crate) fn count_insts(func: &Func) -> usize {
 
 /// How many times each value is used.
 pub(crate) fn count_uses(func: &Func) -> SecondaryMap<Value, u32> {
-    let mut counts = SecondaryMap::with_capacity(func.clif.dfg.num_values());
+    let mut counts = SecondaryMap::with_capacity(func.number_limit());
     for inst in func.each_inst() {
-        func.uses(inst).for_each(|value| counts[value] += 1);
+        func.for_each_use(inst, |value| counts[value] += 1);
     }
     counts
 }

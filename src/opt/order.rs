@@ -22,25 +22,14 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut order = cfg.order().to_vec();
     order.sort_by_cached_key(place_of);
     if !func.blocks().eq(order.iter().copied()) {
-        order.into_iter().for_each(|block| move_to_end(func, block));
+        order.into_iter().for_each(|block| func.move_to_end(block));
     }
     for inst in func.all_insts() {
         if matches!(func.op(inst), Op::Distinct | Op::Unroll(_)) {
             func.remove(inst);
         }
     }
-    func.clif.dfg.resolve_all_aliases();
     true
-}
-
-/// Cranelift's layout moves only empty blocks.
-fn move_to_end(func: &mut Func, block: Block) {
-    let insts: Vec<_> = func.insts(block).collect();
-    let layout = &mut func.clif.layout;
-    insts.iter().for_each(|&inst| layout.remove_inst(inst));
-    layout.remove_block(block);
-    layout.append_block(block);
-    insts.iter().for_each(|&inst| layout.append_inst(inst, block));
 }
 
 /// A back end may move an operation down to its use, but not out of its block. So each keeps its float mode.
@@ -48,7 +37,7 @@ fn end_blocks_at_mode_changes(func: &mut Func) {
     for inst in func.all_insts().into_iter().rev() {
         if float_mode::may_change(func.op(inst)) {
             let block = func.block_of(inst).expect("the instruction is in a block");
-            let next = func.clif.layout.next_inst(inst).expect("a block ends in a terminator");
+            let next = func.next_inst(inst).expect("a block ends in a terminator");
             let rest = func.split_block(next);
             func.at_end(block).jump(rest, &[]);
         }

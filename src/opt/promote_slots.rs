@@ -93,8 +93,7 @@ fn find_accesses(func: &Func) -> Vec<Vec<SlotAccess>> {
         return Vec::new();
     }
     // A slot's list is `None` once its address has had another use.
-    let mut slots: Vec<Option<Vec<SlotAccess>>> =
-        func.clif.sized_stack_slots.keys().map(|_| Some(Vec::new())).collect();
+    let mut slots: Vec<Option<Vec<SlotAccess>>> = func.slots.keys().map(|_| Some(Vec::new())).collect();
     for inst in func.each_inst() {
         for value in func.uses(inst) {
             let Op::StackAddr(slot) = func.op_of(value) else { continue };

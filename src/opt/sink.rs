@@ -37,7 +37,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for &block in cfg.order().iter().rev() {
         let mut next = Some(func.terminator(block));
         while let Some(inst) = next {
-            next = func.clif.layout.prev_inst(inst);
+            next = func.previous_inst(inst);
             let mut home = block;
             if func.op(inst).is_pure() && func.op(inst).class() != Class::Constant {
                 match users[func.result(inst)] {

@@ -40,9 +40,9 @@ pub(super) fn promote(
             let param = func.add_param(block, types[variable]);
             undo.push((variable, std::mem::replace(&mut current[variable], param)));
         }
-        let mut next = func.clif.layout.first_inst(block);
+        let mut next = func.insts(block).next();
         while let Some(inst) = next {
-            next = func.clif.layout.next_inst(inst);
+            next = func.next_inst(inst);
             if let Some(Touch { variable, writes, .. }) = touches[inst] {
                 let after = rewrite(func, inst, current[variable]);
                 if writes {

@@ -95,7 +95,7 @@ fn take_bodies(module: &mut Module, graph: &CallGraph) -> Vec<Job> {
     for &symbol in &graph.order {
         let Definition::Function(func, inline) = &mut module.symbols[symbol].definition else { continue };
         let mut signature = Func::new(func.conv(), &[], &[]);
-        signature.clif.signature = func.clif.signature.clone();
+        signature.signature = func.signature.clone();
         let func = std::mem::replace(&mut **func, signature);
         jobs.push(Job {
             symbol,
@@ -111,7 +111,7 @@ fn take_bodies(module: &mut Module, graph: &CallGraph) -> Vec<Job> {
 
 /// The results in the jobs' order, or the first job's fault.
 fn in_parallel<T: Send>(jobs: Vec<Job>, work: impl Fn(Job) -> Result<T, Fault> + Sync) -> Result<Vec<T>, Fault> {
-    parallel::map(jobs, |job| job.func.clif.dfg.num_insts(), work).into_iter().collect()
+    parallel::map(jobs, |job| job.func.insts_made(), work).into_iter().collect()
 }
 
 impl Shared<'_> {

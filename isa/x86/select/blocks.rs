@@ -205,13 +205,13 @@ impl Selector<'_> {
                 args = self.edge_args(plan, edge);
             }
         }
-        let cold = block != func.entry() && func.clif.layout.is_cold(block);
+        let cold = block != func.entry() && func.is_cold(block);
         let loop_depth = plan.loops.depth(block);
         self.finish_block(Block { params, successors, args, cold, out_of_line: cold, loop_depth, insts: Vec::new() });
 
         for edge in split_edges {
             let target = func.target(edge);
-            let cold = cold || func.clif.layout.is_cold(target);
+            let cold = cold || func.is_cold(target);
             self.push(Inst::new(Opcode::Jump, 0));
             self.finish_block(Block {
                 successors: smallvec![plan.numbers[target]],

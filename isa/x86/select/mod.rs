@@ -135,7 +135,7 @@ pub(super) fn run(func: &Func, module: &Module, target: &Target, options: &Optio
         known: Known::default(),
         loc: SourceLoc::default(),
     };
-    selector.regs.resize(func.clif.dfg.num_values());
+    selector.regs.resize(func.number_limit());
     selector.blocks()?;
     if selector.body.regs.len() >= Reg::MAX {
         let message = format!("this function is too large: it needs more than {} values; split it up", Reg::MAX);

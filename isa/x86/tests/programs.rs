@@ -197,8 +197,7 @@ impl Generator<'_, '_> {
 
     /// Moves a block to the end of the function, and goes on there with its parameters as the variables.
     fn go_on_in(&mut self, block: Block) {
-        self.builder.func.clif.layout.remove_block(block);
-        self.builder.func.clif.layout.append_block(block);
+        self.builder.func.move_to_end(block);
         self.builder.go_to_end(block);
         self.variables = self.builder.func.params(block).to_vec();
     }
@@ -212,12 +211,12 @@ impl Generator<'_, '_> {
             (if has_else { arms[1] } else { after }, &self.variables),
         );
         if !has_else {
-            self.builder.func.clif.layout.remove_block(arms[1]);
+            self.builder.func.remove_block(arms[1]);
         }
         for arm in arms.into_iter().take(1 + usize::from(has_else)) {
             self.go_on_in(arm);
             if self.random.chance(4) {
-                self.builder.func.clif.layout.set_cold(arm);
+                self.builder.func.set_cold(arm);
             }
             self.statements(6, depth);
             self.builder.jump(after, &self.variables);

@@ -100,7 +100,7 @@ fn no_value_leaves_its_range_or_breaks_its_known_bits() {
                 let (ty, range, known) = (func.ty(value), Range::of(&func, value), KnownBits::of(&func, value));
                 bounded += usize::from(range.is_natural() && !func.is_constant(value));
                 for bits in lanes {
-                    let context = format_args!("seed {seed}: {value} is {bits:#x} in\n{}", func.clif);
+                    let context = format_args!("seed {seed}: {value} is {bits:#x} in\n{}", func.to_clif());
                     assert!((range.low..=range.high).contains(&ty.signed(bits)), "{range:?}, {context}");
                     assert!(bits & known.zeros == 0 && !bits & known.ones == 0, "{known:x?}, {context}");
                     assert!(!is_condition(&func, value) || bits <= 1, "a condition, {context}");

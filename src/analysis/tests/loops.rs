@@ -77,7 +77,7 @@ fn a_trip_count_is_what_the_evaluator_counts() {
                 evaluate(&func, &[trips], Vec::new())[&trips][0],
                 count.trips as u64,
                 "seed {seed}:\n{}",
-                func.clif
+                func.to_clif()
             );
             counted += usize::from(count.trips > 1);
         }

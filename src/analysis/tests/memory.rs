@@ -203,7 +203,7 @@ fn addresses_are_their_forms_and_independent_accesses_never_overlap() {
                         let number = if term.reading.extension() == Op::ExtS { ty.signed(bits) } else { bits as i64 };
                         sum = sum.wrapping_add(number.wrapping_mul(term.factor));
                     }
-                    assert_eq!(sum as u64, start, "seed {seed}: {form:?} of {} in\n{}", access.inst, func.clif);
+                    assert_eq!(sum as u64, start, "seed {seed}: {form:?} of {} in\n{}", access.inst, func.to_clif());
                 }
             }
         }
@@ -214,7 +214,13 @@ fn addresses_are_their_forms_and_independent_accesses_never_overlap() {
             for b in &accesses[..position] {
                 let (may_overlap, overlaps) =
                     (dependences.may_overlap(&func, &Effect::Access(*a), b), !touched(a).is_disjoint(&touched(b)));
-                assert!(may_overlap || !overlaps, "seed {seed}: {} and {} overlap in\n{}", a.inst, b.inst, func.clif);
+                assert!(
+                    may_overlap || !overlaps,
+                    "seed {seed}: {} and {} overlap in\n{}",
+                    a.inst,
+                    b.inst,
+                    func.to_clif()
+                );
                 let may_meet = dependences.aliases.may_meet(a.mem.origin, b.mem.origin);
                 independent += usize::from(may_meet && !may_overlap);
                 overlapping += usize::from(overlaps);

@@ -1,6 +1,6 @@
 //! The reserved names of pseudo-operations, such as `%gather_s4_o12`, and the spelling of symbols.
 
-use crate::ir::{ANY_LANE, Align, Class, Combine, Func, Locality, Mem, Op, OpTable};
+use crate::ir::{ANY_LANE, Align, Class, Combine, Func, Locality, Mem, Op, Patterns};
 use cranelift_codegen::ir::LibCall;
 
 const LOCALITIES: [(Locality, &str); 5] = [
@@ -40,7 +40,7 @@ pub(super) fn spell(func: &Func, op: Op) -> String {
 }
 
 /// The operation that a name stands for, if it is reserved.
-pub(super) fn read(name: &str, table: &mut OpTable) -> Option<Op> {
+pub(super) fn read(name: &str, patterns: &mut Patterns) -> Option<Op> {
     let is_callable = |op: &&Op| **op != Op::Param && op.class() != Class::Terminator;
     if let Some(&op) = Op::PLAIN.iter().filter(is_callable).find(|op| op.name() == name) {
         return Some(op);
@@ -57,7 +57,7 @@ pub(super) fn read(name: &str, table: &mut OpTable) -> Option<Op> {
         "prefetch" => Op::Prefetch(LOCALITIES.iter().find(|row| row.1 == rest)?.0),
         "shuffle" => {
             let lanes = rest.split('_').map(|lane| if lane == "u" { Some(ANY_LANE) } else { lane.parse().ok() });
-            Op::Shuffle(table.intern_pattern(&lanes.collect::<Option<Vec<_>>>()?))
+            Op::Shuffle(patterns.intern(&lanes.collect::<Option<Vec<_>>>()?))
         }
         _ => return read_access(name),
     })
@@ -96,7 +96,7 @@ fn read_access(name: &str) -> Option<Op> {
 
 /// A symbol's name as the reader takes it. `_x2e_` stands for a byte that it would refuse or misread.
 pub(super) fn escape(name: &str) -> String {
-    let reserved = read(name, &mut OpTable::default()).is_some() || name.parse::<LibCall>().is_ok();
+    let reserved = read(name, &mut Patterns::default()).is_some() || name.parse::<LibCall>().is_ok();
     let mut text = String::new();
     for (index, byte) in name.bytes().enumerate() {
         let is_plain = byte.is_ascii_alphanumeric() || byte == b'_' && escaped_byte(&name[index..]).is_none();

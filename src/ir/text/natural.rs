@@ -97,7 +97,7 @@ impl Reader<'_> {
             Data::TernaryImm8 { imm, .. } => Op::Insert(imm),
             Data::Shuffle { imm, .. } => {
                 let lanes: Vec<u16> = dfg.immediates[imm].iter().map(|&lane| lane.into()).collect();
-                Op::Shuffle(self.b.func.table.intern_pattern(&lanes))
+                Op::Shuffle(self.b.func.patterns.intern(&lanes))
             }
             Data::Load { opcode, flags, offset, .. } => {
                 let (stored, extend) = narrow_load(opcode).unwrap_or((ty, Op::Undef));

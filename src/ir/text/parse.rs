@@ -242,7 +242,7 @@ impl Reader<'_> {
                 let callee = &dfg.ext_funcs[func_ref];
                 let (name, conv) = (name_of(&callee.name)?, convention(&dfg.signatures[callee.signature]));
                 let is_own = self.symbols.own.contains(&name);
-                let reserved = names::read(&name, &mut self.b.func.table).filter(|_| !is_own);
+                let reserved = names::read(&name, &mut self.b.func.patterns).filter(|_| !is_own);
                 let op = reserved.unwrap_or_else(|| Op::Call(self.symbol(&name), conv));
                 let built = match (op, &results[..]) {
                     (Op::Icmp(_) | Op::Fcmp(_), &[ty]) if !ty.is_mask() => {

@@ -2,7 +2,7 @@
 
 use super::attributes;
 use super::names::{escape, spell};
-use crate::ir::table::signature;
+use crate::ir::func::signature;
 use crate::ir::types::{F32, F64};
 use crate::ir::{Conv, Func, Inst, Module, Op, TypeExt, Value};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
@@ -21,18 +21,16 @@ pub(crate) fn print_module(module: &Module) -> String {
 }
 
 fn print_function(func: &Func, name: &str, module: &Module) -> String {
-    let mut clif = func.clif.clone();
-    clif.dfg.resolve_all_aliases();
+    let clif = func.to_clif();
     let mut printer =
         Printer { func, clif, module, preamble: String::new(), body: String::new(), entities: FxHashMap::default() };
     printer.blocks().expect("writing to a string succeeds");
     let body = if printer.preamble.is_empty() { printer.body.trim_start() } else { &printer.body };
-    format!("function %{}{} {{\n{}{body}}}\n", escape(name), func.clif.signature, printer.preamble)
+    format!("function %{}{} {{\n{}{body}}}\n", escape(name), func.signature, printer.preamble)
 }
 
 struct Printer<'a> {
     func: &'a Func,
-    /// The function with no aliases left.
     clif: Function,
     module: &'a Module,
     preamble: String,
@@ -62,10 +60,11 @@ impl Printer<'_> {
         for block in func.blocks() {
             self.body.push('\n');
             write_block_header(&mut self.body, &self.clif, block, 4)?;
-            for inst in func.insts(block) {
+            let exported: Vec<Inst> = self.clif.layout.block_insts(block).collect();
+            for (inst, exported) in func.insts(block).zip(exported) {
                 let results = join(func.results(inst));
                 write!(self.body, "    {results}{}", if results.is_empty() { "" } else { " = " })?;
-                self.inst(inst)?;
+                self.inst(inst, exported)?;
                 self.body.push('\n');
                 if let Op::StackAddr(slot) = func.op(inst) {
                     slots.push(slot);
@@ -74,12 +73,13 @@ impl Printer<'_> {
         }
         slots.sort();
         slots.dedup();
-        slots.iter().try_for_each(|&slot| writeln!(self.preamble, "    {slot} = {}", func.clif.sized_stack_slots[slot]))
+        slots.iter().try_for_each(|&slot| writeln!(self.preamble, "    {slot} = {}", func.slots[slot]))
     }
 
-    fn inst(&mut self, inst: Inst) -> fmt::Result {
+    /// `exported` is what stands for the instruction in Cranelift's function.
+    fn inst(&mut self, inst: Inst, exported: Inst) -> fmt::Result {
         let func = self.func;
-        let (op, args, opcode) = (func.op(inst), func.args(inst), func.clif.dfg.insts[inst].opcode());
+        let (op, args, opcode) = (func.op(inst), func.args(inst), self.clif.dfg.insts[exported].opcode());
         let types = |values: &[Value]| values.iter().map(|&value| func.ty(value)).collect::<Vec<_>>();
         let typed = |conv, args: &[Value]| signature(conv, &types(args), &types(func.results(inst)));
         match op {
@@ -102,8 +102,7 @@ impl Printer<'_> {
                 let signature = self.entity("sig", typed(conv, &args[1..]).to_string());
                 write!(self.body, "call_indirect {signature}, {}({})", args[0], join(&args[1..]))
             }
-            // An `undef` that SSA construction has made has the opcode of a zero.
-            _ if opcode == Opcode::Call || op == Op::Undef || op != op.wrapping() => {
+            _ if opcode == Opcode::Call || op != op.wrapping() => {
                 let name = spell(func, op);
                 let definition = format!("%{name}{}", typed(Conv::Lanes, &args));
                 let callee = self.entity("fn", definition.trim_end_matches(" fast").to_owned());
@@ -114,9 +113,9 @@ impl Printer<'_> {
             _ => {
                 write!(self.body, "{opcode}")?;
                 if opcode.constraints().is_polymorphic() && !opcode.is_branch() {
-                    write!(self.body, ".{}", self.clif.dfg.ctrl_typevar(inst))?;
+                    write!(self.body, ".{}", self.clif.dfg.ctrl_typevar(exported))?;
                 }
-                write_operands(&mut self.body, &self.clif.dfg, inst)
+                write_operands(&mut self.body, &self.clif.dfg, exported)
             }
         }
     }

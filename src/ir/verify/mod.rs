@@ -50,8 +50,8 @@ fn same(what: &str, given: &[Type], wanted: &[Type]) -> Result<(), String> {
 }
 
 fn check_blocks(func: &Func) -> Result<(), String> {
-    let entry = func.clif.layout.entry_block().ok_or("the function has no block")?;
-    let declared: Vec<Type> = func.clif.signature.params.iter().map(|param| param.value_type).collect();
+    let entry = func.blocks().next().ok_or("the function has no block")?;
+    let declared = func.param_types();
     same("parameters", &types_of(func, func.params(entry)), &declared).map_err(|e| format!("the entry block {e}"))?;
     for block in func.blocks() {
         let mut ends = func.insts(block).rev().map(|inst| func.op(inst).class() == Class::Terminator);
@@ -66,7 +66,7 @@ fn check_blocks(func: &Func) -> Result<(), String> {
 fn check_edges(func: &Func, block: Block) -> Result<(), String> {
     for edge in func.edges(block) {
         let target = func.target(edge);
-        if !func.clif.layout.is_block_inserted(target) || target == func.entry() {
+        if !func.has_block(target) || target == func.entry() {
             return Err(format!("leads to {target}, which is the entry or is not in the function"));
         }
     }
@@ -102,7 +102,7 @@ impl Verifier<'_> {
                 }
                 // `split` changes signatures one function at a time.
                 (Definition::Function(callee, _), Op::Call(..)) if self.form == Form::Wide => {
-                    let params: Vec<Type> = callee.clif.signature.params.iter().map(|p| p.value_type).collect();
+                    let params = callee.param_types();
                     same("the arguments", &args, &params).and(same("the results", &results, &callee.result_types()))
                 }
                 _ => Ok(()),
@@ -114,7 +114,6 @@ impl Verifier<'_> {
     fn check_use(&self, block: Block, value: Value) -> Result<(), String> {
         let func = self.func;
         let home = match func.def(value) {
-            _ if !func.clif.dfg.value_is_attached(value) => None,
             Some(inst) => func.block_of(inst).filter(|&home| home != block || self.seen[inst]),
             None => func.as_param(value).map(|(home, _)| home),
         };

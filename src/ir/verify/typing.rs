@@ -113,7 +113,7 @@ impl Rules<'_> {
             (Op::Vconst(constant), []) => {
                 result.is_vector() && self.func.constant_bytes(constant).len() == result.bytes() as usize
             }
-            (Op::StackAddr(slot), []) => result == I64 && self.func.clif.sized_stack_slots.is_valid(slot),
+            (Op::StackAddr(slot), []) => result == I64 && self.func.slots.is_valid(slot),
             (Op::SymbolAddr(_), []) => result == I64,
             (Op::Bitcast, &[from]) => from.bits() == result.bits() && !from.is_mask() && !result.is_mask(),
             (Op::Splat, &[scalar]) => result.is_vector() && scalar == lane_of(result),

@@ -5,9 +5,7 @@ use crate::abi::interface::{Export, ExportSymbols, Interface, Type};
 use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Symbol, Value};
 use crate::kernel::foreach::Foreach;
-use crate::kernel::{
-    Kernel, Library, Range, Scalar, Scratch, Settings, Spread, Stored, Typed, Unroll, Variable, Write,
-};
+use crate::kernel::{Kernel, Library, Range, Scalar, Settings, Spread, Stored, Typed, Unroll, Variable, Write};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How C passes a scalar.
@@ -87,8 +85,8 @@ impl Function {
         }
         let passed = |scalar: Scalar| promoted(scalar).uniform();
         let params: Vec<_> = self.params.iter().map(|param| passed(param.ty.scalar().unwrap_or(Scalar::U64))).collect();
-        let (mut func, mut scratch) = (Func::new(Conv::C, &params, self.result.map(passed).as_slice()), Scratch::new());
-        let kernel = Kernel::new(&mut func, &mut scratch, settings);
+        let mut func = Func::new(Conv::C, &params, self.result.map(passed).as_slice());
+        let kernel = Kernel::new(&mut func, settings);
         let (values, variables) = Default::default();
         let mut player =
             Player { kernel, library, module, records: &self.records, values, variables, foreach: None, result: None };

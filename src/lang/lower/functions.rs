@@ -7,7 +7,7 @@ use super::places::{Location, Memory};
 use super::{Activation, Context, Lowerer};
 use crate::ir::types::{I32, I64};
 use crate::ir::{Conv, Definition, Fault, Func, Inline, Type, Value, Values, mask_type};
-use crate::kernel::{FloatRules, Kernel, Scratch, Write};
+use crate::kernel::{FloatRules, Kernel, Write};
 use crate::lang::typed::{Body, Function, FunctionId, Stmt, StmtKind, TASK_VARIABLES, Visibility};
 use crate::lang::types::{Convention, Shape, Signature, Ty, Types};
 use smallvec::SmallVec;
@@ -47,11 +47,10 @@ impl<'c> Context<'c> {
         &mut self,
         function: &Function,
         (conv, params, results): (Conv, &[Type], &[Type]),
-        scratch: &mut Scratch,
         lower: impl FnOnce(&mut Lowerer<'_, 'c, '_>, &[Value]) -> Values,
     ) -> Result<Box<Func>, Fault> {
         let mut func = Box::new(Func::new(conv, params, results));
-        let mut kernel = Kernel::new(&mut func, scratch, self.options.kernel_settings());
+        let mut kernel = Kernel::new(&mut func, self.options.kernel_settings());
         let params = kernel.params();
         kernel.locate(function.span.loc());
         let results = lower(&mut Lowerer::new(self, &mut kernel), &params);
@@ -60,20 +59,20 @@ impl<'c> Context<'c> {
         Ok(func)
     }
 
-    pub(super) fn function(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
+    pub(super) fn function(&mut self, id: FunctionId) -> Result<Definition, Fault> {
         let (function, types) = (&self.program.functions[id], self.types);
         let signature = &types[function.signature];
         let func = if signature.convention == Convention::Task {
             let params: TypeList = std::iter::once(I64).chain([I32; TASK_VARIABLES.len()]).collect();
-            self.build(function, (Conv::C, &params, &[]), scratch, |lowerer, params| {
+            self.build(function, (Conv::C, &params, &[]), |lowerer, params| {
                 let args = lowerer.unpack_task(function, params);
                 lowerer.in_task_float_mode(|lowerer| lowerer.whole_function(function, &args))
             })
         } else if self.has_register_calls(function) {
-            self.register_function(function, scratch)
+            self.register_function(function)
         } else {
             let (params, results) = (types.param_types(signature), types.result_types(signature));
-            self.build(function, (Conv::Lanes, &params, &results), scratch, |lowerer, params| {
+            self.build(function, (Conv::Lanes, &params, &results), |lowerer, params| {
                 let args = lowerer.take_mask(signature, params);
                 lowerer.promise_distinct(signature, args);
                 lowerer.whole_function(function, args)

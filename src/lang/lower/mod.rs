@@ -36,7 +36,7 @@ use super::types::{Ty, Types};
 use super::{Options, limits};
 use crate::abi::interface::{ExportSymbols, Interface};
 use crate::ir::{Block, Fault, Module, Type, Value};
-use crate::kernel::{FloatRules, Kernel, Scratch, Settings};
+use crate::kernel::{FloatRules, Kernel, Settings};
 use crate::source::Span;
 use cranelift_entity::SecondaryMap;
 use places::{Location, Memory};
@@ -147,9 +147,9 @@ impl Context<'_> {
 
     /// Defines every symbol that has been asked for, and those that they ask for.
     pub(super) fn define_pending(&mut self) -> Result<(), Vec<Fault>> {
-        let (mut scratch, mut faults) = (Scratch::new(), Vec::new());
+        let mut faults = Vec::new();
         while let Some((pending, symbol)) = self.symbols.next_pending() {
-            if let Err(fault) = self.define(pending, symbol, &mut scratch) {
+            if let Err(fault) = self.define(pending, symbol) {
                 faults.push(fault);
             }
             if self.symbols.instructions > limits::MODULE_SIZE {

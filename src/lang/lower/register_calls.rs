@@ -11,7 +11,7 @@ use super::short_vectors::as_short_vector;
 use super::{Context, Lowerer};
 use crate::ir::types::I64;
 use crate::ir::{Conv, Fault, Func, Symbol, Value, Values, mask_type};
-use crate::kernel::{Scratch, Write};
+use crate::kernel::Write;
 use crate::lang::typed::Function;
 use crate::lang::types::{Convention, Part, Signature, Ty, Types};
 use smallvec::SmallVec;
@@ -85,11 +85,7 @@ impl Context<'_> {
 
 impl<'c> Context<'c> {
     /// Builds a function that [has register calls](Self::has_register_calls).
-    pub(super) fn register_function(
-        &mut self,
-        function: &'c Function,
-        scratch: &mut Scratch,
-    ) -> Result<Box<Func>, Fault> {
+    pub(super) fn register_function(&mut self, function: &'c Function) -> Result<Box<Func>, Fault> {
         let types = self.types;
         let signature = &types[function.signature];
         let mut params = TypeList::new();
@@ -102,7 +98,7 @@ impl<'c> Context<'c> {
         if signature.convention == Convention::Masked {
             params.push(mask_type(types.lanes));
         }
-        self.build(function, (Conv::Lanes, &params, &types.returned_types(signature)), scratch, |lowerer, params| {
+        self.build(function, (Conv::Lanes, &params, &types.returned_types(signature)), |lowerer, params| {
             let params = lowerer.take_mask(signature, params);
             let args = lowerer.receive_registers(signature, params);
             let results = lowerer.whole_function(function, &args);

@@ -6,7 +6,6 @@
 use super::Context;
 use crate::abi::interface::{MERGED_SUFFIX, decorated};
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Module, Symbol};
-use crate::kernel::Scratch;
 use crate::lang::Unit;
 use crate::lang::data::{self, Datum};
 use crate::lang::typed::{Constant, Function, FunctionId, GlobalId, Program, TemplateValue, Visibility};
@@ -250,11 +249,11 @@ impl Context<'_> {
         }
     }
 
-    pub(super) fn define(&mut self, entity: Entity, symbol: Symbol, scratch: &mut Scratch) -> Result<(), Fault> {
+    pub(super) fn define(&mut self, entity: Entity, symbol: Symbol) -> Result<(), Fault> {
         let definition = match entity {
-            Entity::Function(id) => self.function(id, scratch)?,
-            Entity::Entry(id) => self.c_entry(id, scratch)?,
-            Entity::PointerEntry(id) => self.pointer_entry(id, symbol, scratch)?,
+            Entity::Function(id) => self.function(id)?,
+            Entity::Entry(id) => self.c_entry(id)?,
+            Entity::PointerEntry(id) => self.pointer_entry(id, symbol)?,
             Entity::Global(id) => Definition::Data(self.data(id)),
         };
         let declared = &mut self.module.symbols[symbol];

@@ -9,6 +9,7 @@ use crate::analysis::dependence::{Dependences, Effect, Footprint};
 use crate::analysis::lanes::Linear;
 use crate::ir::{Access, Block, Func, Inst, Loops, Origin, Type, TypeExt, Value};
 use crate::opt::addresses;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -158,7 +159,9 @@ pub(super) fn find(
         addresses::drop_index(func, loops, &access, &address);
     }
     // In order, so that a group finds the scalars that its index was loaded as.
-    groups.sort_by(|a, b| func.clif.layout.pp_cmp(a.anchor(), b.anchor()));
+    let indexed = insts.into_iter().filter(|&inst| func.op(inst).is_indexed());
+    let positions: FxHashMap<Inst, usize> = indexed.zip(0..).collect();
+    groups.sort_by_key(|group| positions[&group.anchor()]);
     groups
 }
 

@@ -14,7 +14,7 @@ pub(super) fn repeatable_load(func: &Func, vector: Value, user: Inst) -> Option<
     if !matches!(load.op, Op::Load(mem) if !mem.streaming) {
         return None;
     }
-    let earlier = std::iter::successors(Some(user), |&inst| func.clif.layout.prev_inst(inst));
+    let earlier = std::iter::successors(Some(user), |&inst| func.previous_inst(inst));
     let mut since_last_effect =
         earlier.take(MOST_STEPS_TO_LOAD).take_while(|&inst| func.op(inst).is_pure() || func.op(inst).is_read());
     since_last_effect.any(|inst| inst == load.inst).then_some(load)

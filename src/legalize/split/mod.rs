@@ -59,7 +59,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         machine: cx.machine,
         widths: MaskWidths::choose(func, &cfg, &loops, cx.machine),
         blocks,
-        pieces: SecondaryMap::with_capacity(func.clif.dfg.num_values()),
+        pieces: SecondaryMap::with_capacity(func.number_limit()),
         unconverted: FxHashMap::default(),
         slots: FxHashMap::default(),
     };

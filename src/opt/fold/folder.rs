@@ -42,7 +42,7 @@ pub(super) struct Folder<'a, 'cx> {
 impl<'a, 'cx> Folder<'a, 'cx> {
     pub(super) fn new(func: &'a mut Func, cfg: &'a Cfg, cx: &'a Context<'cx>) -> Self {
         let (block, inst) = (func.entry(), Inst::reserved_value());
-        let numbered = FxHashMap::with_capacity_and_hasher(func.clif.dfg.num_insts() / 4, Default::default());
+        let numbered = FxHashMap::with_capacity_and_hasher(func.insts_made() / 4, Default::default());
         Self { func, cfg, cx, block, facts: Facts::default(), inst, epoch: Epoch::Entry, nesting: 0, numbered }
     }
 

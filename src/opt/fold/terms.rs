@@ -486,7 +486,7 @@ impl Context for Terms<'_, '_, '_> {
 
     fn compose(&mut self, pattern: Pattern, a: Value, b: Value, inner: Pattern) -> Pattern {
         let lanes = Shuffle::new(self.func(), pattern, a, b).composed_with(inner);
-        self.folder.func.table.intern_pattern(&lanes)
+        self.folder.func.patterns.intern(&lanes)
     }
 
     fn blended(&mut self, mask: Value, first: Pattern, second: Pattern) -> Pattern {
@@ -499,14 +499,14 @@ impl Context for Terms<'_, '_, '_> {
             let lane = func.pattern(pattern)[place];
             lanes.push(if lane == ANY_LANE { lane } else { start + lane % count });
         }
-        self.folder.func.table.intern_pattern(&lanes)
+        self.folder.func.patterns.intern(&lanes)
     }
 
     fn pattern_of_lanes(&mut self, table: Value, lanes: Value) -> Pattern {
         let count = u64::from(self.func().ty(table).lane_count());
         let numbers = self.func().constant_lanes(lanes).expect("the rule's pattern has constant lanes");
         let lanes: Vec<u16> = numbers.iter().map(|number| (number % count) as u16).collect();
-        self.folder.func.table.intern_pattern(&lanes)
+        self.folder.func.patterns.intern(&lanes)
     }
 
     // Results.

@@ -341,7 +341,7 @@ impl Generator<'_> {
             _ => self.random.u16(..2 * count),
         };
         let lanes: Vec<u16> = (0..ty.lane_count()).map(lane).collect();
-        Op::Shuffle(self.b.func.table.intern_pattern(&lanes))
+        Op::Shuffle(self.b.func.patterns.intern(&lanes))
     }
 
     /// A value that the pattern says nothing about. Some have a narrow range, or lie inside another.

@@ -50,9 +50,9 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, cx: &Context) -> bool {
                 folder.learn_from(edge);
             }
         }
-        let mut next = folder.func.clif.layout.first_inst(block);
+        let mut next = folder.func.insts(block).next();
         while let Some(inst) = next {
-            next = folder.func.clif.layout.next_inst(inst);
+            next = folder.func.next_inst(inst);
             folder.visit(inst);
         }
         folder.refine_edges(block);

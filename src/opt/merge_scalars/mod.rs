@@ -120,9 +120,9 @@ impl Merger<'_, '_> {
 
     /// The accesses that stand shortly before or after an instruction.
     fn accesses_near(&self, inst: Inst) -> impl Iterator<Item = Access> {
-        let layout = &self.func.clif.layout;
-        let earlier = std::iter::successors(layout.prev_inst(inst), |&inst| layout.prev_inst(inst)).take(NEARBY);
-        let later = std::iter::successors(Some(inst), |&inst| layout.next_inst(inst)).take(NEARBY);
+        let func = &*self.func;
+        let earlier = std::iter::successors(func.previous_inst(inst), |&inst| func.previous_inst(inst)).take(NEARBY);
+        let later = std::iter::successors(Some(inst), |&inst| func.next_inst(inst)).take(NEARBY);
         earlier.chain(later).filter_map(|inst| self.func.access(inst))
     }
 
@@ -130,11 +130,12 @@ impl Merger<'_, '_> {
     /// further still, so they are not in the way.
     fn last_if_free_to_sink(&mut self, accesses: &[Access], sinking: &[Access]) -> Option<Inst> {
         let func = &*self.func;
-        let layout = &func.clif.layout;
-        let first = accesses.iter().map(|access| access.inst).min_by(|&a, &b| layout.pp_cmp(a, b))?;
+        let is_member = |inst: &Inst| accesses.iter().any(|access| access.inst == *inst);
+        let earlier = std::iter::successors(Some(accesses.first()?.inst), |&inst| func.previous_inst(inst));
+        let first = earlier.take(MOST_DISTANCE).filter(is_member).take(accesses.len()).last()?;
         let mut passed: Vec<&Access> = Vec::new();
-        for inst in std::iter::successors(Some(first), |&inst| layout.next_inst(inst)).take(MOST_DISTANCE) {
-            if accesses.iter().any(|access| access.inst == inst) {
+        for inst in std::iter::successors(Some(first), |&inst| func.next_inst(inst)).take(MOST_DISTANCE) {
+            if is_member(&inst) {
                 passed.extend(accesses.iter().filter(|access| access.inst == inst));
                 if passed.len() == accesses.len() {
                     return Some(inst);

@@ -140,7 +140,7 @@ fn watch(func: &mut Func, watched: &Watched, cells: &LoopCells, variables: &mut 
     let write = func.access(watched.inst).expect("a write is an access");
     let (args, loc) = (func.args(write.inst), func.loc(write.inst));
     let before = func.block_of(write.inst).expect("the write is in a block");
-    let next = func.clif.layout.next_inst(write.inst).expect("a block ends in a terminator");
+    let next = func.next_inst(write.inst).expect("a block ends in a terminator");
     let (after, if_missing) = (func.split_block(next), func.split_block(write.inst));
     let if_hitting = func.add_block_after(if_missing);
     func.set_cold(if_hitting);

@@ -13,7 +13,7 @@ use super::{Context, Lowerer};
 use crate::abi::{Passing, Planned};
 use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Fault, Inline, Mem, Op, Symbol, Type, Value, Values};
-use crate::kernel::{Scalar, Scratch, Write};
+use crate::kernel::{Scalar, Write};
 use crate::lang::typed::{FunctionId, Visibility};
 use crate::lang::types::{Convention, Signature, Ty};
 use plan::{Argument, Caller, Plan};
@@ -26,7 +26,7 @@ impl Context<'_> {
     }
 
     /// The function that C calls by name, which calls the body with all lanes on.
-    pub(super) fn c_entry(&mut self, id: FunctionId, scratch: &mut Scratch) -> Result<Definition, Fault> {
+    pub(super) fn c_entry(&mut self, id: FunctionId) -> Result<Definition, Fault> {
         let function = &self.program.functions[id];
         let signature = &self.types[function.signature];
         let caller =
@@ -36,7 +36,7 @@ impl Context<'_> {
             .map_err(|message| Fault { loc: function.span.loc(), message })?;
         let body = self.function_symbol(id);
         let (params, results) = (plan.param_types(), plan.result.passing.types());
-        let func = self.build(function, (plan.conv, &params, &results), scratch, |lowerer, params| {
+        let func = self.build(function, (plan.conv, &params, &results), |lowerer, params| {
             let args = lowerer.receive_arguments(&plan, params);
             let all_on = lowerer.kernel.mask();
             lowerer.call_body(body, signature, &plan, args, all_on)

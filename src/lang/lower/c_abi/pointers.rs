@@ -21,7 +21,7 @@ use super::plan::{Argument, Caller, Plan};
 use crate::abi::{Passing, Planned};
 use crate::ir::types::I64;
 use crate::ir::{Conv, Definition, Fault, Inline, Symbol, Value, Values, mask_type};
-use crate::kernel::{BinaryOp, Comparison, Scalar, Scratch, Stored, UnaryOp, Write};
+use crate::kernel::{BinaryOp, Comparison, Scalar, Stored, UnaryOp, Write};
 use crate::lang::lower::calls::Target;
 use crate::lang::lower::{Context, Lowerer};
 use crate::lang::typed::FunctionId;
@@ -126,12 +126,7 @@ impl Context<'_> {
     }
 
     /// What a pointer to a function leads to, if [it needs an entry](Self::needs_pointer_entry).
-    pub(in crate::lang::lower) fn pointer_entry(
-        &mut self,
-        id: FunctionId,
-        entry: Symbol,
-        scratch: &mut Scratch,
-    ) -> Result<Definition, Fault> {
+    pub(in crate::lang::lower) fn pointer_entry(&mut self, id: FunctionId, entry: Symbol) -> Result<Definition, Fault> {
         let function = &self.program.functions[id];
         let signature = &self.types[function.signature];
         self.check_address_can_be_taken(signature).map_err(|message| Fault { loc: function.span.loc(), message })?;
@@ -142,7 +137,7 @@ impl Context<'_> {
         if is_masked && call == PointerCall::CThenMask {
             params.push(mask_type(self.options.lanes));
         }
-        let func = self.build(function, (plan.conv, &params, &results), scratch, |lowerer, params| {
+        let func = self.build(function, (plan.conv, &params, &results), |lowerer, params| {
             let mut args = lowerer.receive_arguments(&plan, params);
             let mask = match call {
                 _ if !is_masked => lowerer.kernel.mask(),

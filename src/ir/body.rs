@@ -1,0 +1,310 @@
+//! How a function's instructions, values and blocks are stored.
+//!
+//! Passes spend most of their time asking what gives a value, so that takes one look at one cache line. Instructions
+//! and values are numbered together, as [`Item`]s, and an instruction has the number of its first result.
+
+use super::func::Values;
+use super::{Block, Func, Inst, Op, SourceLoc, Type, Value};
+use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+
+/// How many operands an item holds itself. Only calls, returns and concatenations have more.
+const INLINE_ARGS: usize = 4;
+
+/// An instruction with its first result, a later result, or a block parameter.
+#[derive(Clone, Copy)]
+pub(super) struct Item {
+    /// It is `Op::Param` for a parameter.
+    pub(super) op: Op,
+    pub(super) ty: Type,
+    pub(super) role: Role,
+    args: [Value; INLINE_ARGS],
+    /// A count above [`INLINE_ARGS`] says that the operands are in `Func::long_args`.
+    arg_count: u8,
+    /// There is none once it has been removed or detached.
+    pub(super) block: PackedOption<Block>,
+    pub(super) previous: PackedOption<Inst>,
+    pub(super) next: PackedOption<Inst>,
+}
+
+const _: () = assert!(size_of::<Item>() == 64, "an item is as large as a cache line");
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// An instruction with this one result.
+    Result(Value),
+    /// A value that has been replaced by this one.
+    Alias(Value),
+    /// A parameter, at this position in its block.
+    Param(u32),
+    /// An instruction with no result.
+    Effect,
+    /// A branch, whose edges are this run of `Func::destinations`.
+    Branch { first: u32, count: u16 },
+    /// One of the results that `Func::long_results` lists for this instruction.
+    AmongResults(Inst),
+}
+
+/// Where an edge leads, and what it passes.
+#[derive(Clone)]
+pub(super) struct Destination {
+    pub(super) target: Block,
+    pub(super) args: Values,
+}
+
+/// Reading. Every value that these methods give has had its aliases resolved, unless they say otherwise.
+impl Func {
+    #[inline(always)]
+    pub(super) fn item(&self, inst: Inst) -> &Item {
+        &self.items[inst.as_u32() as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn item_mut(&mut self, inst: Inst) -> &mut Item {
+        &mut self.items[inst.as_u32() as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn value_item(&self, value: Value) -> &Item {
+        &self.items[value.as_u32() as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn value_item_mut(&mut self, value: Value) -> &mut Item {
+        &mut self.items[value.as_u32() as usize]
+    }
+
+    /// Every value and every instruction has a number below this.
+    pub(crate) fn number_limit(&self) -> usize {
+        self.items.len()
+    }
+
+    /// How many instructions have been made, with those that have been removed since.
+    pub(crate) fn insts_made(&self) -> usize {
+        self.insts_made
+    }
+
+    #[inline(always)]
+    pub(crate) fn op(&self, inst: Inst) -> Op {
+        self.item(inst).op
+    }
+
+    #[inline(always)]
+    pub(crate) fn resolve(&self, mut value: Value) -> Value {
+        while let Role::Alias(original) = self.value_item(value).role {
+            value = original;
+        }
+        value
+    }
+
+    #[inline(always)]
+    pub(crate) fn ty(&self, value: Value) -> Type {
+        self.value_item(value).ty
+    }
+
+    /// The instruction that gives a value, unless it is a block parameter.
+    #[inline(always)]
+    pub(crate) fn def(&self, value: Value) -> Option<Inst> {
+        let value = self.resolve(value);
+        match self.value_item(value).role {
+            Role::Result(_) => Some(Inst::from_u32(value.as_u32())),
+            Role::AmongResults(inst) => Some(inst),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn op_of(&self, value: Value) -> Op {
+        self.value_item(self.resolve(value)).op
+    }
+
+    /// The block and position of a block parameter.
+    #[inline]
+    pub(crate) fn as_param(&self, value: Value) -> Option<(Block, usize)> {
+        let item = self.value_item(self.resolve(value));
+        let Role::Param(position) = item.role else { return None };
+        Some((item.block.expand()?, position as usize))
+    }
+
+    /// The operands as they are stored. Some may be aliases.
+    #[inline(always)]
+    pub(crate) fn stored_args(&self, inst: Inst) -> &[Value] {
+        let item = self.item(inst);
+        match item.args.get(..usize::from(item.arg_count)) {
+            Some(args) => args,
+            None => self.long_args_of(inst),
+        }
+    }
+
+    #[cold]
+    fn long_args_of(&self, inst: Inst) -> &[Value] {
+        &self.long_args[&inst]
+    }
+
+    /// The operands, without a branch's edge arguments.
+    #[inline(always)]
+    pub(crate) fn args(&self, inst: Inst) -> Values {
+        let item = self.item(inst);
+        let (mut args, count) = (item.args, usize::from(item.arg_count));
+        let Some(own) = args.get_mut(..count) else { return self.resolved(self.long_args_of(inst)) };
+        for arg in own {
+            *arg = self.resolve(*arg);
+        }
+        Values::from_buf_and_len(args, count)
+    }
+
+    pub(super) fn resolved(&self, values: &[Value]) -> Values {
+        let mut values = Values::from_slice(values);
+        for value in &mut values {
+            *value = self.resolve(*value);
+        }
+        values
+    }
+
+    #[inline]
+    pub(crate) fn results(&self, inst: Inst) -> &[Value] {
+        match &self.item(inst).role {
+            Role::Result(value) => std::slice::from_ref(value),
+            Role::AmongResults(_) => &self.long_results[&inst],
+            _ => &[],
+        }
+    }
+
+    /// The first result of an instruction that has one.
+    #[inline(always)]
+    pub(crate) fn result(&self, inst: Inst) -> Value {
+        debug_assert!(matches!(self.item(inst).role, Role::Result(_) | Role::AmongResults(_)));
+        Value::from_u32(inst.as_u32())
+    }
+
+    #[inline]
+    pub(crate) fn loc(&self, inst: Inst) -> SourceLoc {
+        self.locs[inst.as_u32() as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn destinations(&self, inst: Inst) -> &[Destination] {
+        &self.destinations[self.destination_range(inst)]
+    }
+
+    #[inline(always)]
+    fn destination_range(&self, inst: Inst) -> std::ops::Range<usize> {
+        match self.item(inst).role {
+            Role::Branch { first, count } => first as usize..first as usize + usize::from(count),
+            _ => 0..0,
+        }
+    }
+}
+
+/// Making and changing items. None of these puts an instruction in a block.
+impl Func {
+    #[inline]
+    fn push_item(&mut self, op: Op, ty: Type, role: Role, loc: SourceLoc) {
+        let (args, none) = ([Value::reserved_value(); INLINE_ARGS], None.into());
+        self.items.push(Item { op, ty, role, args, arg_count: 0, block: None.into(), previous: none, next: none });
+        self.locs.push(loc);
+    }
+
+    fn next_value(&self) -> Value {
+        Value::from_u32(self.items.len() as u32)
+    }
+
+    /// Makes any instruction but a branch.
+    pub(super) fn make(&mut self, op: Op, results: &[Type], args: &[Value], loc: SourceLoc) -> Inst {
+        let inst = Inst::from_u32(self.next_value().as_u32());
+        match *results {
+            [] => self.push_item(op, Type::default(), Role::Effect, loc),
+            [ty] => self.push_item(op, ty, Role::Result(self.next_value()), loc),
+            _ => {
+                let mut values = Vec::new();
+                for &ty in results {
+                    values.push(self.next_value());
+                    self.push_item(op, ty, Role::AmongResults(inst), loc);
+                }
+                self.long_results.insert(inst, values);
+            }
+        }
+        self.set_args(inst, args);
+        self.insts_made += 1;
+        inst
+    }
+
+    /// Makes a terminator with some edges.
+    pub(super) fn make_branch<'e>(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        edges: impl IntoIterator<Item = (Block, &'e [Value])>,
+        loc: SourceLoc,
+    ) -> Inst {
+        let (inst, first) = (self.make(op, &[], args, loc), self.destinations.len());
+        for (target, args) in edges {
+            self.destinations.push(Destination { target, args: Values::from_slice(args) });
+        }
+        let count = u16::try_from(self.destinations.len() - first).expect("a jump table's length is limited");
+        self.item_mut(inst).role = Role::Branch { first: first as u32, count };
+        inst
+    }
+
+    /// Makes a parameter that no block has yet.
+    pub(super) fn make_param(&mut self, ty: Type) -> Value {
+        let value = self.next_value();
+        self.push_item(Op::Param, ty, Role::Param(0), SourceLoc::default());
+        value
+    }
+
+    #[inline]
+    pub(crate) fn set_args(&mut self, inst: Inst, args: &[Value]) {
+        let item = self.item_mut(inst);
+        item.arg_count = args.len().min(INLINE_ARGS + 1) as u8;
+        let unused = Value::reserved_value();
+        item.args = match *args {
+            [] => [unused; INLINE_ARGS],
+            [a] => [a, unused, unused, unused],
+            [a, b] => [a, b, unused, unused],
+            [a, b, c] => [a, b, c, unused],
+            [a, b, c, d] => [a, b, c, d],
+            _ => {
+                self.long_args.insert(inst, args.to_vec());
+                return;
+            }
+        };
+    }
+
+    /// Sets the operands and the edge arguments, in the order of [`Self::uses`].
+    pub(crate) fn set_uses(&mut self, inst: Inst, uses: &[Value]) {
+        let (args, mut rest) = uses.split_at(self.stored_args(inst).len());
+        self.set_args(inst, args);
+        for destination in self.destinations_mut(inst) {
+            let own;
+            (own, rest) = rest.split_at(destination.args.len());
+            destination.args.copy_from_slice(own);
+        }
+    }
+
+    pub(super) fn destinations_mut(&mut self, inst: Inst) -> &mut [Destination] {
+        let range = self.destination_range(inst);
+        &mut self.destinations[range]
+    }
+
+    pub(crate) fn set_loc(&mut self, inst: Inst, loc: SourceLoc) {
+        self.locs[inst.as_u32() as usize] = loc;
+    }
+
+    /// Sends the uses of a detached parameter, or of a result that is about to be removed, to `value`.
+    #[inline]
+    pub(crate) fn alias(&mut self, old: Value, value: Value) {
+        let original = self.resolve(value);
+        assert!(original != old, "a value cannot stand for itself");
+        debug_assert_eq!(self.ty(old), self.ty(original), "{old} is replaced by a value of another type");
+        self.value_item_mut(old).role = Role::Alias(original);
+    }
+
+    /// Removes an instruction, and sends the uses of its results to `values`.
+    pub(crate) fn replace(&mut self, inst: Inst, values: &[Value]) {
+        debug_assert_eq!(self.results(inst).len(), values.len());
+        for (number, &value) in (inst.as_u32()..).zip(values) {
+            self.alias(Value::from_u32(number), value);
+        }
+        self.remove(inst);
+    }
+}

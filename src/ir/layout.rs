@@ -1,0 +1,334 @@
+//! The order of a function's blocks, and of the instructions in each. Both are doubly linked lists.
+
+use super::body::Role;
+use super::{Block, Func, Inst, Type, Value, Values};
+use cranelift_entity::packed_option::PackedOption;
+
+#[derive(Clone, Default)]
+pub(super) struct BlockData {
+    params: Values,
+    first: PackedOption<Inst>,
+    last: PackedOption<Inst>,
+    previous: PackedOption<Block>,
+    next: PackedOption<Block>,
+    is_cold: bool,
+}
+
+/// The instructions of a block that have not been given yet.
+struct Insts<'f> {
+    func: &'f Func,
+    first: Option<Inst>,
+    last: Option<Inst>,
+}
+
+impl Iterator for Insts<'_> {
+    type Item = Inst;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Inst> {
+        let inst = self.first?;
+        self.first = if self.last == Some(inst) { None } else { self.func.next_inst(inst) };
+        Some(inst)
+    }
+}
+
+impl DoubleEndedIterator for Insts<'_> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<Inst> {
+        let (first, inst) = (self.first?, self.last?);
+        self.last = self.func.previous_inst(inst);
+        if first == inst {
+            self.first = None;
+        }
+        Some(inst)
+    }
+}
+
+/// The instructions of a function that have not been given yet: the rest of a block, and the later blocks.
+struct EachInst<'f> {
+    func: &'f Func,
+    inst: Option<Inst>,
+    next_block: Option<Block>,
+}
+
+impl Iterator for EachInst<'_> {
+    type Item = Inst;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Inst> {
+        loop {
+            if let Some(inst) = self.inst {
+                self.inst = self.func.next_inst(inst);
+                return Some(inst);
+            }
+            let block = &self.func.blocks[self.next_block?];
+            (self.inst, self.next_block) = (block.first.expand(), block.next.expand());
+        }
+    }
+}
+
+/// Reading.
+impl Func {
+    /// The first block. No edge leads to it.
+    #[inline]
+    pub(crate) fn entry(&self) -> Block {
+        self.first_block.expect("a function has a body")
+    }
+
+    #[inline]
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = Block> + '_ {
+        std::iter::successors(self.first_block.expand(), |&block| self.blocks[block].next.expand())
+    }
+
+    /// Every block has a number below this.
+    pub(crate) fn block_limit(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Whether a block is in the layout.
+    pub(crate) fn has_block(&self, block: Block) -> bool {
+        self.first_block.expand() == Some(block) || self.blocks[block].previous.is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + '_ {
+        let data = &self.blocks[block];
+        Insts { func: self, first: data.first.expand(), last: data.last.expand() }
+    }
+
+    /// Every instruction in layout order.
+    #[inline]
+    pub(crate) fn each_inst(&self) -> impl Iterator<Item = Inst> + '_ {
+        EachInst { func: self, inst: None, next_block: self.first_block.expand() }
+    }
+
+    /// [`Self::each_inst`], as a list that outlives edits.
+    pub(crate) fn all_insts(&self) -> Vec<Inst> {
+        self.each_inst().collect()
+    }
+
+    #[inline]
+    pub(crate) fn params(&self, block: Block) -> &[Value] {
+        &self.blocks[block].params
+    }
+
+    #[inline]
+    pub(crate) fn first_inst(&self, block: Block) -> Inst {
+        self.blocks[block].first.expect("a block ends in a terminator")
+    }
+
+    #[inline]
+    pub(crate) fn terminator(&self, block: Block) -> Inst {
+        self.blocks[block].last.expect("a block ends in a terminator")
+    }
+
+    /// The instruction after this one in its block.
+    #[inline(always)]
+    pub(crate) fn next_inst(&self, inst: Inst) -> Option<Inst> {
+        self.item(inst).next.expand()
+    }
+
+    #[inline(always)]
+    pub(crate) fn previous_inst(&self, inst: Inst) -> Option<Inst> {
+        self.item(inst).previous.expand()
+    }
+
+    /// The block of an instruction, unless it has been removed.
+    #[inline(always)]
+    pub(crate) fn block_of(&self, inst: Inst) -> Option<Block> {
+        self.item(inst).block.expand()
+    }
+
+    /// Whether a block rarely runs, as a `foreach`'s tail does.
+    #[inline]
+    pub(crate) fn is_cold(&self, block: Block) -> bool {
+        self.blocks[block].is_cold
+    }
+
+    /// Whether an instruction is in a cold block.
+    pub(crate) fn runs_rarely(&self, inst: Inst) -> bool {
+        self.block_of(inst).is_some_and(|block| self.is_cold(block))
+    }
+}
+
+/// Editing blocks.
+impl Func {
+    /// A new block that is not in the layout yet.
+    pub(crate) fn make_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    /// A new block, last in the layout.
+    pub(crate) fn add_block(&mut self) -> Block {
+        let block = self.make_block();
+        self.link_block(block, self.last_block.expand());
+        block
+    }
+
+    pub(crate) fn add_block_after(&mut self, earlier: Block) -> Block {
+        let block = self.make_block();
+        self.link_block(block, Some(earlier));
+        block
+    }
+
+    /// A new block after another, which is cold if that is.
+    pub(crate) fn add_block_like(&mut self, earlier: Block) -> Block {
+        let block = self.add_block_after(earlier);
+        self.blocks[block].is_cold = self.is_cold(earlier);
+        block
+    }
+
+    /// Puts a block last in the layout, whether or not it is there already.
+    pub(crate) fn move_to_end(&mut self, block: Block) {
+        if self.has_block(block) {
+            self.unlink_block(block);
+        }
+        self.link_block(block, self.last_block.expand());
+    }
+
+    /// Removes a block with its instructions.
+    pub(crate) fn remove_block(&mut self, block: Block) {
+        while let Some(inst) = self.blocks[block].first.expand() {
+            self.remove(inst);
+        }
+        self.unlink_block(block);
+    }
+
+    pub(crate) fn set_cold(&mut self, block: Block) {
+        self.blocks[block].is_cold = true;
+    }
+
+    /// Moves `inst` and all that follows it to a new block, and leaves the old one with no terminator.
+    pub(crate) fn split_block(&mut self, inst: Inst) -> Block {
+        let rest = self.add_block_like(self.block_of(inst).expect("the instruction is in a block"));
+        self.move_rest(inst, rest);
+        rest
+    }
+
+    /// Moves `first`, and all that follows it in its block, to the end of another block.
+    pub(crate) fn move_rest(&mut self, first: Inst, to: Block) {
+        let from = self.block_of(first).expect("the instruction is in a block");
+        let last = self.terminator(from);
+        self.link_insts(from, self.previous_inst(first), None);
+        self.link_insts(to, self.blocks[to].last.expand(), Some(first));
+        self.blocks[to].last = last.into();
+        let mut next = Some(first);
+        while let Some(inst) = next {
+            self.item_mut(inst).block = to.into();
+            next = self.next_inst(inst);
+        }
+    }
+
+    /// Puts a block after another, or first in a layout that is empty.
+    fn link_block(&mut self, block: Block, earlier: Option<Block>) {
+        let later = earlier.and_then(|earlier| self.blocks[earlier].next.expand());
+        self.link_blocks(earlier, Some(block));
+        self.link_blocks(Some(block), later);
+    }
+
+    fn unlink_block(&mut self, block: Block) {
+        let data = &mut self.blocks[block];
+        let (earlier, later) = (data.previous.take(), data.next.take());
+        self.link_blocks(earlier, later);
+    }
+
+    /// Makes two blocks neighbours. `None` stands for an end of the layout.
+    fn link_blocks(&mut self, earlier: Option<Block>, later: Option<Block>) {
+        match earlier {
+            Some(earlier) => self.blocks[earlier].next = later.into(),
+            None => self.first_block = later.into(),
+        }
+        match later {
+            Some(later) => self.blocks[later].previous = earlier.into(),
+            None => self.last_block = earlier.into(),
+        }
+    }
+}
+
+/// Editing parameters.
+impl Func {
+    pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.make_param(ty);
+        self.attach_param(block, param);
+        param
+    }
+
+    /// Takes all parameters off a block. Each must be attached again, or given an [`Self::alias`].
+    pub(crate) fn detach_params(&mut self, block: Block) -> Values {
+        let params = std::mem::take(&mut self.blocks[block].params);
+        for &param in &params {
+            self.value_item_mut(param).block = None.into();
+        }
+        params
+    }
+
+    pub(crate) fn attach_param(&mut self, block: Block, param: Value) {
+        let position = self.params(block).len() as u32;
+        self.blocks[block].params.push(param);
+        let item = self.value_item_mut(param);
+        (item.block, item.role) = (block.into(), Role::Param(position));
+    }
+
+    /// Takes one parameter off its block, and sends its uses to `value`. No edge may pass it anything.
+    pub(crate) fn replace_param(&mut self, param: Value, value: Value) {
+        let (block, position) = self.as_param(param).expect("the value is a parameter");
+        self.blocks[block].params.remove(position);
+        for later in position..self.params(block).len() {
+            self.value_item_mut(self.params(block)[later]).role = Role::Param(later as u32);
+        }
+        self.alias(param, value);
+    }
+}
+
+/// Placing instructions.
+impl Func {
+    /// Makes two instructions of a block neighbours. `None` stands for an end of the block.
+    #[inline(always)]
+    fn link_insts(&mut self, block: Block, earlier: Option<Inst>, later: Option<Inst>) {
+        match earlier {
+            Some(earlier) => self.item_mut(earlier).next = later.into(),
+            None => self.blocks[block].first = later.into(),
+        }
+        match later {
+            Some(later) => self.item_mut(later).previous = earlier.into(),
+            None => self.blocks[block].last = earlier.into(),
+        }
+    }
+
+    #[inline(always)]
+    fn place_between(&mut self, inst: Inst, block: Block, earlier: Option<Inst>, later: Option<Inst>) {
+        self.item_mut(inst).block = block.into();
+        self.link_insts(block, earlier, Some(inst));
+        self.link_insts(block, Some(inst), later);
+    }
+
+    #[inline]
+    pub(super) fn place_before(&mut self, inst: Inst, later: Inst) {
+        let block = self.block_of(later).expect("an instruction goes before one that is in a block");
+        self.place_between(inst, block, self.previous_inst(later), Some(later));
+    }
+
+    #[inline]
+    pub(super) fn place_last(&mut self, inst: Inst, block: Block) {
+        self.place_between(inst, block, self.blocks[block].last.expand(), None);
+    }
+
+    /// Puts an instruction after another, or first in the block.
+    pub(super) fn place_after(&mut self, inst: Inst, block: Block, earlier: Option<Inst>) {
+        let later = earlier.map_or(self.blocks[block].first.expand(), |earlier| self.next_inst(earlier));
+        self.place_between(inst, block, earlier, later);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, inst: Inst) {
+        let item = self.item_mut(inst);
+        let block = item.block.take().expect("an instruction is removed once");
+        let (earlier, later) = (item.previous.take(), item.next.take());
+        self.link_insts(block, earlier, later);
+    }
+
+    pub(crate) fn move_before(&mut self, inst: Inst, later: Inst) {
+        self.remove(inst);
+        self.place_before(inst, later);
+    }
+}
