@@ -32,6 +32,9 @@ mod source;
 #[cfg(test)]
 mod testing;
 
+pub use abi::Plain;
+#[doc(hidden)]
+pub use abi::Shape;
 #[cfg(feature = "build")]
 pub use api::build::Build;
 pub use api::compiler::Compiler;
@@ -44,14 +47,17 @@ pub use api::stages;
 pub use api::target::Target;
 pub use driver::cluster_args::Layout;
 pub use driver::{Optimization, Preprocessed};
-pub use emit::reflection::{Argument, Kind, Pointee, Reflection};
+pub use emit::reflection::{Argument, Field, Kind, Pointee, Reflection};
 pub use isa::StackProtector;
 #[cfg(target_arch = "x86_64")]
 #[doc(hidden)]
 pub use jit::tasks;
-pub use jit::{DynamicKernel, HostFunction, Kernel, Parameter, Returned, Signature, Value};
+pub use jit::{
+    DynamicKernel, HostFunction, Kernel, OwnedDynamicKernel, OwnedKernel, Parameter, Returned, Signature, Value,
+};
 pub use lang::MathLibrary;
 pub use lang::preprocess::LANGUAGE_VERSION;
+pub use source::Trap;
 pub use source::diagnostic::Severity;
 pub use source::report::{Diagnostic, Error, Location, Report};
 

@@ -46,7 +46,7 @@ impl FloatMode {
         Self(bits)
     }
 
-    fn set(self) {
+    pub(crate) fn set(self) {
         // SAFETY: the bits are those that the register has held before, or the default ones.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
     }

@@ -1,7 +1,9 @@
 //! What a compiled module shows to its host, as plain data: for headers, bindings and reflection.
 
 pub(crate) use crate::abi::Scalar;
+use crate::abi::Shape;
 use crate::ir::{self, Symbol, types};
+use std::any::TypeId;
 
 /// Ends the name of a function that each object defines if it needs it, and of which the linker keeps one copy.
 pub(crate) const MERGED_SUFFIX: &str = ".merged";
@@ -107,6 +109,15 @@ pub(crate) struct Import {
     pub(crate) loc: ir::SourceLoc,
 }
 
+/// A variable that the host can see.
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    pub(crate) name: String,
+    pub(crate) symbol: Symbol,
+    pub(crate) ty: Type,
+    pub(crate) constant: bool,
+}
+
 /// A function that the host can call.
 #[derive(Clone, Debug)]
 pub(crate) struct Export {
@@ -142,6 +153,9 @@ pub(crate) struct Interface {
     /// The exports that the source declares and another file defines.
     pub(crate) declared_exports: Vec<Prototype>,
     pub(crate) imports: Vec<Import>,
+    pub(crate) globals: Vec<Global>,
+    /// The Rust types whose layouts a host has made known, to be checked wherever a pointer leads to one.
+    pub(crate) host_layouts: Vec<(TypeId, Shape)>,
     /// Those that all exports and [`Self::other_types`] reach. Each follows the structs that it contains, and may
     /// point to later ones.
     pub(crate) structs: Vec<Struct>,
@@ -230,6 +244,14 @@ impl Interface {
     pub(crate) fn find_export(&self, name: &str) -> Result<usize, String> {
         let names = self.exports.iter().map(|export| export.name.as_str());
         find(names, name).map_err(|known| format!("the module has no kernel `{name}`; it exports {known}"))
+    }
+
+    /// A variable, or an error that lists them.
+    pub(crate) fn find_global(&self, name: &str) -> Result<&Global, String> {
+        let names = self.globals.iter().map(|global| global.name.as_str());
+        let index =
+            find(names, name).map_err(|known| format!("the module has no variable `{name}`; it has {known}"))?;
+        Ok(&self.globals[index])
     }
 
     pub(crate) fn size_of(&self, ty: &Type) -> u64 {

@@ -14,6 +14,7 @@
 
 mod c_type;
 pub(crate) mod interface;
+mod plain;
 mod plan;
 mod scalar;
 mod system_v;
@@ -21,6 +22,7 @@ mod vectorcall;
 mod windows;
 
 pub(crate) use c_type::{CType, Kind, MOST_MEMBERS, Member, MemberKind, VECTOR_HEADER, mask_lane, vector_type_name};
+pub use plain::{Plain, Shape};
 pub(crate) use plan::{Param, Passing, Plan};
 pub(crate) use scalar::Scalar;
 pub(crate) use system_v::words_with_float16;

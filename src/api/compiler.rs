@@ -5,6 +5,7 @@ use super::module::Module;
 use super::objects::Objects;
 use super::source::Source;
 use super::target::Target;
+use crate::abi::Plain;
 use crate::driver::cluster_args::Layout;
 use crate::driver::{self, Optimization, Options, Preprocessed, Specialization};
 use crate::isa::StackProtector;
@@ -128,22 +129,27 @@ impl Compiler {
         self
     }
 
-    /// Lets JIT code call a function, which its source declares as `extern "C"`. The two signatures must agree.
+    /// Lets JIT code call a function or a closure, which its source declares as `extern "C"`. The two signatures must
+    /// agree. A panic in a closure is a [failure](crate::Trap::Panic) of the kernel.
     ///
     /// ```
-    /// extern "C" fn twice(x: f32) -> f32 {
-    ///     2.0 * x
-    /// }
-    ///
     /// let source = r#"
-    ///     extern "C" uniform float twice(uniform float x);
-    ///     export uniform float f() { return twice(21); }"#;
-    /// let module = lanelift::Compiler::new().host_function("twice", twice as extern "C" fn(f32) -> f32).jit(source)?;
+    ///     extern "C" uniform float scale(uniform float x);
+    ///     export uniform float f() { return scale(21); }"#;
+    /// let gain = 2.0;
+    /// let module = lanelift::Compiler::new().host_function("scale", move |x: f32| gain * x).jit(source)?;
     /// assert_eq!(unsafe { module.kernel::<fn() -> f32>("f")?.call() }, 42.0);
     /// # Ok::<(), lanelift::Error>(())
     /// ```
-    pub fn host_function(mut self, name: &str, function: impl HostFunction) -> Self {
+    pub fn host_function<Kind>(mut self, name: &str, function: impl HostFunction<Kind>) -> Self {
         self.options.host_functions.push(Registered::new(name, function));
+        self
+    }
+
+    /// Makes the JIT compare a struct with the kernel's field by field, wherever a raw pointer leads to it.
+    /// Of any other Rust type behind a raw pointer, only the size can be known.
+    pub fn layout<T: Plain>(mut self) -> Self {
+        self.options.host_layouts.push((std::any::TypeId::of::<T>(), T::shape()));
         self
     }
 
@@ -191,6 +197,9 @@ impl Compiler {
         unroll: bool;
         /// Makes `assert` check its condition. On by default.
         assertions: bool;
+        /// Makes an integer division by zero, or of the least integer by -1, a [failure](crate::Trap) if its lane is on.
+        /// Off by default. Cranelift functions in memory, and those that are vectorised, always have these checks.
+        division_checks: bool;
         /// Makes signed integers wrap, where they are otherwise taken not to overflow. Off by default.
         wrap_signed_int: bool;
         /// Makes each export and each task flush denormals to zero while it runs. Off by default.

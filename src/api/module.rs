@@ -1,6 +1,7 @@
 //! A module whose code is loaded in this process.
 
 use super::target::Target;
+use crate::abi::Plain;
 use crate::driver::LoadedUnit;
 use crate::emit::reflection::Reflection;
 use crate::ir;
@@ -8,14 +9,16 @@ use crate::jit::{DynamicKernel, Kernel, Signature};
 use crate::source::report::{Error, Report};
 use std::fmt;
 
-/// Compiled kernels, ready to call from any thread. Dropping it frees their code and variables.
+/// Compiled kernels, ready to call from any thread. Dropping it frees their code and variables, unless an
+/// owned kernel still has them.
 pub struct Module(pub(super) LoadedUnit);
 
 impl Module {
     /// Finds an export, and checks that `F`, a type such as `fn(*const f32, *mut f32, i32)`, is its signature.
     ///
-    /// A pointer to a struct is a pointer to any Rust type of the same size, and a `c_void` pointer suits any
-    /// pointer. An enum is an `i32`, and a `float16` behind a pointer is a `u16`.
+    /// A pointer to a struct is a pointer to any Rust type of the same size, or with the same fields if
+    /// [`Compiler::layout`](crate::Compiler::layout) has named the type. A `c_void` pointer suits any pointer.
+    /// An enum is an `i32`, and a `float16` behind a pointer is a `u16`.
     pub fn kernel<F: Signature>(&self, name: &str) -> Result<Kernel<'_, F>, Error> {
         Kernel::find(&self.0.exports, name)
     }
@@ -23,6 +26,26 @@ impl Module {
     /// Finds an export, to call it with arguments whose types are known only at run time.
     pub fn dynamic_kernel(&self, name: &str) -> Result<DynamicKernel<'_>, Error> {
         DynamicKernel::find(&self.0.exports, name)
+    }
+
+    /// Reads a global variable that is not `static`. `T` must have its layout.
+    ///
+    /// ```
+    /// let source = "uniform int calls; export void count() { calls++; }";
+    /// let module = lanelift::Compiler::new().jit(source)?;
+    /// module.set_global("calls", 41)?;
+    /// unsafe { module.kernel::<fn()>("count")?.call() };
+    /// assert_eq!(module.global::<i32>("calls")?, 42);
+    /// # Ok::<(), lanelift::Error>(())
+    /// ```
+    pub fn global<T: Plain>(&self, name: &str) -> Result<T, Error> {
+        self.0.exports.global(name)
+    }
+
+    /// Sets a global variable that is neither `static` nor `const`. A kernel that is running meanwhile may see any
+    /// mix of the old bytes and the new.
+    pub fn set_global<T: Plain>(&self, name: &str, value: T) -> Result<(), Error> {
+        self.0.exports.set_global(name, value)
     }
 
     /// Each export's name and arguments.

@@ -2,10 +2,10 @@
 
 use super::Specialization;
 use super::unit::Unit;
-use crate::abi::interface::{Export, ExportSymbols, Interface, Param, Scalar, Type};
+use crate::abi::interface::{Export, ExportSymbols, Global, Interface, Param, Scalar, Type};
 use crate::emit::bindings::rust_type;
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Module, Node, Op, Symbol};
+use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Mem, Module, Node, Op, Symbol};
 use cranelift_entity::EntitySet;
 
 /// A constant in place of one parameter of an export.
@@ -128,7 +128,44 @@ pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
             sees_width: true,
         })
     });
-    Interface { lanes, exports: exports.collect(), ..Interface::default() }
+    Interface { lanes, exports: exports.collect(), globals: visible_data(module), ..Interface::default() }
+}
+
+/// The variables of wide CLIF that a host can see, each as an array of bytes.
+fn visible_data(module: &Module) -> Vec<Global> {
+    let mut globals = Vec::new();
+    for (symbol, decl) in &module.symbols {
+        if let Definition::Data(data) = &decl.definition
+            && decl.linkage != Linkage::Local
+        {
+            let ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), Some(data.size as u32));
+            globals.push(Global { name: decl.name.clone(), symbol, ty, constant: !data.writable });
+        }
+    }
+    globals
+}
+
+/// Adds a function that takes the address of a list of 64-bit words, and calls `callee` with the words at these
+/// positions. It leaves any result in the first word.
+pub(super) fn add_list_entry(module: &mut Module, callee: Symbol, positions: impl Iterator<Item = usize>) -> Symbol {
+    let Definition::Function(model, inline) = &mut module.symbols[callee].definition else {
+        unreachable!("an entry is a function")
+    };
+    *inline = Inline::Never;
+    let (mut func, list) = Func::with_entry(Conv::C, &[I64], &[]);
+    let mut b = func.at_end(func.entry());
+    let mut args = Vec::new();
+    for (ty, position) in model.param_types().into_iter().zip(positions) {
+        args.push(b.op(Op::Load(Mem::at(8 * position as i32)), ty, &list));
+    }
+    let call = b.inst(Op::Call(callee, model.conv()), &model.result_types(), &args);
+    if let Some(&result) = b.func.results(call).first() {
+        b.effect(Op::Store(Mem::default()), &[result, list[0]]);
+    }
+    b.effect(Op::Return, &[]);
+    let symbol = module.declare(format!("{}.list", module.symbols[callee].name), Linkage::Export);
+    module.define(symbol, Definition::Function(Box::new(func), Inline::Never));
+    symbol
 }
 
 /// The values that some access's address is built on, by adding offsets to their right.

@@ -20,6 +20,7 @@ pub(crate) fn read_for_object(
     target: Target,
 ) -> Result<(Unit, Vec<Reflection>), Error> {
     let mut unit = front::read(options, input, target, lang::Unit::Object)?;
+    remove_failure_reports(&mut unit.module);
     let reflection = match options.cluster_args {
         Some(layout) => {
             // Only the file that defines an export declares the block that it takes.
@@ -36,4 +37,14 @@ pub(crate) fn read_for_object(
         );
     }
     Ok((unit, reflection))
+}
+
+/// An object has no host to report a failure to. The trap that follows each report remains.
+fn remove_failure_reports(module: &mut ir::Module) {
+    for func in module.functions_mut() {
+        let reports: Vec<_> = func.each_inst().filter(|&inst| matches!(func.op(inst), ir::Op::Fail(_))).collect();
+        for report in reports {
+            func.remove(report);
+        }
+    }
 }

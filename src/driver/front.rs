@@ -165,6 +165,7 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         addressing: if options.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
         wrap_signed_int: options.wrap_signed_int,
         assertions: options.assertions,
+        division_checks: options.division_checks,
         fast_math: options.fast_math,
         flush_denormals: options.flush_denormals,
         math_library: options.math_library,
@@ -260,7 +261,7 @@ impl Session {
         let list = self.diagnostics.take(&sources).into_iter();
         self.report.warnings = list.map(|diagnostic| Diagnostic::new(diagnostic, &sources)).collect();
         if self.diagnostics.has_errors() {
-            return Err(Error { diagnostics: self.report.warnings });
+            return Err(Error::with_diagnostics(self.report.warnings));
         }
         Ok((sources, self.diagnostics, self.report))
     }

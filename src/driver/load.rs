@@ -3,15 +3,17 @@
 use super::cluster_args::{self, Layout};
 use super::unit::Unit;
 use super::{Input, Options, entry, front};
+use crate::analysis::float_mode;
 use crate::isa::{Codes, Target};
-use crate::jit::{self, Entry, Exports};
+use crate::jit::{self, DynamicKernel, Entry, Exports, Host, Way};
 use crate::source::report::{Error, Report};
 use crate::{ir, lang};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// Kernels that can be called, with what they were made from.
 pub(crate) struct LoadedUnit {
-    pub(crate) exports: Exports,
+    pub(crate) exports: Arc<Exports>,
     pub(crate) target: Target,
     pub(crate) module: ir::Module,
     pub(crate) codes: Codes,
@@ -21,28 +23,32 @@ pub(crate) struct LoadedUnit {
 pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error> {
     options.check()?;
     let mut unit = front::read(options, input, best_target(options)?, lang::Unit::Closed)?;
-    jit::check_host_functions(&options.host_functions, &unit.module, &unit.interface, unit.typed)
-        .map_err(|fault| unit.error(fault.into()))?;
+    unit.interface.host_layouts.clone_from(&options.host_layouts);
+    let host = Host::new(&options.host_functions, &unit.sources);
+    host.check(&unit.module, &unit.interface, unit.typed).map_err(|fault| unit.error(fault.into()))?;
     let entries = add_entries(&mut unit, options.cluster_args.unwrap_or_default());
     if options.flush_denormals {
         let mut symbols = Vec::new();
         for (export, entry) in unit.interface.exports.iter().zip(&entries) {
             symbols.push(export.symbol);
             // An entry that takes a struct calls the kernel's body directly, and not through its export.
-            symbols.extend(entry.symbol.filter(|_| export.takes_aggregates()));
+            symbols.extend(entry.way.symbol().filter(|_| export.takes_aggregates()));
         }
         entry::flush_denormals(&mut unit.module, &unit.target.machine(), symbols.into_iter());
     }
+    let can_fail = jit::host_calls::lower(&mut unit.module, &host);
+    let sets_float_mode = float_mode::is_ever_set(&unit.module);
     let codes = unit.generate(&options.jit_settings())?;
 
     let Unit { target, module, interface, typed, mut report, .. } = unit;
     let start = Instant::now();
-    let image = jit::link_with_host(&module, &codes, target.backend(), &options.host_functions).map_err(Error::new)?;
+    let image = host.link(&module, &codes, target.backend()).map_err(Error::new)?;
     report.add_time("link", start.elapsed());
     if options.perf_map {
         jit::perf_map::append(&module, &codes, &image)?;
     }
-    Ok(LoadedUnit { exports: Exports { interface, typed, entries, image }, target, module, codes, report })
+    let exports = Arc::new(Exports { interface, typed, entries, image, can_fail, sets_float_mode, _host: host });
+    Ok(LoadedUnit { exports, target, module, codes, report })
 }
 
 /// The newest of the targets that this machine runs. With none given, each kernel gets the width that suits it.
@@ -59,14 +65,21 @@ fn best_target(options: &Options) -> Result<Target, Error> {
 fn add_entries(unit: &mut Unit, layout: Layout) -> Vec<Entry> {
     let mut entries = Vec::new();
     for (export, reflection) in unit.interface.exports.iter().zip(cluster_args::plan(&unit.interface, layout)) {
-        let symbol = if export.result.is_aggregate() || !export.in_header {
-            None
-        } else if reflection.block_size == 0 {
-            Some(export.symbol)
-        } else {
-            Some(cluster_args::add_entry(&mut unit.module, export, &unit.interface, &reflection, layout))
+        if export.result.is_aggregate() || !export.in_header {
+            entries.push(Entry { reflection, way: Way::None });
+            continue;
+        }
+        let clustered = match reflection.block_size {
+            0 => export.symbol,
+            _ => cluster_args::add_entry(&mut unit.module, export, &unit.interface, &reflection, layout),
         };
-        entries.push(Entry { reflection, symbol });
+        let fits_words = reflection.arguments.iter().all(|argument| argument.new_position < DynamicKernel::WORDS);
+        let way = if fits_words {
+            Way::Words(clustered)
+        } else {
+            Way::List(entry::add_list_entry(&mut unit.module, clustered, 0..))
+        };
+        entries.push(Entry { reflection, way });
     }
     entries
 }

@@ -1,6 +1,7 @@
 //! The options of a compilation, and what each stage needs of them.
 
 use super::cluster_args::{Layout, MOST_PREFIX};
+use crate::abi::Shape;
 use crate::analysis::lanes::Addressing;
 use crate::isa::{self, CodeModel, StackProtector, Target};
 use crate::jit::{Registered, Value};
@@ -11,6 +12,7 @@ use crate::pipeline::{PASSES, Settings};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
 use crate::source::report::Error;
+use std::any::TypeId;
 
 /// How hard to optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub(crate) struct Options {
     pub(crate) scatters: bool,
     pub(crate) unroll: bool,
     pub(crate) assertions: bool,
+    pub(crate) division_checks: bool,
     pub(crate) wrap_signed_int: bool,
     pub(crate) flush_denormals: bool,
     pub(crate) wide_addresses: bool,
@@ -59,6 +62,7 @@ pub(crate) struct Options {
     pub(crate) cluster_args: Option<Layout>,
     pub(crate) specializations: Vec<Specialization>,
     pub(crate) host_functions: Vec<Registered>,
+    pub(crate) host_layouts: Vec<(TypeId, Shape)>,
     pub(crate) perf_map: bool,
     pub(crate) debug_info: bool,
     pub(crate) dwarf_version: Option<u16>,
@@ -92,6 +96,7 @@ impl Default for Options {
             scatters: true,
             unroll: true,
             assertions: true,
+            division_checks: false,
             wrap_signed_int: false,
             flush_denormals: false,
             wide_addresses: false,
@@ -99,6 +104,7 @@ impl Default for Options {
             cluster_args: None,
             specializations: Vec::new(),
             host_functions: Vec::new(),
+            host_layouts: Vec::new(),
             perf_map: false,
             debug_info: false,
             dwarf_version: None,

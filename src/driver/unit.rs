@@ -24,7 +24,7 @@ pub(crate) struct Unit {
 
 impl Unit {
     pub(crate) fn error(&self, diagnostic: Diagnostic) -> Error {
-        Error { diagnostics: vec![report::Diagnostic::new(diagnostic, &self.sources)] }
+        Error::with_diagnostics(vec![report::Diagnostic::new(diagnostic, &self.sources)])
     }
 
     /// Runs the pipeline, which leaves the module legal for the target.

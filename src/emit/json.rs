@@ -1,6 +1,6 @@
 //! Reflection as JSON.
 
-use super::reflection::{Argument, Reflection};
+use super::reflection::{Argument, Field, Reflection};
 use miniserde::Serialize;
 
 /// The file that `--emit-reflection` writes.
@@ -26,6 +26,26 @@ struct JsonArgument<'a> {
     new_position: usize,
     offset: Option<usize>,
     size: usize,
+    /// Those of a struct, or of the one that it points to.
+    fields: Vec<JsonField<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonField<'a> {
+    name: &'a str,
+    #[serde(rename = "type")]
+    type_name: &'a str,
+    kind: String,
+    offset: usize,
+    size: usize,
+    count: usize,
+}
+
+impl<'a> From<&'a Field> for JsonField<'a> {
+    fn from(field: &'a Field) -> Self {
+        let &Field { ref name, ref type_name, kind, offset, size, count, .. } = field;
+        Self { name, type_name, kind: format!("{kind:?}").to_lowercase(), offset, size, count }
+    }
 }
 
 impl<'a> From<&'a Reflection> for JsonKernel<'a> {
@@ -37,7 +57,9 @@ impl<'a> From<&'a Reflection> for JsonKernel<'a> {
 impl<'a> From<&'a Argument> for JsonArgument<'a> {
     fn from(argument: &'a Argument) -> Self {
         let &Argument { ref name, ref type_name, kind, position, new_position, offset, size, .. } = argument;
-        Self { name, type_name, kind: format!("{kind:?}").to_lowercase(), position, new_position, offset, size }
+        let fields = argument.pointee.as_ref().map_or(&argument.fields, |pointee| &pointee.fields);
+        let fields = fields.iter().map(JsonField::from).collect();
+        Self { name, type_name, kind: format!("{kind:?}").to_lowercase(), position, new_position, offset, size, fields }
     }
 }
 

@@ -107,6 +107,14 @@ impl Func {
         }
     }
 
+    /// A function with an empty entry block, and that block's parameters.
+    pub(crate) fn with_entry(conv: Conv, params: &[Type], results: &[Type]) -> (Self, Values) {
+        let mut func = Self::new(conv, params, results);
+        let entry = func.add_block();
+        let params = params.iter().map(|&ty| func.add_param(entry, ty)).collect();
+        (func, params)
+    }
+
     pub(crate) fn conv(&self) -> Conv {
         match self.signature.call_conv {
             CallConv::Fast => Conv::Lanes,

@@ -100,4 +100,21 @@ impl Module {
     pub(crate) fn functions(&self) -> impl Iterator<Item = (Symbol, &Func)> {
         self.symbols.keys().filter_map(|symbol| Some((symbol, self.function(symbol)?)))
     }
+
+    pub(crate) fn functions_mut(&mut self) -> impl Iterator<Item = &mut Func> {
+        self.symbols.values_mut().filter_map(|decl| match &mut decl.definition {
+            Definition::Function(func, _) => Some(&mut **func),
+            _ => None,
+        })
+    }
+
+    /// Adds a local constant that holds some text and a zero after it.
+    pub(crate) fn add_text(&mut self, text: &str) -> Symbol {
+        let symbol = self.declare(format!("text.{}", self.symbols.len()), Linkage::Local);
+        self.define(
+            symbol,
+            Definition::Data(Data { size: text.len() as u64 + 1, bytes: text.into(), ..Data::default() }),
+        );
+        symbol
+    }
 }

@@ -237,6 +237,9 @@ operations! {
         Prefetch[locality: Locality](address) "prefetch" Pinned;
         /// In a loop's header: unroll it this many times; 0 is fully, and 1 is never.
         Unroll[times: u16]() "unroll" Pinned;
+        /// Stops the kernel with the [`Trap`](crate::Trap) that has this number. The operand is null, or the address of
+        /// text. Its block ends in a `Trap`. The driver makes it a call, or removes it, before the pipeline runs.
+        Fail[number: u16](message) "fail" Barrier;
         /// Takes any number of arguments.
         Call[callee: Symbol, conv: Conv]() "call" Barrier;
         /// Any number of arguments follow the address.

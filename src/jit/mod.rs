@@ -1,7 +1,11 @@
 //! Compiled code in this process: its memory, the ways to call it, and what it can call.
 
+mod closures;
 mod dynamic;
 mod exports;
+mod failure;
+mod globals;
+pub(crate) mod host_calls;
 mod host_functions;
 pub(crate) mod link;
 mod memory;
@@ -17,9 +21,9 @@ mod typed;
 mod unwind;
 mod value;
 
-pub use dynamic::DynamicKernel;
-pub(crate) use exports::{Entry, Exports};
-pub(crate) use host_functions::{Registered, check_host_functions, link_with_host};
+pub use dynamic::{DynamicKernel, OwnedDynamicKernel};
+pub(crate) use exports::{Entry, Exports, Way};
+pub(crate) use host_functions::{Host, Registered};
 pub use signature::{HostFunction, Parameter, Returned, Signature};
-pub use typed::Kernel;
+pub use typed::{Kernel, OwnedKernel};
 pub use value::Value;

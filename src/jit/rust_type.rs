@@ -9,6 +9,7 @@ use std::fmt;
 /// It is `pub` only because the sealed traits of [`Signature`](crate::Signature) name it.
 #[derive(Clone, Debug)]
 pub struct RustType {
+    id: TypeId,
     name: &'static str,
     size: u64,
     align: u64,
@@ -36,7 +37,7 @@ impl RustType {
         let id = TypeId::of::<T>();
         let is_void = id == TypeId::of::<()>() || id == TypeId::of::<c_void>();
         let shape = if is_void { Shape::Void } else { scalar_of(id).map_or(Shape::Other, Shape::Scalar) };
-        Self { name: type_name::<T>(), size: size_of::<T>() as u64, align: align_of::<T>() as u64, shape }
+        Self { id, name: type_name::<T>(), size: size_of::<T>() as u64, align: align_of::<T>() as u64, shape }
     }
 
     pub(crate) fn pointer<P: 'static, T: 'static>() -> Self {
@@ -53,9 +54,24 @@ impl RustType {
         }
     }
 
+    /// For a pointer to a type whose layout the host has made known: how that differs from what `ty` points to.
+    pub(crate) fn layout_difference(&self, ty: &Type, interface: &Interface) -> Option<String> {
+        let Shape::Pointer(pointee) = &self.shape else { return None };
+        pointee.difference_as_pointee(ty, interface)
+    }
+
+    /// The same, if this is the type that is pointed to.
+    pub(crate) fn difference_as_pointee(&self, pointer: &Type, interface: &Interface) -> Option<String> {
+        let (_, layout) = interface.host_layouts.iter().find(|row| row.0 == self.id)?;
+        layout.check_is_element(&pointer.pointee()?.ty, interface).err()
+    }
+
     /// Whether a pointer to this type can stand for the kernel's `pointer`.
     pub(crate) fn is_pointee_of(&self, pointer: &Type, interface: &Interface) -> bool {
         let Some(pointee) = pointer.pointee() else { return false };
+        if self.difference_as_pointee(pointer, interface).is_some() {
+            return false;
+        }
         let element = pointee.ty.without_arrays();
         let size = interface.size_of(element);
         match self.shape {

@@ -1,5 +1,6 @@
 //! The Rust function types that can stand for the source's, and the check that one does.
 
+use super::host_functions::Callable;
 use crate::abi::interface::{Interface, Prototype, Type};
 use crate::emit::bindings::rust_type;
 use crate::jit::rust_type::RustType;
@@ -59,6 +60,11 @@ impl RustSignature {
             let fault = if param.ty.pointee().is_some() { "points to varying data" } else { "is varying" };
             hint = format!("; {name} {fault}, so its declaration may lack `uniform`");
         }
+        for (rust, param) in self.params.iter().zip(&prototype.params) {
+            if let Some(difference) = rust.layout_difference(&param.ty, interface) {
+                hint = format!("; {difference}");
+            }
+        }
         Err(Mismatch { declared, hint })
     }
 }
@@ -73,7 +79,7 @@ fn has_lanes(ty: &Type, interface: &Interface) -> bool {
 }
 
 pub(super) mod sealed {
-    use super::RustType;
+    use super::{Callable, RustType};
 
     pub trait Described {
         fn describe() -> RustType;
@@ -84,13 +90,22 @@ pub(super) mod sealed {
         fn describe() -> (Vec<RustType>, RustType);
     }
 
-    pub trait Address {
-        fn address(self) -> usize;
+    pub trait Received {
+        /// A type that holds whatever compiled code may pass for it.
+        type Register;
+        fn from_register(register: Self::Register) -> Self;
     }
+
+    pub trait Host<Kind> {
+        fn into_callable(self) -> Callable;
+    }
+
+    /// The kind of host function that is no closure.
+    pub enum FunctionPointer {}
 }
 
 /// A type that passes between Rust and a kernel: a `bool`, a number or a raw pointer.
-pub trait Parameter: sealed::Described + Copy {}
+pub trait Parameter: sealed::Described + sealed::Received + Copy {}
 
 /// A [`Parameter`], or `()`.
 pub trait Returned: sealed::Described {}
@@ -98,8 +113,9 @@ pub trait Returned: sealed::Described {}
 /// A kernel's type, such as `fn(*mut f32, i32) -> bool`, with up to 16 [`Parameter`]s.
 pub trait Signature: sealed::Function {}
 
-/// An `extern "C"` function pointer with up to 16 [`Parameter`]s, safe or not, that a kernel can call.
-pub trait HostFunction: sealed::Function + sealed::Address {}
+/// A function with up to 16 [`Parameter`]s that a kernel can call: a closure or a Rust function that is `Send`, `Sync`
+/// and `'static`, or an `extern "C"` function pointer, safe or not. `Kind` only tells these apart, and is inferred.
+pub trait HostFunction<Kind = sealed::FunctionPointer>: sealed::Host<Kind> {}
 
 impl<T: Parameter> Returned for T {}
 impl Returned for () {}
@@ -121,6 +137,45 @@ macro_rules! scalars {
 }
 
 scalars!(bool i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64);
+
+macro_rules! received {
+    ($($type:ty: $register:ty),*) => {$(
+        impl sealed::Received for $type {
+            type Register = $register;
+
+            fn from_register(register: $register) -> Self {
+                register as Self
+            }
+        }
+    )*};
+}
+
+received!(i8: u32, u8: u32, i16: u32, u16: u32, i32: i32, u32: u32, i64: i64, u64: u64);
+received!(isize: isize, usize: usize, f32: f32, f64: f64);
+
+impl sealed::Received for bool {
+    type Register = u32;
+
+    fn from_register(register: u32) -> Self {
+        register as u8 != 0
+    }
+}
+
+impl<T> sealed::Received for *const T {
+    type Register = Self;
+
+    fn from_register(register: Self) -> Self {
+        register
+    }
+}
+
+impl<T> sealed::Received for *mut T {
+    type Register = Self;
+
+    fn from_register(register: Self) -> Self {
+        register
+    }
+}
 
 impl<T: 'static> Parameter for *const T {}
 impl<T: 'static> sealed::Described for *const T {
@@ -158,19 +213,15 @@ macro_rules! functions {
                 (vec![$($type::describe()),*], R::describe())
             }
         }
-        functions!(@host (extern "C" fn($($type),*) -> R) $($type)*);
-        functions!(@host (unsafe extern "C" fn($($type),*) -> R) $($type)*);
+        functions!(@host (extern "C" fn($($type),*) -> R) true $($type)*);
+        functions!(@host (unsafe extern "C" fn($($type),*) -> R) false $($type)*);
     };
-    (@host ($function:ty) $($type:ident)*) => {
+    (@host ($function:ty) $is_safe:literal $($type:ident)*) => {
         impl<R: Returned, $($type: Parameter),*> HostFunction for $function {}
-        impl<R: Returned, $($type: Parameter),*> sealed::Function for $function {
-            fn describe() -> (Vec<RustType>, RustType) {
-                <fn($($type),*) -> R as sealed::Function>::describe()
-            }
-        }
-        impl<R: Returned, $($type: Parameter),*> sealed::Address for $function {
-            fn address(self) -> usize {
-                (self as *const u8).expose_provenance()
+        impl<R: Returned, $($type: Parameter),*> sealed::Host<sealed::FunctionPointer> for $function {
+            fn into_callable(self) -> Callable {
+                let (address, signature) = ((self as *const u8).expose_provenance(), RustSignature::of::<fn($($type),*) -> R>());
+                Callable { address, signature, closure: None, is_safe: $is_safe }
             }
         }
     };

@@ -57,6 +57,11 @@ impl Value<'_> {
         Some(std::ptr::with_exposed_provenance_mut(address))
     }
 
+    /// A kernel's result from its bits, if it has one.
+    pub(crate) fn of_result(ty: &Type, bits: u64) -> Option<Self> {
+        (*ty != Type::Void).then(|| Self::decode(ty, bits))
+    }
+
     /// The value whose bytes are the low ones of `bits`.
     pub(crate) fn decode(ty: &Type, bits: u64) -> Self {
         let Some(scalar) = ty.scalar() else { return std::ptr::with_exposed_provenance::<()>(bits as usize).into() };
@@ -92,6 +97,12 @@ impl Value<'_> {
             }
             _ => None,
         }
+    }
+
+    /// For a pointer to a type whose layout the host has made known: how that differs from what `ty` points to.
+    pub(crate) fn layout_difference(&self, ty: &Type, interface: &Interface) -> Option<String> {
+        let Inner::Address { pointee, .. } = &self.inner else { return None };
+        pointee.difference_as_pointee(ty, interface)
     }
 
     /// The value as it lies in memory, if it is one of that type.

@@ -79,6 +79,9 @@ impl Kernel<'_> {
         if let Some(reciprocal) = self.allowed_reciprocal(op, scalar, b) {
             return self.with_constant(Op::FMul, a, reciprocal);
         }
+        if self.settings.division_checks && matches!(op, BinaryOp::Div | BinaryOp::Rem) && scalar.is_integer() {
+            self.check_division(scalar, a, b);
+        }
         let no_overflow = scalar.is_signed() && scalar.bytes() >= 4 && !self.settings.wrap_signed;
         let pick = |float, unbounded, wrapping| match (scalar.is_float(), no_overflow) {
             (true, _) => float,

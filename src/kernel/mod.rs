@@ -32,6 +32,7 @@ mod blocks;
 mod branch;
 mod constants;
 mod exits;
+mod failures;
 mod foreach;
 mod host;
 mod instructions;
@@ -68,6 +69,8 @@ pub(crate) struct Settings {
     /// Whether signed arithmetic wraps. Otherwise it is taken not to overflow.
     pub(crate) wrap_signed: bool,
     pub(crate) floats: FloatRules,
+    /// Whether an integer division that has no result stops the kernel.
+    pub(crate) division_checks: bool,
 }
 
 /// A value with the type that the source gives it.

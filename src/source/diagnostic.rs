@@ -24,9 +24,9 @@ pub(crate) struct Diagnostic {
     pub(crate) message: String,
     /// Whether it is a warning that would not stop a build with ispc's `--werror`.
     pub(crate) is_advisory: bool,
-    labels: Vec<(Span, String)>,
-    notes: Vec<String>,
-    help: Vec<String>,
+    pub(super) labels: Vec<(Span, String)>,
+    pub(super) notes: Vec<String>,
+    pub(super) help: Vec<String>,
 }
 
 /// How many of the macros that gave a token are shown.
@@ -95,6 +95,10 @@ impl Diagnostic {
         let mut kind = AnnotationKind::Primary;
         for near in excerpts.chunk_by(|a, b| are_near(&a.0, &b.0)) {
             let file = near[0].0.file;
+            if let Some((line, column)) = file.rust_place {
+                group = group.element(Origin::path(&*file.name).line(line as usize).char_column(column as usize));
+                continue;
+            }
             let first = near.iter().map(|(excerpt, _)| file.line_of(excerpt.range.start)).min().unwrap_or(1);
             let last = near.iter().map(|(excerpt, _)| file.line_of(excerpt.range.end)).max().unwrap_or(1);
             let start = file.line_start(first);

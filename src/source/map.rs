@@ -62,6 +62,10 @@ pub(crate) struct File {
     pub(crate) text: Cow<'static, str>,
     /// Whether this is a piece of the standard library, which users cannot open.
     pub(crate) library: bool,
+    /// For a place in a host's Rust source, whose text is not at hand: its line and column.
+    pub(crate) rust_place: Option<(u32, u32)>,
+    /// For the listing of a Cranelift function: each line whose instruction has a source location, with that.
+    pub(crate) srclocs: Vec<(u32, u32)>,
     line_starts: OnceLock<Vec<u32>>,
     renumberings: Vec<Renumbering>,
 }
@@ -74,6 +78,18 @@ struct Renumbering {
 }
 
 impl File {
+    fn new(name: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+            library: false,
+            rust_place: None,
+            srclocs: Vec::new(),
+            line_starts: OnceLock::new(),
+            renumberings: Vec::new(),
+        }
+    }
+
     fn line_starts(&self) -> &[u32] {
         let after_newlines = self.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         self.line_starts.get_or_init(|| std::iter::once(0).chain(after_newlines).collect())
@@ -141,20 +157,28 @@ impl SourceMap {
         start
     }
 
-    fn add_text(&mut self, name: Cow<'static, str>, text: Cow<'static, str>, library: bool) -> u32 {
-        let length = text.len() as u32;
-        let file = File { name, text, library, line_starts: OnceLock::new(), renumberings: Vec::new() };
-        self.add(length, Origin::File(Box::new(file)))
+    fn add_text(&mut self, file: File) -> u32 {
+        self.add(file.text.len() as u32, Origin::File(Box::new(file)))
     }
 
     /// Adds a file, and gives the position of its first byte.
     pub(crate) fn add_file(&mut self, name: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> u32 {
-        self.add_text(name.into(), text.into(), false)
+        self.add_text(File::new(name, text))
     }
 
     /// Adds a piece of the standard library without copying it, and gives the position of its first byte.
     pub(crate) fn add_library(&mut self, text: &'static str) -> u32 {
-        self.add_text("<standard library>".into(), text.into(), true)
+        self.add_text(File { library: true, ..File::new("<standard library>", text) })
+    }
+
+    /// Adds a place in a host's Rust source, and gives the position that stands for it.
+    pub(crate) fn add_rust_place(&mut self, place: &std::panic::Location<'static>) -> u32 {
+        self.add_text(File { rust_place: Some((place.line(), place.column())), ..File::new(place.file(), "") })
+    }
+
+    /// Adds the listing of a Cranelift function, and gives the position of its first byte.
+    pub(crate) fn add_listing(&mut self, name: String, text: String, srclocs: Vec<(u32, u32)>) -> u32 {
+        self.add_text(File { srclocs, ..File::new(name, text) })
     }
 
     /// Adds one use of a macro, and gives the position that stands for the start of its body.
@@ -226,6 +250,7 @@ impl SourceMap {
         let line = file.line_of(range.start);
         let column = (range.start - file.line_start(line)) as u32 + 1;
         let (name, line) = file.presumed(line);
+        let (line, column) = file.rust_place.unwrap_or((line, column));
         Some(Location { file: name, line, column, library: file.library })
     }
 }

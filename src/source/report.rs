@@ -1,7 +1,8 @@
 //! What a compilation tells its host: errors, warnings, remarks, times and dumps.
 
 use crate::source::diagnostic::{self, Severity};
-use crate::source::{SourceMap, Span};
+use crate::source::{Excerpt, SourceMap, Span, Trap};
+use cranelift_codegen::ir::SourceLoc;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -25,8 +26,10 @@ pub struct Location {
     pub line: u32,
     /// In characters, counted from 1.
     pub column: u32,
-    /// The bytes of the file's text, as UTF-8.
+    /// The bytes of the file's text, as UTF-8. It is empty for a place in Rust source.
     pub span: Range<usize>,
+    /// In a Cranelift function, what `set_srcloc` gave to the instruction.
+    pub srcloc: Option<SourceLoc>,
 }
 
 impl Diagnostic {
@@ -51,11 +54,32 @@ impl Diagnostic {
 
     /// Its place in the source, if it has one.
     pub fn location(&self) -> Option<Location> {
-        let excerpt = self.sources.excerpt(self.sources.outermost(self.inner.span))?;
-        let line = excerpt.file.line_of(excerpt.range.start);
-        let column = excerpt.file.text[excerpt.file.line_start(line)..excerpt.range.start].chars().count() as u32 + 1;
-        let (file, line) = excerpt.file.presumed(line);
-        Some(Location { file: file.into(), line, column, span: excerpt.range })
+        self.locate(self.inner.span)
+    }
+
+    /// The facts that it adds, which print after `note:`.
+    pub fn notes(&self) -> &[String] {
+        &self.inner.notes
+    }
+
+    /// What it suggests, which prints after `help:`.
+    pub fn helps(&self) -> &[String] {
+        &self.inner.help
+    }
+
+    /// What it says of particular places, such as an earlier declaration.
+    pub fn labels(&self) -> impl Iterator<Item = (Location, &str)> {
+        self.inner.labels.iter().filter_map(|(span, text)| Some((self.locate(*span)?, text.as_str())))
+    }
+
+    fn locate(&self, span: Span) -> Option<Location> {
+        let Excerpt { file, range } = self.sources.excerpt(self.sources.outermost(span))?;
+        let line = file.line_of(range.start);
+        let column = file.text[file.line_start(line)..range.start].chars().count() as u32 + 1;
+        let srcloc = file.srclocs.iter().find(|row| row.0 == line).map(|row| SourceLoc::new(row.1));
+        let (name, line) = file.presumed(line);
+        let (line, column) = file.rust_place.unwrap_or((line, column));
+        Some(Location { file: name.into(), line, column, span: range, srcloc })
     }
 }
 
@@ -74,10 +98,21 @@ impl fmt::Debug for Diagnostic {
 /// Why something failed. It prints as the command shows it, and in colour with `{:#}`.
 #[derive(Clone)]
 pub struct Error {
-    pub(crate) diagnostics: Vec<Diagnostic>,
+    diagnostics: Vec<Diagnostic>,
+    trap: Option<Trap>,
 }
 
 impl Error {
+    pub(crate) fn with_diagnostics(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, trap: None }
+    }
+
+    /// The failure of a running kernel.
+    pub(crate) fn of_trap(trap: Trap, message: String, place: SourceLoc, sources: &Arc<SourceMap>) -> Self {
+        let diagnostic = diagnostic::Diagnostic::error(Span::at(place), message);
+        Self { diagnostics: vec![Diagnostic::new(diagnostic, sources)], trap: Some(trap) }
+    }
+
     /// An error with no place in a source.
     pub(crate) fn new(message: impl Into<String>) -> Self {
         diagnostic::Diagnostic::error(Span::NONE, message).into()
@@ -91,11 +126,21 @@ impl Error {
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
+
+    /// The place of the first error, if it has one.
+    pub fn location(&self) -> Option<Location> {
+        self.diagnostics.iter().find(|diagnostic| diagnostic.severity() == Severity::Error)?.location()
+    }
+
+    /// Why the kernel was stopped, if this is the failure of one that was running.
+    pub fn trap(&self) -> Option<Trap> {
+        self.trap
+    }
 }
 
 impl From<diagnostic::Diagnostic> for Error {
     fn from(placeless: diagnostic::Diagnostic) -> Self {
-        Self { diagnostics: vec![Diagnostic::new(placeless, &Arc::default())] }
+        Self::with_diagnostics(vec![Diagnostic::new(placeless, &Arc::default())])
     }
 }
 

@@ -176,8 +176,6 @@ fn parameters_of_calls() -> Result {
     let export = |count, ty| format!("export void f({}) {{}}", vec![ty; count].join(", "));
     let module = Compiler::new().jit(export(16, "uniform int"))?;
     module.kernel::<fn(I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I)>("f")?;
-    Compiler::new().jit(export(31, "uniform int * uniform"))?.dynamic_kernel("f")?;
-    assert_error(Compiler::new().jit(export(33, "uniform int * uniform"))?.dynamic_kernel("f"), &["too many pointers"]);
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
+mod failures;
 mod float_mode;
 mod fuzz;
 mod imports;
@@ -20,6 +21,7 @@ mod outputs;
 #[cfg(all(feature = "cli", unix))]
 mod running;
 mod scalar_loops;
+mod shared_data;
 mod signatures;
 mod tasks;
 mod uniform_code;

@@ -202,7 +202,7 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         | (Op::WholeGang, [I8], [I8, I8])
         | (Op::GetFloatMode, [I32], [])
         | (Op::SetFloatMode | Op::JumpTable, [], [I32])
-        | (Op::Prefetch(_), [], [I64])
+        | (Op::Prefetch(_) | Op::Fail(_), [], [I64])
         | (Op::Return, [], _)
         | (Op::Call(..), ..)
         | (Op::CallIndirect(_), _, [I64, ..]) => true,

@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::abi::interface::{
-    Enum, Export, Field, Import, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type,
+    Enum, Export, Field, Global, Import, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type,
 };
 use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
@@ -30,6 +30,8 @@ struct Describer<'d> {
 pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
     let (program, types, names) = (cx.program, cx.types, cx.names);
     let symbols: Vec<_> = entries.iter().map(|&id| (cx.entry_symbol(id), cx.function_symbol(id))).collect();
+    let visible = program.globals.iter().filter(|(_, global)| !global.is_private && global.is_defined);
+    let globals: Vec<_> = visible.map(|(id, global)| (global, cx.global_symbol(id))).collect();
     let mut describer = Describer {
         cx,
         types,
@@ -69,9 +71,11 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
     for &ty in &program.exported_types {
         describer.add_other_type(ty);
     }
-    for global in program.globals.values().filter(|global| !global.is_private && global.is_defined) {
+    for (global, symbol) in globals {
         describer.name_after_holder(global.ty, || format!("{}_type", &names[global.name]));
         describer.add_other_type(global.ty);
+        let (name, ty) = (names[global.name].into(), describer.describe(global.ty));
+        describer.interface.globals.push(Global { name, symbol, ty, constant: global.ty.constant });
     }
     while let Some(ty) = describer.pending_structs.pop() {
         describer.describe_fields(ty);

@@ -82,7 +82,12 @@ impl Options {
     }
 
     pub(crate) fn kernel_settings(&self) -> Settings {
-        Settings { lanes: self.lanes, wrap_signed: self.wrap_signed_int, floats: self.float_rules() }
+        Settings {
+            lanes: self.lanes,
+            wrap_signed: self.wrap_signed_int,
+            floats: self.float_rules(),
+            division_checks: self.division_checks,
+        }
     }
 }
 

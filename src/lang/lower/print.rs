@@ -6,9 +6,10 @@ use super::runtime::ADDRESS;
 use crate::ir::Value;
 use crate::ir::types::{I32, I64};
 use crate::kernel::{Scalar, UnaryOp};
-use crate::lang::StandardOutput;
 use crate::lang::typed::Expr;
 use crate::lang::types::Ty;
+use crate::lang::{StandardOutput, Unit};
+use crate::source::Trap;
 
 /// The conversion of `printf` for a type, and the type that it takes.
 fn print_conversion(ty: Ty) -> (&'static str, Scalar) {
@@ -101,7 +102,11 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let fails = self.kernel.any_active(fails);
         let was_cold = self.kernel.set_cold(true);
         self.kernel.begin_if(fails);
-        let message = self.text(message.as_bytes());
+        let text = self.cx.text_symbol(message.as_bytes());
+        if self.cx.options.unit == Unit::Closed {
+            self.kernel.report_failure(Trap::Assertion, Some(text));
+        }
+        let message = self.kernel.symbol_address(text);
         self.call_c("puts", &[], &[message]);
         self.flush();
         self.call_c("abort", &[], &[]);

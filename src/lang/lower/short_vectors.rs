@@ -100,6 +100,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
             let highest_count = u64::from(8 * vector.element.bytes() - 1);
             b = self.with_constant(BinaryOp::And, vector.element, b, highest_count);
         }
+        if self.kernel.checks_divisions() && matches!(op, BinaryOp::Div | BinaryOp::Rem) && !vector.element.is_float() {
+            // The check of a vector would take its lanes for the gang's, and would see the padding.
+            let mut elements = Values::new();
+            for position in 0..vector.length {
+                let [a, b] = [a, b].map(|operand| self.kernel.lane(operand, position));
+                elements.push(self.arithmetic(op, vector.element, a, b));
+            }
+            return self.kernel.short_vector_of(vector, &elements);
+        }
         self.arithmetic(op, vector.element, a, b)
     }
 
