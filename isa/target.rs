@@ -93,7 +93,6 @@ impl Processor {
 pub(crate) struct Target {
     isa: &'static InstructionSet,
     gang: Gang,
-    open_width: bool,
     /// Those of the instruction set, unless some have been switched off.
     pub(super) features: Features,
     pub(super) costs: Costs,
@@ -116,15 +115,7 @@ impl Allowed {
 impl Target {
     /// An instruction set with its default gang, on the host's system.
     fn of(isa: &'static InstructionSet) -> Self {
-        Self {
-            isa,
-            gang: isa.gangs[0],
-            open_width: false,
-            features: isa.features,
-            costs: isa.costs,
-            allowed: Allowed::ALL,
-            os: Os::HOST,
-        }
+        Self { isa, gang: isa.gangs[0], features: isa.features, costs: isa.costs, allowed: Allowed::ALL, os: Os::HOST }
     }
 
     /// The best target that this processor runs, tuned for it. If it runs none, this is the first of all.
@@ -158,8 +149,7 @@ impl Target {
             };
         let mut variants = default.with_each_gang();
         let found = match gang_name {
-            "" => Some(default),
-            "auto" => Some(default.with_open_width()),
+            "" | "auto" => Some(default),
             "x2" => variants.find(|variant| variant.mask_bits() == 32 && variant.lanes() == 2 * default.lanes()),
             _ => variants.find(|variant| default.isa.spells(variant.gang, gang_name)),
         };
@@ -204,10 +194,6 @@ impl Target {
         Self { os, ..self }
     }
 
-    pub(crate) fn with_open_width(self) -> Self {
-        Self { open_width: true, ..self }
-    }
-
     pub(crate) fn without_fma(self) -> Self {
         Self { features: self.features.without(Features::FMA), ..self }
     }
@@ -227,11 +213,6 @@ impl Target {
     /// The gang's size. Where the width is open, the size that fills a register with 32-bit lanes.
     pub(crate) fn lanes(&self) -> u32 {
         self.gang.lanes
-    }
-
-    /// Whether the name was like `avx2-auto`, which lets each kernel have a width of its own.
-    pub(crate) fn has_open_width(&self) -> bool {
-        self.open_width
     }
 
     /// The value of `ISPC_MASK_BITS`: 1 with mask registers.
@@ -266,9 +247,7 @@ impl Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (isa, Gang { mask_bits, lanes }) = (self.isa.name(), self.gang);
-        if self.open_width {
-            write!(f, "{isa}-auto")?;
-        } else if mask_bits == 1 {
+        if mask_bits == 1 {
             write!(f, "{isa}-x{lanes}")?;
         } else {
             write!(f, "{isa}-i{mask_bits}x{lanes}")?;

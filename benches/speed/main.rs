@@ -80,15 +80,15 @@ fn pass_values() -> Result<(), Error> {
 }
 
 fn compile_times(sources: &[(&str, Source)]) -> Result<(), Error> {
-    println!("\n{:32}{:>12}{:>16}", "source to callable code", "default ms", "fixed width ms");
-    let (compilers, mut columns) = ([Compiler::new(), Compiler::new().target(Target::host())], [vec![], vec![]]);
+    println!("\n{:32}{:>12}", "source to callable code", "ms");
+    let (compiler, mut times) = (Compiler::new(), Vec::new());
     for (name, source) in sources {
-        compilers[0].jit(source)?;
-        let times = compilers.each_ref().map(|compiler| best(200, || compiler.jit(source)) / 1e3);
-        columns.iter_mut().zip(times).for_each(|(column, time)| column.push(time));
-        println!("{:32}{:12.2}{:16.2}", name.rsplit('/').next().unwrap_or(name), times[0], times[1]);
+        compiler.jit(source)?;
+        let time = best(200, || compiler.jit(source)) / 1e3;
+        println!("{:32}{time:12.2}", name.rsplit('/').next().unwrap_or(name));
+        times.push(time);
     }
-    println!("{:32}{:12.2}{:16.2}", "geometric mean", geometric_mean(&columns[0]), geometric_mean(&columns[1]));
+    println!("{:32}{:12.2}", "geometric mean", geometric_mean(&times));
     Ok(())
 }
 

@@ -135,15 +135,6 @@ pub(crate) struct Export {
     pub(crate) result: Type,
     /// False for the definition of an `extern "C"` function, which is dispatched but is in no header.
     pub(crate) in_header: bool,
-    /// Whether its results or its interface can depend on the gang's width.
-    pub(crate) sees_width: bool,
-}
-
-/// The two functions of an export: [`Export::symbol`] and [`Export::body`], or their copies for another width.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct ExportSymbols {
-    pub(crate) entry: Symbol,
-    pub(crate) body: Symbol,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -15,7 +15,7 @@
 //! | Which lanes of a value matter? | [`demand`], [`lane_slots`] |
 //! | Does one mask lie inside another? | [`masks`] |
 //! | Do two float operations run in the same mode? | [`float_mode`] |
-//! | Can a `foreach` tell which iterations share a gang? | [`gang`] |
+//! | Can several rounds of a loop run as one wider gang? | [`gang`] |
 //!
 //! [`cache`] keeps those that several passes share, for as long as they hold.
 

@@ -195,6 +195,9 @@ impl Compiler {
         scatters: bool;
         /// Allows loops to be unrolled. On by default.
         unroll: bool;
+        /// Makes each loop that allows it run this many gangs at once: 1, 2, 4, 8 or 16. That never changes a result.
+        /// By default each loop gets the number that should be fastest.
+        gangs_at_once: Option<u32>;
         /// Makes `assert` check its condition. On by default.
         assertions: bool;
         /// Makes an integer division by zero, or of the least integer by -1, a [failure](crate::Trap) if its lane is on.

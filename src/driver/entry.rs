@@ -2,43 +2,32 @@
 
 use super::Specialization;
 use super::unit::Unit;
-use crate::abi::interface::{Export, ExportSymbols, Global, Interface, Param, Scalar, Type};
+use crate::abi::interface::{Export, Global, Interface, Param, Scalar, Type};
 use crate::emit::bindings::rust_type;
 use crate::ir::types::{F32, F64, I8, I16, I32, I64};
 use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Mem, Module, Node, Op, Symbol};
 use cranelift_entity::EntitySet;
 
-/// A constant in place of one parameter of an export.
-pub(super) struct Binding {
-    /// The export's position in the interface.
-    pub(super) export: usize,
-    /// The parameter's position among those that earlier bindings have left.
-    parameter: usize,
-    bits: u64,
-}
-
-impl Binding {
-    /// Replaces the parameter of an export's C function by the constant. Inlining carries it into the body.
-    pub(super) fn apply(&self, module: &mut Module, export: ExportSymbols) {
-        if let Definition::Function(_, inline) = &mut module.symbols[export.body].definition {
-            *inline = Inline::Always;
+/// Replaces a parameter of an export's C function by a constant. Inlining carries that into the body.
+fn bind(module: &mut Module, export: &Export, position: usize, bits: u64) {
+    if let Definition::Function(_, inline) = &mut module.symbols[export.body].definition {
+        *inline = Inline::Always;
+    }
+    if let Definition::Function(func, _) = &mut module.symbols[export.symbol].definition {
+        let entry = func.entry();
+        let mut params = func.detach_params(entry);
+        let bound = params.remove(position);
+        for param in params {
+            func.attach_param(entry, param);
         }
-        if let Definition::Function(func, _) = &mut module.symbols[export.entry].definition {
-            let entry = func.entry();
-            let mut params = func.detach_params(entry);
-            let bound = params.remove(self.parameter);
-            for param in params {
-                func.attach_param(entry, param);
-            }
-            let constant = func.constant(func.ty(bound), self.bits);
-            func.alias(bound, constant);
-            func.set_signature(Conv::C, &func.result_types());
-        }
+        let constant = func.constant(func.ty(bound), bits);
+        func.alias(bound, constant);
+        func.set_signature(Conv::C, &func.result_types());
     }
 }
 
 /// Binds a parameter of an export to a constant, and takes it out of the interface.
-pub(super) fn specialize(unit: &mut Unit, specialization: &Specialization) -> Result<Binding, String> {
+pub(super) fn specialize(unit: &mut Unit, specialization: &Specialization) -> Result<(), String> {
     let Specialization { kernel, parameter, value } = specialization;
     let index = unit.interface.find_export(kernel)?;
     let export = &unit.interface.exports[index];
@@ -61,10 +50,9 @@ pub(super) fn specialize(unit: &mut Unit, specialization: &Specialization) -> Re
     if unit.module.functions().any(|(_, func)| is_named(func)) {
         return Err(format!("`{kernel}` cannot be specialised, as the module calls it"));
     }
-    let binding = Binding { export: index, parameter: position, bits };
-    binding.apply(&mut unit.module, ExportSymbols { entry: export.symbol, body: export.body });
+    bind(&mut unit.module, export, position, bits);
     unit.interface.exports[index].params.remove(position);
-    Ok(binding)
+    Ok(())
 }
 
 /// Makes each of these functions treat denormals as zero, and restore its caller's mode when it returns.
@@ -125,7 +113,6 @@ pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
             params,
             result,
             in_header: true,
-            sees_width: true,
         })
     });
     Interface { lanes, exports: exports.collect(), globals: visible_data(module), ..Interface::default() }

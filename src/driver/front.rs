@@ -1,8 +1,8 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
 use super::unit::Unit;
-use super::{Options, entry, width};
-use crate::abi::interface::{ExportSymbols, Interface};
+use super::{Options, entry};
+use crate::abi::interface::Interface;
 use crate::isa::{Os, Target};
 use crate::kernel::Program;
 use crate::lang::lex::{Names, Token};
@@ -50,39 +50,7 @@ struct Session {
     report: Report,
 }
 
-type FrontEndOutput<'a> = (ir::Module, Interface, Retained<'a>);
-
-/// What is kept of a source once it has been lowered, so that its exports can be lowered again for another width.
-enum Retained<'a> {
-    Ispc(Box<lang::Checked>, lang::Symbols),
-    Built(&'a Program),
-    /// Wide CLIF has the width that it is written for.
-    Clif,
-}
-
-impl Retained<'_> {
-    /// Adds to a module a copy of the exports at these positions, for the width in `language`. Gives `None` if the
-    /// copies would pass a limit.
-    fn lower_copies(
-        &self,
-        exports: &[usize],
-        language: &lang::Options,
-        module: &mut ir::Module,
-    ) -> Option<Vec<ExportSymbols>> {
-        match self {
-            Self::Ispc(checked, symbols) => checked.lower_copies(exports, language, module, symbols).ok(),
-            Self::Built(program) => {
-                let settings = language.kernel_settings();
-                Session::default()
-                    .with_library(language, module, |library, module| {
-                        program.build_copies(exports, settings, library, module)
-                    })
-                    .ok()
-            }
-            Self::Clif => None,
-        }
-    }
-}
+type FrontEndOutput = (ir::Module, Interface);
 
 pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang::Unit) -> Result<Unit, Error> {
     let language = language_options(options, &target, kind);
@@ -107,26 +75,18 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
             let interface = session.with_library(&language, &mut module, |library, module| {
                 program.build(language.kernel_settings(), library, module)
             });
-            Some((module, interface.map_err(Error::new)?, Retained::Built(program)))
+            Some((module, interface.map_err(Error::new)?))
         }
     };
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;
-    let (mut module, interface, retained) = lowered.expect("a front end that gives nothing has reported an error");
+    let (mut module, interface) = lowered.expect("a front end that gives nothing has reported an error");
     let typed = !matches!(input.content, Content::Clif(_));
     module.may_contract |= typed || options.fast_math;
 
     let mut unit = Unit { target, module, interface, typed, report, sources, diagnostics };
-    let mut bindings = Vec::new();
     for specialization in &options.specializations {
-        bindings.push(entry::specialize(&mut unit, specialization).map_err(Error::new)?);
-    }
-    if target.has_open_width() {
-        let start = Instant::now();
-        width::widen(&mut unit, &options.settings(), &bindings, |exports, lanes, module| {
-            retained.lower_copies(exports, &lang::Options { lanes, ..language }, module)
-        });
-        unit.report.add_time("choice of width", start.elapsed());
+        entry::specialize(&mut unit, specialization).map_err(Error::new)?;
     }
     Ok(unit)
 }
@@ -205,13 +165,11 @@ impl Session {
     }
 
     /// Gives `None` if it has reported an error, as does [`Self::parse_clif`].
-    fn compile_ispc(&mut self, tokens: &[Token], language: &lang::Options) -> Option<FrontEndOutput<'static>> {
+    fn compile_ispc(&mut self, tokens: &[Token], language: &lang::Options) -> Option<FrontEndOutput> {
         let names = std::mem::take(&mut self.names);
         let checked = lang::Checked::new(tokens, names, &mut self.sources, &mut self.diagnostics, language)?;
         match checked.lower(language) {
-            Ok(lang::Lowered { module, interface, symbols }) => {
-                Some((module, interface, Retained::Ispc(Box::new(checked), symbols)))
-            }
+            Ok(lang::Lowered { module, interface }) => Some((module, interface)),
             Err(faults) => {
                 for fault in faults {
                     self.diagnostics.push(fault.into());
@@ -222,7 +180,7 @@ impl Session {
     }
 
     #[cfg(feature = "clif-text")]
-    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<FrontEndOutput<'static>> {
+    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<FrontEndOutput> {
         use crate::source::{Span, limits};
 
         if text.len() > limits::SOURCE_BYTES {
@@ -234,7 +192,7 @@ impl Session {
         match ir::text::parse(text, base) {
             Ok(module) => {
                 let interface = entry::infer_interface(&module, lanes);
-                Some((module, interface, Retained::Clif))
+                Some((module, interface))
             }
             Err(fault) => {
                 self.diagnostics.push(fault.into());

@@ -51,14 +51,14 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     Ok(LoadedUnit { exports, target, module, codes, report })
 }
 
-/// The newest of the targets that this machine runs. With none given, each kernel gets the width that suits it.
+/// The newest of the targets that this machine runs.
 fn best_target(options: &Options) -> Result<Target, Error> {
     let targets = options.targets();
     let runnable = targets.iter().filter(|target| target.runs_on_host());
     let Some(&best) = runnable.max_by_key(|target| target.isa().level) else {
         return Err(Error::new(format!("this machine cannot run code for {} on {:?}", targets[0], targets[0].os)));
     };
-    Ok(if options.targets.is_empty() { best.with_open_width() } else { best }.tuned_for_host())
+    Ok(best.tuned_for_host())
 }
 
 /// Gives each export an entry for dynamic calls.

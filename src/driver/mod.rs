@@ -4,7 +4,6 @@
 //! | --- | --- |
 //! | `options` | Holds the options, and makes each stage's settings from them |
 //! | `front` | Reads any kind of source into a [`Unit`]: wide CLIF and its interface |
-//! | `width` | Chooses each kernel's gang, on a target such as `avx2-auto` |
 //! | `entry`, `cluster_args`, `exports` | Change how an export is entered |
 //! | `unit` | Runs the pipeline |
 //! | `object`, `library` | Write objects, for one source or for a static library |
@@ -21,7 +20,6 @@ mod load;
 mod object;
 mod options;
 mod unit;
-mod width;
 
 pub(crate) use exports::{clif, read_for_object};
 pub use front::Preprocessed;

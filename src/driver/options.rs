@@ -53,6 +53,7 @@ pub(crate) struct Options {
     pub(crate) gathers: bool,
     pub(crate) scatters: bool,
     pub(crate) unroll: bool,
+    pub(crate) gangs_at_once: Option<u32>,
     pub(crate) assertions: bool,
     pub(crate) division_checks: bool,
     pub(crate) wrap_signed_int: bool,
@@ -95,6 +96,7 @@ impl Default for Options {
             gathers: true,
             scatters: true,
             unroll: true,
+            gangs_at_once: None,
             assertions: true,
             division_checks: false,
             wrap_signed_int: false,
@@ -130,6 +132,9 @@ impl Options {
             return Err(Error::new(format!(
                 "a push constant prefix of {prefix} bytes is past the limit of {MOST_PREFIX}"
             )));
+        }
+        if let Some(count) = self.gangs_at_once.filter(|count| ![1, 2, 4, 8, 16].contains(count)) {
+            return Err(Error::new(format!("a loop can run 1, 2, 4, 8 or 16 gangs at once, not {count}")));
         }
         let all: Vec<&str> = passes().map(|(name, _)| name).collect();
         let optional: Vec<&str> = passes().filter(|&(_, is_optional)| is_optional).map(|(name, _)| name).collect();
@@ -170,6 +175,8 @@ impl Options {
                 optimize: self.optimization != Optimization::None,
                 addressing: if self.wide_addresses { Addressing::Bits64 } else { Addressing::Bits32 },
                 unroll: self.unroll && self.optimization == Optimization::Speed,
+                reorder_floats: self.fast_math,
+                rounds_at_once: self.gangs_at_once,
                 remarks: self.remarks,
             },
             back_end: isa::Options {

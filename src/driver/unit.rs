@@ -45,7 +45,7 @@ impl Unit {
     /// Copies of one line of source give the same remark, which is reported once. A missed chance is a warning too.
     fn report_remarks(&mut self, remarks: Vec<Remark>) {
         let mut seen = FxHashSet::default();
-        for Remark { loc, message, missed } in remarks {
+        for Remark { loc, message, missed, cause } in remarks {
             let span = Span::at(loc);
             if !seen.insert((span, message.clone())) {
                 continue;
@@ -54,7 +54,10 @@ impl Unit {
             if missed && !self.diagnostics.is_ignored(&warning, &self.sources) {
                 self.report.warnings.push(report::Diagnostic::new(warning, &self.sources));
             }
-            let remark = Diagnostic::new(Severity::Remark, span, &message);
+            let mut remark = Diagnostic::new(Severity::Remark, span, &message);
+            if let Some((loc, reason)) = cause {
+                remark = remark.label(if loc.is_default() { span } else { Span::at(loc) }, reason);
+            }
             self.report.remarks.push(report::Diagnostic::new(remark, &self.sources));
         }
     }

@@ -176,6 +176,9 @@ operations! {
         /// In the header of a `foreach`'s loop: gives the condition, which says whether
         /// all lanes are on. Once that is false, it stays false until the loop ends. The second operand is a hint.
         WholeGang(condition, tail_is_rare) "whole_gang" Pinned;
+        /// In the header of a `foreach`'s loop, with that loop's counter. An `observer` of 0 promises that a vote on a
+        /// mask only skips work which would change no lane. Any other `i32` is the place in the source that prevents that.
+        Foreach(counter, observer) "foreach" Pinned;
         /// Promises that a condition holds here.
         Assume(condition) "assume" Pinned;
         /// At the start of code that runs under this mask: a hint that all of its lanes are often on.

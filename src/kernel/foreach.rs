@@ -14,7 +14,7 @@
 
 use super::{Comparison, Kernel, Scalar, Unroll, Variable};
 use crate::ir::types::{I8, I32};
-use crate::ir::{Block, Op, TypeExt, Value, Values};
+use crate::ir::{Block, Op, SourceLoc, TypeExt, Value, Values};
 use smallvec::SmallVec;
 
 /// With fewer whole gangs than this, the tail is too much of the work to be cold.
@@ -72,7 +72,16 @@ fn tile(dimensions: usize, lanes: u32, spread: Spread) -> SmallVec<[u32; 4]> {
 
 impl Kernel<'_> {
     /// Opens a `foreach` over one or more ranges, the outermost first, and gives the varying indices.
-    pub(crate) fn begin_foreach(&mut self, ranges: &[Range], spread: Spread, unroll: Unroll) -> (Foreach, Values) {
+    ///
+    /// `observer` is a place where the body's lanes may see one another: by a vote, by moving data between lanes, or by
+    /// a uniform effect under varying control. `None` promises that there is none, so that gangs can be merged.
+    pub(crate) fn begin_foreach(
+        &mut self,
+        ranges: &[Range],
+        spread: Spread,
+        unroll: Unroll,
+        observer: Option<SourceLoc>,
+    ) -> (Foreach, Values) {
         let spans = tile(ranges.len(), self.lanes(), spread);
         let (&range, outer_ranges) = ranges.split_last().expect("a foreach has a dimension");
         let span = spans[ranges.len() - 1];
@@ -102,6 +111,9 @@ impl Kernel<'_> {
         }
 
         let inner = self.begin_dimension(range, span, unroll);
+        let (counter, observer) =
+            (self.get(inner.counter), self.constant(I32, observer.map_or(0, |loc| loc.bits().max(1)).into()));
+        self.effect(Op::Foreach, &[counter, observer]);
         let is_whole = self.test_whole_gang(inner, whole_end, has_ragged_rows);
         let mut more = self.counter_is_below(inner, range.end);
         if self.constant_bits(is_whole).is_none() {
@@ -153,7 +165,7 @@ impl Kernel<'_> {
         self.apply(if scalar.is_signed() { Op::MinS } else { Op::MinU }, whole_end, end)
     }
 
-    /// Marks the innermost loop as a `foreach`, and gives whether all lanes are on in this round.
+    /// Gives whether all lanes are on in this round.
     fn test_whole_gang(&mut self, inner: Dimension, whole_end: Value, has_ragged_rows: bool) -> Value {
         let (length, span) = (self.constant_length(inner.range), u64::from(inner.span));
         let known = match length {

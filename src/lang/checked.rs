@@ -1,7 +1,4 @@
-//! A source that has been parsed and checked, and that can be lowered as often as needed.
-//!
-//! The checker works for one gang width, since `programCount` and `sizeof` are constants of the language. It records
-//! which functions depend on that width. The others mean the same at any width, and can be lowered for another.
+//! A source that has been parsed and checked.
 //!
 //! Each stage recurses over its tree, so the stages of a deeply nested source run on a thread with a large stack.
 
@@ -9,11 +6,10 @@ use super::Options;
 use super::check::Checker;
 use super::lex::{Names, Token};
 use super::limits::{self, Excess};
-use super::lower::{self, Lowered, Symbols};
+use super::lower::{self, Lowered};
 use super::parse::Parser;
 use super::typed::Program;
-use crate::abi::interface::ExportSymbols;
-use crate::ir::{Fault, Module};
+use crate::ir::Fault;
 use crate::source::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{SourceMap, Span};
 
@@ -61,25 +57,9 @@ impl Checked {
         }
     }
 
-    /// Lowers all that other objects can see, for the width that the source was checked for.
+    /// Lowers all that other objects can see.
     pub(crate) fn lower(&self, options: &Options) -> Result<Lowered, Vec<Fault>> {
         self.with_enough_stack(|| lower::whole_program(&self.program, &self.names, options))
-    }
-
-    /// Adds to a lowered module a copy of some exports, and of all that they call, for the width in `options`.
-    ///
-    /// `exports` are positions in the module's interface, of exports that do not see the width. `symbols` are those
-    /// that [`Self::lower`] gave with the module.
-    pub(crate) fn lower_copies(
-        &self,
-        exports: &[usize],
-        options: &Options,
-        module: &mut Module,
-        symbols: &Symbols,
-    ) -> Result<Vec<ExportSymbols>, Vec<Fault>> {
-        self.with_enough_stack(|| {
-            lower::copies_of_exports(&self.program, &self.names, options, exports, module, symbols)
-        })
     }
 
     fn with_enough_stack<T: Send>(&self, walk: impl FnOnce() -> Result<T, Vec<Fault>> + Send) -> Result<T, Vec<Fault>> {

@@ -1,7 +1,4 @@
 //! The ISPC front end: tokens, a syntax tree, a typed tree, then calls to the SPMD builder.
-//!
-//! [`Checked::new`] parses and checks a source once. The tree that it gives can then be lowered for more than one
-//! gang width.
 
 mod check;
 mod checked;
@@ -21,6 +18,6 @@ mod types;
 
 pub(crate) use checked::Checked;
 pub(crate) use library::StandardLibrary;
-pub(crate) use lower::{Lowered, Symbols};
+pub(crate) use lower::Lowered;
 pub use options::MathLibrary;
 pub(crate) use options::{Addressing, Options, StandardOutput, Unit};

@@ -63,8 +63,6 @@ pub(super) struct Function {
     pub(super) const_params: Vec<bool>,
     /// For each parameter, the argument that a call may leave out.
     pub(super) defaults: Vec<Option<Expr>>,
-    /// How those arguments depend on the gang's width.
-    pub(super) defaults_width: WidthUse,
     /// The message of `__attribute__((deprecated))`.
     pub(super) deprecation: Option<String>,
     pub(super) is_referenced: bool,
@@ -97,24 +95,6 @@ pub(super) struct Body {
     pub(super) labels: PrimaryMap<LabelId, bool>,
     pub(super) returns: u32,
     pub(super) launches: bool,
-    /// The functions that it names, apart from the `votes`.
-    pub(super) callees: Vec<FunctionId>,
-    /// In the library, the functions such as `any` that it calls only to skip work.
-    pub(super) votes: Vec<FunctionId>,
-    /// How its own statements depend on the gang's width.
-    pub(super) width: WidthUse,
-}
-
-/// How some code depends on the gang's width, from the least to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum WidthUse {
-    /// It means the same at any width.
-    #[default]
-    None,
-    /// It can be lowered for any width, but its effects may differ.
-    Observed,
-    /// Its tree holds a constant, such as `programCount`, that is right only for the width that it was checked for.
-    Fixed,
 }
 
 pub(super) struct Local {
@@ -128,9 +108,6 @@ pub(super) struct Local {
     pub(super) may_change: bool,
     /// The value of a `const` scalar whose initialiser is constant.
     pub(super) constant: Option<Constant>,
-    /// How many constructs that lanes may leave at different times enclose it.
-    pub(super) divergence: u32,
-    pub(super) is_in_foreach: bool,
 }
 
 pub(super) struct Global {
@@ -144,8 +121,6 @@ pub(super) struct Global {
     pub(super) is_defined: bool,
     /// All of its parts are constants.
     pub(super) initializer: Option<Expr>,
-    /// How the initialiser depends on the gang's width.
-    pub(super) width: WidthUse,
     /// The value of a `const` scalar.
     pub(super) constant: Option<Constant>,
 }
@@ -210,6 +185,8 @@ pub(super) enum StmtKind {
 }
 
 pub(super) struct Loop {
+    /// The variables that a `for` declares. Their declarations are the statements before the loop.
+    pub(super) own_locals: Vec<LocalId>,
     pub(super) condition: Option<Expr>,
     pub(super) step: Option<Expr>,
     pub(super) body: Vec<Stmt>,

@@ -44,14 +44,14 @@ pub(crate) mod unroll_counted;
 pub(crate) mod unswitch;
 pub(crate) mod version_loops;
 pub(crate) mod version_mask;
-pub(crate) mod width;
+pub(crate) mod widen;
 
 use crate::analysis::alias::Aliases;
 use crate::analysis::cache::Cache;
 use crate::analysis::calls::Calls;
 use crate::analysis::dependence::Dependences;
 use crate::analysis::lanes::{Addressing, LaneAnalysis};
-use crate::ir::{Cfg, Class, Func, Loops, Machine, Module, Op, SourceLoc, Symbol, Value};
+use crate::ir::{Block, Cfg, Class, Func, Loops, Machine, Module, Op, SourceLoc, Symbol, Value};
 use cranelift_entity::SecondaryMap;
 use std::rc::Rc;
 
@@ -63,12 +63,23 @@ pub(crate) struct Policy {
     pub(crate) addressing: Addressing,
     /// Unroll loops that have no pragma.
     pub(crate) unroll: bool,
+    /// Add up floats in another order.
+    pub(crate) reorder_floats: bool,
+    /// How many rounds run together in each loop that allows it, if that is not left to their cost. A power of two.
+    pub(crate) rounds_at_once: Option<u32>,
     pub(crate) remarks: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { optimize: true, addressing: Addressing::Bits32, unroll: true, remarks: false }
+        Self {
+            optimize: true,
+            addressing: Addressing::Bits32,
+            unroll: true,
+            reorder_floats: false,
+            rounds_at_once: None,
+            remarks: false,
+        }
     }
 }
 
@@ -90,6 +101,8 @@ pub(crate) struct Remark {
     pub(crate) message: String,
     /// Whether it reports slow code that is left, and not a success.
     pub(crate) missed: bool,
+    /// Another place that explains it, with what happens there.
+    pub(crate) cause: Option<(SourceLoc, &'static str)>,
 }
 
 /// Gives a callee that is ready to be inlined, with its body.
@@ -161,7 +174,7 @@ impl<'a> Context<'a> {
     /// Reports a success.
     pub(crate) fn remark(&mut self, loc: SourceLoc, message: impl FnOnce() -> String) {
         if self.policy.remarks {
-            self.remarks.push(Remark { loc, message: message(), missed: false });
+            self.remarks.push(Remark { loc, message: message(), missed: false, cause: None });
         }
     }
 }
@@ -178,6 +191,11 @@ pub(crate) fn count_insts(func: &Func) -> usize {
         }
     }
     count * copies
+}
+
+/// Whether a loop asks not to be copied, as the one that takes the last rounds after a wide loop does.
+fn is_kept_single(func: &Func, header: Block) -> bool {
+    func.insts(header).any(|inst| func.op(inst) == Op::Unroll(1))
 }
 
 /// How many times each value is used.

@@ -25,7 +25,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         order.into_iter().for_each(|block| func.move_to_end(block));
     }
     for inst in func.all_insts() {
-        if matches!(func.op(inst), Op::Distinct | Op::Unroll(_)) {
+        if matches!(func.op(inst), Op::Distinct | Op::Foreach | Op::Unroll(_)) {
             func.remove(inst);
         }
     }

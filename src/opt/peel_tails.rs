@@ -68,7 +68,7 @@ fn peel_outermost(func: &mut Func, cx: &mut Context) -> bool {
 /// The `whole_gang` of a header, if it is not a constant. The tail repeats what stands before it, so that
 /// must have no effect.
 fn find_marker(func: &Func, header: Block) -> Option<Inst> {
-    let is_repeatable = |op: Op| op.is_pure() || matches!(op, Op::Unroll(_));
+    let is_repeatable = |op: Op| op.is_pure() || matches!(op, Op::Unroll(_) | Op::Foreach);
     let marker = func.insts(header).find(|&inst| !is_repeatable(func.op(inst)))?;
     matches!(func.node(marker), Node::WholeGang { condition, .. } if !func.is_constant(condition)).then_some(marker)
 }
@@ -84,7 +84,7 @@ fn peel(func: &mut Func, duplication: &mut Duplication, data: &LoopData, marker:
     let tail_header = tail[&data.header];
     for inst in func.insts(tail_header).collect::<Vec<_>>() {
         match func.op(inst) {
-            Op::Unroll(_) => func.remove(inst),
+            Op::Unroll(_) | Op::Foreach => func.remove(inst),
             Op::WholeGang => {
                 let never = func.constant(I8, 0);
                 func.replace(inst, &[never]);

@@ -14,6 +14,7 @@ use super::copy::Region;
 use super::duplicate::Duplication;
 use super::{Context, count_insts};
 use crate::analysis::counters::Counting;
+use crate::analysis::gang;
 use crate::analysis::trip_count::{self, TripCount};
 use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Node, Op, Value};
 use cranelift_entity::EntitySet;
@@ -108,8 +109,11 @@ fn find_hint(func: &Func, block: Block) -> Option<Inst> {
 
 fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size: usize) -> Option<Plan> {
     let (loops, data) = (counting.loops, &counting.loops.all[counting.this]);
-    // A `foreach` is unrolled once its tail has been peeled off.
-    if func.insts(data.header).any(|inst| func.op(inst) == Op::WholeGang) {
+    // A `foreach` is unrolled once its tail has been peeled off, and not before `widen` if it may gain from that.
+    let has_mark = |mark: Op| func.insts(data.header).any(|inst| func.op(inst) == mark);
+    let may_widen =
+        || !loops.is_innermost(counting.this) || gang::has_narrow_access(func, &data.blocks, cx.machine.vector_bytes);
+    if has_mark(Op::WholeGang) || has_mark(Op::Foreach) && may_widen() {
         return None;
     }
     let pragma =

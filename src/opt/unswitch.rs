@@ -38,7 +38,8 @@ fn unswitch_once(func: &mut Func, cx: &mut Context, budget: &mut usize) -> bool 
             continue;
         }
         let size = loops.size(func, this);
-        if size <= LARGEST_LOOP.min(*budget)
+        if !data.blocks.iter().any(|&block| super::is_kept_single(func, block))
+            && size <= LARGEST_LOOP.min(*budget)
             && let Some(condition) = fixed_condition(func, &Counting::new(func, &cfg, &loops, this))
         {
             *budget -= size;

@@ -11,7 +11,7 @@
 use super::blocks::preheader;
 use super::copy::Region;
 use super::duplicate::Duplication;
-use super::{Context, count_insts};
+use super::{Context, count_insts, is_kept_single};
 use crate::analysis::alias::{self, Relation};
 use crate::analysis::counters::Counting;
 use crate::analysis::dependence::{Dependences, Effect};
@@ -101,7 +101,8 @@ impl Search<'_, '_> {
     fn plans(&mut self) -> Vec<Plan> {
         let mut wanted: SecondaryMap<Loop, BTreeSet<Value>> = SecondaryMap::new();
         for (this, data) in &self.loops.all {
-            if !self.func.is_cold(data.header) && self.loops.size(self.func, this) <= LARGEST_LOOP {
+            let is_rare = self.func.is_cold(data.header) || is_kept_single(self.func, data.header);
+            if !is_rare && self.loops.size(self.func, this) <= LARGEST_LOOP {
                 wanted[this] = self.params_that_hold_back(this);
             }
         }

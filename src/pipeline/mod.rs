@@ -8,13 +8,11 @@ mod module;
 mod parallel;
 mod passes;
 mod runner;
-mod widening;
 
 #[cfg(test)]
 pub(crate) use module::Compiled;
 pub(crate) use module::run;
 pub(crate) use passes::PASSES;
-pub(crate) use widening::{Widening, widenings};
 
 use crate::isa;
 use crate::opt::Policy;

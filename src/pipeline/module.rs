@@ -77,18 +77,6 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
     Ok(Compiled { module, code, remarks, times, snapshots })
 }
 
-/// Gives each function, with callees before their callers, after the passes that simplify it.
-pub(super) fn simplified(
-    mut module: Module,
-    target: &Target,
-    settings: &Settings,
-) -> Result<Vec<(Symbol, Func)>, Fault> {
-    let graph = CallGraph::new(&module);
-    let (calls, jobs) = (Calls::new(&module), take_bodies(&mut module, &graph));
-    let shared = Shared { module: &module, graph: &graph, machine: target.machine(), settings, calls };
-    Ok(shared.simplify_bottom_up(jobs)?.into_iter().map(|job| (job.symbol, job.func)).collect())
-}
-
 /// Makes a job of each function that is needed, and leaves its signature in the module.
 fn take_bodies(module: &mut Module, graph: &CallGraph) -> Vec<Job> {
     let mut jobs = Vec::new();

@@ -98,6 +98,8 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "widen"           Optional  Specialize         Wide      [Cfg Loops Aliases] []                  opt::widen::run;
+    "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "coherent"        Required  Specialize         Wide      [Cfg]               []                  opt::coherent::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "origins"         Optional  Finish             Wide      [Cfg]               [Cfg Loops]         opt::origins::run;

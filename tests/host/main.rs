@@ -35,3 +35,10 @@ fn assert_error<T, E: std::fmt::Display>(outcome: std::result::Result<T, E>, pie
     let message = outcome.err().map_or("no error".into(), |error| error.to_string());
     assert!(pieces.iter().all(|piece| message.contains(piece)), "wanted {pieces:?}, and got {message:.2000}");
 }
+
+/// The seeds of a random check: those that `LANELIFT_SEEDS=0..1000` gives, or else these.
+fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("LANELIFT_SEEDS") else { return default };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}

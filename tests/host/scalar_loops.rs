@@ -161,9 +161,7 @@ fn outcome(module: &lanelift::Module, is_float: bool, mut random: Rng) -> Vec<u3
 
 #[test]
 fn optimised_loops_leave_the_same_bytes() {
-    let seeds = std::env::var("LANELIFT_SEEDS").unwrap_or("0..60".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in crate::seeds(0..60) {
         let is_float = seed % 2 == 0;
         let mut generator = Generator { random: Rng::with_seed(seed), ty: if is_float { "float" } else { "uint32" } };
         let source = generator.program();

@@ -257,9 +257,7 @@ fn results(compiler: Compiler, macros: &str, program: &str, input: &[i32; INPUTS
 /// `LANELIFT_SEEDS=first..end` asks for a longer run.
 #[test]
 fn uniform_code_agrees_with_its_varying_form() -> Result {
-    let seeds = std::env::var("LANELIFT_SEEDS").unwrap_or("0..16".into());
-    let (first, end) = seeds.split_once("..").ok_or("LANELIFT_SEEDS is first..end")?;
-    for seed in first.parse()?..end.parse()? {
+    for seed in crate::seeds(0..16) {
         let mut generator = Generator::new(seed);
         let program = generator.program();
         let target: Target = generator.pick(&["host", "host-x2", "sse2-i32x4", "sse4-i8x16"]).parse()?;

@@ -12,22 +12,10 @@ pub struct Case {
     pub program: Program,
     pub target: Target,
     optimizes: bool,
+    gangs_at_once: Option<u32>,
     wide_addresses: bool,
     disabled_pass: Option<&'static str>,
     verifies: bool,
-}
-
-/// Each of these targets, and the `-auto` form of each of their instruction sets.
-pub fn with_auto_targets(mut targets: Vec<Target>) -> Vec<Target> {
-    let mut names: Vec<String> = Vec::new();
-    for target in &targets {
-        let name = target.to_string();
-        let (instruction_set, _) = name.rsplit_once('-').expect("a target's name ends with its gang");
-        names.push(format!("{instruction_set}-auto"));
-    }
-    names.dedup();
-    targets.extend(names.iter().map(|name| name.parse::<Target>().expect("every instruction set has this form")));
-    targets
 }
 
 impl Case {
@@ -35,15 +23,16 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         let mut program_random = random.fork();
         let target = targets[random.usize(..targets.len())];
-        let is_auto = target.to_string().ends_with("-auto");
-        let optimizes = is_auto || random.u8(..100) >= 15;
+        let gangs_at_once = (random.u8(..100) < 45).then(|| 2 << random.u32(..3));
+        let optimizes = gangs_at_once.is_some() || random.u8(..100) >= 15;
         let passes: Vec<&str> =
             Compiler::passes().filter(|&(_, is_optional)| is_optional).map(|(name, _)| name).collect();
         let disables_pass = optimizes && dialect == Dialect::Lanelift && random.u8(..100) < 30;
         Self {
-            program: generate::program(&mut program_random, dialect, is_auto),
+            program: generate::program(&mut program_random, dialect, gangs_at_once.is_some()),
             target,
             optimizes,
+            gangs_at_once,
             wide_addresses: random.u8(..100) < 25,
             disabled_pass: if disables_pass { random.choice(passes) } else { None },
             verifies: seed.is_multiple_of(16),
@@ -56,6 +45,7 @@ impl Case {
             .optimization(if self.optimizes { Optimization::Speed } else { Optimization::None })
             .wrap_signed_int(self.program.wraps)
             .wide_addresses(self.wide_addresses)
+            .gangs_at_once(self.gangs_at_once)
             .fma(false)
             .remarks(false)
             .verify(self.verifies);
@@ -74,13 +64,16 @@ impl Case {
         if self.wide_addresses {
             flags += " --addressing=64";
         }
+        if let Some(count) = self.gangs_at_once {
+            flags += &format!(" --gangs-at-once={count}");
+        }
         if let Some(pass) = self.disabled_pass {
             flags += &format!(" --disable-pass={pass}");
         }
         flags
     }
 
-    /// What the arrays must hold after the call. An `-auto` target must give the result of its natural gang.
+    /// What the arrays must hold after the call.
     pub fn expected(&self) -> Option<[Vec<u8>; ARRAYS]> {
         oracle::run(&self.program, self.target.lanes())
     }

@@ -28,8 +28,7 @@ use std::sync::LazyLock;
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The targets that this processor runs.
-static JIT_TARGETS: LazyLock<Vec<Target>> =
-    LazyLock::new(|| case::with_auto_targets(Target::all().filter(Target::is_supported).collect()));
+static JIT_TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| Target::all().filter(Target::is_supported).collect());
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();

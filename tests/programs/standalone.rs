@@ -3,7 +3,7 @@
 //! That takes programs to an emulator of AVX-512, which is too slow to run the compiler, and to another compiler.
 
 use crate::Result;
-use crate::case::{self, Case};
+use crate::case::Case;
 use crate::generate::Dialect;
 use crate::print::{self, joined};
 use crate::program::ARRAYS;
@@ -41,7 +41,7 @@ fn row(seed: u64, case: &Case) -> String {
 /// Links the checker for AVX-512, and runs it if the processor can.
 pub fn check_avx512(seeds: Range<u64>) -> Result {
     let is_chosen = |target: &Target| AVX512_SETS.iter().any(|name| target.to_string().starts_with(name));
-    let targets = case::with_auto_targets(Target::all().filter(is_chosen).collect());
+    let targets: Vec<Target> = Target::all().filter(is_chosen).collect();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standalone");
     std::fs::create_dir_all(&folder)?;
     let (mut rows, mut objects) = (String::new(), Vec::new());

@@ -60,6 +60,10 @@ impl LaneAnalysis {
         Self { loops, addressing, values: FxHashMap::default(), addresses: FxHashMap::default() }
     }
 
+    pub(crate) fn addressing(&self) -> Addressing {
+        self.addressing
+    }
+
     /// Where each lane of a gather or a scatter goes, or where any other access starts.
     pub(crate) fn address(&mut self, func: &Func, access: &Access) -> Rc<Linear> {
         if let Some(known) = self.addresses.get(&access.inst) {

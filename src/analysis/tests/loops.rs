@@ -1,16 +1,19 @@
-//! Counters, trip counts, the float mode's epochs, and what a `foreach` can observe.
+//! Counters, trip counts, the float mode's epochs, and which rounds can run together.
 
 use super::{evaluate, function, pick};
-use crate::analysis::calls::Calls;
+use crate::analysis::alias::Aliases;
 use crate::analysis::counters::Counting;
+use crate::analysis::dependence::Dependences;
 use crate::analysis::float_mode::{self, Epoch};
-use crate::analysis::gang::{self, Verdict};
-use crate::analysis::lanes::Addressing;
+use crate::analysis::gang::memory::{MOST_ROUNDS, Separation};
+use crate::analysis::gang::{self, Rounds};
+use crate::analysis::lanes::{Addressing, LaneAnalysis};
 use crate::analysis::trip_count;
 use crate::ir::types::{I8, I32, I32X4, I64};
 use crate::ir::{Block, Builder, Cfg, Func, IntCC, Loops, Mem, Module, Op, Origin, Value, Values};
 use crate::testing::seeds;
 use fastrand::Rng;
+use std::rc::Rc;
 
 /// Builds a loop of one block, and goes on after it. `body` gives the condition to go round and the next values.
 fn build_loop(
@@ -103,30 +106,45 @@ fn a_loop_that_changes_the_float_mode_begins_an_epoch() {
     );
 }
 
-/// The verdict on `foreach (i ...) to[i] = from[i + distance]`, and the two pointers.
-fn verdict_on_copy(distance: i32, is_in_place: bool) -> (Verdict, (Value, Value)) {
-    let (func, pointers) = function(&[I64, I64], |b, params| {
+/// What keeps apart the rounds of `for (i ...; i += 4) to[i] = from[i + distance]`, and the two pointers.
+fn separation_of_copy(distance: i32, is_in_place: bool) -> (Option<Separation>, (Value, Value)) {
+    let (func, pointers) = function(&[I64, I64, I64], |b, params| {
         let (to, from) = (params[0], params[usize::from(!is_in_place)]);
-        let (zero, yes) = (b.constant(I64, 0), b.constant(I8, 1));
-        build_loop(b, &[zero], |b, variables| {
-            b.op(Op::WholeGang, I8, &[yes, yes]);
-            let bytes = b.with_constant(Op::Mul, variables[0], 4);
-            let [to_element, from_element] = [to, from].map(|array| b.binary(Op::PtrAdd, array, bytes));
-            let loaded =
-                b.op(Op::Load(Mem { origin: Origin::Param(from), ..Mem::at(4 * distance) }), I32X4, &[from_element]);
-            b.effect(Op::Store(Mem { origin: Origin::Param(to), ..Mem::at(0) }), &[loaded, to_element]);
-            (yes, vec![b.with_constant(Op::Add, variables[0], 4)])
-        });
+        let [header, body, exit] = [(); 3].map(|()| b.func.add_block());
+        let (zero, counter) = (b.constant(I64, 0), b.func.add_param(header, I64));
+        b.jump(header, &[zero]);
+        b.go_to_end(header);
+        let has_more = b.icmp(IntCC::SignedLessThan, counter, params[2]);
+        b.brif(has_more, (body, &[]), (exit, &[]));
+        b.go_to_end(body);
+        let bytes = b.with_constant(Op::Mul, counter, 4);
+        let [to_element, from_element] = [to, from].map(|array| b.binary(Op::PtrAdd, array, bytes));
+        let loaded =
+            b.op(Op::Load(Mem { origin: Origin::Param(from), ..Mem::at(4 * distance) }), I32X4, &[from_element]);
+        b.effect(Op::Store(Mem { origin: Origin::Param(to), ..Mem::at(0) }), &[loaded, to_element]);
+        let next = b.with_constant(Op::Add, counter, 4);
+        b.jump(header, &[next]);
+        b.go_to_end(exit);
         (to, from)
     });
-    (gang::judge(&func, &Module::default(), Addressing::Bits32, &Calls::default()), pointers)
+    let (cfg, module) = (Cfg::new(&func), Module::default());
+    let loops = Rc::new(Loops::new(&func, &cfg));
+    let rounds = Rounds::new(&func, Counting::new(&func, &cfg, &loops, loops.all.keys().next().unwrap())).unwrap();
+    let (aliases, lanes) =
+        (Rc::new(Aliases::new(&func, &cfg, &module)), LaneAnalysis::new(loops.clone(), Addressing::Bits32));
+    let verdict = gang::judge(&func, &cfg, &rounds, &mut Dependences { aliases, lanes }, false);
+    (verdict.ok().map(|proof| proof.separation), pointers)
 }
 
 #[test]
-fn a_foreach_is_blind_while_its_iterations_share_no_bytes() {
-    assert_eq!(verdict_on_copy(0, true).0, Verdict::Blind(Vec::new()));
-    assert_eq!(verdict_on_copy(0, false).0, Verdict::Blind(Vec::new()));
-    assert_eq!(verdict_on_copy(-1, true).0, Verdict::Observes);
-    let (verdict, pointers) = verdict_on_copy(-1, false);
-    assert_eq!(verdict, Verdict::Blind(vec![pointers]));
+fn rounds_run_together_while_they_share_no_bytes() {
+    let summary = |distance, is_in_place| {
+        separation_of_copy(distance, is_in_place).0.map(|it| (it.most_rounds, it.must_differ.len()))
+    };
+    assert_eq!(summary(0, true), Some((MOST_ROUNDS, 0)));
+    assert_eq!(summary(0, false), Some((MOST_ROUNDS, 0)));
+    assert_eq!(summary(-1, true), None);
+    assert_eq!(summary(-12, true), Some((3, 0)));
+    let (separation, pointers) = separation_of_copy(-1, false);
+    assert_eq!(separation.unwrap().must_differ, [pointers]);
 }

@@ -146,6 +146,7 @@ const FLAGS: &[Flag] = &[
     Flag("-O1: Optimise, without unrolling", Compile(|c| c.optimization(Optimization::Size))),
     Flag("-O2, -O3, -O: Optimise, as by default", Compile(|c| c.optimization(Optimization::Speed))),
     Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, disable-gathers, disable-scatters, disable-zmm, reset-ftz-daz", Text(option)),
+    Flag("--gangs-at-once=N: Run 1, 2, 4, 8 or 16 gangs together in each loop that allows it; by default, as many as pay", Text(gangs_at_once)),
     Flag("--math-lib=NAME: default, fast or system", Text(math_library)),
     Flag("--wrap-signed-int: Let signed integers wrap", Compile(|c| c.wrap_signed_int(true))),
     Flag("--no-wrap-signed-int", Compile(|c| c.wrap_signed_int(false))),
@@ -156,7 +157,7 @@ const FLAGS: &[Flag] = &[
     Flag("--quiet: Print no warnings and no errors", Set(|c| c.quiet = true)),
     Flag("--error-limit=N: Print at most that many errors", Text(error_limit)),
     Flag("--colored-output: Use colour, even when not on a terminal", Set(|c| c.color = true)),
-    Flag("--remarks: Say what became of gathers, scatters and loads", Set(|c| c.remarks = true)),
+    Flag("--remarks: Say what became of each `foreach`, and of gathers, scatters and loads", Set(|c| c.remarks = true)),
     Flag("--print-after=PASS: Print the IR after a pass, or `all`", Text(|c, passes| c.change(|compiler| passes.split(',').fold(compiler, Compiler::print_after)))),
     Flag("--disable-pass=PASS: Leave out an optional pass", Text(|c, passes| c.change(|compiler| passes.split(',').fold(compiler, Compiler::disable_pass)))),
     Flag("--time-passes: Print the time that each pass took", Set(|c| c.time_passes = true)),
@@ -231,6 +232,11 @@ fn dwarf_version(command: &mut Command, version: &str) -> Outcome {
 fn error_limit(command: &mut Command, limit: &str) -> Outcome {
     command.error_limit = Some(limit.parse().map_err(|_| "it takes a number")?);
     Ok(())
+}
+
+fn gangs_at_once(command: &mut Command, count: &str) -> Outcome {
+    let count = 1 << one_of(count, &["1", "2", "4", "8", "16"])?;
+    command.change(|compiler| compiler.gangs_at_once(Some(count)))
 }
 
 fn math_library(command: &mut Command, name: &str) -> Outcome {

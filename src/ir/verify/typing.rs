@@ -199,6 +199,7 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         | (Op::Clock, [I64], [])
         | (Op::Random, [I16 | I32 | I64, I8], [])
         | (Op::Alloca, [I64], [I64])
+        | (Op::Foreach, [], [I32 | I64, I32])
         | (Op::WholeGang, [I8], [I8, I8])
         | (Op::GetFloatMode, [I32], [])
         | (Op::SetFloatMode | Op::JumpTable, [], [I32])

@@ -1,7 +1,7 @@
 //! Builds a program's recorded steps for one gang width.
 
 use super::{Function, Id, Program, Record, Step, is_identifier};
-use crate::abi::interface::{Export, ExportSymbols, Interface, Type};
+use crate::abi::interface::{Export, Interface, Type};
 use crate::ir::types::I32;
 use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Symbol, Value};
 use crate::kernel::foreach::Foreach;
@@ -39,28 +39,9 @@ impl Program {
                 params: function.params.clone(),
                 result: function.result.map_or(Type::Void, Type::Scalar),
                 in_header: true,
-                sees_width: function.sees_width,
             });
         }
         Ok(Interface { lanes: settings.lanes, exports, ..Interface::default() })
-    }
-
-    /// Adds to a module a local copy of the kernels at these positions, for the width in `settings`.
-    pub(crate) fn build_copies(
-        &self,
-        kernels: &[usize],
-        settings: Settings,
-        library: &mut dyn Library,
-        module: &mut Module,
-    ) -> Result<Vec<ExportSymbols>, String> {
-        let mut copies = Vec::new();
-        for &position in kernels {
-            let function = &self.functions[position];
-            let symbol = module.declare(format!("{}.x{}", function.name, settings.lanes), Linkage::Local);
-            function.define(symbol, settings, library, module)?;
-            copies.push(ExportSymbols { entry: symbol, body: symbol });
-        }
-        Ok(copies)
     }
 }
 
@@ -88,8 +69,17 @@ impl Function {
         let mut func = Func::new(Conv::C, &params, self.result.map(passed).as_slice());
         let kernel = Kernel::new(&mut func, settings);
         let (values, variables) = Default::default();
-        let mut player =
-            Player { kernel, library, module, records: &self.records, values, variables, foreach: None, result: None };
+        let mut player = Player {
+            kernel,
+            library,
+            module,
+            records: &self.records,
+            values,
+            variables,
+            foreach: None,
+            observer: self.sees_width.then(Default::default),
+            result: None,
+        };
         // A parameter may have been declared inside a branch, and used after it.
         for (id, record) in self.records.iter().enumerate() {
             player.bind_param(id, record);
@@ -111,6 +101,8 @@ struct Player<'a> {
     variables: FxHashMap<Id, Variable>,
     /// The open `foreach`.
     foreach: Option<Foreach>,
+    /// Where the kernel's lanes may see one another.
+    observer: Option<crate::ir::SourceLoc>,
     result: Option<Value>,
 }
 
@@ -158,7 +150,7 @@ impl Player<'_> {
             },
             (Step::Foreach, [start, end]) => {
                 let range = Range { start: start.value, end: end.value, scalar: Scalar::I32 };
-                let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost);
+                let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost, self.observer);
                 self.foreach = Some(foreach);
                 indices[0]
             }

@@ -7,7 +7,7 @@ use super::scopes::Namespace;
 use crate::kernel::Scalar;
 use crate::lang::lex::Name;
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident};
-use crate::lang::typed::{Call, Callee, Constant, Expr, ExprKind, FunctionId, Visibility, WidthUse};
+use crate::lang::typed::{Call, Callee, Constant, Expr, ExprKind, FunctionId, Visibility};
 use crate::lang::types::{Convention, Shape, SignatureId, Ty, Variability};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -15,7 +15,7 @@ use crate::source::diagnostic::Diagnostic;
 impl Checker<'_> {
     /// Notes a use of a function, so that its body is checked.
     pub(super) fn note_reference(&mut self, id: FunctionId, span: Span) {
-        self.function.body.callees.push(id);
+        self.function.names_function = true;
         let function = &mut self.program.functions[id];
         let is_first = !std::mem::replace(&mut function.is_referenced, true);
         let name = &self.names[function.name];
@@ -101,7 +101,6 @@ impl Checker<'_> {
         if !signature.result.is_void() && !self.require_complete(signature.result, span, "the result of a call") {
             return Expr::error(span);
         }
-        self.note_call(&call);
         self.through_reference(Expr::new(ExprKind::Call(Box::new(call)), signature.result, span))
     }
 
@@ -128,7 +127,6 @@ impl Checker<'_> {
         let function = &self.program.functions[id];
         if let Some(left_out @ [_, ..]) = function.defaults.get(args.len()..) {
             args.extend(left_out.iter().flatten().cloned());
-            self.note_width(function.defaults_width);
         }
         Call { callee: Callee::Direct(id), signature, args }
     }
@@ -205,9 +203,6 @@ impl Checker<'_> {
             return self.fail_with(self.explain_varying(error, pointer));
         }
         self.function.body.launches = true;
-        if self.function.divergence > 0 {
-            self.note_width(WidthUse::Observed);
-        }
         Expr::new(ExprKind::Launch(Box::new(call), counts), Ty::VOID, span)
     }
 

@@ -72,7 +72,6 @@ impl Checker<'_> {
             Err(Refusal::NeedsCast) if purpose == Purpose::Cast => {}
             Err(refusal) => return self.refuse(&expr, to, purpose, &refusal),
         }
-        self.note_conversion(&expr, to);
         let span = expr.span;
         self.folded(ExprKind::Convert(Box::new(expr)), to, span)
     }

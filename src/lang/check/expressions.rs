@@ -5,7 +5,7 @@ use super::conversions::Purpose;
 use super::scopes::{Entity, Namespace};
 use crate::kernel::Scalar;
 use crate::lang::syntax::{self, ExprKind as Syntax, Ident, New, TypeName};
-use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES, WidthUse};
+use crate::lang::typed::{Constant, Expr, ExprKind, Place, PlaceKind, TASK_VARIABLES};
 use crate::lang::types::{Ty, Variability};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -102,7 +102,6 @@ impl Checker<'_> {
                 None => self.fail(span, "a local variable cannot be used here"),
             },
             Some(Entity::Global(id)) => {
-                self.note_global(id);
                 self.read(Place::whole(PlaceKind::Global(id), self.program.globals[id].ty), span)
             }
             Some(Entity::Constant(ty, bits)) => Expr::bits(ty, bits, span),
@@ -128,16 +127,15 @@ impl Checker<'_> {
 
     fn builtin_variable(&mut self, ident: Ident) -> Option<Expr> {
         let lanes = u64::from(self.options.lanes);
-        let (kind, ty, width) = match &self.names[ident.name] {
-            "programCount" => (ExprKind::Constant(Constant::Bits(lanes)), Ty::uniform(Scalar::I32), WidthUse::Fixed),
+        let (kind, ty) = match &self.names[ident.name] {
+            "programCount" => (ExprKind::Constant(Constant::Bits(lanes)), Ty::uniform(Scalar::I32)),
             "programIndex" => {
                 let numbers = Constant::Lanes((0..lanes).collect());
-                (ExprKind::Constant(numbers), Ty::varying(Scalar::I32), WidthUse::Fixed)
+                (ExprKind::Constant(numbers), Ty::varying(Scalar::I32))
             }
-            "__mask" => (ExprKind::Mask, Ty::varying(Scalar::Bool), WidthUse::Observed),
+            "__mask" => (ExprKind::Mask, Ty::varying(Scalar::Bool)),
             _ => return None,
         };
-        self.note_width(width);
         Some(Expr::new(kind, ty, ident.span))
     }
 
@@ -163,9 +161,6 @@ impl Checker<'_> {
         if !self.require_complete(ty, span, "the operand of `sizeof`") {
             return Expr::error(span);
         }
-        if self.types().has_varying_part(ty) {
-            self.note_width(WidthUse::Fixed);
-        }
         Expr::bits(Ty::uniform(self.options.addressing.size_type()), self.types().size(ty), span)
     }
 
@@ -177,7 +172,6 @@ impl Checker<'_> {
         if !self.require_complete(allocated, span, "what `new` allocates") {
             return Expr::error(span);
         }
-        self.note_width(WidthUse::Observed);
         let count_type = Ty::uniform(Scalar::U64).varying_if(!new.uniform);
         let count = new.count.as_ref().map(|count| Box::new(self.value_as(count, count_type, Purpose::Count)));
         let uniform_member = self.types().innermost_struct(allocated).and_then(|inner| inner.uniform_member);
@@ -199,7 +193,6 @@ impl Checker<'_> {
         if !pointer.ty.is_pointer() && !pointer.ty.is_error() {
             return self.fail(pointer.span, format!("`delete` needs a pointer, not `{}`", self.spell(pointer.ty)));
         }
-        self.note_width(WidthUse::Observed);
         Expr::new(ExprKind::Delete(Box::new(pointer)), Ty::VOID, span)
     }
 }

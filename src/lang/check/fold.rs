@@ -61,7 +61,6 @@ impl Checker<'_> {
     /// An expression, or the constant that it comes to.
     pub(super) fn folded(&mut self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
         let Some(constant) = self.fold(&kind, ty) else { return Expr::new(kind, ty, span) };
-        self.note_folded_address(&kind, ty, &constant);
         Expr::new(ExprKind::Constant(constant), ty, span)
     }
 

@@ -7,7 +7,7 @@ use crate::kernel::{Scalar, Spread, Unroll};
 use crate::lang::lex::Keyword;
 use crate::lang::limits;
 use crate::lang::syntax::{self, Ident, Specifiers};
-use crate::lang::typed::{Bound, Dimension, StmtKind, WidthUse};
+use crate::lang::typed::{Bound, Dimension, StmtKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -22,7 +22,6 @@ impl Checker<'_> {
         span: Span,
     ) -> StmtKind {
         self.forbid_nested_foreach(span);
-        self.function.has_foreach = true;
         if dimensions.len() > limits::FOREACH_DIMENSIONS {
             let limit = limits::FOREACH_DIMENSIONS;
             self.error(span, format!("this `foreach` has more than the limit of {limit} dimensions"));
@@ -40,7 +39,6 @@ impl Checker<'_> {
         let mut checked = Vec::new();
         for (syntax::Dimension { name, .. }, (scalar, start, end)) in dimensions.iter().zip(ranges) {
             let index = self.declare_local(Some(*name), Ty::varying(scalar).with_const(true), name.span);
-            self.function.body.locals[index].is_in_foreach = true;
             checked.push(Dimension { index, scalar, start, end });
         }
         StmtKind::Foreach { dimensions: checked, spread, unroll, body: self.body_of(Enclosing::Foreach(span), body) }
@@ -85,13 +83,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn foreach_active(&mut self, name: Ident, body: &syntax::Stmt) -> StmtKind {
-        self.note_width(WidthUse::Observed);
         let lane = self.declare_local(Some(name), Ty::uniform(Scalar::I64).with_const(true), name.span);
         StmtKind::ForeachActive { lane, body: self.body_of(Enclosing::Serial("foreach_active"), body) }
     }
 
     pub(super) fn foreach_unique(&mut self, name: Ident, values: &syntax::Expr, body: &syntax::Stmt) -> StmtKind {
-        self.note_width(WidthUse::Observed);
         let mut values = self.value(values);
         if !values.ty.is_scalar() && !values.ty.is_error() {
             let message =

@@ -9,7 +9,7 @@ use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
 use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers};
-use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility, WidthUse};
+use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
 use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -24,9 +24,8 @@ pub(super) struct FunctionState {
     pub(super) labels: FxHashMap<Name, LabelUse>,
     /// How many labels and cases there have been.
     pub(super) jump_targets: u32,
-    /// How many constructs that lanes may leave at different times are open.
-    pub(super) divergence: u32,
-    pub(super) has_foreach: bool,
+    /// Whether any function has been named.
+    pub(super) names_function: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +104,7 @@ impl Checker<'_> {
         let mut const_params: Vec<bool> = declarator.params().unwrap_or_default().iter().map(is_const_param).collect();
         const_params.resize(self.types()[signature].params.len(), false);
         let visibility = self.visibility(specifiers);
-        let (defaults, defaults_width) = self.defaults(declarator.params().unwrap_or_default(), signature);
+        let defaults = self.defaults(declarator.params().unwrap_or_default(), signature);
         Function {
             name: ident.name,
             span: ident.span,
@@ -117,7 +116,6 @@ impl Checker<'_> {
             param_names: Vec::new(),
             const_params,
             defaults,
-            defaults_width,
             deprecation,
             is_referenced: false,
             is_address_taken: false,
@@ -167,10 +165,10 @@ impl Checker<'_> {
         }
     }
 
-    /// The default argument of each parameter, and how they depend on the gang's width.
-    fn defaults(&mut self, params: &[Param], signature: SignatureId) -> (Vec<Option<Expr>>, WidthUse) {
+    /// The default argument of each parameter.
+    fn defaults(&mut self, params: &[Param], signature: SignatureId) -> Vec<Option<Expr>> {
         if params.iter().all(|param| param.default.is_none()) {
-            return (Vec::new(), WidthUse::None);
+            return Vec::new();
         }
         let signature = self.types()[signature].clone();
         let outer = std::mem::take(&mut self.function);
@@ -178,15 +176,15 @@ impl Checker<'_> {
         for (param, &ty) in params.iter().zip(&signature.params) {
             defaults.push(param.default.as_ref().map(|written| self.default_argument(ty, written)));
         }
-        let width = std::mem::replace(&mut self.function, outer).body.width;
-        (defaults, width)
+        self.function = outer;
+        defaults
     }
 
     fn default_argument(&mut self, ty: Ty, written: &syntax::Expr) -> Expr {
-        self.function.body.callees.clear();
+        self.function.names_function = false;
         let value = self.initializer(ty, written);
         // A function's address is a constant, and is allowed.
-        let has_call = !self.function.body.callees.is_empty() && value.constant().is_none();
+        let has_call = self.function.names_function && value.constant().is_none();
         if has_call {
             return self.fail(value.span, "a default argument cannot call a function");
         }
@@ -272,7 +270,6 @@ impl Checker<'_> {
         }
         if function.defaults.is_empty() {
             function.defaults = later.defaults;
-            function.defaults_width = later.defaults_width;
         }
         if function.body.is_none() {
             function.param_names = later.param_names;
@@ -325,7 +322,6 @@ impl Checker<'_> {
             checker.scoped(|checker| checker.statements(statements, &mut checked));
         });
         self.check_labels();
-        self.note_lasting_locals();
         if self.function.body.returns == 0 && !signature.result.is_void() && !self.may_lack_declarations {
             let message =
                 format!("this function has no `return`, but its result is `{}`", self.spell(signature.result));

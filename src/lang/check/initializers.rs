@@ -3,7 +3,7 @@
 use super::Checker;
 use super::conversions::Purpose;
 use crate::lang::syntax;
-use crate::lang::typed::{Expr, ExprKind, WidthUse};
+use crate::lang::typed::{Expr, ExprKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::source::Span;
 
@@ -84,7 +84,6 @@ impl Checker<'_> {
             [] if !ty.is_reference() => Expr::bits(ty, 0, span),
             [only] => self.initializer(ty, only),
             _ if ty.is_varying() && parts.len() == lanes => {
-                self.note_width(WidthUse::Fixed);
                 let each = ty.with_variability(Variability::Uniform);
                 let values = parts.iter().map(|part| self.initializer(each, part)).collect();
                 self.folded(ExprKind::List(values), ty, span)

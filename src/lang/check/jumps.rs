@@ -98,7 +98,6 @@ impl Checker<'_> {
         self.check_exit(Exit::Return, "return", span);
         self.function.body.returns += 1;
         let result = self.function.id.map_or(Ty::ERROR, |id| self.types()[self.program.functions[id].signature].result);
-        self.note_return(result);
         let Some(value) = value else {
             if result.is_void() {
                 return StmtKind::Return(None);

@@ -5,11 +5,11 @@
 use super::Checker;
 use super::overload_sets::Overload;
 use super::scopes::Author;
-use crate::ir::{Class, Combine, Locality, Mem, Op};
+use crate::ir::{Combine, Locality, Mem, Op};
 use crate::lang::lex::{self, Name, Token};
 use crate::lang::parse::{Parser, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
-use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility, WidthUse};
+use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility};
 use crate::lang::types::Variability;
 use crate::lang::{MathLibrary, stdlib};
 use crate::source::Span;
@@ -158,10 +158,6 @@ impl Checker<'_> {
         let Some(op) = operation(&self.names[name]) else {
             return self.fail(span, format!("there is no built-in `{}`", &self.names[name]));
         };
-        let crosses_lanes = op.class() == Class::CrossLane && !matches!(op, Op::Bitcast | Op::Splat);
-        if crosses_lanes || !op.is_pure() {
-            self.note_width(WidthUse::Observed);
-        }
         Expr::new(ExprKind::Builtin(op, args.iter().map(|arg| self.value(arg)).collect()), ty, span)
     }
 }

@@ -15,7 +15,6 @@
 //! | Expressions | `expressions`, `operators`, `places`, `conversions`, `fold`, `why_varying` |
 //! | Calls | `calls`, `overloads`, `argument_costs`, `overload_sets`, `overload_errors`, `library` |
 //! | Templates | `templates`, `instances`, `deduction` |
-//! | What depends on the gang's width | `width` |
 
 mod argument_costs;
 mod attributes;
@@ -44,9 +43,6 @@ mod tags;
 mod templates;
 mod variables;
 mod why_varying;
-mod width;
-
-pub(super) use width::functions_that_see_width;
 
 use super::Options;
 use super::lex::{Name, Names};

@@ -151,7 +151,6 @@ impl Checker<'_> {
             self.report(error);
             return None;
         }
-        self.note_write(&place);
         if let PlaceKind::Local(id) = place.kind {
             self.function.body.locals[id].may_change = true;
         }

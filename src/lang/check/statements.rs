@@ -3,7 +3,7 @@
 use super::Checker;
 use super::switch::SwitchState;
 use crate::lang::syntax::{self, StmtKind as Syntax};
-use crate::lang::typed::{Expr, Loop, Stmt, StmtKind, WidthUse};
+use crate::lang::typed::{Expr, Loop, Stmt, StmtKind};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
 
@@ -36,10 +36,7 @@ impl Checker<'_> {
             }
             Syntax::Loop(looping) => self.scoped(|checker| checker.iteration(looping, out)),
             Syntax::Case(value) => return self.case(value.as_ref(), span, out),
-            Syntax::Unmasked(statements) => {
-                self.note_width(WidthUse::Observed);
-                StmtKind::Unmasked(self.inside(Enclosing::Unmasked, statements).0)
-            }
+            Syntax::Unmasked(statements) => StmtKind::Unmasked(self.inside(Enclosing::Unmasked, statements).0),
             Syntax::Foreach { dimensions, spread, unroll, body } => {
                 self.scoped(|checker| checker.foreach(dimensions, *spread, *unroll, body, span))
             }
@@ -72,11 +69,8 @@ impl Checker<'_> {
 
     /// Checks the body of a construct, and gives the construct back with what it has learnt.
     pub(super) fn inside(&mut self, construct: Enclosing, statements: &[syntax::Stmt]) -> (Vec<Stmt>, Enclosing) {
-        // A loop has counted itself already, since its condition is inside it too.
-        let diverges = u32::from(!matches!(construct, Enclosing::Loop));
         let is_unmasked = matches!(construct, Enclosing::Unmasked);
         self.function.enclosing.push(construct);
-        self.function.divergence += diverges;
         let mut out = Vec::new();
         if is_unmasked {
             // As in ispc, what an `unmasked` block declares can be used after it.
@@ -84,7 +78,6 @@ impl Checker<'_> {
         } else {
             self.scoped(|checker| checker.statements(statements, &mut out));
         }
-        self.function.divergence -= diverges;
         (out, self.function.enclosing.pop().expect("the construct is still open"))
     }
 
@@ -132,21 +125,19 @@ impl Checker<'_> {
 
     /// Checks a `for`, a `while` or a `do`. The statements that initialise it go to `out`.
     fn iteration(&mut self, looping: &syntax::Loop, out: &mut Vec<Stmt>) -> StmtKind {
-        let diverges = u32::from(self.may_diverge());
-        self.function.divergence += diverges;
+        let earlier_locals = self.function.body.locals.len();
         if let Some(init) = &looping.init {
             self.statement(init, out);
         }
+        let own_locals = self.function.body.locals.keys().skip(earlier_locals).collect();
         let condition = looping.condition.as_ref().map(|condition| self.condition(condition));
         let step = looping.step.as_ref().map(|step| self.value(step));
         let body = self.body_of(Enclosing::Loop, &looping.body);
-        self.function.divergence -= diverges;
         let syntax::Loop { tests_last, is_coherent, unroll, .. } = *looping;
-        StmtKind::Loop(Box::new(Loop { condition, step, body, tests_last, is_coherent, unroll }))
+        StmtKind::Loop(Box::new(Loop { own_locals, condition, step, body, tests_last, is_coherent, unroll }))
     }
 
     fn print(&mut self, format: &[u8], args: &[syntax::Expr], span: Span) -> StmtKind {
-        self.note_width(WidthUse::Observed);
         let wanted = format.iter().filter(|&&byte| byte == b'%').count();
         if wanted != args.len() {
             let message = format!("the format has {wanted} `%`, but `print` is given {} values", args.len());

@@ -5,7 +5,7 @@ use super::scopes::{Entity, Namespace};
 use super::statements::Enclosing;
 use crate::lang::lex::Keyword;
 use crate::lang::syntax::{self, Declaration, Ident, Specifiers};
-use crate::lang::typed::{Constant, Expr, ExprKind, Global, GlobalId, Local, LocalId, Stmt, StmtKind, WidthUse};
+use crate::lang::typed::{Constant, Expr, ExprKind, Global, GlobalId, Local, LocalId, Stmt, StmtKind};
 use crate::lang::types::{Shape, Ty, Variability};
 use crate::lang::{data, limits};
 use crate::source::Span;
@@ -17,8 +17,6 @@ struct Variable {
     ty: Ty,
     least_align: u32,
     initializer: Option<Expr>,
-    /// How the initialiser depends on the gang's width.
-    width: WidthUse,
 }
 
 impl Variable {
@@ -89,9 +87,8 @@ impl Checker<'_> {
             self.error(ident.span, "a reference needs an initialiser, which says what it refers to");
         }
         let least_align = self.requested_align(&specifiers.attributes);
-        let (initializer, width) =
-            self.with_width_use(|checker| initializer.map(|initializer| checker.initializer(ty, initializer)));
-        let variable = Variable { ident, ty, least_align, initializer, width };
+        let initializer = initializer.map(|initializer| self.initializer(ty, initializer));
+        let variable = Variable { ident, ty, least_align, initializer };
         if self.scopes.is_outermost() || is_extern {
             self.linked_global(variable, is_static, is_import);
         } else if is_static || self.is_constant_table(&variable) {
@@ -99,7 +96,6 @@ impl Checker<'_> {
             self.define_global(id, variable);
             self.declare_value(ident, Entity::Global(id));
         } else {
-            self.note_width(width);
             let id = self.declare_local(Some(ident), ty, ident.span);
             let local = &mut self.function.body.locals[id];
             local.least_align = least_align;
@@ -123,8 +119,6 @@ impl Checker<'_> {
             address_taken: false,
             may_change: matches!(self.function.enclosing.last(), Some(Enclosing::Switch(_) | Enclosing::Unmasked)),
             constant: None,
-            divergence: self.function.divergence,
-            is_in_foreach: self.is_in_foreach(),
         };
         let id = self.function.body.locals.push(local);
         if let Some(ident) = ident {
@@ -142,7 +136,6 @@ impl Checker<'_> {
             is_private,
             is_defined: false,
             initializer: None,
-            width: WidthUse::None,
             constant: None,
         })
     }
@@ -193,7 +186,6 @@ impl Checker<'_> {
         global.is_defined = true;
         global.constant = variable.constant();
         global.initializer = variable.initializer;
-        global.width = variable.width;
     }
 
     fn check_global_initializer(&mut self, initializer: &Expr, variable: Span) {

@@ -4,7 +4,6 @@ use super::Context;
 use crate::abi::interface::{
     Enum, Export, Field, Global, Import, Interface, Param, Prototype, Qualified, Scalar, Signature, Struct, Type,
 };
-use crate::lang::check::functions_that_see_width;
 use crate::lang::lex::Names;
 use crate::lang::typed::{Function, FunctionId, Visibility};
 use crate::lang::types::{Convention, EnumId, Part, Shape, SignatureId, StructId, Ty, Types, Variability};
@@ -44,7 +43,6 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         enums: FxHashMap::default(),
         pending_structs: Vec::new(),
     };
-    let seeing = functions_that_see_width(program);
     for (&id, (symbol, body)) in entries.iter().zip(symbols) {
         let function = &program.functions[id];
         let signature = &types[function.signature];
@@ -58,10 +56,6 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
             params,
             result,
             in_header: matches!(function.visibility, Visibility::Export { .. }),
-            // A function that is reached through a pointer may have been compiled for the base width.
-            sees_width: seeing.contains(id)
-                || cx.symbols.uses_function_pointers
-                || shares_lanes(types, signature.params.iter().chain([&signature.result])),
         };
         describer.interface.exports.push(export);
     }
@@ -81,21 +75,6 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         describer.describe_fields(ty);
     }
     describer.interface
-}
-
-/// Whether any of these types has varying data, or leads to some, or to a function.
-fn shares_lanes<'t>(types: &Types, roots: impl Iterator<Item = &'t Ty>) -> bool {
-    let (mut pending, mut seen): (Vec<Ty>, _) = (roots.copied().collect(), FxHashSet::default());
-    while let Some(ty) = pending.pop() {
-        if ty.is_varying() || matches!(ty.shape, Shape::Function(_)) {
-            return true;
-        }
-        pending.extend(types.target(ty).or_else(|| types.element(ty)));
-        if ty.is_struct() && seen.insert(ty) {
-            pending.extend((0..types.part_count(ty)).map(|position| types.part(ty, position).ty));
-        }
-    }
-    false
 }
 
 impl Describer<'_> {

@@ -18,6 +18,7 @@ mod expressions;
 mod functions;
 mod heap;
 mod interface;
+mod observers;
 mod places;
 mod pointers;
 mod print;
@@ -28,13 +29,13 @@ mod statements;
 mod symbols;
 mod tasks;
 
-pub(crate) use symbols::Symbols;
+pub(super) use symbols::Symbols;
 
 use super::lex::Names;
 use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
 use super::types::{Ty, Types};
 use super::{Options, limits};
-use crate::abi::interface::{ExportSymbols, Interface};
+use crate::abi::interface::Interface;
 use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Settings};
 use crate::source::Span;
@@ -45,7 +46,6 @@ use smallvec::SmallVec;
 /// What all functions of a module share.
 pub(super) struct Context<'c> {
     pub(super) program: &'c Program,
-    /// The program's types, laid out for the width that it is lowered for.
     pub(super) types: &'c Types,
     pub(super) names: &'c Names,
     pub(super) options: &'c Options,
@@ -95,10 +95,9 @@ impl Options {
 pub(crate) struct Lowered {
     pub(crate) module: Module,
     pub(crate) interface: Interface,
-    pub(crate) symbols: Symbols,
 }
 
-/// Lowers a program that has no errors, for the width that it was checked for.
+/// Lowers a program that has no errors.
 pub(super) fn whole_program(program: &Program, names: &Names, options: &Options) -> Result<Lowered, Vec<Fault>> {
     let (mut module, mut symbols) = (Module::default(), Symbols::default());
     let mut cx = Context { program, types: &program.types, names, options, module: &mut module, symbols: &mut symbols };
@@ -118,29 +117,7 @@ pub(super) fn whole_program(program: &Program, names: &Names, options: &Options)
     cx.define_pending()?;
     let entries = cx.functions_with_c_entries();
     let interface = interface::describe(&mut cx, &entries);
-    Ok(Lowered { module, interface, symbols })
-}
-
-/// See [`Checked::lower_copies`](super::Checked::lower_copies).
-pub(super) fn copies_of_exports(
-    program: &Program,
-    names: &Names,
-    options: &Options,
-    exports: &[usize],
-    module: &mut Module,
-    original: &Symbols,
-) -> Result<Vec<ExportSymbols>, Vec<Fault>> {
-    let types = program.types.for_lanes(options.lanes);
-    let mut symbols = original.for_copies(program, options.lanes);
-    let mut cx = Context { program, types: &types, names, options, module, symbols: &mut symbols };
-    let entries = cx.functions_with_c_entries();
-    let mut copies = Vec::new();
-    for &position in exports {
-        let id = entries[position];
-        copies.push(ExportSymbols { entry: cx.entry_symbol(id), body: cx.function_symbol(id) });
-    }
-    cx.define_pending()?;
-    Ok(copies)
+    Ok(Lowered { module, interface })
 }
 
 impl Context<'_> {

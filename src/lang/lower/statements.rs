@@ -5,6 +5,7 @@ use super::places::Location;
 use crate::ir::{Block, Value, Values};
 use crate::kernel::{Exit, Range, Scalar, Spread, Unroll, Write};
 use crate::lang::typed::{Bound, Callee, Dimension, Expr, ExprKind, LabelId, LocalId, Loop, Stmt, StmtKind};
+use crate::source::Span;
 use smallvec::SmallVec;
 
 impl<'c> Lowerer<'_, 'c, '_> {
@@ -176,7 +177,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
         for &Dimension { scalar, ref start, ref end, .. } in dimensions {
             ranges.push(Range { start: self.bound(start, scalar), end: self.bound(end, scalar), scalar });
         }
-        let (foreach, indices) = self.kernel.begin_foreach(&ranges, spread, unroll);
+        let observer = self.cx.symbols.observers.find(self.cx.program, self.cx.names, body);
+        let (foreach, indices) = self.kernel.begin_foreach(&ranges, spread, unroll, observer.map(Span::loc));
         for (dimension, index) in dimensions.iter().zip(indices) {
             self.define_local(dimension.index, index);
         }

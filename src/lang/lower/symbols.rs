@@ -4,11 +4,12 @@
 //! between objects that do not agree on how to make it is an error when they are linked.
 
 use super::Context;
+use super::observers::Observers;
 use crate::abi::interface::{MERGED_SUFFIX, decorated};
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Module, Symbol};
 use crate::lang::Unit;
 use crate::lang::data::{self, Datum};
-use crate::lang::typed::{Constant, Function, FunctionId, GlobalId, Program, TemplateValue, Visibility};
+use crate::lang::typed::{Constant, Function, FunctionId, GlobalId, TemplateValue, Visibility};
 use crate::lang::types::{Convention, Shape, Ty};
 use crate::source::Span;
 use rustc_hash::FxHashMap;
@@ -30,7 +31,7 @@ pub(in crate::lang) enum Entity {
 
 /// The symbols that have been declared for a program, and those that are still to be defined.
 #[derive(Default)]
-pub(crate) struct Symbols {
+pub(in crate::lang) struct Symbols {
     of_entities: FxHashMap<Entity, Symbol>,
     /// Those that other objects can name.
     linked: FxHashMap<String, Symbol>,
@@ -38,10 +39,7 @@ pub(crate) struct Symbols {
     pending: VecDeque<(Entity, Symbol)>,
     /// How many have been built, in all functions.
     pub(super) instructions: usize,
-    /// Whether any function's address is taken, or any call goes through a pointer.
-    pub(super) uses_function_pointers: bool,
-    /// The width of the copies, if the module has the program already at another width. No other object sees those.
-    copy_lanes: Option<u32>,
+    pub(super) observers: Observers,
 }
 
 impl Symbols {
@@ -54,17 +52,6 @@ impl Symbols {
             }
         }
         symbols
-    }
-
-    /// For copies of functions at another width. They share the imports, and the variables that have no lanes.
-    pub(super) fn for_copies(&self, program: &Program, lanes: u32) -> Self {
-        let mut of_entities = self.of_entities.clone();
-        of_entities.retain(|entity, _| match *entity {
-            Entity::Global(id) => !program.types.has_varying_part(program.globals[id].ty),
-            _ => false,
-        });
-        let (linked, texts) = (self.linked.clone(), self.texts.clone());
-        Self { of_entities, linked, texts, copy_lanes: Some(lanes), ..Self::default() }
     }
 
     pub(super) fn next_pending(&mut self) -> Option<(Entity, Symbol)> {
@@ -100,7 +87,7 @@ impl Context<'_> {
             Visibility::Plain => !self.convention(function).is_c(),
             Visibility::Export { external_only } => !external_only,
         };
-        is_visible && self.options.unit != Unit::Closed && self.symbols.copy_lanes.is_none()
+        is_visible && self.options.unit != Unit::Closed
     }
 
     /// The symbol that other objects know by this name. It is an import unless something defines it.
@@ -115,10 +102,7 @@ impl Context<'_> {
 
     /// A symbol that no other object sees, with a number that makes its name unique.
     fn private_symbol(&mut self, name: &str) -> Symbol {
-        let mut name = format!("{name}___{}", self.module.symbols.len());
-        if let Some(lanes) = self.symbols.copy_lanes {
-            name += &format!(".x{lanes}");
-        }
+        let name = format!("{name}___{}", self.module.symbols.len());
         self.module.declare(name, Linkage::Local)
     }
 
@@ -181,9 +165,6 @@ impl Context<'_> {
         self.symbol(Entity::Entry(id), |cx| {
             let function = &cx.program.functions[id];
             let is_here = function.body.is_some();
-            if is_here && cx.symbols.copy_lanes.is_some() {
-                return (cx.private_symbol(&cx.identifier(function)), true);
-            }
             let symbol = cx.linked_symbol(&decorated(&cx.names[function.name], cx.vectorcall_bytes(function)));
             if is_here {
                 cx.module.symbols[symbol].linkage = Linkage::Export;
@@ -194,7 +175,6 @@ impl Context<'_> {
 
     /// What a pointer to a function leads to.
     pub(super) fn pointer_symbol(&mut self, id: FunctionId) -> Symbol {
-        self.symbols.uses_function_pointers = true;
         let function = &self.program.functions[id];
         if !self.needs_pointer_entry(&self.types[function.signature]) {
             return self.direct_symbol(id);
@@ -223,7 +203,7 @@ impl Context<'_> {
         self.symbol(Entity::Global(id), |cx| {
             let global = &cx.program.globals[id];
             let name = &cx.names[global.name];
-            if global.is_defined && (global.is_private || cx.symbols.copy_lanes.is_some()) {
+            if global.is_defined && global.is_private {
                 return (cx.private_symbol(name), true);
             }
             (cx.linked_symbol(name), global.is_defined)

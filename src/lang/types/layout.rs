@@ -36,21 +36,6 @@ fn aligned(offset: u64, align: u32) -> u64 {
 }
 
 impl Types {
-    /// The same types, laid out for a gang of another width.
-    pub(in crate::lang) fn for_lanes(&self, lanes: u32) -> Self {
-        let mut types = self.clone();
-        types.lanes = lanes;
-        for definition in types.structs.values_mut() {
-            definition.layouts.clear();
-        }
-        for (id, definition) in &self.structs {
-            for &(variability, _) in &definition.layouts {
-                types.lay_out(id, variability);
-            }
-        }
-        types
-    }
-
     /// Finds the layout of a defined struct for a variability, and of the structs inside it.
     pub(in crate::lang) fn lay_out(&mut self, id: StructId, variability: Variability) {
         if self.structs[id].layouts.iter().any(|(known, _)| *known == variability) {

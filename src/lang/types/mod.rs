@@ -14,7 +14,7 @@ use crate::kernel::Scalar;
 use crate::source::Span;
 use cranelift_entity::PrimaryMap;
 use layout::Layout;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 macro_rules! handles {
@@ -400,24 +400,6 @@ impl Types {
     /// Whether any part of a value has a lane for each program instance.
     pub(super) fn has_varying_part(&self, ty: Ty) -> bool {
         ty.is_varying() || self.innermost_struct(ty).is_some_and(|inner| inner.varying_member.is_some())
-    }
-
-    /// Whether a value has a pointer or a reference that leads to varying data, in any number of steps.
-    pub(super) fn points_to_lanes(&self, ty: Ty) -> bool {
-        // Each type comes with whether a pointer was followed to reach it.
-        let mut pending = vec![(ty, false)];
-        let mut seen = FxHashSet::default();
-        while let Some((ty, is_pointed_to)) = pending.pop() {
-            if is_pointed_to && ty.is_varying() {
-                return true;
-            }
-            pending.extend(self.target(ty).map(|target| (target, true)));
-            pending.extend(self.element(ty).map(|element| (element, is_pointed_to)));
-            if ty.is_struct() && seen.insert((ty, is_pointed_to)) {
-                pending.extend((0..self.part_count(ty)).map(|position| (self.part(ty, position).ty, is_pointed_to)));
-            }
-        }
-        false
     }
 
     pub(super) fn has_soa_member(&self, ty: Ty) -> bool {

@@ -34,7 +34,7 @@ pub(super) fn describe(func: &Func, group: &Group, tally: &Tally, safe: &[bool])
         let how = if total == 0 { String::new() } else { format!(" as {}", count(total, &format!("scalar {plain}"))) };
         format!("kept {members}{how}: {reason}")
     };
-    Remark { loc: func.loc(group.members[0]), message, missed: !is_wide }
+    Remark { loc: func.loc(group.members[0]), message, missed: !is_wide, cause: None }
 }
 
 /// A number with its noun, such as "2 gathers".

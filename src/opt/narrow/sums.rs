@@ -92,6 +92,7 @@ impl Web<'_> {
             _ => None,
         };
         match func.node(user) {
+            Node::Add { a, b } if let Some(wide) = halved(func, uses, a, b) => smallvec![whole(wide)],
             Node::Add { a, b } => smallvec![whole(a), whole(b)],
             Node::Select { condition, taken, other } if let Some(value) = increase(taken, other) => {
                 smallvec![whole(other), Addend { value, only_where: Some((condition, true)), user }]
@@ -120,8 +121,9 @@ impl Web<'_> {
                     return false;
                 }
                 self.members.push(value);
-                // A select uses the old sum twice: once as it is, and once to add to.
-                let times = if func.op_of(value) == Op::Select { 2 } else { 1 };
+                // A select uses the old sum twice: once as it is, and once to add to. So do the two halves of a wide sum.
+                let adds_halves = func.op_of(value) == Op::Add && addends.len() == 1;
+                let times = if func.op_of(value) == Op::Select || adds_halves { 2 } else { 1 };
                 for addend in addends.iter().filter(|addend| addend.only_where.is_none()) {
                     *uses_inside.entry(addend.value).or_default() += times;
                     pending.push(addend.value);
@@ -179,18 +181,23 @@ impl Web<'_> {
         let mut addends: Vec<Addend> =
             self.members.iter().flat_map(|&member| self.addends(func, None, member)).collect();
         addends.push(last);
-        let (mut ratio, mut balance) = (1, 0);
+        let (mut widest, mut ratio, mut balance) = (0, 1, 0);
         for addend in addends {
             let is_constant = addend.only_where.is_none() && func.is_constant(addend.value);
             if self.is_member(addend) || is_constant || func.runs_rarely(addend.user) {
                 continue;
             }
+            // A loop that has been widened does most of the work, so its addends count for more.
+            let lanes = func.ty(addend.value).lane_count();
             match self.shortcut(func, addend) {
-                Some(shortcut) => (ratio, balance) = (ratio.max(shortcut.ratio()), balance + 1),
-                None => balance -= 1,
+                Some(shortcut) => {
+                    (widest, ratio) = (widest.max(lanes), ratio.max(shortcut.ratio()));
+                    balance += i64::from(lanes);
+                }
+                None => balance -= i64::from(lanes),
             }
         }
-        (ratio > 1 && balance >= 0).then(|| I32.lanes(func.ty(last.value).lane_count() / ratio))
+        (ratio > 1 && balance >= 0).then(|| I32.lanes(widest / ratio))
     }
 
     fn rewrite(&mut self, func: &mut Func, total: Inst) -> bool {
@@ -224,12 +231,24 @@ impl Web<'_> {
         if let Some(&twin) = self.twins.get(&addend.value) {
             return twin;
         }
-        let [first, second] = self.addends(func, None, addend.value)[..] else { unreachable!("a sum has two addends") };
-        let [a, b] = [first, second].map(|inner| self.twin(func, inner, ty));
-        let twin = func.before(first.user).binary(Op::Add, a, b);
+        let twin = match self.addends(func, None, addend.value)[..] {
+            [wide] => self.twin(func, wide, ty),
+            [first, second] => {
+                let [a, b] = [first, second].map(|inner| self.twin(func, inner, ty));
+                func.before(first.user).binary(Op::Add, a, b)
+            }
+            _ => unreachable!("a sum has two addends, or the halves of one"),
+        };
         self.twins.insert(addend.value, twin);
         twin
     }
+}
+
+/// The vector that two values are the halves of, if nothing else uses them.
+fn halved(func: &Func, uses: Option<&SecondaryMap<Value, u32>>, low: Value, high: Value) -> Option<Value> {
+    let ([wide], [other]) = (func.matches(low, Op::Part(0))?, func.matches(high, Op::Part(1))?);
+    let are_halves = wide == other && func.ty(wide).lane_count() == 2 * func.ty(low).lane_count();
+    (are_halves && uses.is_none_or(|uses| uses[low] == 1 && uses[high] == 1)).then_some(wide)
 }
 
 /// Sums the lanes of an addend from outside the web into those of `ty`.
@@ -244,7 +263,7 @@ fn condense(b: &mut Builder, addend: Addend, shortcut: Option<Shortcut>, ty: Typ
             None => value,
         }
     };
-    let mut sums = match shortcut.filter(|shortcut| lanes / shortcut.ratio() >= ty.lane_count()) {
+    let mut sums = match shortcut {
         Some(Shortcut::Bytes) => {
             let (bytes, zeros) = (counted(b, addend.value, I8), b.constant(I8.lanes(lanes), 0));
             across_neighbours(b, Op::SumAbsDiff, [bytes, zeros])
@@ -264,6 +283,10 @@ fn condense(b: &mut Builder, addend: Addend, shortcut: Option<Shortcut>, ty: Typ
         }
         None => counted(b, addend.value, I32),
     };
+    while b.ty(sums).lane_count() < ty.lane_count() {
+        let zeros = b.constant(b.ty(sums), 0);
+        sums = b.concat(&[sums, zeros]);
+    }
     while b.ty(sums) != ty {
         let half = b.ty(sums).lane_count() / 2;
         let [low, high] = [0, 1].map(|number| b.part(sums, half, number));

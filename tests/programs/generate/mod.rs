@@ -25,7 +25,7 @@ pub enum Dialect {
 }
 
 /// What a program may use besides the basics. Each program has only a few of these, because one can hide another's
-/// fault: a single reduction, for example, keeps `-auto` from widening the kernel.
+/// fault: a single reduction, for example, keeps the loop from being widened.
 struct Features {
     cross_lane: bool,
     /// Varying variables that live from one round of the `foreach` to the next.
@@ -49,6 +49,8 @@ struct Features {
 struct Context {
     /// A variable into which blocks mix what they have done, so that little of a program is dead.
     trace: Option<Id>,
+    /// A variable that outlives the `foreach`, and is only accumulated into, by this operator.
+    total: Option<(Id, Operator)>,
     can_break: bool,
     can_continue: bool,
     can_return: bool,
@@ -80,9 +82,9 @@ struct Generator<'r> {
     result: Option<Ty>,
 }
 
-/// `wants_recurrence` asks for a loop of the kind that makes `-auto` choose a wider gang.
-pub fn program(random: &mut Rng, dialect: Dialect, wants_recurrence: bool) -> Program {
-    let percent = if wants_recurrence { 12 } else { 25 };
+/// `is_for_widening` asks for a `foreach` that is likely to run several gangs at once.
+pub fn program(random: &mut Rng, dialect: Dialect, is_for_widening: bool) -> Program {
+    let percent = if is_for_widening { 8 } else { 25 };
     let mut chance = |percent| random.u32(..100) < percent;
     let features = Features {
         cross_lane: chance(percent + 5),
@@ -114,7 +116,7 @@ pub fn program(random: &mut Rng, dialect: Dialect, wants_recurrence: bool) -> Pr
     for _ in 0..generator.pick(&[0, 0, 1, 1, 2, 3]) {
         generator.function();
     }
-    generator.kernel(wants_recurrence);
+    generator.kernel(is_for_widening);
     generator.program
 }
 
@@ -171,7 +173,7 @@ impl Generator<'_> {
         }
     }
 
-    fn kernel(&mut self, wants_recurrence: bool) {
+    fn kernel(&mut self, is_for_widening: bool) {
         self.in_uniform_function = false;
         self.visible = (0..ARRAYS).filter(|&array| self.program.variables[array].form == Form::Input).collect();
         self.visible.push(ARGUMENT);
@@ -189,6 +191,10 @@ impl Generator<'_> {
             }
         }
 
+        if self.chance(30) {
+            self.declare_total();
+        }
+
         self.visible.extend((0..ARRAYS).filter(|&array| self.program.variables[array].form != Form::Input));
         self.visible.push(INDEX);
         self.context.is_all_on = false;
@@ -200,7 +206,8 @@ impl Generator<'_> {
         if self.features.cross_lane || self.features.unmasked {
             body.push(self.declaration_for_gang());
         }
-        let (count, depth) = if wants_recurrence { (self.random.usize(1..5), 1) } else { self.kernel_size() };
+        let (count, depth) =
+            if is_for_widening { (self.random.usize(1..5), self.pick(&[1, 1, 2])) } else { self.kernel_size() };
         for _ in 0..count {
             body.extend(self.statement(depth));
         }
@@ -208,9 +215,10 @@ impl Generator<'_> {
         for _ in 0..self.program.functions.len() {
             body.extend(self.call_statement().unwrap_or_default());
         }
-        if wants_recurrence {
+        if is_for_widening && self.chance(50) {
             body.extend(self.recurrence());
         }
+        body.extend(self.add_to_total());
         let sum = Lvalue::new(SUMS, Cell::Fixed(0), false);
         body.push(Stmt::Assign(sum, Some(Operator::Xor), self.checksum(first_local)));
         self.program.body = body;
@@ -235,6 +243,27 @@ impl Generator<'_> {
             }
         }
         sum
+    }
+
+    fn declare_total(&mut self) {
+        let ty = self.pick(&[Ty::Uint32, Ty::Uint32, Ty::Uint8, Ty::Uint64]);
+        let (first, earlier) = (self.leaf(ty, false, 0), self.program.variables.len());
+        let total = self.variable(Form::Scalar, vec![ty], false, true);
+        self.program.prologue.push(Stmt::Declare(total, vec![first]));
+        let hash = self.checksum(earlier);
+        let tally = self.add_to_tally(hash);
+        self.program.epilogue.push(tally);
+        self.visible.pop();
+        let operators = [Operator::Add, Operator::Add, Operator::Sub, Operator::Xor, Operator::Or, Operator::Max];
+        self.context.total = Some((total, self.pick(&operators)));
+    }
+
+    fn add_to_total(&mut self) -> Option<Stmt> {
+        let (total, operator) = self.context.total.filter(|_| !self.context.is_unordered)?;
+        let place = Lvalue::fixed(total, 0);
+        let term = self.expr(self.program.type_of(&place), false, 1);
+        let next = Expr::binary(operator, self.program.read(place.clone()), term);
+        Some(Stmt::Assign(place, None, next))
     }
 
     fn declare_trace(&mut self) -> Stmt {

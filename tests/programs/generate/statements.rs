@@ -38,6 +38,9 @@ impl Generator<'_> {
             if this.chance(70) {
                 block.extend(this.add_to_trace(this.checksum(first)));
             }
+            if this.chance(40) {
+                block.extend(this.add_to_total());
+            }
             if this.chance(25) {
                 block.extend(this.exit());
             }

@@ -162,7 +162,6 @@ impl Lowerer<'_, '_, '_> {
         signature: &Signature,
         mut args: Values,
     ) -> Values {
-        self.cx.symbols.uses_function_pointers = true;
         let target = Target::Address(callee);
         let Some((call, plan)) = self.cx.pointer_plan(signature) else {
             return self.call_target(target, signature, args);
