@@ -5,8 +5,7 @@
 //! be anywhere, except in a *private* slot: one whose address reaches nothing but that slot's own accesses.
 
 use super::{origins, settles};
-use crate::ir::{Access, Cfg, Func, Inst, Module, Op, Origin, StackSlot, Value};
-use cranelift_entity::packed_option::PackedOption;
+use crate::ir::{Access, Cfg, Func, Inst, Mem, Module, Op, Origin, StackSlot, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// How the objects of two accesses are related.
@@ -25,9 +24,15 @@ pub(crate) struct Aliases<'a> {
 }
 
 /// The object that an access stays inside. One that a late pass has made straight at a slot needs no record.
+#[inline]
 pub(crate) fn origin(func: &Func, access: &Access) -> Origin {
-    match access.mem.origin {
-        Origin::Unknown => origins::of_object(func, access.address),
+    origin_at(func, access.mem, access.address)
+}
+
+#[inline]
+fn origin_at(func: &Func, mem: Mem, address: Value) -> Origin {
+    match mem.origin {
+        Origin::Unknown => origins::of_object(func, address),
         known => known,
     }
 }
@@ -35,8 +40,11 @@ pub(crate) fn origin(func: &Func, access: &Access) -> Origin {
 impl<'a> Aliases<'a> {
     pub(crate) fn new(func: &Func, cfg: &Cfg, module: &'a Module) -> Self {
         let mut search = EscapeSearch { func, carriers: SecondaryMap::new(), escaped: EntitySet::new() };
-        if func.uses_slots() && !settles(|| search.round(cfg)) {
-            func.slots.keys().for_each(|slot| _ = search.escaped.insert(slot));
+        if func.uses_slots() {
+            search.carriers = func.dense_map();
+            if !settles(|| search.round(cfg)) {
+                func.slots.keys().for_each(|slot| _ = search.escaped.insert(slot));
+            }
         }
         Self { module, escaped: search.escaped }
     }
@@ -81,7 +89,7 @@ impl<'a> Aliases<'a> {
 struct EscapeSearch<'a> {
     func: &'a Func,
     /// The slot whose address went into each value.
-    carriers: SecondaryMap<Value, PackedOption<StackSlot>>,
+    carriers: SecondaryMap<Value, Option<StackSlot>>,
     escaped: EntitySet<StackSlot>,
 }
 
@@ -95,8 +103,8 @@ impl EscapeSearch<'_> {
                 self.visit(inst);
             }
             for edge in func.edges(block) {
-                for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
-                    if let Some(slot) = self.carriers[arg].expand() {
+                for (arg, param) in func.passed_along(edge) {
+                    if let Some(slot) = self.carriers[arg] {
                         needs_another |= self.carry(param, slot) && cfg.goes_back(func, edge);
                     }
                 }
@@ -105,13 +113,14 @@ impl EscapeSearch<'_> {
         needs_another
     }
 
+    #[inline]
     fn visit(&mut self, inst: Inst) {
         let (func, op) = (self.func, self.func.op(inst));
         if let Op::StackAddr(slot) = op {
             self.carry(func.result(inst), slot);
         }
-        for arg in func.args(inst) {
-            let Some(slot) = self.carriers[arg].expand() else { continue };
+        for arg in func.each_arg(inst) {
+            let Some(slot) = self.carriers[arg] else { continue };
             match op {
                 Op::Icmp(_) | Op::Brif | Op::Prefetch(_) => {}
                 _ if op.is_pure() => _ = self.carry(func.result(inst), slot),
@@ -123,16 +132,17 @@ impl EscapeSearch<'_> {
 
     /// Whether an instruction uses `operand` only to reach `slot`, and says so in its origin.
     fn is_own_access(&self, inst: Inst, operand: Value, slot: StackSlot) -> bool {
-        self.func.access(inst).is_some_and(|access| {
-            let is_data = access.data == operand || access.merge == Some(operand);
-            !is_data && origin(self.func, &access) == Origin::Slot(slot)
-        })
+        let func = self.func;
+        let (Some(mem), Some(address)) = (func.op(inst).mem(), func.address_of(inst)) else { return false };
+        let is_merged = matches!(func.op(inst), Op::MaskedLoad(_)) && func.each_arg(inst).last() == Some(operand);
+        let is_data = is_merged || func.stored_by(inst) == Some(operand);
+        !is_data && origin_at(func, mem, address) == Origin::Slot(slot)
     }
 
     /// Notes that a value carries a slot's address, and says whether it carried none before.
     /// Only one slot is followed through a value, so any other escapes there.
     fn carry(&mut self, value: Value, slot: StackSlot) -> bool {
-        let Some(followed) = self.carriers[value].expand() else {
+        let Some(followed) = self.carriers[value] else {
             self.carriers[value] = slot.into();
             return true;
         };

@@ -80,7 +80,7 @@ impl<'a> Counting<'a> {
         if block != self.loops.all[self.this].header {
             return None;
         }
-        let next = func.edge_args(latch)[position];
+        let next = func.edge_arg(latch, position);
         let (op, args) = func.view(next);
         match (op.wrapping(), &args[..]) {
             (Op::Add, &[old, step]) if old == value && self.is_outside(func, step) => {
@@ -121,7 +121,7 @@ impl<'a> Counting<'a> {
             is_natural: step > 0 && func.op_of(next) == Op::AddNsw,
         };
         for &entry in &self.entries {
-            let first = func.edge_args(entry)[position];
+            let first = func.edge_arg(entry, position);
             facts.trailing_zeros = facts.trailing_zeros.min(KnownBits::of(func, first).trailing_zeros() as u8);
             facts.is_natural &= Range::of(func, first).is_natural();
         }

@@ -7,7 +7,7 @@
 
 use super::masks::{LaneSet, MaskTree};
 use super::settles;
-use crate::ir::{Cfg, Edge, Func, Inst, Loops, Node, StackSlot, TypeExt, Value};
+use crate::ir::{Cfg, Edge, Func, Inst, Loops, Node, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -31,8 +31,7 @@ impl<'a> Demands<'a> {
     /// Gives `None` if the search does not settle.
     pub(crate) fn new(func: &'a Func, cfg: &'a Cfg, lane_slots: Option<LaneSlots<'a>>) -> Option<Self> {
         let masks = MaskTree::new(func, cfg)?;
-        let mut demands =
-            Self { func, cfg, masks, values: SecondaryMap::new(), lane_slots, slots: SecondaryMap::new() };
+        let mut demands = Self { func, cfg, masks, values: func.dense_map(), lane_slots, slots: SecondaryMap::new() };
         settles(|| demands.propagate()).then_some(demands)
     }
 
@@ -62,7 +61,7 @@ impl<'a> Demands<'a> {
                 self.demand_along(edge);
             }
             for inst in func.insts(block).rev() {
-                needs_another |= self.demand_slot(inst);
+                needs_another |= self.lane_slots.is_some() && func.op(inst).is_read() && self.demand_slot(inst);
                 self.demand_operands(inst);
             }
             // Back edges were passed before their header's parameters were known.
@@ -74,27 +73,30 @@ impl<'a> Demands<'a> {
     }
 
     /// Adds to a value's demand, and says whether that grew.
+    #[inline(always)]
     fn demand(&mut self, value: Value, lanes: LaneSet) -> bool {
         let old = self.values[value];
-        if lanes == LaneSet::None || old == LaneSet::All || old == lanes || !self.func.ty(value).is_vector() {
-            return false;
-        }
+        let may_grow = self.func.ty(value).is_vector() && old != lanes && old != LaneSet::All && lanes != LaneSet::None;
+        may_grow && self.widen(value, old, lanes)
+    }
+
+    fn widen(&mut self, value: Value, old: LaneSet, lanes: LaneSet) -> bool {
         self.values[value] = self.masks.union(old, self.masks.known_at(lanes, self.masks.definition(value)));
         self.values[value] != old
     }
 
     /// Passes the demands of a block's parameters on to an edge's arguments, and says whether any grew.
     fn demand_along(&mut self, edge: Edge) -> bool {
-        let (target, args) = (self.func.target(edge), self.func.edge_args(edge));
+        let (func, target) = (self.func, self.func.target(edge));
         let mut grew = false;
-        for (&arg, &param) in args.iter().zip(self.func.params(target)) {
+        for (arg, param) in func.passed_along(edge) {
             let mut lanes = self.values[param];
             // A mask that is a parameter of the same block is, along this edge, the argument for it.
             if let LaneSet::Inside(mask) = lanes
                 && let Some((block, position)) = self.func.as_param(mask)
                 && block == target
             {
-                lanes = self.masks.lanes_of(args[position]);
+                lanes = self.masks.lanes_of(func.edge_arg(edge, position));
             }
             grew |= self.demand(arg, lanes);
         }
@@ -132,7 +134,9 @@ impl<'a> Demands<'a> {
         if own == LaneSet::None {
             return;
         }
-        match func.node(inst) {
+        let has_own_rule =
+            op.is_write() || matches!(op, Op::Select | Op::And | Op::AndNot | Op::Bitcast | Op::Gather(..));
+        match if has_own_rule { func.node(inst) } else { Node::Other } {
             Node::Select { condition, taken, other } if func.ty(condition).is_mask() => {
                 self.demand(condition, own);
                 self.demand(taken, self.within(own, condition));
@@ -152,7 +156,7 @@ impl<'a> Demands<'a> {
             Node::Gather { index, mask, .. } => self.demand_under(mask, &[index]),
             Node::Scatter { value, index, mask, .. } => self.demand_under(mask, &[value, index]),
             _ => {
-                for arg in func.args(inst) {
+                for arg in func.each_arg(inst) {
                     self.demand(arg, if op.is_lanewise() { own } else { LaneSet::All });
                 }
             }

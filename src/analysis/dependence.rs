@@ -11,7 +11,7 @@
 use super::alias::{self, Aliases, Relation};
 use super::calls::{Calls, Touches};
 use super::lanes::{LaneAnalysis, Linear, gcd};
-use crate::ir::{Access, Func, Inst, Origin};
+use crate::ir::{Access, Class, Func, Inst, Origin, Value};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -86,12 +86,12 @@ pub(crate) enum Effect {
 
 impl Effect {
     /// `None` for an instruction that touches no memory.
+    #[inline(always)]
     pub(crate) fn of(func: &Func, calls: &Calls, inst: Inst) -> Option<Self> {
-        match (func.access(inst), calls.touches(func, inst)) {
-            (Some(access), _) => Some(Self::Access(access)),
-            (None, Touches::NOTHING) => None,
-            (None, touches) => Some(Self::Opaque(touches)),
+        if func.op(inst).class() != Class::Barrier {
+            return func.access(inst).map(Self::Access);
         }
+        Some(calls.touches(func, inst)).filter(|&touches| touches != Touches::NOTHING).map(Self::Opaque)
     }
 
     pub(crate) fn may_write(&self) -> bool {
@@ -109,6 +109,37 @@ impl Effect {
     }
 }
 
+/// What settles most questions about an access, for a pass that compares it with many others.
+#[derive(Clone, Copy)]
+pub(crate) struct Outline {
+    pub(crate) inst: Inst,
+    pub(crate) address: Value,
+    pub(crate) offset: i32,
+    /// How many bytes it may touch there. It is 0 if each lane has its own address.
+    size: u32,
+    origin: Origin,
+    pub(crate) reads_constant: bool,
+}
+
+impl Outline {
+    /// Whether two accesses may overlap, if their outlines tell.
+    #[inline(always)]
+    pub(crate) fn may_overlap(&self, other: &Self, aliases: &Aliases) -> Option<bool> {
+        if self.reads_constant || other.reads_constant {
+            return Some(false);
+        }
+        if self.address == other.address && self.size != 0 && other.size != 0 {
+            let distance = i64::from(other.offset) - i64::from(self.offset);
+            return Some(-i64::from(other.size) < distance && distance < i64::from(self.size));
+        }
+        let may_meet = match (self.origin, other.origin) {
+            (Origin::Slot(own), Origin::Slot(others)) => own == others,
+            (own, others) => aliases.may_meet(own, others),
+        };
+        if may_meet { None } else { Some(false) }
+    }
+}
+
 /// Answers for one function, as it was when this was made.
 pub(crate) struct Dependences<'m> {
     pub(crate) aliases: Rc<Aliases<'m>>,
@@ -116,20 +147,32 @@ pub(crate) struct Dependences<'m> {
 }
 
 impl Dependences<'_> {
+    pub(crate) fn outline(&self, func: &Func, access: &Access) -> Outline {
+        Outline {
+            inst: access.inst,
+            address: access.address,
+            offset: access.mem.offset,
+            size: if access.index.is_some() { 0 } else { access.size(func) as u32 },
+            origin: alias::origin(func, access),
+            reads_constant: self.aliases.reads_constant(func, access),
+        }
+    }
+
     /// Whether an effect may touch any byte that an access does. Addresses are taken apart only if nothing simpler tells.
     pub(crate) fn may_overlap(&mut self, func: &Func, effect: &Effect, access: &Access) -> bool {
-        if self.aliases.reads_constant(func, access) {
-            return false;
-        }
-        if let Effect::Access(other) = effect
-            && other.address == access.address
-            && let (Some(first), Some(second)) = (other.bytes(func), access.bytes(func))
-        {
-            return first.start < second.end && second.start < first.end;
-        }
-        if !self.aliases.may_meet(effect.origin(func), alias::origin(func, access)) {
-            return false;
-        }
+        let outline = self.outline(func, access);
+        let Effect::Access(other) = effect else { return self.is_open_to_calls(&outline) };
+        let quick_answer = self.outline(func, other).may_overlap(&outline, &self.aliases);
+        quick_answer.unwrap_or_else(|| self.addresses_may_overlap(func, effect, access))
+    }
+
+    /// Whether a call or another barrier may touch what an access does.
+    pub(crate) fn is_open_to_calls(&self, access: &Outline) -> bool {
+        !access.reads_constant && !self.aliases.is_private(access.origin)
+    }
+
+    /// [`Self::may_overlap`], where outlines have not told.
+    pub(crate) fn addresses_may_overlap(&mut self, func: &Func, effect: &Effect, access: &Access) -> bool {
         let address = self.lanes.address(func, access);
         self.may_touch(func, effect, &Footprint::new(func, access, &address))
     }

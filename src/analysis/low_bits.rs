@@ -11,7 +11,7 @@ pub(crate) struct LowBits(SecondaryMap<Value, u8>);
 impl LowBits {
     /// Walks backward, which meets all uses of a value before its definition. All bits that go round a loop matter.
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
-        let mut this = Self(SecondaryMap::with_capacity(func.number_limit()));
+        let mut this = Self(func.dense_map());
         for inst in cfg.order().iter().rev().flat_map(|&block| func.insts(block).rev()) {
             let partly_read = match *func.results(inst) {
                 [result] if func.ty(result).is_vector() => this.read_in_part(func, inst, this.of(result)),

@@ -168,39 +168,47 @@ pub(crate) struct MaskTree<'a> {
 impl<'a> MaskTree<'a> {
     /// Gives `None` if the search does not settle.
     pub(crate) fn new(func: &'a Func, cfg: &'a Cfg) -> Option<Self> {
-        let mut tree = Self { func, cfg, definitions: SecondaryMap::new(), parents: SecondaryMap::new() };
+        let mut tree = Self { func, cfg, definitions: func.dense_map(), parents: func.dense_map() };
+        // The masks that each block's instructions give, one block after another, and where each block's end.
+        let (mut masks, mut ends) = (Vec::new(), Vec::with_capacity(cfg.order().len()));
         let mut number = 0;
         for &block in cfg.order() {
-            let results = func.insts(block).map(|inst| func.results(inst));
-            for values in std::iter::once(func.params(block)).chain(results) {
-                number += 1;
-                values.iter().for_each(|&value| tree.definitions[value] = Definition { block: Some(block), number });
+            number += 1;
+            for &param in func.params(block) {
+                tree.definitions[param] = Definition { block: Some(block), number };
             }
+            for inst in func.insts(block) {
+                number += 1;
+                for &result in func.results(inst) {
+                    tree.definitions[result] = Definition { block: Some(block), number };
+                    if func.ty(result).is_mask() {
+                        masks.push(result);
+                    }
+                }
+            }
+            ends.push(masks.len());
         }
         func.params(func.entry()).iter().for_each(|&param| tree.parents[param] = LaneSet::All);
-        settles(|| tree.widen_parents()).then_some(tree)
+        settles(|| tree.widen_parents(&masks, &ends)).then_some(tree)
     }
 
     /// Each parent starts with no lanes, and grows to hold its mask. Says whether another round is needed.
-    fn widen_parents(&mut self) -> bool {
+    fn widen_parents(&mut self, masks: &[Value], ends: &[usize]) -> bool {
         let func = self.func;
-        let mut needs_another = false;
-        for &block in self.cfg.order() {
-            for inst in func.insts(block) {
-                for &mask in func.results(inst).iter().filter(|&&result| func.ty(result).is_mask()) {
-                    let parent = match func.node(inst) {
-                        Node::And { a, .. } | Node::AndNot { a, .. } => self.lanes_of(a),
-                        Node::Or { a, b } | Node::Xor { a, b } | Node::Select { taken: a, other: b, .. } => {
-                            self.union(self.lanes_of(a), self.lanes_of(b))
-                        }
-                        _ => LaneSet::All,
-                    };
-                    self.parents[mask] = self.union(self.parents[mask], parent);
-                }
+        let (mut needs_another, mut start) = (false, 0);
+        for (&block, &end) in self.cfg.order().iter().zip(ends) {
+            for &mask in &masks[std::mem::replace(&mut start, end)..end] {
+                let parent = match func.node_of(mask) {
+                    Node::And { a, .. } | Node::AndNot { a, .. } => self.lanes_of(a),
+                    Node::Or { a, b } | Node::Xor { a, b } | Node::Select { taken: a, other: b, .. } => {
+                        self.union(self.lanes_of(a), self.lanes_of(b))
+                    }
+                    _ => LaneSet::All,
+                };
+                self.parents[mask] = self.union(self.parents[mask], parent);
             }
             for edge in func.edges(block) {
-                let passed = func.edge_args(edge).into_iter().zip(func.params(func.target(edge)));
-                for (arg, &param) in passed.filter(|&(arg, _)| func.ty(arg).is_mask()) {
+                for (arg, param) in func.passed_along(edge).filter(|&(arg, _)| func.ty(arg).is_mask()) {
                     let old = self.parents[param];
                     let Definition { block, number } = self.definitions[param];
                     let just_before = Definition { block, number: number.saturating_sub(1) };
@@ -258,11 +266,17 @@ impl<'a> MaskTree<'a> {
     }
 
     /// The smallest node that holds `lanes` and whose mask is suitable.
-    pub(crate) fn widened_until(&self, lanes: LaneSet, is_suitable: impl Fn(Definition) -> bool) -> LaneSet {
-        if lanes == LaneSet::None {
-            return lanes;
+    pub(crate) fn widened_until(&self, mut lanes: LaneSet, is_suitable: impl Fn(Definition) -> bool) -> LaneSet {
+        for _ in 0..MOST_PARENTS {
+            match lanes {
+                LaneSet::Inside(mask) if !is_suitable(self.definitions[mask]) => lanes = self.parents[mask],
+                _ => return lanes,
+            }
+            if lanes == LaneSet::None {
+                break;
+            }
         }
-        self.ancestors(lanes).find(|&mask| is_suitable(self.definitions[mask])).map_or(LaneSet::All, LaneSet::Inside)
+        LaneSet::All
     }
 
     /// The smallest node that holds `lanes` and is defined at a place or before it.

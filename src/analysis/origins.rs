@@ -37,7 +37,7 @@ pub(crate) fn of_object(func: &Func, address: Value) -> Origin {
 
 impl Origins {
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
-        let mut origins = Self(SecondaryMap::new());
+        let mut origins = Self(func.dense_map());
         let params = func.params(func.entry());
         for &param in params {
             origins.0[param] = Some(Origin::Unknown);
@@ -66,13 +66,14 @@ impl Origins {
         let mut needs_another = false;
         for &block in cfg.order() {
             for inst in func.insts(block) {
-                for &result in func.results(inst).iter().filter(|&&result| may_be_pointer(result)) {
-                    self.0[result] = self.derive(func, inst, result);
+                for &result in func.results(inst) {
+                    if may_be_pointer(result) {
+                        self.0[result] = self.derive(func, inst, result);
+                    }
                 }
             }
             for edge in func.edges(block) {
-                let passed = func.edge_args(edge).into_iter().zip(func.params(func.target(edge)));
-                for (arg, &param) in passed.filter(|&(arg, _)| may_be_pointer(arg)) {
+                for (arg, param) in func.passed_along(edge).filter(|&(arg, _)| may_be_pointer(arg)) {
                     let merged = merge(self.0[param], self.0[arg]);
                     needs_another |= merged != self.0[param] && cfg.goes_back(func, edge);
                     self.0[param] = merged;
@@ -83,10 +84,10 @@ impl Origins {
     }
 
     fn derive(&self, func: &Func, inst: Inst, result: Value) -> Option<Origin> {
-        match (func.op(inst), &func.args(inst)[..]) {
+        match (func.op(inst), func.padded_args(inst).0) {
             (Op::Undef, _) => None,
-            (Op::PtrAdd | Op::Splat | Op::Extract(_) | Op::ExtractAt, &[pointer, ..]) => self.0[pointer],
-            (Op::Select, &[_, taken, other]) => merge(self.0[taken], self.0[other]),
+            (Op::PtrAdd | Op::Splat | Op::Extract(_) | Op::ExtractAt, [pointer, ..]) => self.0[pointer],
+            (Op::Select, [_, taken, other, _]) => merge(self.0[taken], self.0[other]),
             _ => Some(of_object(func, result)),
         }
     }

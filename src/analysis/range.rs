@@ -115,13 +115,13 @@ pub(crate) struct Ranges(SecondaryMap<Value, Option<Range>>);
 
 impl Ranges {
     pub(crate) fn new(func: &Func, cfg: &Cfg) -> Self {
-        let mut ranges = Self(SecondaryMap::with_capacity(func.number_limit()));
+        let mut ranges = Self(func.dense_map());
         let is_wanted =
             |value: Value| func.ty(value).is_vector() && !func.ty(value).is_mask() && !func.ty(value).has_float_lanes();
         for &block in cfg.order() {
             for (index, &param) in func.params(block).iter().enumerate() {
                 if is_wanted(param) && cfg.is_plain_join(func, block) {
-                    let args = cfg.preds(block).iter().map(|&edge| ranges.of(func, func.edge_args(edge)[index]));
+                    let args = cfg.preds(block).iter().map(|&edge| ranges.of(func, func.edge_arg(edge, index)));
                     ranges.0[param] = args.reduce(|a, b| Range { low: a.low.min(b.low), high: a.high.max(b.high) });
                 }
             }

@@ -5,9 +5,8 @@
 
 use super::counters::Counting;
 use super::float_mode;
-use crate::ir::{Access, Cfg, Class, Edge, Func, Node, Op, Value, semantics};
+use crate::ir::{Access, Block, Cfg, Class, Edge, Func, Node, Op, Value, semantics};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 /// How many operations back a test is followed.
 const MOST_DEPTH: u32 = 8;
@@ -27,6 +26,13 @@ pub(crate) fn find(func: &Func, cfg: &Cfg, counting: &Counting, most: usize) -> 
     for block in loops.own_blocks(this).filter(|&block| counting.runs_every_trip(func, cfg, block)) {
         exits.extend(func.edges(block).filter(|&edge| !loops.contains(this, func.target(edge))));
     }
+    let header = loops.all[this].header;
+    exits.retain(|exit| {
+        func.branch_condition(exit.branch).is_some_and(|test| may_be_known(func, header, test, MOST_DEPTH))
+    });
+    if exits.is_empty() {
+        return None;
+    }
     let mut trip = Trip { func, values: FxHashMap::default() };
     for trips in 0..=most {
         trip = trip.next(if trips == 0 { entries } else { latches });
@@ -38,6 +44,18 @@ pub(crate) fn find(func: &Func, cfg: &Cfg, counting: &Counting, most: usize) -> 
         }
     }
     None
+}
+
+/// Whether a value could be known on some trip, if all of the header's parameters were.
+fn may_be_known(func: &Func, header: Block, value: Value, depth: u32) -> bool {
+    let Some(inst) = func.def(value) else { return func.def_block(value) == header };
+    let is_known = |operand: Value| may_be_known(func, header, operand, depth - 1);
+    match func.op(inst) {
+        Op::Const(_) => true,
+        op if depth == 0 || !op.is_lanewise() || func.ty(value).is_vector() => false,
+        Op::And => func.each_arg(inst).any(is_known),
+        _ => func.each_arg(inst).all(is_known),
+    }
 }
 
 /// For a loop that walks a local array from its start, the trips after which it would leave the array, and so must end.
@@ -111,7 +129,7 @@ impl Trip<'_> {
         let func = self.func;
         let mut values = FxHashMap::default();
         for &edge in edges {
-            for (&param, arg) in func.params(func.target(edge)).iter().zip(func.edge_args(edge)) {
+            for (arg, param) in func.passed_along(edge).filter(|&(arg, _)| !func.ty(arg).is_vector()) {
                 let bits = self.value(arg, MOST_DEPTH);
                 let known = values.entry(param).or_insert(bits);
                 if *known != bits {
@@ -128,30 +146,35 @@ impl Trip<'_> {
     }
 
     fn value(&mut self, value: Value, depth: u32) -> Option<u64> {
-        if let Some(&known) = self.values.get(&value) {
-            return known;
-        }
-        let ((op, args), ty) = (self.func.view(value), self.func.ty(value));
+        let (func, op, ty) = (self.func, self.func.op_of(value), self.func.ty(value));
         if let Op::Const(bits) = op {
             return Some(bits);
+        }
+        if let Some(&known) = self.values.get(&value) {
+            return known;
         }
         let is_machines_own = matches!(op, Op::Rcp | Op::Rsqrt | Op::Fma);
         if depth == 0 || !op.is_lanewise() || ty.is_vector() || is_machines_own {
             return None;
         }
-        let operands: SmallVec<[Option<u64>; 3]> = args.iter().map(|&arg| self.value(arg, depth - 1)).collect();
-        let known = match operands.iter().copied().collect::<Option<SmallVec<[u64; 3]>>>() {
-            Some(mut bits) => {
-                if let (true, [_, count]) = (op.is_shift(), &mut bits[..]) {
-                    *count %= u64::from(ty.lane_bits());
-                }
-                let operand = self.func.ty(args[0]);
-                let result = semantics::lane(op, ty, operand, &bits);
-                result.filter(|&result| !float_mode::affects_lane(op, (operand, &bits), (ty, result)))
-            }
+        let (args, count) = func.padded_args(func.def(value)?);
+        let (mut bits, mut all_are_known, mut has_zero) = ([0; 4], true, false);
+        for (bits, &arg) in bits.iter_mut().zip(&args[..count]) {
+            let known = self.value(arg, depth - 1);
+            all_are_known &= known.is_some();
+            has_zero |= known == Some(0);
+            *bits = known.unwrap_or(0);
+        }
+        if op.is_shift() {
+            bits[1] %= u64::from(ty.lane_bits());
+        }
+        let known = if all_are_known {
+            let (operand, bits) = (func.ty(args[0]), &bits[..count]);
+            let result = semantics::lane(op, ty, operand, bits);
+            result.filter(|&result| !float_mode::affects_lane(op, (operand, bits), (ty, result)))
+        } else {
             // In `i < 4 && any(mask)`, the counter alone can end the loop.
-            None if op == Op::And && operands.contains(&Some(0)) => Some(0),
-            None => None,
+            (op == Op::And && has_zero).then_some(0)
         };
         self.values.insert(value, known);
         known

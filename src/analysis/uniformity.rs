@@ -41,7 +41,7 @@ impl Form {
 
 /// The form of each vector, unless the search does not settle.
 pub(crate) fn find(func: &Func, cfg: &Cfg) -> Option<SecondaryMap<Value, Form>> {
-    let mut forms = SecondaryMap::new();
+    let mut forms = func.dense_map();
     for &param in func.params(func.entry()) {
         forms[param] = Form::Varying;
     }
@@ -64,14 +64,13 @@ fn propagate(func: &Func, cfg: &Cfg, forms: &mut SecondaryMap<Value, Form>) -> b
     for &block in cfg.order() {
         for inst in func.insts(block) {
             for &result in func.results(inst) {
-                if func.ty(result).is_vector() && forms[result] != Form::Varying {
+                if func.ty(result).is_vector() && !matches!(forms[result], Form::Varying) {
                     forms[result] = derive(func, inst, result, forms);
                 }
             }
         }
         for edge in func.edges(block) {
-            let passed = func.edge_args(edge).into_iter().zip(func.params(func.target(edge)));
-            for (arg, &param) in passed.filter(|&(arg, _)| func.ty(arg).is_vector()) {
+            for (arg, param) in func.passed_along(edge).filter(|&(arg, _)| func.ty(arg).is_vector()) {
                 let form = if func.ty(arg).is_mask() { Form::Varying } else { forms[param].merge(&forms[arg]) };
                 needs_another |= form != forms[param] && cfg.goes_back(func, edge);
                 forms[param] = form;
@@ -82,7 +81,8 @@ fn propagate(func: &Func, cfg: &Cfg, forms: &mut SecondaryMap<Value, Form>) -> b
 }
 
 fn derive(func: &Func, inst: Inst, result: Value, forms: &SecondaryMap<Value, Form>) -> Form {
-    let (op, args, ty) = (func.op(inst), func.args(inst), func.ty(result));
+    let (op, ty, (args, count)) = (func.op(inst), func.ty(result), func.padded_args(inst));
+    let Some(args) = args.get(..count) else { return Form::Varying };
     let form_of = |arg: Value| if func.ty(arg).is_vector() { &forms[arg] } else { &Form::Uniform };
     let moved = |stepped: Value| match form_of(stepped) {
         Form::Stepped { lanes, only_rises } => {
@@ -92,12 +92,12 @@ fn derive(func: &Func, inst: Inst, result: Value, forms: &SecondaryMap<Value, Fo
         }
         form => form.clone(),
     };
-    match (op.wrapping(), &args[..]) {
+    match (op.wrapping(), args) {
         _ if ty.is_mask() => Form::Varying,
         (Op::Undef, _) => Form::Any,
         (Op::Splat, _) => Form::Uniform,
         (Op::Vconst(_), _) if !ty.has_float_lanes() => of_constant(func, result),
-        _ if !has_scalar_twin(func, op, &args) => Form::Varying,
+        _ if !has_scalar_twin(func, op, args) => Form::Varying,
         _ if args.iter().all(|&arg| matches!(form_of(arg), Form::Uniform | Form::Any)) => Form::Uniform,
         (Op::Add | Op::Sub, &[a, b]) if *form_of(b) == Form::Uniform => moved(a),
         (Op::Add, &[a, b]) if *form_of(a) == Form::Uniform => moved(b),

@@ -178,7 +178,7 @@ fn addresses(func: &Func) -> EntitySet<ir::Value> {
             continue;
         }
         if let Some((block, position)) = func.as_param(value) {
-            pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[position]));
+            pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, position)));
         }
         match func.node_of(value) {
             Node::PtrAdd { pointer, .. } | Node::Splat { scalar: pointer } => pending.push(pointer),

@@ -1,6 +1,6 @@
 //! Reads and writes of memory: what each knows, and its operands by name.
 
-use super::{Block, Func, Inst, Op, StackSlot, Symbol, Value, Values};
+use super::{Block, Func, Inst, Op, StackSlot, Symbol, Value};
 use std::ops::Range;
 
 /// A power of two that an address is a multiple of.
@@ -112,15 +112,18 @@ pub(crate) struct Index {
 }
 
 impl Access {
+    #[inline]
     pub(crate) fn is_read(&self) -> bool {
         self.op.is_read()
     }
 
+    #[inline]
     pub(crate) fn is_write(&self) -> bool {
         self.op.is_write()
     }
 
     /// How many bytes it may touch at its address, or at each lane's if it has an index.
+    #[inline]
     pub(crate) fn size(&self, func: &Func) -> i64 {
         match self.op {
             Op::Gather(..) | Op::Scatter(..) => func.ty(self.data).lane_type().bytes().into(),
@@ -130,6 +133,7 @@ impl Access {
     }
 
     /// The bytes that it may touch, counted from the operand `address`, unless it has an index.
+    #[inline]
     pub(crate) fn bytes(&self, func: &Func) -> Option<Range<i64>> {
         let start = i64::from(self.mem.offset);
         self.index.is_none().then(|| start..start + self.size(func))
@@ -151,10 +155,32 @@ impl Access {
 
 impl Func {
     /// An instruction as an access, if it is a read or a write.
+    #[inline(always)]
     pub(crate) fn access(&self, inst: Inst) -> Option<Access> {
+        self.op(inst).address_operand().and_then(|address_at| self.access_with(inst, address_at))
+    }
+
+    /// The address of a read or a write, or its base.
+    #[inline]
+    pub(crate) fn address_of(&self, inst: Inst) -> Option<Value> {
+        self.op(inst).address_operand().map(|position| self.arg(inst, position))
+    }
+
+    /// The mask of an access that has one.
+    #[inline]
+    pub(crate) fn mask_of(&self, inst: Inst) -> Option<Value> {
+        self.op(inst).mask_operand().map(|position| self.arg(inst, position))
+    }
+
+    /// The value that a write stores.
+    #[inline]
+    pub(crate) fn stored_by(&self, inst: Inst) -> Option<Value> {
+        self.op(inst).is_write().then(|| self.arg(inst, 0))
+    }
+
+    fn access_with(&self, inst: Inst, address_at: usize) -> Option<Access> {
         let op = self.op(inst);
-        let (mem, address_at) = (op.mem()?, op.address_operand()?);
-        let args = self.args(inst);
+        let (mem, (args, _)) = (op.mem()?, self.padded_args(inst));
         let index = match op {
             Op::Gather(_, scale) | Op::Scatter(_, scale) => Some(Index { lanes: args[address_at + 1], scale }),
             _ => None,
@@ -178,19 +204,22 @@ impl Func {
 
     /// Every read and write, as a list that outlives edits.
     pub(crate) fn all_accesses(&self) -> Vec<Access> {
-        self.each_inst().filter_map(|inst| self.access(inst)).collect()
+        let mut accesses = Vec::new();
+        for inst in self.each_inst() {
+            if let Some(access) = self.access(inst) {
+                accesses.push(access);
+            }
+        }
+        accesses
     }
 
-    /// Replaces an access with one that differs in its address and its offset, and gives the new one.
-    pub(crate) fn move_access(&mut self, access: &Access, address: Value, offset: i32) -> Inst {
-        let (mut op, mut args) = (access.op, self.args(access.inst));
+    /// Gives an access another address and offset.
+    pub(crate) fn move_access(&mut self, access: &Access, address: Value, offset: i32) {
+        let (mut op, (mut args, count)) = (access.op, self.padded_args(access.inst));
         *op.mem_mut().expect("an access has an offset") = Mem { offset, ..access.mem };
         args[op.address_operand().expect("an access has an address")] = address;
-        let loaded = access.is_read().then(|| self.ty(access.data));
-        let moved = self.before(access.inst).inst(op, loaded.as_slice(), &args);
-        let results = Values::from_slice(self.results(moved));
-        self.replace(access.inst, &results);
-        moved
+        self.set_op(access.inst, op);
+        self.set_args(access.inst, &args[..count]);
     }
 
     /// Records which object an access stays inside.

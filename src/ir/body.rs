@@ -4,8 +4,9 @@
 //! and values are numbered together, as [`Item`]s, and an instruction has the number of its first result.
 
 use super::func::Values;
-use super::{Block, Func, Inst, Op, SourceLoc, Type, Value};
+use super::{Block, CounterFacts, Func, Inst, Op, SourceLoc, Type, Value};
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 /// How many operands an item holds itself. Only calls, returns and concatenations have more.
 const INLINE_ARGS: usize = 4;
@@ -17,13 +18,22 @@ pub(super) struct Item {
     pub(super) op: Op,
     pub(super) ty: Type,
     pub(super) role: Role,
-    args: [Value; INLINE_ARGS],
-    /// A count above [`INLINE_ARGS`] says that the operands are in `Func::long_args`.
+    /// The first operands. The reserved value stands for those that it does not have.
+    pub(super) args: [Value; INLINE_ARGS],
+    /// A count above [`INLINE_ARGS`] says that the whole list is in `Func::long_args`.
     arg_count: u8,
+    /// Whether folding has seen it as it is now.
+    pub(super) is_folded: bool,
     /// There is none once it has been removed or detached.
     pub(super) block: PackedOption<Block>,
     pub(super) previous: PackedOption<Inst>,
     pub(super) next: PackedOption<Inst>,
+}
+
+impl Item {
+    pub(super) fn has_long_args(&self) -> bool {
+        usize::from(self.arg_count) > INLINE_ARGS
+    }
 }
 
 const _: () = assert!(size_of::<Item>() == 64, "an item is as large as a cache line");
@@ -51,6 +61,24 @@ pub(super) struct Destination {
     pub(super) args: Values,
 }
 
+/// Some stored values, as what they stand for.
+#[derive(Clone)]
+pub(crate) struct Resolved<'f> {
+    pub(super) func: &'f Func,
+    pub(super) stored: &'f [Value],
+}
+
+impl Iterator for Resolved<'_> {
+    type Item = Value;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value> {
+        let [first, rest @ ..] = self.stored else { return None };
+        self.stored = rest;
+        Some(self.func.resolve(*first))
+    }
+}
+
 /// Reading. Every value that these methods give has had its aliases resolved, unless they say otherwise.
 impl Func {
     #[inline(always)]
@@ -76,6 +104,13 @@ impl Func {
     /// Every value and every instruction has a number below this.
     pub(crate) fn number_limit(&self) -> usize {
         self.items.len()
+    }
+
+    /// A map with room for every value or instruction, which is faster to fill than one that has to grow.
+    pub(crate) fn dense_map<K: EntityRef, V: Clone + Default>(&self) -> SecondaryMap<K, V> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.number_limit());
+        map
     }
 
     /// How many instructions have been made, with those that have been removed since.
@@ -140,16 +175,53 @@ impl Func {
         &self.long_args[&inst]
     }
 
-    /// The operands, without a branch's edge arguments.
+    /// The first operands, padded with the reserved value, and their count. That is larger still if there are more.
     #[inline(always)]
-    pub(crate) fn args(&self, inst: Inst) -> Values {
+    pub(crate) fn padded_args(&self, inst: Inst) -> ([Value; INLINE_ARGS], usize) {
         let item = self.item(inst);
         let (mut args, count) = (item.args, usize::from(item.arg_count));
-        let Some(own) = args.get_mut(..count) else { return self.resolved(self.long_args_of(inst)) };
-        for arg in own {
-            *arg = self.resolve(*arg);
+        let mut position = 0;
+        while position < count && position < INLINE_ARGS {
+            args[position] = self.resolve(args[position]);
+            position += 1;
         }
-        Values::from_buf_and_len(args, count)
+        (args, count)
+    }
+
+    /// The operands, without a branch's edge arguments.
+    #[inline]
+    pub(crate) fn args(&self, inst: Inst) -> Values {
+        match self.padded_args(inst) {
+            (args, count @ ..=INLINE_ARGS) => Values::from_buf_and_len(args, count),
+            _ => self.resolved(self.long_args_of(inst)),
+        }
+    }
+
+    /// [`Self::args`] one at a time, for a caller that only reads the function.
+    #[inline(always)]
+    pub(crate) fn each_arg(&self, inst: Inst) -> Resolved<'_> {
+        Resolved { func: self, stored: self.stored_args(inst) }
+    }
+
+    /// Whether folding has seen an instruction as it is now, with the operands that it has now.
+    #[inline]
+    pub(crate) fn is_folded(&self, inst: Inst) -> bool {
+        self.item(inst).is_folded && self.stored_args(inst).iter().all(|&arg| self.resolve(arg) == arg)
+    }
+
+    /// [`Self::is_folded`], for a caller that looks for aliases among the operands itself.
+    #[inline(always)]
+    pub(crate) fn is_marked_folded(&self, inst: Inst) -> bool {
+        self.item(inst).is_folded
+    }
+
+    /// The result of an instruction that has just one.
+    #[inline(always)]
+    pub(crate) fn only_result(&self, inst: Inst) -> Option<Value> {
+        match self.item(inst).role {
+            Role::Result(value) => Some(value),
+            _ => None,
+        }
     }
 
     pub(super) fn resolved(&self, values: &[Value]) -> Values {
@@ -160,13 +232,18 @@ impl Func {
         values
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn results(&self, inst: Inst) -> &[Value] {
         match &self.item(inst).role {
             Role::Result(value) => std::slice::from_ref(value),
-            Role::AmongResults(_) => &self.long_results[&inst],
+            Role::AmongResults(_) => self.long_results_of(inst),
             _ => &[],
         }
+    }
+
+    #[cold]
+    fn long_results_of(&self, inst: Inst) -> &[Value] {
+        &self.long_results[&inst]
     }
 
     /// The first result of an instruction that has one.
@@ -200,7 +277,17 @@ impl Func {
     #[inline]
     fn push_item(&mut self, op: Op, ty: Type, role: Role, loc: SourceLoc) {
         let (args, none) = ([Value::reserved_value(); INLINE_ARGS], None.into());
-        self.items.push(Item { op, ty, role, args, arg_count: 0, block: None.into(), previous: none, next: none });
+        self.items.push(Item {
+            op,
+            ty,
+            role,
+            args,
+            arg_count: 0,
+            is_folded: false,
+            block: None.into(),
+            previous: none,
+            next: none,
+        });
         self.locs.push(loc);
     }
 
@@ -249,12 +336,15 @@ impl Func {
     pub(super) fn make_param(&mut self, ty: Type) -> Value {
         let value = self.next_value();
         self.push_item(Op::Param, ty, Role::Param(0), SourceLoc::default());
+        // Nothing is known of it that folding could use.
+        self.value_item_mut(value).is_folded = true;
         value
     }
 
     #[inline]
     pub(crate) fn set_args(&mut self, inst: Inst, args: &[Value]) {
         let item = self.item_mut(inst);
+        item.is_folded = false;
         item.arg_count = args.len().min(INLINE_ARGS + 1) as u8;
         let unused = Value::reserved_value();
         item.args = match *args {
@@ -262,12 +352,57 @@ impl Func {
             [a] => [a, unused, unused, unused],
             [a, b] => [a, b, unused, unused],
             [a, b, c] => [a, b, c, unused],
-            [a, b, c, d] => [a, b, c, d],
-            _ => {
-                self.long_args.insert(inst, args.to_vec());
-                return;
-            }
+            [a, b, c, d, ..] => [a, b, c, d],
         };
+        if item.has_long_args() {
+            self.long_args.insert(inst, args.to_vec());
+        }
+    }
+
+    pub(crate) fn set_arg(&mut self, inst: Inst, position: usize, value: Value) {
+        let item = self.item_mut(inst);
+        item.is_folded = false;
+        if let Some(arg) = item.args.get_mut(position) {
+            *arg = value;
+        }
+        if item.has_long_args() {
+            self.long_args.get_mut(&inst).expect("a long list is kept")[position] = value;
+        }
+    }
+
+    /// Records what holds of a parameter on every trip of its loop.
+    pub(crate) fn set_counter_facts(&mut self, param: Value, facts: CounterFacts) {
+        self.counters[param] = Some(facts);
+        self.value_item_mut(param).is_folded = false;
+    }
+
+    /// Whether more is known of a parameter than when this was last asked.
+    #[inline]
+    pub(crate) fn take_news_of(&mut self, param: Value) -> bool {
+        !std::mem::replace(&mut self.value_item_mut(param).is_folded, true)
+    }
+
+    /// Changes an instruction's operation to one with the same operands and results.
+    pub(crate) fn set_op(&mut self, inst: Inst, op: Op) {
+        let item = self.item_mut(inst);
+        (item.op, item.is_folded) = (op, false);
+    }
+
+    /// Says that folding has nothing to do to an instruction, until that or what it is computed from changes.
+    #[inline(always)]
+    pub(crate) fn mark_folded(&mut self, inst: Inst) {
+        self.item_mut(inst).is_folded = true;
+    }
+
+    /// Has folding look at everything again.
+    pub(crate) fn forget_folding(&mut self) {
+        self.items.iter_mut().for_each(|item| item.is_folded = false);
+    }
+
+    /// Makes room for this many more values and instructions.
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.items.reserve(count);
+        self.locs.reserve(count);
     }
 
     /// Sets the operands and the edge arguments, in the order of [`Self::uses`].

@@ -3,13 +3,15 @@
 use super::{Block, Edge, Func, Value};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use smallvec::SmallVec;
+use std::ops::Range;
 
 const UNREACHED: u32 = u32::MAX;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Node {
-    preds: SmallVec<[Edge; 2]>,
+    /// Its predecessors are this run of `Cfg::preds`.
+    first_pred: u32,
+    pred_count: u32,
     /// The position of the immediate dominator. The entry's is its own.
     dominator: u32,
     /// The blocks that this one dominates are numbered `first..first + dominated`.
@@ -17,11 +19,21 @@ struct Node {
     dominated: u32,
 }
 
+impl Node {
+    #[inline]
+    fn preds(&self) -> Range<usize> {
+        self.first_pred as usize..(self.first_pred + self.pred_count) as usize
+    }
+}
+
 /// The blocks that the entry reaches. Editing edges leaves it stale.
 pub(crate) struct Cfg {
     order: Vec<Block>,
     positions: SecondaryMap<Block, u32>,
     nodes: Vec<Node>,
+    preds: Vec<Edge>,
+    /// The position of the block that each of those leaves.
+    sources: Vec<u32>,
     is_reducible: bool,
 }
 
@@ -29,60 +41,91 @@ impl Cfg {
     pub(crate) fn new(func: &Func) -> Self {
         let mut positions = SecondaryMap::with_default(UNREACHED);
         positions.resize(func.block_limit());
-        let mut order = Vec::new();
-        let mut stack = vec![(func.entry(), false)];
+        let mut order = Vec::with_capacity(func.block_limit());
+        let mut stack = Vec::with_capacity(func.block_limit());
+        stack.push((func.entry(), false));
         while let Some((block, finished)) = stack.pop() {
             if finished {
                 order.push(block);
             } else if positions[block] == UNREACHED {
                 positions[block] = 0;
                 stack.push((block, true));
-                stack.extend(func.edges(block).map(|edge| (func.target(edge), false)));
+                for destination in func.destinations(func.terminator(block)) {
+                    stack.push((destination.target, false));
+                }
             }
         }
         order.reverse();
         for (position, &block) in order.iter().enumerate() {
             positions[block] = position as u32;
         }
-        let mut nodes = vec![Node { dominator: UNREACHED, ..Node::default() }; order.len()];
-        let mut back_edges: SmallVec<[Edge; 8]> = SmallVec::new();
-        for (&block, position) in order.iter().zip(0..) {
-            for edge in func.edges(block) {
-                let target = positions[func.target(edge)];
-                nodes[target as usize].preds.push(edge);
-                back_edges.extend((target <= position).then_some(edge));
-            }
-        }
-        let mut cfg = Self { order, positions, nodes, is_reducible: true };
+        let nodes = vec![Node { dominator: UNREACHED, ..Node::default() }; order.len()];
+        let mut cfg = Self { order, positions, nodes, preds: Vec::new(), sources: Vec::new(), is_reducible: true };
+        let back_edges = cfg.list_preds(func);
         cfg.nodes[0].dominator = 0;
-        cfg.improve_dominators(func);
+        cfg.improve_dominators();
         cfg.number_dominator_tree();
         cfg.is_reducible = back_edges.iter().all(|&edge| cfg.dominates(func.target(edge), func.source(edge)));
         if !cfg.is_reducible {
-            while cfg.improve_dominators(func) {}
+            while cfg.improve_dominators() {}
             cfg.number_dominator_tree();
         }
         cfg
     }
 
+    /// Sorts the edges by their targets, and gives those that go back.
+    fn list_preds(&mut self, func: &Func) -> Vec<Edge> {
+        let mut edges = Vec::with_capacity(2 * self.order.len());
+        for (source, &block) in self.order.iter().enumerate() {
+            let branch = func.terminator(block);
+            for (index, destination) in func.destinations(branch).iter().enumerate() {
+                let target = self.positions[destination.target];
+                self.nodes[target as usize].pred_count += 1;
+                edges.push((Edge { branch, index }, source as u32, target));
+            }
+        }
+        let mut total = 0;
+        for node in &mut self.nodes {
+            node.first_pred = total;
+            total += std::mem::take(&mut node.pred_count);
+        }
+        self.preds = vec![Edge::of_jump(func.terminator(func.entry())); edges.len()];
+        self.sources = vec![0; edges.len()];
+        let mut back_edges = Vec::new();
+        for (edge, source, target) in edges {
+            let node = &mut self.nodes[target as usize];
+            (self.preds[node.preds().end], self.sources[node.preds().end]) = (edge, source);
+            node.pred_count += 1;
+            if target <= source {
+                back_edges.push(edge);
+            }
+        }
+        back_edges
+    }
+
     /// A round of Cooper, Harvey and Kennedy's iteration, which says whether it changed anything.
     /// One is enough unless a loop has two entries.
-    fn improve_dominators(&mut self, func: &Func) -> bool {
+    fn improve_dominators(&mut self) -> bool {
         let mut changed = false;
         for position in 1..self.nodes.len() {
-            let sources = self.nodes[position].preds.iter().rev().map(|&edge| self.positions[func.source(edge)]);
-            let known = sources.filter(|&source| self.nodes[source as usize].dominator != UNREACHED);
-            let common = known.reduce(|mut a, mut b| {
-                while a != b {
-                    let later = if a > b { &mut a } else { &mut b };
-                    *later = self.nodes[*later as usize].dominator;
+            let mut common = None;
+            for &source in self.sources[self.nodes[position].preds()].iter().rev() {
+                if self.nodes[source as usize].dominator != UNREACHED {
+                    common = Some(common.map_or(source, |other| self.common_dominator(other, source)));
                 }
-                a
-            });
+            }
             let common = common.unwrap_or(0);
             changed |= std::mem::replace(&mut self.nodes[position].dominator, common) != common;
         }
         changed
+    }
+
+    fn common_dominator(&self, mut a: u32, mut b: u32) -> u32 {
+        while a != b {
+            let later = if a > b { &mut a } else { &mut b };
+            *later = self.nodes[*later as usize].dominator;
+        }
+        a
     }
 
     fn number_dominator_tree(&mut self) {
@@ -119,22 +162,26 @@ impl Cfg {
         self.is_reducible
     }
 
+    #[inline]
     pub(crate) fn reaches(&self, block: Block) -> bool {
         self.positions[block] != UNREACHED
     }
 
     /// Where a block stands in [`Self::order`].
+    #[inline]
     pub(crate) fn position(&self, block: Block) -> usize {
         self.positions[block] as usize
     }
 
     /// Whether an edge leads to a block that is no later in [`Self::order`]. Every cycle has one.
+    #[inline]
     pub(crate) fn goes_back(&self, func: &Func, edge: Edge) -> bool {
         self.position(func.target(edge)) <= self.position(func.source(edge))
     }
 
+    #[inline]
     pub(crate) fn preds(&self, block: Block) -> &[Edge] {
-        &self.nodes[self.position(block)].preds
+        &self.preds[self.nodes[self.position(block)].preds()]
     }
 
     /// Whether a block has edges into it, and all of them come from earlier blocks, so that it heads no loop.
@@ -187,8 +234,13 @@ impl Loops {
         let mut loops = Self { all: PrimaryMap::new(), innermost: SecondaryMap::new() };
         let sources = |block: Block| cfg.preds(block).iter().map(|&edge| func.source(edge));
         let mut stack = Vec::new();
+        loops.innermost.resize(func.block_limit());
         for &header in cfg.order().iter().rev() {
-            stack.extend(sources(header).filter(|&latch| cfg.dominates(header, latch)));
+            for latch in sources(header) {
+                if cfg.dominates(header, latch) {
+                    stack.push(latch);
+                }
+            }
             if stack.is_empty() {
                 continue;
             }
@@ -221,6 +273,7 @@ impl Loops {
         loops
     }
 
+    #[inline]
     pub(crate) fn innermost(&self, block: Block) -> Option<Loop> {
         self.innermost[block].expand()
     }
@@ -234,11 +287,18 @@ impl Loops {
         self.innermost(block).map_or(0, |this| self.all[this].depth)
     }
 
+    #[inline]
     pub(crate) fn contains(&self, this: Loop, block: Block) -> bool {
-        self.around(block).any(|other| other == this)
+        // A loop comes before those around it.
+        let mut next = self.innermost(block);
+        while let Some(inner) = next.filter(|inner| inner.0 < this.0) {
+            next = self.all[inner].parent;
+        }
+        next == Some(this)
     }
 
     /// Whether a value is defined inside a loop.
+    #[inline]
     pub(crate) fn defines(&self, func: &Func, this: Loop, value: Value) -> bool {
         self.contains(this, func.def_block(value))
     }

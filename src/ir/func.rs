@@ -2,7 +2,8 @@
 //!
 //! Every value that these methods return has had its aliases resolved.
 
-use super::body::{Destination, Item};
+use super::body::{Destination, Item, Resolved};
+use super::compact::Renumbering;
 use super::layout::BlockData;
 use super::types::{I8, I64};
 use super::{
@@ -69,6 +70,7 @@ pub(crate) struct Func {
     pub(super) long_results: FxHashMap<Inst, Vec<Value>>,
     pub(super) destinations: Vec<Destination>,
     pub(super) insts_made: usize,
+    pub(super) inst_count: usize,
     pub(super) blocks: PrimaryMap<Block, BlockData>,
     pub(super) first_block: PackedOption<Block>,
     pub(super) last_block: PackedOption<Block>,
@@ -101,6 +103,7 @@ impl Func {
             long_results: FxHashMap::default(),
             destinations: Vec::new(),
             insts_made: 0,
+            inst_count: 0,
             blocks: PrimaryMap::new(),
             first_block: None.into(),
             last_block: None.into(),
@@ -138,7 +141,7 @@ impl Func {
     }
 
     #[inline(always)]
-    fn arg(&self, inst: Inst, index: usize) -> Value {
+    pub(super) fn arg(&self, inst: Inst, index: usize) -> Value {
         self.resolve(self.stored_args(inst)[index])
     }
 
@@ -183,7 +186,8 @@ impl Func {
     /// An instruction with its operands by name.
     #[inline]
     pub(crate) fn node(&self, inst: Inst) -> Node {
-        Node::new(self.op(inst), &self.args(inst))
+        let (args, count) = self.padded_args(inst);
+        args.get(..count).map_or(Node::Other, |args| Node::new(self.op(inst), args))
     }
 
     /// What gives a value, with its operands by name.
@@ -195,8 +199,9 @@ impl Func {
     /// The operands of an instruction that is known to have this many, for the caller to name.
     #[inline]
     pub(crate) fn operands<const N: usize>(&self, inst: Inst) -> [Value; N] {
-        let args: [Value; N] = self.stored_args(inst).try_into().expect("the operation has this many operands");
-        args.map(|arg| self.resolve(arg))
+        let (args, count) = self.padded_args(inst);
+        assert!(count == N, "the operation has this many operands");
+        *args.first_chunk().expect("no operation names more operands")
     }
 
     /// Whether an instruction is a division that could trap, or leave a lane undefined.
@@ -205,6 +210,7 @@ impl Func {
     }
 
     /// What a two-way branch tests. Any other instruction gives `None`.
+    #[inline]
     pub(crate) fn branch_condition(&self, inst: Inst) -> Option<Value> {
         (self.op(inst) == Op::Brif).then(|| self.arg(inst, 0))
     }
@@ -213,28 +219,34 @@ impl Func {
     #[inline]
     pub(crate) fn matches<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
         let inst = self.def(value).filter(|&inst| self.op(inst) == op)?;
-        let args: [Value; N] = self.stored_args(inst).try_into().ok()?;
-        Some(args.map(|arg| self.resolve(arg)))
+        let (args, count) = self.padded_args(inst);
+        if count == N { args.first_chunk().copied() } else { None }
     }
 
     /// The bits of a constant scalar, or of each lane of a constant splat.
     #[inline]
     pub(crate) fn constant_of(&self, value: Value) -> Option<u64> {
-        let inst = self.def(value)?;
-        match self.op(inst) {
+        match self.value_item(self.without_splat(value)).op {
             Op::Const(bits) => Some(bits),
-            Op::Splat => self.constant_of(self.arg(inst, 0)),
             _ => None,
         }
+    }
+
+    /// The scalar that a splat repeats, or any other value itself.
+    #[inline(always)]
+    fn without_splat(&self, value: Value) -> Value {
+        let value = self.resolve(value);
+        let item = self.value_item(value);
+        if matches!(item.op, Op::Splat) { self.resolve(item.args[0]) } else { value }
     }
 
     /// Whether a value is a constant number, or a constant vector or mask, whose lanes may differ.
     #[inline]
     pub(crate) fn is_constant(&self, value: Value) -> bool {
-        let Some(inst) = self.def(value) else { return false };
-        match self.op(inst) {
+        let item = self.value_item(self.resolve(value));
+        match item.op {
             Op::Const(_) | Op::Vconst(_) => true,
-            Op::Splat | Op::MaskFromBits => self.is_constant(self.arg(inst, 0)),
+            Op::Splat | Op::MaskFromBits => matches!(self.op_of(item.args[0]), Op::Const(_)),
             _ => false,
         }
     }
@@ -319,6 +331,13 @@ impl Func {
         self.resolved(&self.destinations(edge.branch)[edge.index].args)
     }
 
+    /// Each argument of an edge, with the parameter that it is for.
+    #[inline]
+    pub(crate) fn passed_along(&self, edge: Edge) -> impl Iterator<Item = (Value, Value)> + '_ {
+        let destination = &self.destinations(edge.branch)[edge.index];
+        Resolved { func: self, stored: &destination.args }.zip(self.params(destination.target).iter().copied())
+    }
+
     /// What an edge passes to the parameter at a position.
     #[inline]
     pub(crate) fn edge_arg(&self, edge: Edge, position: usize) -> Value {
@@ -346,6 +365,21 @@ impl Func {
         self.destinations_mut(edge.branch)[edge.index] = Destination { target, args: Values::from_slice(args) };
     }
 
+    /// Sends an edge to another block, with the same arguments.
+    pub(crate) fn redirect(&mut self, edge: Edge, target: Block) {
+        self.destinations_mut(edge.branch)[edge.index].target = target;
+    }
+
+    /// Keeps those arguments of an edge whose positions are marked.
+    pub(crate) fn retain_edge_args(&mut self, edge: Edge, are_kept: &[bool]) {
+        let mut are_kept = are_kept.iter();
+        self.destinations_mut(edge.branch)[edge.index].args.retain(|_| are_kept.next() == Some(&true));
+    }
+
+    pub(crate) fn set_edge_arg(&mut self, edge: Edge, position: usize, arg: Value) {
+        self.destinations_mut(edge.branch)[edge.index].args[position] = arg;
+    }
+
     /// Has an edge pass one more argument.
     pub(crate) fn push_edge_arg(&mut self, edge: Edge, arg: Value) {
         self.destinations_mut(edge.branch)[edge.index].args.push(arg);
@@ -370,6 +404,14 @@ impl Func {
         self.place_after(inst, entry, operand.and_then(|operand| self.def(operand)));
         self.constants.insert((op, ty, operand), inst);
         self.result(inst)
+    }
+
+    pub(super) fn renumber_constants(&mut self, numbers: &Renumbering) {
+        for ((op, ty, operand), inst) in std::mem::take(&mut self.constants) {
+            if self.block_of(inst).is_some() {
+                self.constants.insert((op, ty, operand.map(|operand| numbers.value(operand))), numbers.inst(inst));
+            }
+        }
     }
 
     /// A scalar, vector or mask with the low bits of `bits` in every lane.

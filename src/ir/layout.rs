@@ -1,6 +1,7 @@
 //! The order of a function's blocks, and of the instructions in each. Both are doubly linked lists.
 
 use super::body::Role;
+use super::compact::Renumbering;
 use super::{Block, Func, Inst, Type, Value, Values};
 use cranelift_entity::packed_option::PackedOption;
 
@@ -80,6 +81,11 @@ impl Func {
         std::iter::successors(self.first_block.expand(), |&block| self.blocks[block].next.expand())
     }
 
+    /// How many instructions are in the blocks, with the constants.
+    pub(crate) fn inst_count(&self) -> usize {
+        self.inst_count
+    }
+
     /// Every block has a number below this.
     pub(crate) fn block_limit(&self) -> usize {
         self.blocks.len()
@@ -104,7 +110,11 @@ impl Func {
 
     /// [`Self::each_inst`], as a list that outlives edits.
     pub(crate) fn all_insts(&self) -> Vec<Inst> {
-        self.each_inst().collect()
+        let mut insts = Vec::with_capacity(self.inst_count);
+        for inst in self.each_inst() {
+            insts.push(inst);
+        }
+        insts
     }
 
     #[inline]
@@ -191,7 +201,15 @@ impl Func {
         while let Some(inst) = self.blocks[block].first.expand() {
             self.remove(inst);
         }
+        self.detach_params(block);
         self.unlink_block(block);
+    }
+
+    pub(super) fn renumber_blocks(&mut self, numbers: &Renumbering) {
+        for data in self.blocks.values_mut() {
+            numbers.update(&mut data.params);
+            (data.first, data.last) = (numbers.link(data.first), numbers.link(data.last));
+        }
     }
 
     pub(crate) fn set_cold(&mut self, block: Block) {
@@ -297,6 +315,7 @@ impl Func {
 
     #[inline(always)]
     fn place_between(&mut self, inst: Inst, block: Block, earlier: Option<Inst>, later: Option<Inst>) {
+        self.inst_count += 1;
         self.item_mut(inst).block = block.into();
         self.link_insts(block, earlier, Some(inst));
         self.link_insts(block, Some(inst), later);
@@ -325,6 +344,7 @@ impl Func {
         let block = item.block.take().expect("an instruction is removed once");
         let (earlier, later) = (item.previous.take(), item.next.take());
         self.link_insts(block, earlier, later);
+        self.inst_count -= 1;
     }
 
     pub(crate) fn move_before(&mut self, inst: Inst, later: Inst) {

@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod builder;
 mod cfg;
+mod compact;
 pub(crate) mod eval;
 mod export;
 mod func;

@@ -9,7 +9,6 @@ use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol, Value};
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;
 use std::hash::{Hash, Hasher};
-use std::mem::discriminant;
 
 /// A shuffle's list of source lanes, interned in its function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -125,18 +124,24 @@ macro_rules! operations {
             $($(#[$rich_doc])* $rich($($field_type),*),)*
         }
 
+        /// An operation without its immediates.
+        enum Kind {
+            $($plain,)*
+            $($rich,)*
+        }
+
         /// It is what would be derived, but small enough to inline. Against a plain operation it compares one byte.
         impl PartialEq for Op {
             #[inline(always)]
             fn eq(&self, other: &Self) -> bool {
-                discriminant(self) == discriminant(other) && (other.is_plain() || self.has_immediates_of(other))
+                self.kind() as u8 == other.kind() as u8 && (other.is_plain() || self.has_immediates_of(other))
             }
         }
 
         impl Hash for Op {
             #[inline]
             fn hash<H: Hasher>(&self, state: &mut H) {
-                discriminant(self).hash(state);
+                state.write_u8(self.kind() as u8);
                 match self {
                     $(Op::$rich($($field),*) => ($($field,)*).hash(state),)*
                     _ => {}
@@ -170,6 +175,14 @@ macro_rules! operations {
             pub(crate) const PLAIN: &[Op] = &[$(Op::$plain),*];
 
             #[inline(always)]
+            fn kind(&self) -> Kind {
+                match self {
+                    $(Op::$plain => Kind::$plain,)*
+                    $(Op::$rich(..) => Kind::$rich,)*
+                }
+            }
+
+            #[inline(always)]
             fn is_plain(&self) -> bool {
                 matches!(self, $(Op::$plain)|*)
             }
@@ -201,7 +214,7 @@ macro_rules! operations {
             }
 
             /// The names of its operands, in order.
-            #[inline]
+            #[inline(always)]
             pub(crate) fn operand_names(self) -> &'static [&'static str] {
                 match self {
                     $(Op::$plain => &[$(stringify!($operand)),*],)*
@@ -231,57 +244,60 @@ macro_rules! operations {
 include!("operations.rs");
 
 impl Op {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_lanewise(self) -> bool {
         matches!(self.class(), Class::Lanewise | Class::Commutative | Class::Convert)
     }
 
     /// Whether the result depends on the operands alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_pure(self) -> bool {
-        self.is_lanewise() || matches!(self.class(), Class::Constant | Class::CrossLane)
+        matches!(
+            self.class(),
+            Class::Constant | Class::Lanewise | Class::Commutative | Class::Convert | Class::CrossLane
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_read(self) -> bool {
         self.class() == Class::Read
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_write(self) -> bool {
         self.class() == Class::Write
     }
 
     /// Whether it is an access with an address for each lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_indexed(self) -> bool {
         matches!(self, Op::Gather(..) | Op::Scatter(..))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_shift(self) -> bool {
         matches!(self, Op::Shl | Op::ShrU | Op::ShrS)
     }
 
     /// Whether it makes integer lanes narrower. After `split`, such an operation may take two registers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_narrowing(self) -> bool {
         matches!(self, Op::Narrow | Op::NarrowSatS | Op::NarrowSatU | Op::MaskNarrow)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_division(self) -> bool {
         matches!(self, Op::DivS | Op::DivU | Op::RemS | Op::RemU)
     }
 
     /// Whether it may write memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_write(self) -> bool {
         matches!(self.class(), Class::Write | Class::Barrier)
     }
 
     /// The same operation without its promise not to overflow, or to stay inside an object.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wrapping(self) -> Op {
         match self {
             Op::AddNsw | Op::PtrAdd => Op::Add,
@@ -291,12 +307,12 @@ impl Op {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mem(mut self) -> Option<Mem> {
         self.mem_mut().copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mem_mut(&mut self) -> Option<&mut Mem> {
         match self {
             Op::Load(mem)
@@ -313,7 +329,7 @@ impl Op {
     }
 
     /// Which operand of a read or a write is its address, or its base.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn address_operand(self) -> Option<usize> {
         match self.class() {
             Class::Read => Some(0),
@@ -323,7 +339,7 @@ impl Op {
     }
 
     /// Which operand of an access is its mask.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mask_operand(self) -> Option<usize> {
         match self {
             Op::MaskedLoad(_) => Some(1),

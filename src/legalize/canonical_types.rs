@@ -14,6 +14,7 @@ use crate::ir::types::I32;
 use crate::ir::{Block, Class, Func, Inst, MOST_LANES, Node, Op, Type, TypeExt, Value, Values, int_type};
 use crate::opt::Context;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 fn canonical(ty: Type) -> Type {
     if !ty.is_vector() || ty.is_mask() || ty.bytes() > I32.bytes() * MOST_LANES {
@@ -95,38 +96,41 @@ fn cast_edge_args(func: &mut Func, block: Block) {
 /// The loaded values and block parameters that are in a web with no computation, and not canonical yet.
 fn find_moved(func: &Func) -> EntitySet<Value> {
     let would_change = |&value: &Value| canonical(func.ty(value)) != func.ty(value);
-    let mut neighbours: SecondaryMap<Value, Values> = SecondaryMap::new();
-    let (mut candidates, mut computed) = (Vec::new(), Vec::new());
+    let mut neighbours: FxHashMap<Value, Values> = FxHashMap::default();
+    let mut candidates = Vec::new();
+    let mut is_computed: SecondaryMap<Value, bool> = func.dense_map();
     for block in func.blocks() {
         if block != func.entry() {
             candidates.extend(func.params(block).iter().copied().filter(would_change));
         }
         for inst in func.insts(block) {
-            let results = func.results(inst).iter().copied();
             match func.op(inst) {
-                Op::Load(_) => candidates.extend(results.filter(would_change)),
-                Op::Store(_) | Op::Bitcast | Op::Call(..) | Op::CallIndirect(_) | Op::Return => {}
+                Op::Load(_) if would_change(&func.result(inst)) => candidates.push(func.result(inst)),
+                Op::Load(_) | Op::Store(_) | Op::Bitcast | Op::Call(..) | Op::CallIndirect(_) | Op::Return => {}
                 op if op.class() == Class::Constant => {}
-                _ => computed.extend(func.args(inst).into_iter().chain(results).filter(would_change)),
+                _ => {
+                    func.each_arg(inst).for_each(|arg| is_computed[arg] = true);
+                    func.results(inst).iter().for_each(|&result| is_computed[result] = true);
+                }
             }
         }
         for edge in func.edges(block) {
-            for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
-                if would_change(&arg) {
-                    neighbours[arg].push(param);
-                    neighbours[param].push(arg);
-                }
+            for (arg, param) in func.passed_along(edge).filter(|(arg, _)| would_change(arg)) {
+                neighbours.entry(arg).or_default().push(param);
+                neighbours.entry(param).or_default().push(arg);
             }
         }
     }
     // One computation rules out its whole web.
-    let mut is_ruled_out = EntitySet::new();
-    while let Some(value) = computed.pop() {
-        if is_ruled_out.insert(value) {
-            computed.extend_from_slice(&neighbours[value]);
+    let mut pending: Vec<Value> = neighbours.keys().copied().filter(|&value| is_computed[value]).collect();
+    while let Some(value) = pending.pop() {
+        for &neighbour in &neighbours[&value] {
+            if !std::mem::replace(&mut is_computed[neighbour], true) {
+                pending.push(neighbour);
+            }
         }
     }
     let mut moved = EntitySet::new();
-    moved.extend(candidates.into_iter().filter(|&value| !is_ruled_out.contains(value)));
+    moved.extend(candidates.into_iter().filter(|&value| !is_computed[value]));
     moved
 }

@@ -40,8 +40,8 @@ fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
     let (aliases, mut lanes) = (cx.aliases(func), cx.lanes(func));
     let may_start_threads = insts.iter().any(|&inst| calls::may_start_thread(func, inst));
     for &inst in insts {
-        let Some(access) = func.access(inst) else { continue };
-        let (Op::MaskedLoad(mem) | Op::MaskedStore(mem), Some(mask)) = (access.op, access.mask) else { continue };
+        let (Op::MaskedLoad(mem) | Op::MaskedStore(mem)) = func.op(inst) else { continue };
+        let Some(access @ Access { mask: Some(mask), .. }) = func.access(inst) else { continue };
         let size = access.size(func);
         let Some(bounds) = bounds::of(func, cx.module, &lanes.address(func, &access)) else { continue };
         // A vector at a multiple of its size is inside the object if one of its lanes is.

@@ -12,26 +12,28 @@ const MOST_THREADED_PARAMS: usize = 64;
 /// Removes the parameters that `keep` refuses, with their arguments. They are left detached.
 pub(super) fn retain_params(func: &mut Func, cfg: &Cfg, block: Block, keep: impl Fn(Value) -> bool) {
     let params = func.detach_params(block);
+    let are_kept: SmallVec<[bool; 16]> = params.iter().map(|&param| keep(param)).collect();
     for &edge in cfg.preds(block) {
-        let args = func.edge_args(edge);
-        let kept: Values = args.iter().zip(&params).filter(|&(_, &param)| keep(param)).map(|(&arg, _)| arg).collect();
-        func.set_edge(edge, block, &kept);
+        func.retain_edge_args(edge, &are_kept);
     }
-    for param in params.into_iter().filter(|&param| keep(param)) {
-        func.attach_param(block, param);
+    for (&param, &is_kept) in params.iter().zip(&are_kept) {
+        if is_kept {
+            func.attach_param(block, param);
+        }
     }
 }
 
 /// Replaces each parameter that has one value on all of `edges` with that value.
+#[inline]
 pub(super) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, edges: &[Edge]) -> bool {
     if func.params(block).is_empty() || edges.is_empty() {
         return false;
     }
-    let incoming: SmallVec<[Values; 2]> = edges.iter().map(|&edge| func.edge_args(edge)).collect();
     let mut constant: Vec<(Value, Value)> = Vec::new();
-    for (index, &param) in func.params(block).iter().enumerate() {
-        let args = incoming.iter().map(|args| args[index]).filter(|&arg| arg != param);
-        constant.extend(only_value(func, cfg, block, args).map(|value| (param, value)));
+    for (position, &param) in func.params(block).iter().enumerate() {
+        if let Some(value) = only_value(func, cfg, block, position, edges) {
+            constant.push((param, value));
+        }
     }
     if constant.is_empty() {
         return false;
@@ -44,16 +46,26 @@ pub(super) fn remove_constant_params(func: &mut Func, cfg: &Cfg, block: Block, e
     true
 }
 
-/// The one value that can stand for all the arguments of a block's parameter, if there is one.
-fn only_value(func: &Func, cfg: &Cfg, block: Block, mut args: impl Iterator<Item = Value> + Clone) -> Option<Value> {
-    let mut defined = args.clone().filter(|&arg| func.op_of(arg) != Op::Undef);
-    let Some(only) = defined.next() else { return args.next() };
-    if defined.any(|arg| arg != only) {
-        return None;
+/// The one value that can stand for all that some edges pass to a block's parameter, if there is one.
+#[inline]
+fn only_value(func: &Func, cfg: &Cfg, block: Block, position: usize, edges: &[Edge]) -> Option<Value> {
+    let param = func.params(block)[position];
+    let (mut defined, mut undefined) = (None, None);
+    for &edge in edges {
+        let arg = func.edge_arg(edge, position);
+        if arg == param {
+            continue;
+        }
+        if func.op_of(arg) == Op::Undef {
+            undefined.get_or_insert(arg);
+        } else if *defined.get_or_insert(arg) != arg {
+            return None;
+        }
     }
+    let Some(only) = defined else { return undefined };
     // A value can stand in for an undefined one only where it is in scope.
     let is_in_scope = || func.def_block(only) != block && cfg.dominates(func.def_block(only), block);
-    (args.all(|arg| arg == only) || is_in_scope()).then_some(only)
+    (undefined.is_none() || is_in_scope()).then_some(only)
 }
 
 pub(super) fn remove_unreachable(func: &mut Func, cfg: &Cfg) {
@@ -88,14 +100,8 @@ pub(super) fn preheader(func: &mut Func, cfg: &Cfg, loops: &Loops, this: Loop) -
         .map(|param| func.add_param(block, func.ty(param)))
         .collect();
     func.at_end(block).jump(header, &params);
-    entries.into_iter().for_each(|edge| redirect(func, edge, block));
+    entries.into_iter().for_each(|edge| func.redirect(edge, block));
     block
-}
-
-/// Sends an edge to another block, with the same arguments.
-pub(super) fn redirect(func: &mut Func, edge: Edge, target: Block) {
-    let args = func.edge_args(edge);
-    func.set_edge(edge, target, &args);
 }
 
 /// Appends each block with one predecessor to the block that jumps to it. Leaves `cfg` stale if it did.

@@ -14,7 +14,6 @@ use super::Context;
 use crate::analysis::masks;
 use crate::ir::{Func, Inst, Node, Op, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 /// How many of the enclosing masks are remembered.
 const MOST_SIDES: usize = 3;
@@ -26,42 +25,75 @@ enum Side {
     Off(Value),
 }
 
-type Sides = SmallVec<[Side; MOST_SIDES]>;
+/// The innermost come first.
+#[derive(Clone, Copy, Default)]
+struct Sides([Option<Side>; MOST_SIDES]);
+
+impl Sides {
+    fn is_empty(&self) -> bool {
+        self.0[0].is_none()
+    }
+
+    /// These with one more inside them, and without the outermost if there is no room.
+    fn within(mut self, side: Side) -> Self {
+        self.0.copy_within(..MOST_SIDES - 1, 1);
+        self.0[0] = Some(side);
+        self
+    }
+
+    fn common_with(&self, other: &Self) -> Self {
+        let (mut common, mut count) = (Self::default(), 0);
+        for side in self.0 {
+            if side.is_some() && other.0.contains(&side) {
+                common.0[count] = side;
+                count += 1;
+            }
+        }
+        common
+    }
+}
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    if func.each_inst().filter(|&inst| as_blend(func, func.node(inst)).is_some()).nth(1).is_none() {
+    let is_blend = |&inst: &Inst| func.op(inst) == Op::Select && as_blend(func, func.node(inst)).is_some();
+    if func.each_inst().filter(is_blend).nth(1).is_none() {
         return false;
     }
     let cfg = cx.cfg(func);
     // A value is `None` until its first use is seen. The walk sees all uses before the definition.
-    let mut seen_on: SecondaryMap<Value, Option<Sides>> = SecondaryMap::new();
+    let mut seen_on: SecondaryMap<Value, Option<Sides>> = func.dense_map();
     let mut changed = false;
     for &block in cfg.order().iter().rev() {
         for edge in func.edges(block) {
-            func.edge_args(edge).into_iter().for_each(|arg| seen_on[arg] = Some(Sides::new()));
+            func.passed_along(edge).for_each(|(arg, _)| seen_on[arg] = Some(Sides::default()));
         }
-        for inst in func.insts(block).rev().collect::<Vec<_>>() {
-            let own = if func.op(inst).is_lanewise() { seen_on[func.result(inst)].take() } else { None };
-            let mut args = func.args(inst);
-            let mut has_bypassed = false;
-            for (position, arg) in args.iter_mut().enumerate().filter(|(_, arg)| func.ty(**arg).is_vector()) {
-                let mut sides = own.clone().unwrap_or_default();
-                if let Some(side) = side_of_operand(func, inst, position) {
-                    sides.truncate(MOST_SIDES - 1);
-                    sides.insert(0, side);
-                }
-                while let Some(older) = unblended(func, *arg, &sides) {
-                    (*arg, has_bypassed) = (older, true);
-                }
-                match &mut seen_on[*arg] {
-                    Some(known) => known.retain(|side| sides.contains(side)),
-                    unseen => *unseen = Some(sides),
-                }
-            }
-            if has_bypassed {
-                func.set_args(inst, &args);
-                changed = true;
-            }
+        let mut next = Some(func.terminator(block));
+        while let Some(inst) = next {
+            next = func.previous_inst(inst);
+            changed |= visit(func, inst, &mut seen_on);
+        }
+    }
+    changed
+}
+
+/// Bypasses what blends it can among an instruction's operands, and notes where the rest are seen.
+fn visit(func: &mut Func, inst: Inst, seen_on: &mut SecondaryMap<Value, Option<Sides>>) -> bool {
+    let own =
+        if func.op(inst).is_lanewise() { seen_on[func.result(inst)].unwrap_or_default() } else { Sides::default() };
+    let mut changed = false;
+    for position in 0..func.stored_args(inst).len() {
+        let mut arg = func.resolve(func.stored_args(inst)[position]);
+        if !func.ty(arg).is_vector() {
+            continue;
+        }
+        let sides = side_of_operand(func, inst, position).map_or(own, |side| own.within(side));
+        while let Some(older) = unblended(func, arg, &sides) {
+            func.set_arg(inst, position, older);
+            (arg, changed) = (older, true);
+        }
+        match &mut seen_on[arg] {
+            Some(known) if known.is_empty() => {}
+            Some(known) => *known = known.common_with(&sides),
+            unseen => *unseen = Some(sides),
         }
     }
     changed
@@ -77,8 +109,10 @@ fn as_blend(func: &Func, node: Node) -> Option<(Value, Value)> {
 
 /// Where an instruction looks at one of its operands, if not everywhere.
 fn side_of_operand(func: &Func, inst: Inst, position: usize) -> Option<Side> {
-    let role = *func.op(inst).operand_names().get(position)?;
-    match (func.node(inst), role) {
+    if !matches!(func.op(inst), Op::Select | Op::MaskedStore(_)) {
+        return None;
+    }
+    match (func.node(inst), func.op(inst).operand_names()[position]) {
         (Node::Select { condition, .. }, "taken") if func.ty(condition).is_mask() => Some(Side::On(condition)),
         (Node::Select { condition, .. }, "other") if func.ty(condition).is_mask() => Some(Side::Off(condition)),
         (Node::MaskedStore { mask, .. }, "value") => Some(Side::On(mask)),
@@ -87,7 +121,7 @@ fn side_of_operand(func: &Func, inst: Inst, position: usize) -> Option<Side> {
 }
 
 /// The old value of a blend that changes no lane on these sides.
-fn unblended(func: &Func, value: Value, sides: &[Side]) -> Option<Value> {
+fn unblended(func: &Func, value: Value, sides: &Sides) -> Option<Value> {
     if sides.is_empty() || func.op_of(value) != Op::Select {
         return None;
     }
@@ -96,5 +130,5 @@ fn unblended(func: &Func, value: Value, sides: &[Side]) -> Option<Value> {
         Side::On(seen) => masks::are_disjoint(func, seen, mask),
         Side::Off(hidden) => masks::is_inside(func, mask, hidden),
     };
-    sides.iter().any(misses).then_some(old)
+    sides.0.iter().flatten().any(misses).then_some(old)
 }

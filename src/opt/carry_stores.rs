@@ -73,7 +73,7 @@ fn on_first_trip(b: &mut Builder, entry: Edge, value: Value) -> Value {
         return value;
     }
     if let Some((_, position)) = b.func.as_param(value) {
-        return b.func.edge_args(entry)[position];
+        return b.func.edge_arg(entry, position);
     }
     let (op, args) = b.func.view(value);
     let args: Values = args.into_iter().map(|arg| on_first_trip(b, entry, arg)).collect();

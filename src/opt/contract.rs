@@ -16,7 +16,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    if !cx.module.may_contract || !cx.machine.fma {
+    if !cx.module.may_contract || !cx.machine.fma || !func.each_inst().any(|inst| func.op(inst) == Op::FMul) {
         return false;
     }
     let (uses, depths) = (count_uses(func), change_depths(func, cx));
@@ -54,7 +54,7 @@ fn change_depths(func: &Func, cx: &mut Context) -> SecondaryMap<Value, u32> {
             loops.around(block).for_each(|this| _ = may_write.insert(this));
         }
     }
-    let mut depths = SecondaryMap::new();
+    let mut depths = func.dense_map();
     for &block in cfg.order().iter().filter(|&&block| loops.depth(block) > 0) {
         let own = loops.depth(block);
         let of_memory = loops.around(block).filter(|&this| may_write.contains(this)).count() as u32;
@@ -62,7 +62,7 @@ fn change_depths(func: &Func, cx: &mut Context) -> SecondaryMap<Value, u32> {
             depths[param] = own;
         }
         for inst in func.insts(block) {
-            let of_operands = func.uses(inst).map(|value| depths[value]).fold(0, u32::max);
+            let of_operands = func.each_arg(inst).map(|value| depths[value]).fold(0, u32::max);
             let depth = match func.op(inst) {
                 op if op.is_pure() => of_operands.min(own),
                 Op::Load(_) => of_operands.max(of_memory).min(own),

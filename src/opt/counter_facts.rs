@@ -18,7 +18,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         let counting = Counting::new(func, &cfg, &loops, this);
         for param in Values::from_slice(func.params(data.header)) {
             if let Some(facts) = counting.facts(func, param).filter(|&facts| func.counters[param] != Some(facts)) {
-                func.counters[param] = Some(facts);
+                func.set_counter_facts(param, facts);
                 has_news = true;
             }
         }

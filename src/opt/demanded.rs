@@ -47,7 +47,7 @@ pub(crate) fn run_with_slots(func: &mut Func, cx: &mut Context) -> bool {
 
 fn find_blends(func: &Func, with_stores: bool) -> Vec<Inst> {
     let is_blend = |&inst: &Inst| match func.op(inst) {
-        Op::Select => matches!(func.node(inst), Node::Select { condition, .. } if func.ty(condition).is_mask()),
+        Op::Select => func.each_arg(inst).next().is_some_and(|condition| func.ty(condition).is_mask()),
         // With no lane on, the address might be anything.
         Op::MaskedStore(mem) => with_stores && mem.some_active,
         _ => false,

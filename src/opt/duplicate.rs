@@ -22,23 +22,31 @@ pub(super) struct Duplication {
 impl Duplication {
     /// Prepares for copies of some parts, which share no block.
     pub(super) fn start<'p>(func: &mut Func, cfg: &Cfg, parts: impl IntoIterator<Item = &'p [Block]>) -> Self {
-        let mut part_of: SecondaryMap<Block, Option<usize>> = SecondaryMap::new();
-        for (number, blocks) in parts.into_iter().enumerate() {
-            blocks.iter().for_each(|&block| part_of[block] = Some(number));
+        let mut part_of: SecondaryMap<Block, Option<u32>> = SecondaryMap::new();
+        let mut parts_of_values: SecondaryMap<Value, Option<u32>> = func.dense_map();
+        for (blocks, number) in parts.into_iter().zip(0..) {
+            for &block in blocks {
+                part_of[block] = Some(number);
+                let results = func.insts(block).flat_map(|inst| func.results(inst));
+                results.chain(func.params(block)).for_each(|&value| parts_of_values[value] = Some(number));
+            }
         }
         let mut duplication = Self { types: Vec::new(), touches: SecondaryMap::new() };
         let mut variables: FxHashMap<Value, usize> = FxHashMap::default();
         for &block in cfg.order() {
-            let is_from_another_part = |func: &Func, value: Value| {
-                part_of[func.def_block(value)].is_some_and(|part| Some(part) != part_of[block])
-            };
-            for inst in func.insts(block).collect::<Vec<_>>() {
-                if !func.uses(inst).any(|value| is_from_another_part(func, value)) {
+            let own_part = part_of[block];
+            let is_from_another_part = |value: Value| parts_of_values[value].is_some_and(|part| Some(part) != own_part);
+            let mut next = Some(func.first_inst(block));
+            while let Some(inst) = next {
+                next = func.next_inst(inst);
+                let mut needs_variable = false;
+                func.for_each_use(inst, |value| needs_variable |= is_from_another_part(value));
+                if !needs_variable {
                     continue;
                 }
                 let mut uses: Vec<Value> = func.uses(inst).collect();
                 for value in &mut uses {
-                    if is_from_another_part(func, *value) {
+                    if is_from_another_part(*value) {
                         let variable =
                             *variables.entry(*value).or_insert_with(|| duplication.add_variable(func, *value));
                         *value = duplication.read(func, variable, inst);
@@ -82,6 +90,9 @@ impl Duplication {
     pub(super) fn finish(self, func: &mut Func) {
         let cfg = Cfg::new(func);
         super::blocks::remove_unreachable(func, &cfg);
+        if self.types.is_empty() {
+            return;
+        }
         ssa::promote(func, &cfg, &self.types, &self.touches, |func, inst, current| match func.node(inst) {
             Node::Store { value, .. } => {
                 func.remove(inst);

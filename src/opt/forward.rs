@@ -11,9 +11,9 @@
 
 use super::Context;
 use crate::analysis::calls::Calls;
-use crate::analysis::dependence::{Dependences, Effect};
+use crate::analysis::dependence::{Dependences, Effect, Outline};
 use crate::analysis::masks;
-use crate::ir::{Access, Block, Cfg, Func, Op, TypeExt};
+use crate::ir::{Access, Block, Cfg, Func, Inst, Op, TypeExt};
 use cranelift_entity::SecondaryMap;
 
 /// How many accesses are remembered, and how many blocks and writes before a join are searched.
@@ -23,22 +23,26 @@ const MOST_WRITES: usize = 32;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = cx.cfg(func);
-    let mut writes: SecondaryMap<Block, Vec<Effect>> = SecondaryMap::new();
+    let mut writes: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
+    writes.resize(func.block_limit());
     for &block in cfg.order() {
-        let writing = func.insts(block).filter(|&inst| func.op(inst).may_write());
-        writes[block] = writing.filter_map(|inst| Effect::of(func, cx.calls, inst)).filter(Effect::may_write).collect();
+        for inst in func.insts(block) {
+            if func.op(inst).is_write() || func.op(inst).may_write() && cx.calls.touches(func, inst).writes {
+                writes[block].push(inst);
+            }
+        }
     }
     let dependences = cx.dependences(func);
     let mut forwarder = Forwarder { func, calls: cx.calls, dependences, changed: false };
     // The dominators of the current block, each with the accesses whose values memory holds at its end.
-    let mut path: Vec<(Block, Vec<Access>)> = Vec::new();
+    let mut path: Vec<(Block, Vec<Outline>)> = Vec::new();
     for block in cfg.dominator_order() {
         while path.pop_if(|(above, _)| !cfg.dominates(*above, block)).is_some() {}
         let mut known = path.last().map(|(_, known)| known.clone()).unwrap_or_default();
         if !known.is_empty() && cfg.preds(block).len() > 1 {
             match writes_before_join(forwarder.func, &cfg, block, &writes) {
-                Some(writes) => writes.iter().for_each(|write| forwarder.forget_touched(&mut known, write)),
-                None => known.retain(|access| forwarder.dependences.aliases.reads_constant(forwarder.func, access)),
+                Some(writes) => writes.into_iter().for_each(|write| forwarder.forget_touched_by(&mut known, write)),
+                None => known.retain(|access| access.reads_constant),
             }
         }
         forwarder.visit(block, &mut known);
@@ -52,8 +56,8 @@ fn writes_before_join(
     func: &Func,
     cfg: &Cfg,
     join: Block,
-    writes: &SecondaryMap<Block, Vec<Effect>>,
-) -> Option<Vec<Effect>> {
+    writes: &SecondaryMap<Block, Vec<Inst>>,
+) -> Option<Vec<Inst>> {
     let (mut seen, mut pending, mut found) = (vec![cfg.dominator(join)], vec![join], Vec::new());
     while let Some(block) = pending.pop() {
         for source in cfg.preds(block).iter().map(|&edge| func.source(edge)) {
@@ -80,51 +84,83 @@ struct Forwarder<'a, 'cx> {
 
 impl Forwarder<'_, '_> {
     /// `known` has the accesses whose values memory still holds, the oldest first.
-    fn visit(&mut self, block: Block, known: &mut Vec<Access>) {
+    fn visit(&mut self, block: Block, known: &mut Vec<Outline>) {
         // This block's stores that nothing may have read yet.
-        let mut unread: Vec<Access> = Vec::new();
-        for inst in self.func.insts(block).collect::<Vec<_>>() {
+        let mut unread: Vec<Outline> = Vec::new();
+        let mut next = Some(self.func.first_inst(block));
+        while let Some(inst) = next {
+            next = self.func.next_inst(inst);
             match Effect::of(self.func, self.calls, inst) {
                 None => {}
-                Some(effect @ Effect::Opaque(_)) => {
-                    self.forget_touched(&mut unread, &effect);
-                    if effect.may_write() {
-                        self.forget_touched(known, &effect);
+                Some(Effect::Opaque(touches)) => {
+                    self.forget_touched_by(&mut unread, inst);
+                    if touches.writes {
+                        self.forget_touched_by(known, inst);
                     }
                 }
                 Some(Effect::Access(write)) if write.is_write() => {
+                    let outline = self.dependences.outline(self.func, &write);
                     self.delete_overwritten(&mut unread, &write);
-                    self.forget_touched(known, &Effect::Access(write));
+                    self.forget_touched(known, &write, &outline);
                     if matches!(write.op, Op::Store(_) | Op::MaskedStore(_)) {
-                        remember(&mut unread, write);
+                        remember(&mut unread, outline);
                     }
-                    remember(known, write);
+                    remember(known, outline);
                 }
-                Some(Effect::Access(read)) => match known.iter().rev().find(|earlier| self.has_value(earlier, &read)) {
-                    Some(earlier) => self.forward(earlier, &read),
+                Some(Effect::Access(read)) => match self.find_value(known, &read) {
+                    Some(earlier) => self.forward(&earlier, &read),
                     None => {
-                        self.forget_touched(&mut unread, &Effect::Access(read));
-                        remember(known, read);
+                        let outline = self.dependences.outline(self.func, &read);
+                        self.forget_touched(&mut unread, &read, &outline);
+                        remember(known, outline);
                     }
                 },
             }
         }
     }
 
-    /// Drops the accesses whose bytes an effect may touch.
-    fn forget_touched(&mut self, accesses: &mut Vec<Access>, effect: &Effect) {
-        accesses.retain(|access| !self.dependences.may_overlap(self.func, effect, access));
+    /// Drops the accesses whose bytes an access or a barrier may touch.
+    fn forget_touched_by(&mut self, accesses: &mut Vec<Outline>, inst: Inst) {
+        if accesses.is_empty() {
+            return;
+        }
+        match self.func.access(inst) {
+            Some(access) => self.forget_touched(accesses, &access, &self.dependences.outline(self.func, &access)),
+            None => accesses.retain(|access| !self.dependences.is_open_to_calls(access)),
+        }
     }
 
-    fn delete_overwritten(&mut self, unread: &mut Vec<Access>, write: &Access) {
+    fn forget_touched(&mut self, accesses: &mut Vec<Outline>, by: &Access, outline: &Outline) {
+        let (func, dependences) = (&*self.func, &mut self.dependences);
+        accesses.retain(|other| match outline.may_overlap(other, &dependences.aliases) {
+            Some(may_overlap) => !may_overlap,
+            None => !dependences.addresses_may_overlap(func, &Effect::Access(*by), &whole(func, other)),
+        });
+    }
+
+    fn delete_overwritten(&mut self, unread: &mut Vec<Outline>, write: &Access) {
         unread.retain(|earlier| {
-            let is_overwritten = has_same_place(self.func, earlier, write) && covers(self.func, write, earlier);
+            if !starts_alike(earlier, write) {
+                return true;
+            }
+            let earlier = whole(self.func, earlier);
+            let is_overwritten = has_same_place(self.func, &earlier, write) && covers(self.func, write, &earlier);
             if is_overwritten {
                 self.func.remove(earlier.inst);
                 self.changed = true;
             }
             !is_overwritten
         });
+    }
+
+    /// The latest access that has what a read would give.
+    fn find_value(&mut self, known: &[Outline], read: &Access) -> Option<Access> {
+        for earlier in known.iter().rev() {
+            if starts_alike(earlier, read) && self.has_value(&whole(self.func, earlier), read) {
+                return Some(whole(self.func, earlier));
+            }
+        }
+        None
     }
 
     /// Whether an earlier access has the value of every lane that a read needs.
@@ -159,11 +195,20 @@ impl Forwarder<'_, '_> {
     }
 }
 
-fn remember(accesses: &mut Vec<Access>, access: Access) {
+fn remember(accesses: &mut Vec<Outline>, access: Outline) {
     if accesses.len() > MOST_KNOWN {
         accesses.remove(0);
     }
     accesses.push(access);
+}
+
+fn whole(func: &Func, outline: &Outline) -> Access {
+    func.access(outline.inst).expect("an outline is of an access")
+}
+
+#[inline(always)]
+fn starts_alike(earlier: &Outline, access: &Access) -> bool {
+    earlier.address == access.address && earlier.offset == access.mem.offset
 }
 
 /// Whether two accesses are of the same bytes, if all their lanes are on.

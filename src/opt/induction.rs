@@ -145,7 +145,7 @@ impl InnerLoop<'_> {
     /// A preheader that was made since the last folding only passes its parameters on. This gives their arguments.
     fn passed_on(&self, func: &Func, value: Value) -> Value {
         match func.as_param(value).map(|(block, position)| (self.cfg.preds(block), position)) {
-            Some((&[only], position)) => func.edge_args(only)[position],
+            Some((&[only], position)) => func.edge_arg(only, position),
             _ => value,
         }
     }

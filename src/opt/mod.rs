@@ -115,6 +115,8 @@ pub(crate) struct Context<'a> {
     pub(crate) machine: &'a Machine,
     pub(crate) policy: Policy,
     pub(crate) stage: Stage,
+    /// The stage at which the function was last folded.
+    pub(crate) folded_stage: Stage,
     pub(crate) calls: &'a Calls,
     pub(crate) callees: Callees<'a>,
     /// How many functions lie inlined inside one another in this one.
@@ -135,6 +137,7 @@ impl<'a> Context<'a> {
             machine,
             policy,
             stage,
+            folded_stage: stage,
             calls,
             callees: &|_| None,
             inlined_levels: 0,
@@ -200,7 +203,7 @@ fn is_kept_single(func: &Func, header: Block) -> bool {
 
 /// How many times each value is used.
 pub(crate) fn count_uses(func: &Func) -> SecondaryMap<Value, u32> {
-    let mut counts = SecondaryMap::with_capacity(func.number_limit());
+    let mut counts = func.dense_map();
     for inst in func.each_inst() {
         func.for_each_use(inst, |value| counts[value] += 1);
     }

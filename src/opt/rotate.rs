@@ -8,7 +8,6 @@
 //! ```
 
 use super::Context;
-use super::blocks::redirect;
 use super::copy::Region;
 use super::duplicate::Duplication;
 use crate::ir::{Func, Op};
@@ -38,7 +37,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     chosen.sort_by_key(|&(header, _)| std::cmp::Reverse(cfg.position(header)));
     for (header, entries) in chosen {
         let guard = duplication.paste(func, &Region::new(func, &[header]))[&header];
-        entries.into_iter().for_each(|edge| redirect(func, edge, guard));
+        entries.into_iter().for_each(|edge| func.redirect(edge, guard));
     }
     duplication.finish(func);
     true

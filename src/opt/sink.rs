@@ -33,7 +33,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         repeat_test(func, &loops, block);
     }
     // From the back, so that all uses of a value have found their places before it does.
-    let mut users: SecondaryMap<Value, Users> = SecondaryMap::new();
+    let mut users: SecondaryMap<Value, Users> = func.dense_map();
     for &block in cfg.order().iter().rev() {
         let mut next = Some(func.terminator(block));
         while let Some(inst) = next {
@@ -52,13 +52,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
                     _ => {}
                 }
             }
-            for value in func.uses(inst) {
+            func.for_each_use(inst, |value| {
                 users[value] = match users[value] {
                     Users::None => Users::In(home),
                     Users::In(only) if only == home => Users::In(home),
                     _ => Users::Scattered,
                 };
-            }
+            });
         }
     }
     true

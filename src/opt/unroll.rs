@@ -9,7 +9,7 @@
 //! block2:     store v0, p + i * 4;  jump block1(i + 1)           store v0, p+4
 //! ```
 
-use super::blocks::{preheader, redirect, take_edge};
+use super::blocks::{preheader, take_edge};
 use super::copy::Region;
 use super::duplicate::Duplication;
 use super::{Context, count_insts};
@@ -129,10 +129,10 @@ fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size
         Pragma::Fully | Pragma::Times(_) => ASKED_BUDGET,
         Pragma::None if !cx.policy.unroll || function_size > LARGEST_FUNCTION => return None,
         Pragma::None if indexes_small_array(func, cx, &data.blocks) => ARRAY_BUDGET,
-        Pragma::None if func.is_cold(data.header) => size.min(2 * size_of_copy(func, counting)),
+        Pragma::None if func.is_cold(data.header) => size.min(2 * size_of_copy(func, counting, size)),
         Pragma::None => BUDGET,
     };
-    let most_copies = (budget / size_of_copy(func, counting).max(1)).clamp(1, MOST_TRIPS);
+    let most_copies = (budget / size_of_copy(func, counting, budget).max(1)).clamp(1, MOST_TRIPS);
     let plan = match (trip_count::find(func, cfg, counting, most_copies), pragma) {
         (Some(count), Pragma::Times(times)) if count.trips <= times => Plan::Fully(count),
         (_, Pragma::Times(times)) if most_copies > 1 => Plan::Times(times.min(most_copies)),
@@ -146,29 +146,33 @@ fn plan(func: &Func, cx: &Context, cfg: &Cfg, counting: &Counting, function_size
 }
 
 /// How many instructions of a trip would be left if the counters that start from constants were constants.
-fn size_of_copy(func: &Func, counting: &Counting) -> usize {
+/// It stops counting above `most`.
+fn size_of_copy(func: &Func, counting: &Counting, most: usize) -> usize {
     let data = &counting.loops.all[counting.this];
     let mut constant: FxHashSet<Value> = FxHashSet::default();
     for (position, &param) in func.params(data.header).iter().enumerate() {
-        let starts_constant = counting.entries.iter().all(|&entry| func.is_constant(func.edge_args(entry)[position]));
+        let starts_constant = counting.entries.iter().all(|&entry| func.is_constant(func.edge_arg(entry, position)));
         if starts_constant && counting.counter(func, param).is_some() {
             constant.insert(param);
         }
     }
     let mut size = 0;
     for inst in data.blocks.iter().flat_map(|&block| func.insts(block)) {
-        let is_constant = |value: Value| constant.contains(&value) || func.is_constant(value);
+        if size > most {
+            break;
+        }
+        let is_constant = |value: Value| func.is_constant(value) || constant.contains(&value);
         let is_run_time_stride = |a: Value, b: Value| {
             let is_fixed = |value: Value| counting.is_outside(func, value);
             !func.ty(a).is_vector() && !is_constant(a) && !is_constant(b) && is_fixed(a) != is_fixed(b)
         };
         let op = func.op(inst);
-        match func.node(inst) {
+        match if matches!(op, Op::PtrAdd | Op::Mul | Op::MulNsw) { func.node(inst) } else { Node::Other } {
             // The bytes become the offset of an access.
             Node::PtrAdd { bytes, .. } if is_constant(bytes) => {}
             // A loop steps a row's address by one addition, but each copy would multiply and extend it anew.
             Node::Mul { a, b } | Node::MulNsw { a, b } if is_run_time_stride(a, b) => size += 3,
-            _ if !func.args(inst).into_iter().all(is_constant) => size += 1,
+            _ if !func.each_arg(inst).all(is_constant) => size += 1,
             _ if op.is_pure() => _ = constant.insert(func.result(inst)),
             _ => size += usize::from(op.class() != Class::Terminator),
         }
@@ -208,11 +212,11 @@ fn unroll(func: &mut Func, duplication: &mut Duplication, counting: Counting, pl
     };
     for _ in 0..copies {
         let copy = duplication.paste(func, &region);
-        incoming.iter().for_each(|&edge| redirect(func, edge, copy[&header]));
+        incoming.iter().for_each(|&edge| func.redirect(edge, copy[&header]));
         incoming =
             latches.iter().map(|&latch| Edge { branch: func.terminator(copy[&func.source(latch)]), ..latch }).collect();
     }
-    incoming.iter().for_each(|&edge| redirect(func, edge, header));
+    incoming.iter().for_each(|&edge| func.redirect(edge, header));
     if let Plan::Fully(count) = plan {
         take_edge(func, count.exit);
     }

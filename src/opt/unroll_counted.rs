@@ -10,7 +10,7 @@
 //! ```
 
 use super::Context;
-use super::blocks::{preheader, redirect, take_edge};
+use super::blocks::{preheader, take_edge};
 use super::copy::Region;
 use super::duplicate::Duplication;
 use crate::analysis::counters::{Counting, Limit};
@@ -152,15 +152,15 @@ fn unroll(func: &mut Func, duplication: &mut Duplication, plan: &Plan, guard: Gu
     let copies: Vec<_> = (0..plan.copies).map(|_| duplication.paste(func, &region)).collect();
     let latch_of =
         |func: &Func, copy: usize| Edge { branch: func.terminator(copies[copy][&latch_block]), ..plan.latch };
-    redirect(func, Edge::of_outcome(guard.branch, true), copies[0][&header]);
+    func.redirect(Edge::of_outcome(guard.branch, true), copies[0][&header]);
     for (earlier, next) in copies[1..].iter().enumerate() {
         let latch = latch_of(func, earlier);
-        redirect(func, latch, next[&header]);
+        func.redirect(latch, next[&header]);
         take_edge(func, latch);
     }
     // The last copy goes round if there is room, and otherwise makes the loop's own test.
     let latch = latch_of(func, copies.len() - 1);
-    redirect(func, latch, header);
+    func.redirect(latch, header);
     let (last_block, args, loc) = (func.source(latch), func.edge_args(latch), func.loc(latch.branch));
     let rest = func.split_block(latch.branch);
     let mut b = func.at_end(last_block);

@@ -64,7 +64,7 @@ fn unswitch_once(func: &mut Func, cx: &mut Context, budget: &mut usize) -> bool 
     let mut duplication = Duplication::start(func, &cfg, switches.iter().map(|(data, ..)| &data.blocks[..]));
     for (data, switch, deciding) in switches {
         let if_false = duplication.paste(func, &Region::new(func, &data.blocks));
-        super::blocks::redirect(func, Edge::of_outcome(switch, false), if_false[&data.header]);
+        func.redirect(Edge::of_outcome(switch, false), if_false[&data.header]);
         for block in deciding {
             take_edge(func, Edge::of_outcome(func.terminator(block), true));
             take_edge(func, Edge::of_outcome(func.terminator(if_false[&block]), false));

@@ -126,7 +126,7 @@ impl Judge<'_> {
                     }
                 }
                 for edge in func.edges(block) {
-                    for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
+                    for (arg, param) in func.passed_along(edge) {
                         let is_new = self.own.contains(arg) && self.own.insert(param);
                         needs_another |= is_new && self.cfg.goes_back(func, edge);
                     }

@@ -90,7 +90,7 @@ fn find_members(func: &Func, cfg: &Cfg, rounds: &Rounds, param: Value) -> Option
                 }
             }
             for edge in func.edges(block).filter(|&edge| edge != rounds.latch) {
-                for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
+                for (arg, param) in func.passed_along(edge) {
                     let is_new = members.contains(&arg) && members.insert(param);
                     needs_another |= is_new && cfg.goes_back(func, edge);
                 }

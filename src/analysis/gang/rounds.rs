@@ -57,7 +57,7 @@ impl<'a> Rounds<'a> {
             && counting.can_be_computed_before(func, bound);
         let has_shape = is_inside(into_body) && !is_inside(exit) && func.op(latch.branch) == Op::Jump;
         let position = steps.position;
-        let start = if let [entry] = counting.entries[..] { Some(func.edge_args(entry)[position]) } else { None };
+        let start = if let [entry] = counting.entries[..] { Some(func.edge_arg(entry, position)) } else { None };
         (is_counted && has_shape).then_some(Self {
             counting,
             header,

@@ -53,6 +53,9 @@ impl Ballot<'_> {
 
     fn visit(&mut self, inst: Inst, weight: u64) {
         let func = self.func;
+        if !func.each_arg(inst).chain(func.results(inst).iter().copied()).any(|value| func.ty(value).is_mask()) {
+            return;
+        }
         let mut values = func.args(inst);
         values.extend_from_slice(func.results(inst));
         let masks: Values = values.iter().copied().filter(|&value| self.needs_width(value)).collect();
@@ -75,7 +78,7 @@ impl Ballot<'_> {
 
     fn join_along_edges(&mut self, block: Block) {
         for edge in self.func.edges(block) {
-            for (arg, &param) in self.func.edge_args(edge).into_iter().zip(self.func.params(self.func.target(edge))) {
+            for (arg, param) in self.func.passed_along(edge) {
                 if self.needs_width(arg) {
                     self.groups.join(param, arg);
                 }

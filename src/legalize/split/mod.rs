@@ -23,7 +23,7 @@ use crate::ir::{
     Block, Builder, Class, Edge, Func, Inst, Machine, Op, StackSlot, Type, TypeExt, Value, Values, int_type, mask_type,
 };
 use crate::opt::Context;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use mask_widths::MaskWidths;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -44,6 +44,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     }
     let (cfg, loops) = (cx.cfg(func), cx.loops(func));
     let mut split = Func::new(func.conv(), &[], &[]);
+    split.reserve(func.number_limit().min(2 * func.inst_count()));
     let mut blocks = SecondaryMap::new();
     for &block in cfg.order() {
         let new = split.add_block();
@@ -59,7 +60,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         machine: cx.machine,
         widths: MaskWidths::choose(func, &cfg, &loops, cx.machine),
         blocks,
-        pieces: SecondaryMap::with_capacity(func.number_limit()),
+        pieces: std::iter::repeat_with(Values::new).take(func.number_limit()).collect(),
         unconverted: FxHashMap::default(),
         slots: FxHashMap::default(),
     };
@@ -82,7 +83,7 @@ struct Splitter<'a> {
     widths: MaskWidths,
     blocks: SecondaryMap<Block, Option<Block>>,
     /// The registers of each old value. A mask's are at its chosen width.
-    pieces: SecondaryMap<Value, Values>,
+    pieces: PrimaryMap<Value, Values>,
     /// Masks as they were made, by their lanes' bits, where that is not the chosen width.
     unconverted: FxHashMap<(Value, u32), Values>,
     slots: FxHashMap<StackSlot, StackSlot>,
@@ -119,7 +120,17 @@ impl Splitter<'_> {
 
     /// The registers of any value, a mask's at lanes of `bits`.
     fn pieces_at(&mut self, value: Value, bits: u32) -> Values {
-        if self.old.ty(value).is_mask() { self.mask_at(value, bits) } else { self.pieces[value].clone() }
+        if self.old.ty(value).is_mask() { self.mask_at(value, bits) } else { Values::from_slice(&self.pieces[value]) }
+    }
+
+    /// [`Self::pieces_at`], if that is one register which is there already.
+    #[inline]
+    fn only_piece(&self, value: Value, bits: u32) -> Option<Value> {
+        let needs_making = self.old.ty(value).is_mask() && self.widths.of(value) != bits;
+        match *self.pieces[value].as_slice() {
+            [piece] if !needs_making => Some(piece),
+            _ => None,
+        }
     }
 
     fn scalar(&self, value: Value) -> Value {
@@ -205,8 +216,11 @@ impl Splitter<'_> {
     fn edge(&mut self, edge: Edge) -> (Block, Values) {
         let target = self.old.target(edge);
         let mut args = Values::new();
-        for (arg, &param) in self.old.edge_args(edge).into_iter().zip(self.old.params(target)) {
-            args.extend(self.pieces_at(arg, self.widths.of(param)));
+        for (arg, param) in self.old.passed_along(edge) {
+            match self.only_piece(arg, self.widths.of(param)) {
+                Some(piece) => args.push(piece),
+                None => args.extend(self.pieces_at(arg, self.widths.of(param))),
+            }
         }
         (self.new_block(target), args)
     }
@@ -250,13 +264,28 @@ impl Splitter<'_> {
         lanes.chunks(shape.lanes as usize).map(piece).collect()
     }
 
+    /// The one register of each of a few operands. Most values have no more.
+    fn only_pieces(&self, args: &[Value], bits: u32) -> Option<[Value; 4]> {
+        let mut pieces = [args[0]; 4];
+        for (piece, &arg) in pieces.iter_mut().zip(args) {
+            *piece = self.only_piece(arg, bits)?;
+        }
+        Some(pieces)
+    }
+
     fn lanewise(&mut self, inst: Inst) {
-        let (op, args, result) = (self.old.op(inst), self.old.args(inst), self.old.result(inst));
-        let ty = self.old.ty(result);
+        let (op, (args, count), result) = (self.old.op(inst), self.old.padded_args(inst), self.old.result(inst));
+        let (args, ty) = (&args[..count], self.old.ty(result));
         // Masks take the lane width of the data: the result's or, in a comparison, the operands'.
         let data = [ty, self.old.ty(args[0])].into_iter().find(|ty| ty.is_vector() && !ty.is_mask());
         let bits = data.map_or(self.widths.of(result), Type::lane_bits);
         let shape = self.shape_at(ty, bits);
+        if shape.count == 1
+            && let Some(operands) = self.only_pieces(args, bits)
+        {
+            let piece = self.b.op(op.wrapping(), shape.register, &operands[..count]);
+            return self.define(result, bits, smallvec![piece]);
+        }
         let operands: SmallVec<[Values; 3]> = args.iter().map(|&arg| self.pieces_at(arg, bits)).collect();
         let mut pieces = Values::new();
         for index in 0..shape.count as usize {

@@ -7,7 +7,7 @@
 
 use crate::ir::types::{I32, I64};
 use crate::ir::{Block, Func, Inst, Node, Op, TypeExt, Value};
-use cranelift_entity::EntitySet;
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub(super) fn run(func: &mut Func) {
@@ -21,7 +21,7 @@ pub(super) fn run(func: &mut Func) {
     let mut firsts: FxHashMap<(Option<Block>, Value, u8), Inst> = FxHashMap::default();
     for second in extracts {
         let Node::Extract { lane, vector } = func.node(second) else { continue };
-        if !computed_with.contains(func.result(second)) || func.ty(vector).lane_count() < 4 {
+        if !computed_with[func.result(second)] || func.ty(vector).lane_count() < 4 {
             continue;
         }
         let key = (func.block_of(second), vector, lane / 2);
@@ -43,11 +43,11 @@ pub(super) fn run(func: &mut Func) {
 }
 
 /// The values that have a use which could not take them straight from a vector register.
-fn needed_as_integers(func: &Func) -> EntitySet<Value> {
-    let mut needed = EntitySet::new();
+fn needed_as_integers(func: &Func) -> SecondaryMap<Value, bool> {
+    let mut needed = func.dense_map();
     for inst in func.each_inst() {
         if !matches!(func.op(inst), Op::Store(_) | Op::Splat | Op::Insert(_) | Op::Bitcast) {
-            needed.extend(func.uses(inst));
+            func.for_each_use(inst, |value| needed[value] = true);
         }
     }
     needed

@@ -9,7 +9,7 @@
 use crate::ir::{ANY_LANE, Access, Class, Func, Inst, Machine, Node, Op, Type, TypeExt, Value};
 use crate::legalize::shuffles::shift_down;
 use crate::opt::{Context, count_uses};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Range, RangeInclusive};
 
@@ -74,14 +74,13 @@ fn load_in_parts(func: &mut Func, machine: &Machine) {
 /// The readers of each vector load that nothing uses whole.
 fn partial_readers(func: &Func, insts: &[Inst]) -> FxHashMap<Inst, Vec<Reader>> {
     let mut readers: FxHashMap<Inst, Vec<Reader>> = FxHashMap::default();
-    let mut used_whole = FxHashSet::default();
-    for &inst in insts.iter().filter(|&&inst| func.op(inst) != Op::Bitcast) {
-        for value in func.uses(inst) {
+    for &inst in insts {
+        if !matches!(func.op(inst), Op::Extract(_) | Op::Part(_) | Op::Shuffle(_)) {
+            continue;
+        }
+        for value in func.each_arg(inst) {
             let Some(load) = vector_load_behind(func, value) else { continue };
-            let Some(bytes) = bytes_read(func, inst, value) else {
-                used_whole.insert(load);
-                continue;
-            };
+            let Some(bytes) = bytes_read(func, inst, value) else { continue };
             let known = readers.entry(load).or_default();
             // A shuffle may take the same vector twice.
             if known.last().is_none_or(|last| last.inst != inst) {
@@ -89,7 +88,19 @@ fn partial_readers(func: &Func, insts: &[Inst]) -> FxHashMap<Inst, Vec<Reader>> 
             }
         }
     }
-    readers.retain(|load, _| !used_whole.contains(load));
+    for &inst in insts.iter().filter(|&&inst| func.op(inst) != Op::Bitcast) {
+        if readers.is_empty() {
+            break;
+        }
+        func.for_each_use(inst, |value| {
+            if let Some(load) = vector_load_behind(func, value)
+                && readers.contains_key(&load)
+                && bytes_read(func, inst, value).is_none()
+            {
+                readers.remove(&load);
+            }
+        });
+    }
     readers
 }
 
@@ -204,6 +215,9 @@ fn is_undefined(func: &Func, mut vector: Value, mut lane: u32) -> bool {
 /// Stores only the lanes from the first that is defined to the last.
 fn narrow_store(func: &mut Func, store: &Access) {
     let (ty, Access { data, address, .. }) = (func.ty(store.data), *store);
+    if !matches!(func.op_of(data), Op::Undef | Op::Insert(_) | Op::Shuffle(_) | Op::Concat) {
+        return;
+    }
     let mut defined = (0..ty.lane_count()).filter(|&lane| !is_undefined(func, data, lane));
     let Some(first) = defined.next() else { return func.remove(store.inst) };
     let count = defined.next_back().unwrap_or(first) + 1 - first;

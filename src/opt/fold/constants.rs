@@ -21,10 +21,17 @@ impl Folder<'_, '_> {
     }
 
     /// The result of an operation whose operands are all constants.
+    #[inline]
     pub(super) fn evaluate(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        if !args.iter().all(|&arg| self.func.is_constant(arg)) {
-            return None;
+        for &arg in args {
+            if !self.func.is_constant(arg) {
+                return None;
+            }
         }
+        self.evaluate_constants(op, ty, args)
+    }
+
+    fn evaluate_constants(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let lanes = match Node::new(op, args) {
             // An approximation's result is the machine's, and so is the rounding of an unfused `Fma`.
             Node::Rcp { .. } | Node::Rsqrt { .. } => return None,
@@ -32,6 +39,13 @@ impl Folder<'_, '_> {
             // The rules for shuffles make better use of undefined lanes.
             Node::Shuffle { .. } => return None,
             Node::Splat { scalar } => return self.func.constant_of(scalar).map(|bits| self.func.constant(ty, bits)),
+            _ if op.is_lanewise()
+                && let Some(bits) = self.uniform_operands(op, args) =>
+            {
+                // A scalar division must still trap.
+                let result = self.evaluate_lane(op, ty, args, &bits[..args.len()])??;
+                return Some(self.func.constant(ty, result));
+            }
             _ if op.is_lanewise() => self.evaluate_lanewise(op, ty, args)?,
             _ => self.evaluate_across_lanes(op, ty, args)?,
         };
@@ -40,11 +54,36 @@ impl Folder<'_, '_> {
         is_writable.then(|| self.func.constant_vector(ty, &lanes))
     }
 
-    /// Each lane of the result, or just one if they are all equal.
+    /// The bits of each operand of a lane-wise operation, if all lanes have the same ones.
+    fn uniform_operands(&self, op: Op, args: &[Value]) -> Option<[u64; 3]> {
+        let mut bits = [0; 3];
+        if args.len() > bits.len() || op.class() == Class::Convert && args.len() > 1 {
+            return None;
+        }
+        for (bits, &arg) in bits.iter_mut().zip(args) {
+            *bits = self.func.constant_of(arg)?;
+        }
+        Some(bits)
+    }
+
+    /// One lane of the result, from that lane of each operand. The outer `None` says that it must be left for run
+    /// time, and the inner one that it is undefined.
+    fn evaluate_lane(&self, op: Op, ty: Type, args: &[Value], bits: &[u64]) -> Option<Option<u64>> {
+        let operand = self.func.ty(args[0]);
+        let bits = match (args, bits) {
+            (&[_, count], &[value, by]) if op.is_shift() && !self.func.ty(count).is_vector() => {
+                &[value, by % u64::from(ty.lane_bits())]
+            }
+            _ => bits,
+        };
+        let result = semantics::lane(op, ty, operand, bits);
+        // A host may flush denormals, so what is done with one is left for run time.
+        (!float_mode::affects_lane(op, (operand, bits), (ty, result.unwrap_or(0)))).then_some(result)
+    }
+
+    /// Each lane of the result, where they may differ.
     fn evaluate_lanewise(&self, op: Op, ty: Type, args: &[Value]) -> Option<Vec<u64>> {
         let func = &*self.func;
-        let operand = func.ty(*args.first()?);
-        let has_scalar_count = matches!(args, &[_, count] if op.is_shift() && !func.ty(count).is_vector());
         let mut columns: SmallVec<[Vec<u64>; 3]> = SmallVec::new();
         if let (Class::Convert, &[low, high]) = (op.class(), args) {
             // It narrows the lanes of the first operand followed by those of the second.
@@ -54,24 +93,11 @@ impl Folder<'_, '_> {
                 columns.push(func.constant_of(arg).map(|bits| vec![bits]).or_else(|| func.constant_lanes(arg))?);
             }
         }
-        let is_uniform = columns.iter().all(|column| column.len() == 1);
         let mut lanes = Vec::new();
-        for lane in 0..if is_uniform { 1 } else { ty.lane_count() as usize } {
-            let mut bits: SmallVec<[u64; 3]> = columns.iter().map(|column| column[lane % column.len()]).collect();
-            if has_scalar_count {
-                bits[1] %= u64::from(ty.lane_bits());
-            }
-            let result = match semantics::lane(op, ty, operand, &bits) {
-                Some(result) => result,
-                // A scalar division must still trap. One undefined lane among others can be anything.
-                None if is_uniform => return None,
-                None => 0,
-            };
-            // A host may flush denormals, so what is done with one is left for run time.
-            if float_mode::affects_lane(op, (operand, &bits), (ty, result)) {
-                return None;
-            }
-            lanes.push(result);
+        for lane in 0..ty.lane_count() as usize {
+            let bits: SmallVec<[u64; 3]> = columns.iter().map(|column| column[lane % column.len()]).collect();
+            // One undefined lane among others can be anything.
+            lanes.push(self.evaluate_lane(op, ty, args, &bits)?.unwrap_or(0));
         }
         Some(lanes)
     }
@@ -91,17 +117,16 @@ impl Folder<'_, '_> {
         if !op.is_lanewise() || !ty.is_vector() || self.cx.stage == Stage::Split {
             return None;
         }
-        let mut scalars = Values::new();
         for &arg in args {
-            match self.func.matches(arg, Op::Splat) {
-                Some([scalar]) => scalars.push(scalar),
-                None if self.func.ty(arg).is_vector() => return None,
-                None => scalars.push(arg),
+            if self.func.op_of(arg) != Op::Splat && self.func.ty(arg).is_vector() {
+                return None;
             }
         }
         if !self.is_better_in_scalars(op, ty, args) {
             return None;
         }
+        let scalar_of = |&arg: &Value| self.func.matches(arg, Op::Splat).map_or(arg, |[scalar]| scalar);
+        let scalars: Values = args.iter().map(scalar_of).collect();
         let scalar = match op {
             Op::Not if ty.is_mask() => {
                 let one = self.func.constant(I8, 1);

@@ -6,17 +6,27 @@ use super::folder::Folder;
 use crate::analysis::range::is_condition;
 use crate::ir::types::I8;
 use crate::ir::{Block, Edge, Node, Op, TypeExt, Value};
-use rustc_hash::FxHashMap;
+use cranelift_entity::SecondaryMap;
 
 /// A long chain of branches on one value is searched only this far back.
 const MOST_RECENT: usize = 4;
 /// How far a condition is taken apart.
 const MOST_DEPTH: u32 = 4;
 
+/// That a condition or a mask holds, or does not, in all that a block dominates.
+#[derive(Clone, Copy)]
+struct Fact {
+    block: Block,
+    holds: bool,
+    /// The position of the fact before it about the same value.
+    earlier: Option<u32>,
+}
+
 #[derive(Default)]
 pub(super) struct Facts {
-    /// For a condition or a mask: blocks, each with whether it holds in all that the block dominates.
-    known: FxHashMap<Value, Vec<(Block, bool)>>,
+    all: Vec<Fact>,
+    /// The position of the latest fact about each value.
+    latest: SecondaryMap<Value, Option<u32>>,
 }
 
 impl Folder<'_, '_> {
@@ -44,12 +54,24 @@ impl Folder<'_, '_> {
     }
 
     fn record(&mut self, value: Value, holds: bool) {
-        self.facts.known.entry(value).or_default().push((self.block, holds));
+        if self.facts.all.is_empty() {
+            self.facts.latest = self.func.dense_map();
+        }
+        let earlier = self.facts.latest[value].replace(self.facts.all.len() as u32);
+        self.facts.all.push(Fact { block: self.block, holds, earlier });
     }
 
+    #[inline]
     fn recall(&self, value: Value) -> Option<bool> {
-        let mut recent = self.facts.known.get(&value)?.iter().rev().take(MOST_RECENT);
-        recent.find(|&&(block, _)| self.cfg.dominates(block, self.block)).map(|&(_, holds)| holds)
+        let mut next = self.facts.latest[value];
+        for _ in 0..MOST_RECENT {
+            let fact = self.facts.all[next? as usize];
+            if self.cfg.dominates(fact.block, self.block) {
+                return Some(fact.holds);
+            }
+            next = fact.earlier;
+        }
+        None
     }
 
     /// Whether a condition, or every lane of a mask, is known to hold or known not to.
@@ -61,20 +83,25 @@ impl Folder<'_, '_> {
     }
 
     /// A simpler value that equals `value` in the current block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn refine(&mut self, value: Value) -> Value {
         let ty = self.func.ty(value);
-        if ty != I8 && !ty.is_mask() || self.facts.known.is_empty() {
-            return value;
-        }
+        let may_be_known = (ty == I8 || ty.is_mask()) && !self.facts.all.is_empty();
+        if may_be_known { self.refine_condition(value) } else { value }
+    }
+
+    fn refine_condition(&mut self, value: Value) -> Value {
         match self.known(value) {
-            Some(holds) => self.func.constant(ty, holds.into()),
+            Some(holds) => self.func.constant(self.func.ty(value), holds.into()),
             None => self.without_settled_test(value),
         }
     }
 
     /// Inside `if (c)` with a uniform `c`, the mask `m & c` is `m`. Inside its `else`, so is `m & !c`.
     fn without_settled_test(&self, value: Value) -> Value {
+        if !matches!(self.func.op_of(value), Op::And | Op::AndNot) {
+            return value;
+        }
         match self.func.node_of(value) {
             Node::And { a, b } if self.func.ty(value).is_mask() && self.known(b) == Some(true) => a,
             Node::AndNot { a, b } if self.known(b) == Some(false) => a,
@@ -85,19 +112,16 @@ impl Folder<'_, '_> {
     /// Refines the masks on a block's edges, so that a loop's mask can turn out not to change.
     /// Constants are not put there, since they would hide that two edges pass the same value.
     pub(super) fn refine_edges(&mut self, block: Block) {
+        if self.facts.all.is_empty() {
+            return;
+        }
         for edge in self.func.edges(block) {
             let target = self.func.target(edge);
-            if !self.func.params(target).iter().any(|&param| self.func.ty(param).is_mask()) {
-                continue;
-            }
-            let mut args = self.func.edge_args(edge);
-            let mut changed = false;
-            for arg in args.iter_mut().filter(|arg| self.func.ty(**arg).is_mask()) {
-                let refined = self.without_settled_test(*arg);
-                changed |= std::mem::replace(arg, refined) != refined;
-            }
-            if changed {
-                self.func.set_edge(edge, target, &args);
+            for position in 0..self.func.params(target).len() {
+                if self.func.ty(self.func.params(target)[position]).is_mask() {
+                    let refined = self.without_settled_test(self.func.edge_arg(edge, position));
+                    self.func.set_edge_arg(edge, position, refined);
+                }
             }
         }
     }

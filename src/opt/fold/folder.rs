@@ -1,29 +1,22 @@
 //! Simplifies one instruction at a time, and gives equal expressions one value.
+//!
+//! The rules are tried only where something has changed since the last walk: on an instruction that is new or has
+//! another operand, and on those that are computed from it in a few steps.
 
 use super::facts::Facts;
+use super::numbering::{Expression, Numbering};
 use super::rules;
 use crate::analysis::float_mode::{self, Epoch};
-use crate::ir::{Block, Cfg, Class, Func, Inst, Op, Type, TypeExt, Value, Values};
+use crate::ir::{Block, Cfg, Class, Func, Inst, Op, Type, Value, Values};
 use crate::opt::{Context, Stage};
+use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::hash_map::Entry;
 
 /// How deep rules may build on rules.
 const MOST_NESTING: u32 = 24;
-
-/// A pure operation, as far as value numbering cares.
-#[derive(PartialEq, Eq, Hash)]
-struct Expression(Op, Type, [Value; 3]);
-
-/// The value that an expression was given, and where.
-#[derive(Clone, Copy)]
-struct Numbered {
-    value: Value,
-    block: Block,
-    epoch: Epoch,
-}
+/// How many operations a rule and its conditions look at, from the one that it simplifies back.
+const REACH: u8 = 8;
 
 pub(super) struct Folder<'a, 'cx> {
     pub(super) func: &'a mut Func,
@@ -36,44 +29,99 @@ pub(super) struct Folder<'a, 'cx> {
     /// The float mode there.
     epoch: Epoch,
     nesting: u32,
-    numbered: FxHashMap<Expression, Numbered>,
+    numbering: Numbering,
+    /// The float mode at each numbered instruction, if the module ever sets it.
+    epochs: SecondaryMap<Inst, Epoch>,
+    /// For each value, how many more operations after it are within reach of a change.
+    reach_left: SecondaryMap<Value, u8>,
 }
 
 impl<'a, 'cx> Folder<'a, 'cx> {
     pub(super) fn new(func: &'a mut Func, cfg: &'a Cfg, cx: &'a Context<'cx>) -> Self {
-        let (block, inst) = (func.entry(), Inst::reserved_value());
-        let numbered = FxHashMap::with_capacity_and_hasher(func.insts_made() / 4, Default::default());
-        Self { func, cfg, cx, block, facts: Facts::default(), inst, epoch: Epoch::Entry, nesting: 0, numbered }
+        Self {
+            cfg,
+            cx,
+            block: func.entry(),
+            facts: Facts::default(),
+            inst: Inst::reserved_value(),
+            epoch: Epoch::Entry,
+            nesting: 0,
+            numbering: Numbering::new(func),
+            epochs: SecondaryMap::new(),
+            reach_left: func.dense_map(),
+            func,
+        }
     }
 
     pub(super) fn enter(&mut self, block: Block, epoch: Epoch) {
         (self.block, self.epoch) = (block, epoch);
+        for position in 0..self.func.params(block).len() {
+            let param = self.func.params(block)[position];
+            if self.func.take_news_of(param) {
+                self.reach_left[param] = REACH - 1;
+            }
+        }
     }
 
     /// Replaces an instruction of the current block, if there is something simpler or an equal value before it.
+    #[inline]
     pub(super) fn visit(&mut self, inst: Inst) {
-        let (op, mut args) = (self.func.op(inst), self.func.args(inst));
-        if !args.is_empty() {
-            args.iter_mut().for_each(|arg| *arg = self.refine(*arg));
-            self.func.set_args(inst, &args);
-        }
+        let (op, reach) = (self.func.op(inst), self.update_operands(inst));
+        self.func.mark_folded(inst);
         if !op.is_pure() {
             if self.cx.calls.set_float_mode && float_mode::may_change(op) {
                 self.epoch = Epoch::After(inst);
             }
-            return self.visit_effect(inst);
+            if reach > 0 {
+                self.visit_effect(inst);
+            }
+            return;
         }
-        self.inst = inst;
-        let result = self.func.result(inst);
-        let ty = self.func.ty(result);
-        let value = self.simplify(op, ty, &args).or_else(|| self.number(op, ty, &args, Some(result)));
-        if let Some(value) = value.filter(|&value| value != result) {
+        let simpler = if reach > 0 { self.simplify_inst(inst, reach) } else { None };
+        let value = simpler.or_else(|| self.number(inst));
+        if let Some(value) = value.filter(|&value| value != self.func.result(inst)) {
             self.func.replace(inst, &[value]);
+        }
+    }
+
+    /// Gives an instruction the simplest operands that are known. Gives how many operations from it on, with itself,
+    /// are within reach of a change.
+    #[inline(always)]
+    fn update_operands(&mut self, inst: Inst) -> u8 {
+        let mut reach = if self.func.is_marked_folded(inst) { 0 } else { REACH };
+        for position in 0..self.func.stored_args(inst).len() {
+            let stored = self.func.stored_args(inst)[position];
+            let arg = self.refine(self.func.resolve(stored));
+            if arg == stored {
+                reach = reach.max(self.reach_left[arg]);
+            } else {
+                self.func.set_arg(inst, position, arg);
+                reach = REACH;
+            }
+        }
+        reach
+    }
+
+    fn simplify_inst(&mut self, inst: Inst, reach: u8) -> Option<Value> {
+        let (mut op, result) = (self.func.op(inst), self.func.result(inst));
+        self.inst = inst;
+        self.reach_left[result] = reach - 1;
+        if self.cx.stage > Stage::Wide && op != op.wrapping() {
+            op = op.wrapping();
+            self.func.set_op(inst, op);
+            self.func.mark_folded(inst);
+            self.reach_left[result] = REACH - 1;
+        }
+        let (args, count) = self.func.padded_args(inst);
+        match args.get(..count) {
+            Some(args) => self.simplify(op, self.func.ty(result), args),
+            None => self.simplify(op, self.func.ty(result), &self.func.args(inst)),
         }
     }
 
     pub(super) fn visit_effect(&mut self, inst: Inst) {
         self.inst = inst;
+        self.func.mark_folded(inst);
         if self.func.op(inst).class() != Class::Terminator {
             rules::simplify_effect(self, inst);
         }
@@ -92,37 +140,48 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         self.nesting += 1;
         let simpler = if self.nesting < MOST_NESTING { self.simplify(op, ty, args) } else { None };
         self.nesting -= 1;
-        let value = simpler.or_else(|| self.number(op, ty, args, None)).unwrap_or_else(|| {
-            let value = self.func.before(self.inst).op(op, ty, args);
-            self.number(op, ty, args, Some(value));
-            value
+        let value = simpler.or_else(|| self.find_equal(op, ty, args)).unwrap_or_else(|| {
+            let inst = self.func.before(self.inst).inst(op, &[ty], args);
+            if self.nesting + 1 < MOST_NESTING {
+                self.func.mark_folded(inst);
+            }
+            self.number(inst);
+            self.func.result(inst)
         });
         self.refine(value)
     }
 
-    /// An earlier value for an expression. If there is none, `fresh` becomes its value.
-    fn number(&mut self, op: Op, ty: Type, args: &[Value], fresh: Option<Value>) -> Option<Value> {
-        let mut operands = [Value::reserved_value(); 3];
-        if args.len() > operands.len() {
-            return None;
+    /// An earlier value for an operation that does not exist yet.
+    fn find_equal(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let expression = Expression::new(op, ty, rules::padded(args)?);
+        let earlier = self.numbering.find(self.func, self.numbering.bucket(&expression), &expression)?;
+        self.is_usable(earlier).then(|| self.func.result(earlier))
+    }
+
+    /// An earlier value that equals an instruction's. If there is none, later instructions will find this one.
+    #[inline(always)]
+    fn number(&mut self, inst: Inst) -> Option<Value> {
+        // A constant has no operands, and is made only once.
+        let ([a, b, c, _], 1..=3) = self.func.padded_args(inst) else { return None };
+        let expression = Expression::new(self.func.op(inst), self.func.ty(self.func.result(inst)), [a, b, c]);
+        let bucket = self.numbering.bucket(&expression);
+        if let Some(earlier) = self.numbering.find(self.func, bucket, &expression)
+            && self.is_usable(earlier)
+        {
+            return Some(self.func.result(earlier));
         }
-        operands[..args.len()].copy_from_slice(args);
-        // The order of two masks says which encloses which, so it is kept.
-        if op.class() == Class::Commutative && !ty.is_mask() {
-            operands[..2].sort_unstable();
-        }
-        let entry = self.numbered.entry(Expression(op, ty, operands));
-        if let Entry::Occupied(known) = &entry {
-            let Numbered { value, block, epoch } = *known.get();
-            let needs_mode = || args.first().is_some_and(|&arg| float_mode::affects(op, self.func.ty(arg)));
-            if self.cfg.dominates(block, self.block) && (epoch == self.epoch || !needs_mode()) {
-                return Some(value);
-            }
-        }
-        if let Some(value) = fresh {
-            entry.insert_entry(Numbered { value, block: self.block, epoch: self.epoch });
+        self.numbering.insert(bucket, inst);
+        if self.cx.calls.set_float_mode {
+            self.epochs[inst] = self.epoch;
         }
         None
+    }
+
+    /// Whether a numbered instruction has run by now, and would give the same result here.
+    fn is_usable(&self, earlier: Inst) -> bool {
+        let has_run = self.func.block_of(earlier).is_some_and(|block| self.cfg.dominates(block, self.block));
+        let mode_may_differ = self.cx.calls.set_float_mode && self.epochs[earlier] != self.epoch;
+        has_run && !(mode_may_differ && float_mode::affects_inst(self.func, earlier))
     }
 
     /// A simpler value for an operation that need not exist yet.
@@ -130,7 +189,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         if op.class() == Class::Constant {
             return Some(self.canonical_constant(op, ty));
         }
-        if op != op.wrapping() && self.cx.stage > Stage::Wide {
+        if self.cx.stage > Stage::Wide && op != op.wrapping() {
             return Some(self.build(op.wrapping(), ty, args));
         }
         if let Some(value) = self.evaluate(op, ty, args).or_else(|| self.compute_once(op, ty, args)) {

@@ -9,6 +9,7 @@
 //! | This one | Alternates walks with cleaning up the control flow that they have decided |
 //! | `walk` | Visits each block that can run, and decides branches as it goes |
 //! | `folder` | Simplifies one instruction, and gives equal expressions one value |
+//! | `numbering` | Finds an earlier instruction for an expression |
 //! | `constants` | Evaluates operations on constants, and makes those on splats scalar |
 //! | `facts` | Remembers what a branch proves |
 //! | `rules` | Runs the rewrites in `rules/*.isle`, and says how to add one |
@@ -18,6 +19,7 @@ mod constants;
 mod facts;
 mod folder;
 mod interval;
+mod numbering;
 mod rules;
 mod shuffle;
 mod terms;
@@ -35,6 +37,10 @@ const MOST_PARAMETER_ROUNDS: usize = 8;
 
 /// It keeps the analyses of control flow up to date itself.
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    // Each stage has rules of its own.
+    if std::mem::replace(&mut cx.folded_stage, cx.stage) != cx.stage {
+        func.forget_folding();
+    }
     let mut cfg = cx.cfg(func);
     blocks::remove_unreachable(func, &cfg);
     for _ in 0..MOST_WALKS {
@@ -59,6 +65,10 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
         cfg = cx.cfg(func);
     }
+    if func.is_sparse() {
+        func.compact();
+        cx.analyses.forget_all();
+    }
     true
 }
 
@@ -82,5 +92,5 @@ fn remove_constant_params(func: &mut Func, cfg: &Cfg) -> bool {
 fn branches_to_one_place(func: &Func, block: Block) -> bool {
     let mut edges = func.edges(block);
     let (Some(first), Some(second)) = (edges.next(), edges.next()) else { return false };
-    func.target(first) == func.target(second) && func.edge_args(first) == func.edge_args(second)
+    func.target(first) == func.target(second) && func.passed_along(first).eq(func.passed_along(second))
 }

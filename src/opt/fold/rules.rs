@@ -50,23 +50,28 @@ pub(super) struct Terms<'r, 'a, 'cx> {
 }
 
 /// Stands for the root, and for an operand that an operation does not have.
+#[inline(always)]
 pub(super) fn no_value() -> Value {
     Value::reserved_value()
 }
 
-/// The operands of an operation, padded, if it has just those that its row names.
-pub(super) fn padded<const N: usize>(op: Op, args: &[Value]) -> Option<[Value; N]> {
-    let mut operands = [no_value(); N];
-    if args.len() != op.operand_names().len() {
-        return None;
+/// One to three operands, padded.
+#[inline]
+pub(super) fn padded(args: &[Value]) -> Option<[Value; 3]> {
+    match *args {
+        [a] => Some([a, no_value(), no_value()]),
+        [a, b] => Some([a, b, no_value()]),
+        [a, b, c] => Some([a, b, c]),
+        _ => None,
     }
-    operands[..args.len()].copy_from_slice(args);
-    Some(operands)
 }
 
 /// A simpler value for a pure operation, if a rule gives one.
 pub(super) fn simplify(folder: &mut Folder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-    let root = Root { op, ty, operands: padded(op, args)? };
+    if args.len() != op.operand_names().len() {
+        return None;
+    }
+    let root = Root { op, ty, operands: padded(args)? };
     generated::constructor_simplify(&mut Terms { folder, root }, no_value())
 }
 

@@ -2,7 +2,7 @@
 
 use super::interval::Interval;
 use super::rules::generated::Context;
-use super::rules::{Root, Terms, no_value, padded};
+use super::rules::{Root, Terms, no_value};
 use super::shuffle::{Shuffle, pieces_in};
 use crate::analysis::known_bits::KnownBits;
 use crate::analysis::masks;
@@ -21,8 +21,22 @@ fn holds(condition: bool) -> Option<()> {
 }
 
 impl Terms<'_, '_, '_> {
+    #[inline(always)]
     fn func(&self) -> &Func {
         self.folder.func
+    }
+
+    /// What gives a value. Patterns take it for a parameter unless it has just the operands that its row names.
+    #[inline(always)]
+    fn as_root(&self, value: Value) -> Root {
+        let (func, ty) = (self.func(), self.func().ty(value));
+        if let Some(inst) = func.def(value) {
+            let (op, ([a, b, c, _], count)) = (func.op(inst), func.padded_args(inst));
+            if count == op.operand_names().len() {
+                return Root { op, ty, operands: [a, b, c] };
+            }
+        }
+        Root { op: Op::Param, ty, operands: [no_value(); 3] }
     }
 
     fn access(&self, inst: Inst) -> Access {
@@ -49,21 +63,14 @@ impl Context for Terms<'_, '_, '_> {
 
     #[inline]
     fn operation(&mut self, value: Value) -> (Type, Op, Op, Value, Value, Value) {
-        let mut found = self.root;
-        if value != no_value() {
-            let (op, args) = self.func().view(value);
-            let (op, operands) = padded(op, &args).map_or((Op::Param, [no_value(); 3]), |operands| (op, operands));
-            found = Root { op, ty: self.func().ty(value), operands };
-        }
-        let Root { op, ty, operands: [a, b, c] } = found;
-        (ty, if op == Op::PtrAdd { op } else { op.wrapping() }, op, a, b, c)
+        let Root { op, ty, operands: [a, b, c] } = if value == no_value() { self.root } else { self.as_root(value) };
+        (ty, if matches!(op, Op::PtrAdd) { op } else { op.wrapping() }, op, a, b, c)
     }
 
+    #[inline]
     fn effect(&mut self, inst: Inst) -> (Op, Value, Value, Value, Value) {
-        let op = self.func().op(inst);
-        let (op, [a, b, c, d]) =
-            padded(op, &self.func().args(inst)).map_or((Op::Param, [no_value(); 4]), |all| (op, all));
-        (op, a, b, c, d)
+        let (op, ([a, b, c, d], count)) = (self.func().op(inst), self.func().padded_args(inst));
+        (if count == op.operand_names().len() { op } else { Op::Param }, a, b, c, d)
     }
 
     fn build0(&mut self, op: &Op, ty: Type) -> Value {
@@ -158,20 +165,20 @@ impl Context for Terms<'_, '_, '_> {
     // Patterns for accesses.
 
     fn storing(&mut self, inst: Inst) -> Option<Value> {
-        self.func().access(inst).filter(Access::is_write).map(|write| write.data)
+        self.func().stored_by(inst)
     }
 
     fn under_mask(&mut self, inst: Inst) -> Option<Value> {
-        self.func().access(inst)?.mask
+        self.func().mask_of(inst)
     }
 
     fn at_address(&mut self, inst: Inst) -> Option<Value> {
-        self.func().access(inst).map(|access| access.address)
+        self.func().address_of(inst)
     }
 
     fn calling(&mut self, inst: Inst) -> Option<Value> {
         let is_indirect = matches!(self.func().op(inst), Op::CallIndirect(_));
-        self.func().args(inst).first().copied().filter(|_| is_indirect)
+        if is_indirect { self.func().each_arg(inst).next() } else { None }
     }
 
     // Conditions on the stage and the machine.
@@ -544,8 +551,8 @@ impl Context for Terms<'_, '_, '_> {
 
     fn move_access(&mut self, inst: Inst, address: Value, offset: i32) {
         let access = self.access(inst);
-        let moved = self.folder.func.move_access(&access, address, offset);
-        self.folder.visit_effect(moved);
+        self.folder.func.move_access(&access, address, offset);
+        self.folder.visit_effect(inst);
     }
 
     fn constant_data(&mut self, load: Inst, variable: Symbol) -> Option<Value> {

@@ -9,7 +9,6 @@ use crate::analysis::float_mode;
 use crate::ir::{Block, Cfg, Edge, Func};
 use crate::opt::{Context, blocks};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 /// How control leaves a block.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,19 +26,29 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, cx: &Context) -> bool {
     let epochs = if cx.calls.set_float_mode { float_mode::epochs(func, cfg) } else { SecondaryMap::new() };
     let mut folder = Folder::new(func, cfg, cx);
     let mut exits: SecondaryMap<Block, Exit> = SecondaryMap::new();
+    exits.resize(folder.func.block_limit());
+    let mut edges: Vec<Edge> = Vec::new();
     for &block in cfg.order() {
         let func = &*folder.func;
-        let may_be_taken = |&edge: &Edge| match exits[func.source(edge)] {
-            Exit::None => cfg.goes_back(func, edge),
-            Exit::Only(only) => only == edge,
-            Exit::Any => true,
-        };
-        let edges: SmallVec<[Edge; 2]> = cfg.preds(block).iter().copied().filter(may_be_taken).collect();
-        let is_entered_from_outside = edges.iter().any(|&edge| !cfg.dominates(block, func.source(edge)));
+        let (mut is_entered_from_outside, mut all_edges_are_known) = (false, true);
+        edges.clear();
+        for &edge in cfg.preds(block) {
+            let source = func.source(edge);
+            let goes_back = cfg.position(block) <= cfg.position(source);
+            let may_be_taken = match exits[source] {
+                Exit::None => goes_back,
+                Exit::Only(only) => only == edge,
+                Exit::Any => true,
+            };
+            if may_be_taken {
+                edges.push(edge);
+                is_entered_from_outside |= !goes_back || !cfg.dominates(block, source);
+                all_edges_are_known &= !goes_back;
+            }
+        }
         if block != func.entry() && !is_entered_from_outside {
             continue;
         }
-        let all_edges_are_known = !edges.iter().any(|&edge| cfg.goes_back(func, edge));
         folder.enter(block, epochs[block]);
         if all_edges_are_known {
             blocks::remove_constant_params(folder.func, cfg, block, &edges);
@@ -50,7 +59,7 @@ pub(super) fn run(func: &mut Func, cfg: &Cfg, cx: &Context) -> bool {
                 folder.learn_from(edge);
             }
         }
-        let mut next = folder.func.insts(block).next();
+        let mut next = Some(folder.func.first_inst(block));
         while let Some(inst) = next {
             next = folder.func.next_inst(inst);
             folder.visit(inst);

@@ -79,7 +79,7 @@ impl Web<'_> {
         if let Some((block, index)) = func.as_param(value) {
             let edges = self.cfg.preds(block).iter();
             return edges
-                .map(|&edge| Addend { value: func.edge_args(edge)[index], only_where: None, user: edge.branch })
+                .map(|&edge| Addend { value: func.edge_arg(edge, index), only_where: None, user: edge.branch })
                 .collect();
         }
         let user = func.def(value).expect("a value is a parameter or a result");

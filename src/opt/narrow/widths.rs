@@ -57,8 +57,7 @@ pub(super) fn run(func: &mut Func, facts: &Facts, machine: &Machine, lane: Type)
         func.ty(value).is_vector() && !func.ty(value).is_mask() && func.ty(value).lane_bits() > lane.bits()
     };
     let computes_wider = |&inst: &Inst| {
-        func.op(inst).is_lanewise()
-            && func.args(inst).into_iter().any(|arg| is_wider(arg) && !func.ty(arg).has_float_lanes())
+        func.op(inst).is_lanewise() && func.each_arg(inst).any(|arg| is_wider(arg) && !func.ty(arg).has_float_lanes())
     };
     if !insts.iter().any(computes_wider) {
         return false;
@@ -127,7 +126,7 @@ impl Narrower<'_> {
 
     fn consider_param(&mut self, func: &Func, param: Value) {
         let (block, index) = func.as_param(param).expect("the value is a parameter");
-        let args: Values = self.cfg.preds(block).iter().map(|&edge| func.edge_args(edge)[index]).collect();
+        let args: Values = self.cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, index)).collect();
         if args.iter().all(|&arg| self.is_at_hand(func, arg)) && self.narrow_result_is_enough(func, param) {
             let gain = args.iter().map(|&arg| self.share_of_extension(func, arg)).sum();
             self.add(param, Op::Param, func.ty(param).lane_bits(), gain, &args);

@@ -20,7 +20,7 @@ mod cells;
 mod guards;
 mod variables;
 
-use super::blocks::{preheader, redirect};
+use super::blocks::preheader;
 use super::copy::Region;
 use super::duplicate::Duplication;
 use super::{Context, count_insts};
@@ -113,7 +113,7 @@ fn add_copies(func: &mut Func, loops: &Loops, fallbacks: &[Fallback]) {
         let data = &loops.all[this];
         let copy = duplication.paste(func, &Region::new(func, &data.blocks));
         data.blocks.iter().filter(|_| is_cold).for_each(|block| func.set_cold(copy[block]));
-        redirect(func, edge, copy[&data.header]);
+        func.redirect(edge, copy[&data.header]);
     }
     duplication.finish(func);
 }

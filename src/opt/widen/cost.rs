@@ -135,7 +135,7 @@ impl Model<'_> {
                 times.extend(vectors.map(|&result| (result, ready)));
             }
             for edge in func.edges(block).filter(|&edge| func.target(edge) != header) {
-                for (arg, &param) in func.edge_args(edge).into_iter().zip(func.params(func.target(edge))) {
+                for (arg, param) in func.passed_along(edge) {
                     times.insert(param, latest(&times, &[arg, param]));
                 }
             }

@@ -1,0 +1,80 @@
+//! Finds an earlier instruction that computes the same expression.
+//!
+//! Every walk puts every pure instruction here, so this hash table holds only their numbers, and reads the
+//! expressions from the function.
+
+use crate::ir::{Class, Func, Inst, Op, Type, TypeExt, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use rustc_hash::FxHasher;
+use std::hash::{Hash, Hasher};
+
+/// A pure operation, as far as value numbering cares.
+#[derive(Clone, Copy)]
+pub(super) struct Expression {
+    op: Op,
+    ty: Type,
+    operands: [Value; 3],
+}
+
+impl Expression {
+    /// The operands are padded as [`Func::padded_args`] pads them.
+    #[inline(always)]
+    pub(super) fn new(op: Op, ty: Type, [a, b, c]: [Value; 3]) -> Self {
+        // The order of two masks says which encloses which, so it is kept.
+        let is_swapped = b < a && op.class() == Class::Commutative && !ty.is_mask();
+        Self { op, ty, operands: if is_swapped { [b, a, c] } else { [a, b, c] } }
+    }
+
+    #[inline(always)]
+    fn is_computed_by(&self, func: &Func, inst: Inst) -> bool {
+        let (op, ty) = (func.op(inst), func.ty(func.result(inst)));
+        if op != self.op || ty != self.ty {
+            return false;
+        }
+        let ([a, b, c, _], _) = func.padded_args(inst);
+        Self::new(op, ty, [a, b, c]).operands == self.operands
+    }
+}
+
+pub(super) struct Numbering {
+    /// The latest instruction with each hash. There is a power of two of them.
+    latest: Vec<PackedOption<Inst>>,
+    /// The instruction before each that has the same hash.
+    earlier: SecondaryMap<Inst, PackedOption<Inst>>,
+}
+
+/// Where the instructions with one hash are listed.
+#[derive(Clone, Copy)]
+pub(super) struct Bucket(usize);
+
+impl Numbering {
+    pub(super) fn new(func: &Func) -> Self {
+        Self { latest: vec![None.into(); (2 * func.inst_count()).next_power_of_two()], earlier: func.dense_map() }
+    }
+
+    #[inline(always)]
+    pub(super) fn bucket(&self, expression: &Expression) -> Bucket {
+        let [a, b, c] = expression.operands.map(|operand| u64::from(operand.as_u32()));
+        let mut hasher = FxHasher::default();
+        expression.op.hash(&mut hasher);
+        hasher.write_u64(a << 32 | b);
+        hasher.write_u64(c << 32 | expression.ty.index() as u64);
+        Bucket(hasher.finish() as usize & (self.latest.len() - 1))
+    }
+
+    /// The latest instruction for an expression.
+    #[inline(always)]
+    pub(super) fn find(&self, func: &Func, bucket: Bucket, expression: &Expression) -> Option<Inst> {
+        let mut inst = self.latest[bucket.0].expand()?;
+        while !expression.is_computed_by(func, inst) {
+            inst = self.earlier[inst].expand()?;
+        }
+        Some(inst)
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(&mut self, bucket: Bucket, inst: Inst) {
+        self.earlier[inst] = std::mem::replace(&mut self.latest[bucket.0], inst.into());
+    }
+}
