@@ -5,6 +5,7 @@
 //! | Compile source and call it | [`Compiler::jit`], then [`Module::kernel`] or [`Module::dynamic_kernel`] |
 //! | Compile a kernel for given arguments | [`Compiler::specialize`] |
 //! | Make kernels from Rust code | [`kernel`] |
+//! | Compile Cranelift functions, or vectorise a scalar one | [`cranelift`] |
 //! | Compile in a `build.rs` | [`Build`] |
 //! | Get object files and headers | [`Compiler::compile`] |
 #![warn(missing_docs)]
@@ -31,6 +32,7 @@ mod pipeline;
 mod source;
 #[cfg(test)]
 mod testing;
+mod vectorize;
 
 pub use abi::Plain;
 #[doc(hidden)]
@@ -38,6 +40,7 @@ pub use abi::Shape;
 #[cfg(feature = "build")]
 pub use api::build::Build;
 pub use api::compiler::Compiler;
+pub use api::cranelift;
 pub use api::module::Module;
 #[cfg(feature = "objects")]
 pub use api::objects::{Object, Objects};
@@ -65,4 +68,5 @@ pub use source::report::{Diagnostic, Error, Location, Report};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/cranelift.md")]
 struct Guides;

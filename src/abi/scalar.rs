@@ -21,6 +21,18 @@ pub(crate) enum Scalar {
 }
 
 impl Scalar {
+    /// The type that the IR's scalar counts as where nothing says more. An integer is signed.
+    pub(crate) fn of(ty: Type) -> Self {
+        match (ty.is_float(), ty.bits()) {
+            (true, 32) => Self::F32,
+            (true, _) => Self::F64,
+            (false, 8) => Self::I8,
+            (false, 16) => Self::I16,
+            (false, 32) => Self::I32,
+            (false, _) => Self::I64,
+        }
+    }
+
     /// The name in ISPC source.
     pub(crate) fn name(self) -> &'static str {
         match self {

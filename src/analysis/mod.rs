@@ -3,6 +3,7 @@
 //! | Question | Owner |
 //! | --- | --- |
 //! | Which object does a pointer point into? | [`origins`] |
+//! | Which parameters of untyped code are meant as pointers? | [`pointers`] |
 //! | Can accesses with these origins meet at all? | [`alias`] |
 //! | Can these two instructions touch the same bytes? | [`dependence`] |
 //! | Where in its object is an address? | [`bounds`] |
@@ -34,6 +35,7 @@ pub(crate) mod lanes;
 pub(crate) mod low_bits;
 pub(crate) mod masks;
 pub(crate) mod origins;
+pub(crate) mod pointers;
 pub(crate) mod range;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ use crate::isa::StackProtector;
 use crate::jit::{HostFunction, Registered, Value};
 use crate::lang::MathLibrary;
 use crate::source::report::{Error, Report};
+use crate::vectorize::{Input, Output, Request};
 use std::path::{Path, PathBuf};
 
 /// A set of options, with which any number of threads can compile at once.
@@ -126,6 +127,31 @@ impl Compiler {
         let bound = &mut self.options.specializations;
         bound.retain(|earlier| earlier.kernel != kernel || earlier.parameter != parameter);
         bound.push(Specialization { kernel: kernel.into(), parameter: parameter.into(), value: value.into() });
+        self
+    }
+
+    /// Replaces a scalar Cranelift function with a kernel of the same name, which runs it for each row of a range.
+    /// [`cranelift`](crate::cranelift) has an example.
+    ///
+    /// There is an input for each of its parameters, and an output for each result. With no outputs, each result goes to
+    /// an array. The kernel takes, in this order:
+    ///
+    /// 1. each input but the index: a uniform one as it is, and a varying one as a pointer to its array;
+    /// 2. a pointer for each output, except [`Output::Keep`] and [`Output::Ignore`];
+    /// 3. `start` and `end`, which have the index's type, or are `i64`s if there is no index.
+    pub fn vectorize(mut self, function: &str, inputs: &[Input], outputs: &[Output]) -> Self {
+        self.options.vectorized.retain(|earlier| earlier.function != function);
+        self.options.vectorized.push(Request {
+            function: function.into(),
+            inputs: inputs.into(),
+            outputs: outputs.into(),
+        });
+        self
+    }
+
+    /// Gives JIT code the address of an import, which may be a function or a variable. Nothing about it is checked.
+    pub fn host_symbol(mut self, name: &str, address: *const u8) -> Self {
+        self.options.host_symbols.push((name.into(), address.expose_provenance()));
         self
     }
 

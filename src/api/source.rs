@@ -1,6 +1,7 @@
 //! What can be compiled.
 
 use crate::driver::{Content, Input};
+use crate::ir::import::memory::Item;
 use crate::kernel::Program;
 use crate::lang::preprocess::read_source;
 use crate::source::report::Error;
@@ -8,7 +9,8 @@ use crate::source::with_line_feeds;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// A program to compile. A string converts into ISPC source, and a built [`Program`] converts too.
+/// A program to compile. A string converts into ISPC source, and a built [`Program`] converts too, as do
+/// [Cranelift's functions](crate::cranelift).
 #[derive(Clone, Debug)]
 pub struct Source(pub(super) Input);
 
@@ -21,6 +23,10 @@ impl Source {
     /// Wide CLIF, as [`Compiler::clif`](crate::Compiler::clif) gives it.
     pub fn clif(text: impl Into<String>) -> Self {
         Self(Input { name: "<source>".into(), content: Content::Clif(with_line_feeds(without_mark(text.into()))) })
+    }
+
+    pub(super) fn of_cranelift(items: Vec<Item>) -> Self {
+        Self(Input { name: "<cranelift>".into(), content: Content::Cranelift(items.into()) })
     }
 
     /// Reads a file in UTF-8 or UTF-16: wide CLIF if its name ends in `.clif`, and otherwise ISPC.

@@ -3,10 +3,10 @@
 use super::Specialization;
 use super::unit::Unit;
 use crate::abi::interface::{Export, Global, Interface, Param, Scalar, Type};
+use crate::analysis::pointers;
 use crate::emit::bindings::rust_type;
-use crate::ir::types::{F32, F64, I8, I16, I32, I64};
-use crate::ir::{self, Cfg, Conv, Definition, Func, Inline, Linkage, Mem, Module, Node, Op, Symbol};
-use cranelift_entity::EntitySet;
+use crate::ir::types::{I32, I64};
+use crate::ir::{self, Conv, Definition, Func, Inline, Linkage, Mem, Module, Op, Symbol};
 
 /// Replaces a parameter of an export's C function by a constant. Inlining carries that into the body.
 fn bind(module: &mut Module, export: &Export, position: usize, bits: u64) {
@@ -75,24 +75,14 @@ pub(super) fn flush_denormals(module: &mut Module, machine: &ir::Machine, entrie
 }
 
 /// The interface of wide CLIF, whose integers count as signed, and whose addresses as `void *`.
-pub(super) fn infer_interface(module: &Module, lanes: u32) -> Interface {
-    let scalar = |ty: ir::Type| {
-        let known = [
-            (I8, Scalar::I8),
-            (I16, Scalar::I16),
-            (I32, Scalar::I32),
-            (I64, Scalar::I64),
-            (F32, Scalar::F32),
-            (F64, Scalar::F64),
-        ];
-        known.into_iter().find(|row| row.0 == ty).map(|row| Type::Scalar(row.1))
-    };
+pub(super) fn infer_interface(module: &Module, lanes: u32, order: pointers::Order) -> Interface {
+    let scalar = |ty: ir::Type| (!ty.is_vector()).then(|| Type::Scalar(Scalar::of(ty)));
     let exports = module.functions().filter_map(|(symbol, func)| {
         let decl = &module.symbols[symbol];
         if decl.linkage != Linkage::Export || func.conv() != Conv::C {
             return None;
         }
-        let addresses = addresses(func);
+        let addresses = pointers::find(func, order);
         let params = func.params(func.entry()).iter().enumerate().map(|(position, &param)| {
             let ty =
                 if addresses.contains(param) { Type::pointer_to(Type::Void, false) } else { scalar(func.ty(param))? };
@@ -153,39 +143,4 @@ pub(super) fn add_list_entry(module: &mut Module, callee: Symbol, positions: imp
     let symbol = module.declare(format!("{}.list", module.symbols[callee].name), Linkage::Export);
     module.define(symbol, Definition::Function(Box::new(func), Inline::Never));
     symbol
-}
-
-/// The values that some access's address is built on, by adding offsets to their right.
-fn addresses(func: &Func) -> EntitySet<ir::Value> {
-    let mut pending = Vec::new();
-    for inst in func.each_inst() {
-        match func.node(inst) {
-            _ if func.op(inst) == Op::Distinct => pending.extend(func.args(inst)),
-            Node::Atomic { address, .. }
-            | Node::AtomicSwap { address, .. }
-            | Node::AtomicCas { address, .. }
-            | Node::Prefetch { address, .. } => pending.push(address),
-            // With a constant base, the pointers are in the index.
-            Node::Gather { base, index, .. } | Node::Scatter { base, index, .. } if func.is_constant(base) => {
-                pending.push(index)
-            }
-            _ => pending.extend(func.access(inst).map(|access| access.address)),
-        }
-    }
-    let (cfg, mut found) = (Cfg::new(func), EntitySet::new());
-    while let Some(value) = pending.pop() {
-        if func.ty(value).lane_type() != I64 || !found.insert(value) {
-            continue;
-        }
-        if let Some((block, position)) = func.as_param(value) {
-            pending.extend(cfg.preds(block).iter().map(|&edge| func.edge_arg(edge, position)));
-        }
-        match func.node_of(value) {
-            Node::PtrAdd { pointer, .. } | Node::Splat { scalar: pointer } => pending.push(pointer),
-            Node::Add { a, .. } | Node::Sub { a, .. } => pending.push(a),
-            Node::Select { taken, other, .. } => pending.extend([taken, other]),
-            _ => {}
-        }
-    }
-    found
 }

@@ -1,8 +1,10 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
 use super::unit::Unit;
-use super::{Options, entry};
+use super::{Options, entry, vectorized};
 use crate::abi::interface::Interface;
+use crate::analysis::pointers;
+use crate::ir::import;
 use crate::isa::{Os, Target};
 use crate::kernel::Program;
 use crate::lang::lex::{Names, Token};
@@ -10,6 +12,7 @@ use crate::lang::preprocess::{self, Platform};
 use crate::source::SourceMap;
 use crate::source::diagnostic::Diagnostics;
 use crate::source::report::{Diagnostic, Error, Report};
+use crate::vectorize;
 use crate::{ir, lang};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,6 +29,7 @@ pub(crate) struct Input {
 pub(crate) enum Content {
     Ispc(String),
     Clif(String),
+    Cranelift(Arc<[import::memory::Item]>),
     Built(Program),
 }
 
@@ -57,6 +61,10 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
     if language.vectorcall && !matches!(input.content, Content::Ispc(_)) {
         return Err(Error::new("only the exports of ISPC source can be made `__vectorcall`"));
     }
+    let typed = matches!(input.content, Content::Ispc(_) | Content::Built(_));
+    if typed && !options.vectorized.is_empty() {
+        return Err(Error::new("only Cranelift functions and `.clif` files can be vectorised"));
+    }
     let mut session = Session::default();
     let mut start = Instant::now();
     let lowered = match &input.content {
@@ -67,7 +75,15 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
             session.compile_ispc(&tokens, &language)
         }
         #[cfg(feature = "clif-text")]
-        Content::Clif(text) => session.parse_clif(input, text, target.lanes()),
+        Content::Clif(text) => {
+            let module =
+                session.parse_clif(input, text, import_rules(options, &target, !options.vectorized.is_empty()));
+            session.finish_clif(module, pointers::Order::Left, options, &target, &language)
+        }
+        Content::Cranelift(items) => {
+            let module = import::memory::import(items, import_rules(options, &target, true), &mut session.sources);
+            session.finish_clif(module, pointers::Order::Any { offsets: &[] }, options, &target, &language)
+        }
         #[cfg(not(feature = "clif-text"))]
         Content::Clif(_) => return Err(Error::new("reading `.clif` text needs lanelift's feature `clif-text`")),
         Content::Built(program) => {
@@ -81,7 +97,6 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
     session.report.add_time("front end", start.elapsed());
     let (sources, diagnostics, report) = session.finish()?;
     let (mut module, interface) = lowered.expect("a front end that gives nothing has reported an error");
-    let typed = !matches!(input.content, Content::Clif(_));
     module.may_contract |= typed || options.fast_math;
 
     let mut unit = Unit { target, module, interface, typed, report, sources, diagnostics };
@@ -97,6 +112,14 @@ pub(crate) fn preprocess(options: &Options, input: &Input) -> Result<Preprocesse
     let output = session.preprocess(options, input, text, &options.targets()[0], true);
     let text = preprocess::print(&output.tokens, &session.names, &session.sources);
     Ok(Preprocessed { text, macros: output.macros, report: session.finish()?.2 })
+}
+
+/// Wide CLIF follows ISPC where Cranelift's back end differs, unless it `is_scalar_code`.
+fn import_rules(options: &Options, target: &Target, is_scalar_code: bool) -> import::Rules {
+    import::Rules {
+        checks_divisions: is_scalar_code || options.division_checks,
+        calls_fma: is_scalar_code && !target.has_fma(),
+    }
 }
 
 fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lang::Options {
@@ -164,7 +187,7 @@ impl Session {
         output
     }
 
-    /// Gives `None` if it has reported an error, as does [`Self::parse_clif`].
+    /// Gives `None` if it has reported an error, as does [`Self::finish_clif`].
     fn compile_ispc(&mut self, tokens: &[Token], language: &lang::Options) -> Option<FrontEndOutput> {
         let names = std::mem::take(&mut self.names);
         let checked = lang::Checked::new(tokens, names, &mut self.sources, &mut self.diagnostics, language)?;
@@ -180,25 +203,47 @@ impl Session {
     }
 
     #[cfg(feature = "clif-text")]
-    fn parse_clif(&mut self, input: &Input, text: &str, lanes: u32) -> Option<FrontEndOutput> {
-        use crate::source::{Span, limits};
+    fn parse_clif(&mut self, input: &Input, text: &str, rules: import::Rules) -> Result<ir::Module, ir::Fault> {
+        use crate::source::limits::SOURCE_BYTES;
 
-        if text.len() > limits::SOURCE_BYTES {
-            self.diagnostics
-                .error(Span::NONE, format!("the source is past the limit of {} MiB", limits::SOURCE_BYTES >> 20));
-            return None;
+        if text.len() > SOURCE_BYTES {
+            let message = format!("the source is past the limit of {} MiB", SOURCE_BYTES >> 20);
+            return Err(ir::Fault { loc: ir::SourceLoc::default(), message });
         }
         let base = self.sources.add_file(input.name.display().to_string(), text.to_owned());
-        match ir::text::parse(text, base) {
-            Ok(module) => {
-                let interface = entry::infer_interface(&module, lanes);
-                Some((module, interface))
+        ir::text::parse(text, base, rules)
+    }
+
+    /// Vectorises the functions that the options name, and finds the interface.
+    fn finish_clif(
+        &mut self,
+        module: Result<ir::Module, ir::Fault>,
+        order: pointers::Order,
+        options: &Options,
+        target: &Target,
+        language: &lang::Options,
+    ) -> Option<FrontEndOutput> {
+        let finished = module.and_then(|mut module| {
+            let kernels = vectorized::prepare(&mut module, &options.vectorized, target, &options.settings())?;
+            let mut interface = entry::infer_interface(&module, target.lanes(), order);
+            if kernels.is_empty() {
+                return Ok((module, interface));
             }
-            Err(fault) => {
-                self.diagnostics.push(fault.into());
-                None
+            let is_hosts = |name: &str| {
+                options.host_functions.iter().any(|function| function.name == name)
+                    || options.host_symbols.iter().any(|symbol| symbol.0 == name)
+            };
+            let warnings = self.with_library(language, &mut module, |library, module| {
+                let settings = language.kernel_settings();
+                let mut cx = vectorize::Context { module, library, settings, is_hosts: &is_hosts };
+                vectorized::define(&kernels, &mut cx, &mut interface)
+            })?;
+            for warning in warnings {
+                self.diagnostics.push(warning);
             }
-        }
+            Ok((module, interface))
+        });
+        finished.map_err(|fault| self.diagnostics.push(fault.into())).ok()
     }
 
     /// Lets a built program add to a module, with the standard library at hand whatever the options say.

@@ -24,7 +24,7 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     options.check()?;
     let mut unit = front::read(options, input, best_target(options)?, lang::Unit::Closed)?;
     unit.interface.host_layouts.clone_from(&options.host_layouts);
-    let host = Host::new(&options.host_functions, &unit.sources);
+    let host = Host::new(&options.host_functions, &options.host_symbols, &unit.sources);
     host.check(&unit.module, &unit.interface, unit.typed).map_err(|fault| unit.error(fault.into()))?;
     let entries = add_entries(&mut unit, options.cluster_args.unwrap_or_default());
     if options.flush_denormals {

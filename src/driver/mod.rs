@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `options` | Holds the options, and makes each stage's settings from them |
 //! | `front` | Reads any kind of source into a [`Unit`]: wide CLIF and its interface |
+//! | `vectorized` | Replaces scalar Cranelift functions with kernels |
 //! | `entry`, `cluster_args`, `exports` | Change how an export is entered |
 //! | `unit` | Runs the pipeline |
 //! | `object`, `library` | Write objects, for one source or for a static library |
@@ -20,6 +21,7 @@ mod load;
 mod object;
 mod options;
 mod unit;
+mod vectorized;
 
 pub(crate) use exports::{clif, read_for_object};
 pub use front::Preprocessed;

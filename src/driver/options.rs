@@ -7,11 +7,12 @@ use crate::isa::{self, CodeModel, StackProtector, Target};
 use crate::jit::{Registered, Value};
 use crate::lang::MathLibrary;
 use crate::lang::preprocess::Includes;
-use crate::opt::Policy;
+use crate::opt::{Goal, Policy};
 use crate::pipeline::{PASSES, Settings};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
 use crate::source::report::Error;
+use crate::vectorize::Request;
 use std::any::TypeId;
 
 /// How hard to optimise.
@@ -62,6 +63,8 @@ pub(crate) struct Options {
     pub(crate) remarks: bool,
     pub(crate) cluster_args: Option<Layout>,
     pub(crate) specializations: Vec<Specialization>,
+    pub(crate) vectorized: Vec<Request>,
+    pub(crate) host_symbols: Vec<(String, usize)>,
     pub(crate) host_functions: Vec<Registered>,
     pub(crate) host_layouts: Vec<(TypeId, Shape)>,
     pub(crate) perf_map: bool,
@@ -105,6 +108,8 @@ impl Default for Options {
             remarks: true,
             cluster_args: None,
             specializations: Vec::new(),
+            vectorized: Vec::new(),
+            host_symbols: Vec::new(),
             host_functions: Vec::new(),
             host_layouts: Vec::new(),
             perf_map: false,
@@ -178,6 +183,7 @@ impl Options {
                 reorder_floats: self.fast_math,
                 rounds_at_once: self.gangs_at_once,
                 remarks: self.remarks,
+                goal: Goal::MachineCode,
             },
             back_end: isa::Options {
                 check: self.verify,

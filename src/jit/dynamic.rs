@@ -161,7 +161,8 @@ impl<'m> DynamicKernel<'m> {
         let mut words = vec![0; Self::WORDS.max(params.len())];
         let mut block = vec![0u8; self.reflection().block_size];
         for ((value, param), argument) in args.iter().zip(params).zip(&self.reflection().arguments) {
-            let bytes = value.encode(&param.ty, interface).ok_or_else(|| {
+            let as_word = || value.as_word(&param.ty).filter(|_| !self.exports.typed);
+            let bytes = value.encode(&param.ty, interface).or_else(as_word).ok_or_else(|| {
                 let ty = rust_type(&param.ty, interface);
                 let hint =
                     value.layout_difference(&param.ty, interface).map_or(String::new(), |text| format!("; {text}"));

@@ -64,14 +64,16 @@ impl Registered {
 /// All that one module's code reaches of its host.
 pub(crate) struct Host {
     functions: Vec<Registered>,
+    /// Names with addresses, of which nothing more is known.
+    symbols: Vec<(String, usize)>,
     /// Compiled code passes the address of this box's contents when it fails.
     #[expect(clippy::redundant_allocation, reason = "the `Arc` itself needs an address that never changes")]
     sources: Box<Arc<SourceMap>>,
 }
 
 impl Host {
-    pub(crate) fn new(functions: &[Registered], sources: &Arc<SourceMap>) -> Self {
-        Self { functions: functions.into(), sources: Box::new(sources.clone()) }
+    pub(crate) fn new(functions: &[Registered], symbols: &[(String, usize)], sources: &Arc<SourceMap>) -> Self {
+        Self { functions: functions.into(), symbols: symbols.into(), sources: Box::new(sources.clone()) }
     }
 
     /// Of several functions with one name, the last counts.
@@ -92,7 +94,10 @@ impl Host {
             (FAIL, _) => Some(failure::fail as *const u8),
             (SOURCES, _) => Some((&raw const *self.sources).cast()),
             (_, Some(callable)) => Some(std::ptr::with_exposed_provenance(callable.address)),
-            (_, None) => runtime::find(name),
+            (_, None) => match self.symbols.iter().rfind(|symbol| symbol.0 == name) {
+                Some(&(_, address)) => Some(std::ptr::with_exposed_provenance(address)),
+                None => runtime::find(name),
+            },
         }
     }
 

@@ -99,6 +99,16 @@ impl Value<'_> {
         }
     }
 
+    /// An address or an integer as 8 bytes, for Cranelift's `i64`, which may be either.
+    pub(crate) fn as_word(&self, ty: &Type) -> Option<Vec<u8>> {
+        let word = match self.inner {
+            Inner::Address { address, .. } => address as u64,
+            Inner::Integer(number) => number as u64,
+            _ => return None,
+        };
+        (ty.passed_as() == crate::ir::types::I64).then(|| word.to_le_bytes().into())
+    }
+
     /// For a pointer to a type whose layout the host has made known: how that differs from what `ty` points to.
     pub(crate) fn layout_difference(&self, ty: &Type, interface: &Interface) -> Option<String> {
         let Inner::Address { pointee, .. } = &self.inner else { return None };

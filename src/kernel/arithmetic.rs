@@ -233,7 +233,7 @@ impl Kernel<'_> {
     }
 
     /// An integer with lanes of another width.
-    fn resize(&mut self, signed: bool, lane: Type, value: Value) -> Value {
+    pub(crate) fn resize(&mut self, signed: bool, lane: Type, value: Value) -> Value {
         let from = self.ty(value);
         let to = from.with_lane(lane);
         if let Some(bits) = self.constant_bits(value) {
@@ -251,12 +251,12 @@ impl Kernel<'_> {
         if self.ty(value) == ty { value } else { self.op(Op::Bitcast, ty, &[value]) }
     }
 
-    pub(super) fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Value {
+    pub(crate) fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Value {
         let b = self.constant(self.ty(a), bits);
         self.apply(op, a, b)
     }
 
-    pub(super) fn nonzero(&mut self, integer: Value) -> Value {
+    pub(crate) fn nonzero(&mut self, integer: Value) -> Value {
         self.convert(Scalar::U64, Scalar::Bool, integer)
     }
 
@@ -266,7 +266,7 @@ impl Kernel<'_> {
     }
 
     /// A mask as bytes of 0 and 1, or any other value as it is.
-    pub(super) fn mask_to_bytes(&mut self, value: Value) -> Value {
+    pub(crate) fn mask_to_bytes(&mut self, value: Value) -> Value {
         if self.ty(value).is_mask() { self.convert(Scalar::Bool, Scalar::U8, value) } else { value }
     }
 }

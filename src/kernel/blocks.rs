@@ -9,7 +9,7 @@ use super::Kernel;
 use crate::ir::{Block, Op, Value};
 
 impl Kernel<'_> {
-    pub(super) fn block(&mut self) -> Block {
+    pub(crate) fn block(&mut self) -> Block {
         self.func.make_block()
     }
 
@@ -29,7 +29,7 @@ impl Kernel<'_> {
     }
 
     /// Goes on in a block whose predecessors are all known.
-    pub(super) fn enter(&mut self, block: Block) {
+    pub(crate) fn enter(&mut self, block: Block) {
         self.seal(block);
         self.enter_unsealed(block);
     }
@@ -54,7 +54,7 @@ impl Kernel<'_> {
     }
 
     /// Ends the current block.
-    pub(super) fn jump(&mut self, target: Block) {
+    pub(crate) fn jump(&mut self, target: Block) {
         if self.reachable {
             self.reached.insert(target);
             self.builder().jump(target, &[]);
@@ -70,7 +70,7 @@ impl Kernel<'_> {
     }
 
     /// Ends the current block.
-    pub(super) fn branch(&mut self, condition: Value, taken: Block, other: Block) {
+    pub(crate) fn branch(&mut self, condition: Value, taken: Block, other: Block) {
         match self.constant_bits(condition) {
             Some(bits) => self.jump(if bits != 0 { taken } else { other }),
             None if self.reachable => {
@@ -84,13 +84,13 @@ impl Kernel<'_> {
     }
 
     /// Goes on in a new block if a uniform condition holds, and otherwise to `other`.
-    pub(super) fn proceed_if(&mut self, condition: Value, other: Block) {
+    pub(crate) fn proceed_if(&mut self, condition: Value, other: Block) {
         let next = self.block();
         self.branch(condition, next, other);
         self.enter(next);
     }
 
-    pub(super) fn end_with_trap(&mut self) {
+    pub(crate) fn end_with_trap(&mut self) {
         self.effect(Op::Trap, &[]);
     }
 

@@ -22,6 +22,11 @@ impl Kernel<'_> {
         self.constant_lanes(lane.lanes(self.lanes()), &numbers)
     }
 
+    /// The value of an operation that has no operands.
+    pub(crate) fn intern(&mut self, op: Op, ty: Type) -> Value {
+        self.func.intern(op, ty)
+    }
+
     pub(crate) fn undefined(&mut self, ty: Type) -> Value {
         self.func.intern(Op::Undef, ty)
     }

@@ -2,8 +2,15 @@
 
 use super::{BinaryOp, Comparison, Kernel, Scalar};
 use crate::ir::types::I64;
-use crate::ir::{Op, Symbol, TypeExt, Value};
+use crate::ir::{Block, Op, Symbol, TypeExt, Value};
 use crate::source::Trap;
+
+/// The code for a failure, while it is being built.
+pub(crate) struct Failure {
+    /// Where the kernel goes on if it has not failed.
+    rest: Block,
+    was_cold: bool,
+}
 
 impl Kernel<'_> {
     /// Tells a host that is waiting for failures of this one. `message` is text to show in place of the trap's own.
@@ -17,12 +24,22 @@ impl Kernel<'_> {
 
     /// Stops the kernel if a `bool` is true in any lane that is on.
     pub(crate) fn fail_if(&mut self, condition: Value, trap: Trap, message: Option<Symbol>) {
+        let failure = self.begin_failure(condition);
+        self.report_failure(trap, message);
+        self.end_failure(failure);
+    }
+
+    /// Opens code that runs if a `bool` is true in any lane that is on, and that ends in a trap.
+    pub(crate) fn begin_failure(&mut self, condition: Value) -> Failure {
         let fails = self.any_active(condition);
         let (failure, rest) = (self.block(), self.block());
         self.branch(fails, failure, rest);
         let was_cold = self.set_cold(true);
         self.enter(failure);
-        self.report_failure(trap, message);
+        Failure { rest, was_cold }
+    }
+
+    pub(crate) fn end_failure(&mut self, Failure { rest, was_cold }: Failure) {
         self.end_with_trap();
         self.restore_cold(was_cold);
         self.enter(rest);

@@ -23,7 +23,7 @@ impl Kernel<'_> {
     }
 
     /// An operation whose result has its first operand's type.
-    pub(super) fn apply(&mut self, op: Op, a: Value, b: Value) -> Value {
+    pub(crate) fn apply(&mut self, op: Op, a: Value, b: Value) -> Value {
         self.op(op, self.ty(a), &[a, b])
     }
 
@@ -33,12 +33,12 @@ impl Kernel<'_> {
     }
 
     /// Whether a condition holds in any lane, on or off.
-    pub(super) fn any(&mut self, mask: Value) -> Value {
+    pub(crate) fn any(&mut self, mask: Value) -> Value {
         self.op(Op::Any, I8, &[mask])
     }
 
     /// The lanes of `mask` in which a condition holds.
-    pub(super) fn restrict(&mut self, mask: Value, condition: Value) -> Value {
+    pub(crate) fn restrict(&mut self, mask: Value, condition: Value) -> Value {
         if mask == self.all_on { condition } else { self.apply(Op::And, mask, condition) }
     }
 

@@ -58,7 +58,7 @@ impl Kernel<'_> {
     }
 
     /// Goes on in a block that a back edge will lead to.
-    pub(super) fn begin_header(&mut self, unroll: Unroll) -> Block {
+    pub(crate) fn begin_header(&mut self, unroll: Unroll) -> Block {
         let header = self.block();
         self.jump(header);
         // A label in the body can make it reachable, even if the loop's entry is not.
@@ -78,7 +78,7 @@ impl Kernel<'_> {
     }
 
     /// Ends the current block with the only back edge.
-    pub(super) fn jump_back(&mut self, header: Block) {
+    pub(crate) fn jump_back(&mut self, header: Block) {
         self.jump(header);
         self.seal(header);
     }

@@ -98,7 +98,7 @@ pub(crate) trait Library {
 /// A uniform value is a scalar and a varying one is a vector, so a value's type says which it is. The exception is a
 /// [`ShortVector`], which has methods of its own.
 ///
-/// This is the only code that knows how control flow acts on the mask. It keeps three promises:
+/// This is the only code that knows how structured control flow acts on the mask. It keeps three promises:
 /// no statement runs with all lanes off; an assignment blends and an initialiser does not; and
 /// where no lane has left early, the mask after a statement is the very value that it was before.
 ///
@@ -221,6 +221,11 @@ impl<'f> Kernel<'f> {
 
     /// Takes the mask that the function was called with, before anything else is built.
     pub(crate) fn start_with_mask(&mut self, mask: Value) {
+        self.mask = mask;
+    }
+
+    /// Goes on under another mask, for a client that has no open construct, and orders its blocks itself.
+    pub(crate) fn continue_under(&mut self, mask: Value) {
         self.mask = mask;
     }
 

@@ -68,6 +68,28 @@ pub(crate) struct Policy {
     /// How many rounds run together in each loop that allows it, if that is not left to their cost. A power of two.
     pub(crate) rounds_at_once: Option<u32>,
     pub(crate) remarks: bool,
+    pub(crate) goal: Goal,
+}
+
+/// What a function is being simplified for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Goal {
+    MachineCode,
+    /// Scalar code must stay scalar.
+    Vectorizing,
+    /// Every call that can be is inlined, and the accesses keep their indices.
+    BoundsChecks,
+}
+
+impl Goal {
+    /// The optional passes that would be in the way.
+    pub(crate) fn passes_left_out(self) -> &'static [&'static str] {
+        match self {
+            Self::MachineCode => &[],
+            Self::Vectorizing => &["small_copies", "unroll"],
+            Self::BoundsChecks => &["addresses", "low_lanes"],
+        }
+    }
 }
 
 impl Default for Policy {
@@ -79,6 +101,7 @@ impl Default for Policy {
             reorder_floats: false,
             rounds_at_once: None,
             remarks: false,
+            goal: Goal::MachineCode,
         }
     }
 }

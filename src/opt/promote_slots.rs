@@ -12,7 +12,7 @@
 //! A slot whose address goes anywhere else stays in memory.
 
 use super::ssa::{self, Touch};
-use super::{Context, split_copies};
+use super::{Context, Goal, split_copies};
 use crate::ir::{ANY_LANE, Builder, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -59,12 +59,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         rounds += 1;
     }
 
+    let largest_mixed = if cx.policy.goal == Goal::Vectorizing { 0 } else { LARGEST_MIXED };
     let mut types = Vec::new();
     let mut touches: SecondaryMap<Inst, Option<Touch>> = SecondaryMap::new();
     // Where each access starts in its cell.
     let mut starts: SecondaryMap<Inst, u32> = SecondaryMap::new();
     for accesses in &slots {
-        for cell in cut_into_cells(accesses).unwrap_or_default() {
+        for cell in cut_into_cells(accesses, largest_mixed).unwrap_or_default() {
             for access in cell.accesses {
                 let op = func.op(access.inst);
                 let replaces_cell =
@@ -123,7 +124,7 @@ fn as_slot_access(func: &Func, inst: Inst, address: Value, slot: StackSlot) -> O
 }
 
 /// Cuts a slot whose accesses are sorted by their first byte. Gives `None` if it is better left in memory.
-fn cut_into_cells(all: &[SlotAccess]) -> Option<Vec<Cell<'_>>> {
+fn cut_into_cells(all: &[SlotAccess], largest_mixed: u32) -> Option<Vec<Cell<'_>>> {
     let mut cells = Vec::new();
     for accesses in SlotAccess::overlapping_groups(all) {
         let first = &accesses[0];
@@ -131,7 +132,7 @@ fn cut_into_cells(all: &[SlotAccess]) -> Option<Vec<Cell<'_>>> {
         let size = (end - first.bytes.start).next_power_of_two();
         let is_mixed = accesses.iter().any(|access| access.bytes.len() != size as usize || access.ty.bytes() != size);
         let largest = accesses.iter().map(|access| access.ty.bytes()).fold(size, u32::max);
-        if is_mixed && largest > LARGEST_MIXED || first.ty.lane_bytes() > size {
+        if is_mixed && largest > largest_mixed || first.ty.lane_bytes() > size {
             return None;
         }
         cells.push(Cell { ty: first.ty.lanes(size / first.ty.lane_bytes()), size: end - first.bytes.start, accesses });

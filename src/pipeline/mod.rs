@@ -11,7 +11,7 @@ mod runner;
 
 #[cfg(test)]
 pub(crate) use module::Compiled;
-pub(crate) use module::run;
+pub(crate) use module::{prepare, run};
 pub(crate) use passes::PASSES;
 
 use crate::isa;

@@ -12,7 +12,7 @@ use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Symbo
 use crate::isa::{Code, Codes, Target};
 use crate::opt::arguments::Arguments;
 use crate::opt::inline::Callee;
-use crate::opt::{Callees, Context, Remark};
+use crate::opt::{Callees, Context, Goal, Remark};
 use cranelift_entity::SecondaryMap;
 use std::time::Duration;
 
@@ -75,6 +75,20 @@ pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> R
         own_code.take_if(|_| !graph.is_needed(symbol));
     }
     Ok(Compiled { module, code, remarks, times, snapshots })
+}
+
+/// Runs the passes that simplify each function, for something that is to be done before the whole pipeline runs.
+pub(crate) fn prepare(module: &mut Module, target: &Target, settings: &Settings, goal: Goal) -> Result<(), Fault> {
+    let mut settings = Settings { snapshots: Vec::new(), time_passes: false, ..settings.clone() };
+    settings.policy.goal = goal;
+    settings.disabled.extend(goal.passes_left_out().iter().map(|&name| name.into()));
+    let graph = CallGraph::new(module);
+    let (calls, jobs) = (Calls::new(module), take_bodies(module, &graph));
+    let shared = Shared { module, graph: &graph, machine: target.machine(), settings: &settings, calls };
+    for job in shared.simplify_bottom_up(jobs)? {
+        module.define(job.symbol, Definition::Function(Box::new(job.func), job.inline));
+    }
+    Ok(())
 }
 
 /// Makes a job of each function that is needed, and leaves its signature in the module.

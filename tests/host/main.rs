@@ -3,6 +3,7 @@
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
+mod cranelift;
 mod failures;
 mod float_mode;
 mod fuzz;

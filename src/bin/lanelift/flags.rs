@@ -1,5 +1,6 @@
 //! The table of flags. ispc's spellings, such as `-MMM` and `-woff`, suit no general parser.
 
+use lanelift::cranelift::{Input, Output};
 use lanelift::{Compiler, Layout, MathLibrary, Optimization, StackProtector, Target};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -108,6 +109,7 @@ const FLAGS: &[Flag] = &[
     Flag("--emit-reflection: Print each kernel's arguments as JSON", Set(|c| c.reflection = Some("-".into()))),
     Flag("--emit-reflection=FILE: Write them there", Path(|c, path| c.reflection = Some(path))),
     Flag("--cluster-args=LAYOUT: Pass plain arguments in a block: natural, uniform-buffer, push-constant[:PREFIX]", Text(cluster_args)),
+    Flag("--vectorize=NAME:INPUTS[:OUTPUTS]: Make a kernel of a scalar function of a .clif file, as in row:uniform,index,varying:keep,sum", Text(vectorize)),
     Flag("-M: Print a make rule of the included files", Set(|c| c.make_rule = true)),
     Flag("-MF FILE: Write that rule there", Path(|c, path| c.rule_file = Some(path))),
     Flag("-MT NAME: Give that rule's targets, as make is to read them", Path(|c, text| c.rule_targets = Some(text.into()))),
@@ -270,6 +272,26 @@ fn cluster_args(command: &mut Command, name: &str) -> Outcome {
         _ => return Err("it takes natural, uniform-buffer, push-constant or push-constant:PREFIX".into()),
     };
     command.change(|compiler| compiler.cluster_args(layout))
+}
+
+fn vectorize(command: &mut Command, request: &str) -> Outcome {
+    fn choices<T: Copy>(list: &str, names: &[&str], meanings: &[T]) -> Result<Vec<T>, String> {
+        list.split(',').filter(|name| !name.is_empty()).map(|name| Ok(meanings[one_of(name, names)?])).collect()
+    }
+    let (function, inputs, outputs) = match *request.split(':').collect::<Vec<_>>() {
+        [function, inputs] => (function, inputs, ""),
+        [function, inputs, outputs] => (function, inputs, outputs),
+        _ => {
+            return Err(
+                "it takes a function's name, a colon, and a word for each parameter; `u0:3` is named `u0_3`".into()
+            );
+        }
+    };
+    let meanings = [Input::Uniform, Input::Pointer, Input::Index, Input::Varying];
+    let inputs = choices(inputs, &["uniform", "pointer", "index", "varying"], &meanings)?;
+    let meanings = [Output::Array, Output::Keep, Output::Sum, Output::Min, Output::Max, Output::Ignore];
+    let outputs = choices(outputs, &["array", "keep", "sum", "min", "max", "ignore"], &meanings)?;
+    command.change(|compiler| compiler.vectorize(function, &inputs, &outputs))
 }
 
 impl Flag {

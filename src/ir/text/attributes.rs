@@ -6,7 +6,8 @@
 //! ;; data %table local writable size=16 align=8 bytes=2a00 pointer=8:%helper:0
 //! ```
 
-use super::names::{escape, unescape};
+use crate::ir::import::Importer;
+use crate::ir::names::{escape, unescape};
 use crate::ir::{Align, Conv, Data, DataPointer, Definition, Inline, Linkage, Module, Symbol};
 
 const LINKAGES: [(Linkage, &str); 3] =
@@ -57,12 +58,8 @@ pub(super) fn print(module: &Module, symbol: Symbol) -> Option<String> {
 }
 
 /// Obeys a line of the file, if it is one of these. Functions are already defined.
-pub(super) fn read(
-    line: &str,
-    module: &mut Module,
-    symbol_named: &mut impl FnMut(&mut Module, String) -> Symbol,
-) -> Result<(), String> {
-    module.may_contract |= line.trim() == CONTRACT;
+pub(super) fn read(line: &str, importer: &mut Importer) -> Result<(), String> {
+    importer.module.may_contract |= line.trim() == CONTRACT;
     let mut words = line.split_whitespace();
     let (Some(";;"), Some(kind @ ("function" | "data")), Some(name)) =
         (words.next(), words.next(), words.next().and_then(|name| name.strip_prefix('%')))
@@ -73,20 +70,21 @@ pub(super) fn read(
     if line.contains('\0') {
         return Err("a name cannot hold a NUL character".into());
     }
-    let symbol = symbol_named(module, unescape(name));
+    let symbol = importer.symbol_named(unescape(name));
     let mut data = Data::default();
     for word in words {
-        let decl = &mut module.symbols[symbol];
+        let decl = &mut importer.module.symbols[symbol];
         if let Some(linkage) = meaning(&LINKAGES, word) {
             decl.linkage = linkage;
         } else if let (Some(wanted), Definition::Function(_, inline)) = (meaning(&INLINING, word), &mut decl.definition)
         {
             *inline = wanted;
-        } else if kind == "function" || read_data(word, &mut data, |name| symbol_named(module, name)).is_none() {
+        } else if kind == "function" || read_data(word, &mut data, |name| importer.symbol_named(name)).is_none() {
             return Err(format!("`{word}` is not an attribute of this {kind}"));
         }
     }
     data.size = data.size.max(data.bytes.len() as u64);
+    let module = &mut importer.module;
     match (kind, &module.symbols[symbol].definition) {
         ("function", Definition::Function(..)) => {}
         ("function", _) => return Err(format!("the file has no function `%{name}`")),

@@ -3,9 +3,6 @@
 //! What CLIF cannot say of a symbol stands in a comment that begins with `;;`.
 
 mod attributes;
-mod names;
-#[cfg(feature = "clif-text")]
-mod natural;
 #[cfg(feature = "clif-text")]
 mod parse;
 mod print;

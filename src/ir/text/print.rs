@@ -1,8 +1,8 @@
 //! Prints functions and modules.
 
 use super::attributes;
-use super::names::{escape, spell};
 use crate::ir::func::signature;
+use crate::ir::names::{escape, spell};
 use crate::ir::types::{F32, F64};
 use crate::ir::{Conv, Func, Inst, Module, Op, TypeExt, Value};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};

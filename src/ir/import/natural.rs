@@ -3,39 +3,41 @@
 //! Most are one operation. A vector comparison gives a mask, and the lanes of 0 and -1 that
 //! Cranelift promises are selected from it, so a `bitselect` or `vany_true` of them finds the mask again.
 
-use super::parse::{Built, Reader};
+use super::Built;
+use super::reader::{Reader, named};
 use crate::ir::types::{I8, I16, I32, I64};
 use crate::ir::{Align, Combine, IntCC, Mem, Op, Type, TypeExt, Value, int_type};
-use cranelift_codegen::ir::{AtomicRmwOp, GlobalValueData, InstructionData as Data, MemFlags, Opcode};
+use cranelift_codegen::ir::{AtomicRmwOp, Endianness, GlobalValueData, InstructionData as Data, MemFlags, Opcode};
 
 /// What is said of an instruction that has no operation.
-pub(super) const UNSUPPORTED: &str = "is not supported: write it with other instructions, or call a pseudo-operation";
+pub(super) const UNSUPPORTED: &str = "is not supported: write it with other instructions";
 
 fn unsupported<T>() -> Built<T> {
     Err(UNSUPPORTED.into())
 }
 
-/// An instruction's operands, for the caller to name.
-fn named<const N: usize>(args: &[Value]) -> Built<[Value; N]> {
-    args.try_into().map_err(|_| format!("needs {N} operands"))
-}
-
 impl Reader<'_> {
-    fn mem(&self, flags: MemFlags, offset: impl Into<i32>, ty: Type) -> Built<Mem> {
+    fn mem(&self, flags: MemFlags, offset: impl Into<i32>, ty: Type) -> Mem {
         let flags = self.clif.dfg.mem_flags[flags];
-        if flags.explicit_endianness() == Some(cranelift_codegen::ir::Endianness::Big) {
-            return Err("is big-endian, which is not supported".into());
-        }
         let align = if flags.aligned() { Align::of(ty.bytes().into()) } else { Align::BYTE };
-        Ok(Mem { align, readonly: flags.readonly(), ..Mem::at(offset.into()) })
+        Mem { align, readonly: flags.readonly(), ..Mem::at(offset.into()) }
     }
 
-    fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Built {
+    /// Turns a value as it lies in memory into the number that it stands for, or back.
+    fn in_byte_order(&mut self, flags: MemFlags, value: Value) -> Built {
+        if self.is_big_endian(flags) { self.reverse_bytes(value) } else { Ok(value) }
+    }
+
+    fn is_big_endian(&self, flags: MemFlags) -> bool {
+        self.clif.dfg.mem_flags[flags].explicit_endianness() == Some(Endianness::Big)
+    }
+
+    pub(super) fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Built {
         let b = self.b.constant(self.b.ty(a), bits);
         self.op(op, self.b.ty(a), &[a, b])
     }
 
-    fn compare(&mut self, cc: IntCC, a: Value, bits: u64) -> Built {
+    pub(super) fn compare(&mut self, cc: IntCC, a: Value, bits: u64) -> Built {
         let b = self.b.constant(self.b.ty(a), bits);
         self.op(Op::Icmp(cc), self.b.ty(a).condition(), &[a, b])
     }
@@ -62,8 +64,22 @@ impl Reader<'_> {
 
     /// An instruction with one result.
     pub(super) fn expression(&mut self, data: Data, ty: Type, args: &[Value]) -> Built {
+        if !ty.is_vector()
+            && let Some(value) = self.scalar_expression(data.opcode(), ty, args)?
+        {
+            return Ok(value);
+        }
         let dfg = &self.clif.dfg;
         let op = match data {
+            Data::AtomicRmw { flags, .. } | Data::AtomicCas { flags, .. } if self.is_big_endian(flags) => {
+                return Err("is big-endian, which is not supported".into());
+            }
+            Data::LoadNoOffset { opcode: Opcode::AtomicLoad, flags, .. } => {
+                self.b.effect(Op::Fence, &[]);
+                let loaded = self.op(Op::Load(Mem::default()), ty, args)?;
+                self.b.effect(Op::Fence, &[]);
+                return self.in_byte_order(flags, loaded);
+            }
             Data::UnaryImm { imm, .. } => Op::Const(imm.bits() as u64 & ty.lane_ones()),
             Data::UnaryIeee32 { imm, .. } => Op::Const(imm.bits().into()),
             Data::UnaryIeee64 { imm, .. } => Op::Const(imm.bits()),
@@ -101,7 +117,8 @@ impl Reader<'_> {
             }
             Data::Load { opcode, flags, offset, .. } => {
                 let (stored, extend) = narrow_load(opcode).unwrap_or((ty, Op::Undef));
-                let loaded = self.op(Op::Load(self.mem(flags, offset, stored)?), stored, args)?;
+                let loaded = self.op(Op::Load(self.mem(flags, offset, stored)), stored, args)?;
+                let loaded = self.in_byte_order(flags, loaded)?;
                 return if stored == ty { Ok(loaded) } else { self.op(extend, ty, &[loaded]) };
             }
             Data::AtomicRmw { op: AtomicRmwOp::Sub, .. } => {
@@ -213,17 +230,18 @@ impl Reader<'_> {
                     _ => whole,
                 };
                 let value = if stored == whole { value } else { self.op(Op::Narrow, stored, &[value])? };
-                self.build(Op::Store(self.mem(flags, offset, stored)?), &[], &[value, address])?;
+                let value = self.in_byte_order(flags, value)?;
+                self.build(Op::Store(self.mem(flags, offset, stored)), &[], &[value, address])?;
             }
-            Data::CondTrap { opcode, .. } => {
-                let (rest, trap) = (self.new_block(), self.b.func.add_block());
-                self.b.func.set_cold(trap);
-                let (taken, other) = if opcode == Opcode::Trapz { (rest, trap) } else { (trap, rest) };
+            Data::StoreNoOffset { opcode: Opcode::AtomicStore, flags, .. } => {
+                let [value, address] = named(args)?;
+                let value = self.in_byte_order(flags, value)?;
+                self.op(Op::AtomicSwap, self.b.ty(value), &[address, value])?;
+            }
+            Data::Trap { code, .. } => self.fail(code.into()),
+            Data::CondTrap { opcode, code, .. } => {
                 let [condition] = named(args)?;
-                self.b.brif(condition, (taken, &[]), (other, &[]));
-                self.go_to(trap);
-                self.b.effect(Op::Trap, &[]);
-                self.go_to(rest);
+                self.fail_when(condition, opcode == Opcode::Trapnz, code.into());
             }
             Data::BranchTable { table, .. } => {
                 let ([selector], table) = (named(args)?, &self.clif.dfg.jump_tables[table]);
@@ -236,7 +254,7 @@ impl Reader<'_> {
                 let (target, values) = self.edge(table.default_block())?;
                 self.b.jump(target, &values);
             }
-            Data::NullAry { opcode: Opcode::Nop } => {}
+            Data::NullAry { opcode: Opcode::Nop | Opcode::SequencePoint } => {}
             Data::NullAry { opcode: Opcode::Fence } => _ = self.b.effect(Op::Fence, &[]),
             _ => _ = self.build(Op::from_opcode(data.opcode()).map_or_else(unsupported, Ok)?, &[], args)?,
         }
