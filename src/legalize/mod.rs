@@ -5,6 +5,8 @@ pub(crate) mod coalesce;
 pub(crate) mod expand;
 mod fork;
 mod lane_loop;
+pub(crate) mod overlapping_loads;
+mod prefix_store;
 pub(crate) mod scalarize;
 mod scratch;
 mod shuffles;

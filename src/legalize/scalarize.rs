@@ -1,6 +1,6 @@
 //! Rewrites the masked accesses that the machine lacks, or is slow at.
 //!
-//! - A store whose mask is a constant, with its first lanes on, stores just those.
+//! - A store whose mask is a constant, with its first lanes on, stores just those. So does one with a count of them.
 //! - In a stack slot that no other thread can reach, a masked store is a load, a blend and a store.
 //! - Otherwise a test picks a plain access when that is safe: for a store, when all lanes are on; for a
 //!   load, also when it stays on the page of a lane that is on.
@@ -14,6 +14,7 @@
 
 use super::fork::Fork;
 use super::lane_loop::LaneLoop;
+use super::prefix_store;
 use super::scratch::Scratch;
 use crate::analysis::{alias, bounds, calls};
 use crate::ir::types::{I8, I64};
@@ -22,6 +23,8 @@ use crate::opt::Context;
 
 /// Stores that share a test wait for the last of them, so their values stay in registers until then.
 const MOST_SHARING: usize = 8;
+/// In registers.
+const MOST_IN_PIECES: u32 = 8;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let insts = func.all_insts();
@@ -132,6 +135,10 @@ impl Scalarizer<'_, '_> {
         let Some(&last) = stores.last() else { return };
         let costs = &self.cx.machine.costs;
         let is_slow = costs.masked_store > 4 * costs.store || stores.iter().any(|&store| !self.is_legal(store));
+        let count = prefix_store::count_of(self.func, self.mask(last));
+        if let Some(count) = count.filter(|_| is_slow && self.cx.policy.optimize && self.have_few_bytes(&stores)) {
+            return prefix_store::emit(self.func, &mut self.scratch, &stores, count);
+        }
         if is_slow && self.is_hot(last) {
             let mask = self.mask(last);
             let all_on = self.func.before(last).op(Op::All, I8, &[mask]);
@@ -149,6 +156,12 @@ impl Scalarizer<'_, '_> {
                 self.replace_by_loop(store);
             }
         }
+    }
+
+    /// Whether it is worth a copy of some stores for each size of piece.
+    fn have_few_bytes(&self, stores: &[Inst]) -> bool {
+        let bytes: u32 = stores.iter().map(|&store| self.func.ty(self.access(store).data).bytes()).sum();
+        bytes <= MOST_IN_PIECES * self.cx.machine.vector_bytes
     }
 
     fn load_whole_if_safe(&mut self, load: Inst) {

@@ -38,6 +38,7 @@ pub(crate) mod sink;
 pub(crate) mod small_copies;
 mod split_copies;
 mod ssa;
+pub(crate) mod trip_counters;
 pub(crate) mod uniform_params;
 pub(crate) mod unroll;
 pub(crate) mod unroll_counted;

@@ -2,7 +2,7 @@
 
 use crate::analysis::cache::Analysis;
 use crate::ir::Func;
-use crate::legalize::{canonical_types, coalesce, expand, scalarize, split};
+use crate::legalize::{canonical_types, coalesce, expand, overlapping_loads, scalarize, split};
 use crate::opt::{self, Context, Stage};
 
 /// Whether a row runs.
@@ -96,6 +96,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "assumptions"     Required  Specialize         Wide      [Cfg Loops]         [Cfg Loops]         opt::assumptions::run;
     "version_mask"    Optional  Specialize         Wide      []                  []                  opt::version_mask::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "trip_counters"   Optional  Finish             Wide      [Cfg Loops]         [Cfg Loops]         opt::trip_counters::run;
     "peel_tails"      Optional  Specialize         Wide      [Cfg Loops]         []                  opt::peel_tails::run;
     "fold"            IfChanged Specialize         Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "widen"           Optional  Specialize         Wide      [Cfg Loops Aliases] []                  opt::widen::run;
@@ -129,6 +130,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "canonical_types" Optional  Finish             Addressed [Cfg]               [Cfg Loops]         canonical_types::run;
     "merge_loads"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
+    "overlapping_loads" Optional Finish            Addressed [Cfg Loops]         [Cfg Loops]         overlapping_loads::run;
     "lane_tables"     Optional  Finish             Addressed [Cfg Loops]         [Cfg Loops]         opt::lane_tables::run;
     "expand"          Required  Finish             Addressed []                  []                  expand::run;
     "split"           Required  Finish             Split     [Cfg Loops]         []                  split::run;

@@ -157,7 +157,7 @@ impl Model<'_> {
             Op::Bitcast | Op::Splat => (0.0, 0.0),
             Op::ExtS | Op::ExtU | Op::Narrow => (0.3, 2.0),
             _ if op.class() == Class::Convert => (0.5, 4.0),
-            _ if op.is_read() || op.is_write() => (0.5, 1.0),
+            _ if op.is_read() || op.is_write() => (0.7, 1.0),
             _ => (0.3, 1.0),
         };
         Timing { throughput, latency }
