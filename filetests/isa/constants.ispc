@@ -1,4 +1,5 @@
 // Constants that do not fit in registers are read from read-only data, and never spilled.
+// flags: --disable-pass=widen
 // asm:
 // regex: ANY=.*
 // check: vfmadd$ANY, [rip+.LC

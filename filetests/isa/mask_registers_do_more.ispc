@@ -1,4 +1,5 @@
 // AVX-512 negates a comparison under a mask, expands lanes, and reads a table of two registers at once.
+// flags: --disable-pass=widen
 // asm: avx512skx-x16
 // check: vpcmp
 // not: kandn

@@ -1,5 +1,5 @@
 // Only the count is read after the loop, so only it is blended.
-// flags: --gangs-at-once=1
+// flags: --disable-pass=widen
 // after: uniform_params
 // count: 2 ; select
 // run: halvings(i32[1 2 9 100] => [0 1 3 6], 4)

@@ -224,6 +224,9 @@ impl Compiler {
         /// Makes each loop that allows it run this many gangs at once: 1, 2, 4, 8 or 16. That never changes a result.
         /// By default each loop gets the number that should be fastest.
         gangs_at_once: Option<u32>;
+        /// Makes each `foreach` that allows it, or none, set aside the few lanes that need more work until they fill a gang.
+        /// That never changes a result. By default it is done where it should be faster.
+        regroup_lanes: Option<bool>;
         /// Makes `assert` check its condition. On by default.
         assertions: bool;
         /// Makes an integer division by zero, or of the least integer by -1, a [failure](crate::Trap) if its lane is on.

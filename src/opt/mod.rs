@@ -43,6 +43,7 @@ pub(crate) mod uniform_params;
 pub(crate) mod unroll;
 pub(crate) mod unroll_counted;
 pub(crate) mod unswitch;
+mod variables;
 pub(crate) mod version_loops;
 pub(crate) mod version_mask;
 pub(crate) mod widen;
@@ -68,6 +69,8 @@ pub(crate) struct Policy {
     pub(crate) reorder_floats: bool,
     /// How many rounds run together in each loop that allows it, if that is not left to their cost. A power of two.
     pub(crate) rounds_at_once: Option<u32>,
+    /// Whether lanes are set aside in each loop that allows it, or in none, if that is not left to their cost.
+    pub(crate) regroup: Option<bool>,
     pub(crate) remarks: bool,
     pub(crate) goal: Goal,
 }
@@ -101,6 +104,7 @@ impl Default for Policy {
             unroll: true,
             reorder_floats: false,
             rounds_at_once: None,
+            regroup: None,
             remarks: false,
             goal: Goal::MachineCode,
         }

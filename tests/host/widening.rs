@@ -1,4 +1,4 @@
-//! Running several gangs of a loop at once never changes a result.
+//! Running several gangs of a loop at once, and regrouping their lanes, never changes a result.
 
 use crate::Result;
 use fastrand::Rng;
@@ -94,6 +94,10 @@ fn a_loop_is_widened_only_as_far_as_its_results_stay() -> Result {
         );
         assert_eq!(results(&sse2(4), source.as_str())?, results(&sse2(1), source.as_str())?, "{body}");
         assert_eq!(runs_gangs_at_once(&sse2(4), source.as_str())?, is_widened, "{body}");
+        if is_widened {
+            let regrouping = sse2(2).regroup_lanes(Some(true));
+            assert_eq!(results(&regrouping, source.as_str())?, results(&sse2(1), source.as_str())?, "{body}");
+        }
     }
     Ok(())
 }
@@ -139,16 +143,24 @@ fn random_loop(random: &mut Rng, ty: &str) -> String {
         let pointer = ["a", "b", "c", "view->data"][random.usize(..4)];
         let offset = random.usize(..3) * random.usize(..12);
         let index =
-            ["i", "i", "i", "2 * i", "90 - i", "(i & 0)", "(uint)i + (uint)n", "i / 2", "i + start"][random.usize(..9)];
+            ["i", "i", "i", "i", "i", "i", "2 * i", "90 - i", "(i & 0)", "(uint)i + (uint)n", "i / 2", "i + start"]
+                [random.usize(..12)];
         format!("{pointer}[{index} + {offset}]")
     };
     let mut body = String::new();
     for _ in 0..random.usize(1..3) {
         let [to, first, second] = [(); 3].map(|()| element(random));
-        body += &match random.u8(..5) {
+        body += &match random.u8(..9) {
             0 => format!("if ({first} & 1) {to} = {second} + i;"),
             1 => format!("total += {first} * {second};"),
             2 => format!("{{ {ty} x = {first}; for (uniform int k = 0; k < n; ++k) x = x * 3 + k; {to} = x; }}"),
+            3 => format!("{{ {ty} x = {first}, k = 0; while (x > 3) {{ x >>= 1; ++k; }} {to} = k + {second}; }}"),
+            4 => format!(
+                "{{ uint64 x = {first}; bool found = false;
+                for (uniform int k = 0; k < 9; ++k) {{ x = x * 5 + at[k % 5]; if (x % 7 == 0) {{ found = true; break; }} }}
+                if (found) {to} += x >> 3; }}"
+            ),
+            5 => format!("{{ {ty} x = {first}; if (x % 5 == 0) x = x / (1 + {second} % 3); else if (x & 2) continue; {to} = x; }}"),
             _ => format!("{to} = {first} + 3 * {second};"),
         };
     }
@@ -172,15 +184,17 @@ fn random_loop(random: &mut Rng, ty: &str) -> String {
 #[test]
 fn random_loops_on_overlapping_arrays_agree_with_no_optimization() -> Result {
     let targets: Vec<Target> = Target::all().filter(|target| target.is_supported() && target.lanes() <= 16).collect();
-    let mut widened = 0;
+    let (mut widened, mut regrouped) = (0, 0);
     for seed in crate::seeds(0..40) {
         let mut random = Rng::with_seed(seed);
         let (ty, bytes) = [("uint8", 1), ("uint16", 2), ("uint32", 4)][random.usize(..3)];
         let source = random_loop(&mut random, ty);
         let compiler = Compiler::new().target(targets[random.usize(..targets.len())]).wide_addresses(random.bool());
-        let wide = compiler.clone().verify(true).gangs_at_once(Some(2 << random.u32(..3))).jit(source.as_str())?;
+        let forced = compiler.clone().gangs_at_once(Some(1 << random.u32(..4))).regroup_lanes(Some(random.u8(..3) > 0));
+        let wide = forced.verify(true).jit(source.as_str())?;
         let plain = compiler.optimization(Optimization::None).jit(source.as_str())?;
-        widened += wide.report().remarks().iter().filter(|remark| remark.to_string().contains("gangs at once")).count();
+        let says = |text: &str| wide.report().remarks().iter().any(|remark| remark.to_string().contains(text));
+        (widened, regrouped) = (widened + u32::from(says("gangs at once")), regrouped + u32::from(says("regroups")));
         for _ in 0..60 {
             let place =
                 |random: &mut Rng| 100 + [0, 0, 300, 600][random.usize(..4)] + random.i32(0..2) * random.i32(0..70);
@@ -202,7 +216,8 @@ fn random_loops_on_overlapping_arrays_agree_with_no_optimization() -> Result {
             assert!(outcomes[0] == outcomes[1], "seed {seed}, at {at:?}: {source}");
         }
     }
-    assert!(widened > 0, "no loop was widened");
+    println!("{widened} loops were widened, and {regrouped} regrouped");
+    assert!(widened > 0 && regrouped > 0);
     Ok(())
 }
 

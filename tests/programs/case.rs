@@ -13,6 +13,7 @@ pub struct Case {
     pub target: Target,
     optimizes: bool,
     gangs_at_once: Option<u32>,
+    regroups: bool,
     wide_addresses: bool,
     disabled_pass: Option<&'static str>,
     verifies: bool,
@@ -23,7 +24,8 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         let mut program_random = random.fork();
         let target = targets[random.usize(..targets.len())];
-        let gangs_at_once = (random.u8(..100) < 45).then(|| 2 << random.u32(..3));
+        let gangs_at_once = (random.u8(..100) < 45).then(|| 1 << random.u32(..4));
+        let regroups = gangs_at_once.is_some_and(|count| count == 1 || random.bool());
         let optimizes = gangs_at_once.is_some() || random.u8(..100) >= 15;
         let passes: Vec<&str> =
             Compiler::passes().filter(|&(_, is_optional)| is_optional).map(|(name, _)| name).collect();
@@ -33,6 +35,7 @@ impl Case {
             target,
             optimizes,
             gangs_at_once,
+            regroups,
             wide_addresses: random.u8(..100) < 25,
             disabled_pass: if disables_pass { random.choice(passes) } else { None },
             verifies: seed.is_multiple_of(16),
@@ -46,6 +49,7 @@ impl Case {
             .wrap_signed_int(self.program.wraps)
             .wide_addresses(self.wide_addresses)
             .gangs_at_once(self.gangs_at_once)
+            .regroup_lanes(self.regroups.then_some(true))
             .fma(false)
             .remarks(false)
             .verify(self.verifies);
@@ -66,6 +70,9 @@ impl Case {
         }
         if let Some(count) = self.gangs_at_once {
             flags += &format!(" --gangs-at-once={count}");
+        }
+        if self.regroups {
+            flags += " --regroup-lanes=always";
         }
         if let Some(pass) = self.disabled_pass {
             flags += &format!(" --disable-pass={pass}");

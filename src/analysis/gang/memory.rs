@@ -15,7 +15,7 @@ use crate::analysis::alias::{self, Relation};
 use crate::analysis::dependence::{Dependences, Footprint};
 use crate::analysis::lanes::{Addressing, Linear, Reading, Term};
 use crate::analysis::range;
-use crate::ir::{Access, Cfg, Func, Inst, IntCC, Op, Value};
+use crate::ir::{Access, Cfg, Func, Inst, IntCC, Op, TypeExt, Value};
 use cranelift_entity::EntitySet;
 use std::ops::Range;
 use std::rc::Rc;
@@ -26,8 +26,18 @@ const MOST_TESTS: usize = 24;
 /// No more rounds than this ever run together.
 pub(crate) const MOST_ROUNDS: u32 = 16;
 
+/// How far iterations may be moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// A few rounds in a row run together.
+    OfRounds,
+    /// Each lane's iteration may finish at any time.
+    Any,
+}
+
 /// What keeps the rounds' accesses apart.
 pub(crate) struct Separation {
+    pub(crate) order: Order,
     /// How many rounds may run together.
     pub(crate) most_rounds: u32,
     /// The pointer parameters that must differ.
@@ -48,6 +58,8 @@ pub(crate) struct Sweep {
     /// What one round touches, counted from that address.
     pub(crate) bytes: Range<i64>,
     pub(crate) stride: i64,
+    /// If each lane has the next such part of the stride: the first lane's bytes, and the size of a part.
+    record: Option<(Range<i64>, i64)>,
 }
 
 impl Sweep {
@@ -61,11 +73,18 @@ impl Sweep {
         (1..MOST_ROUNDS).find(meet_at).unwrap_or(MOST_ROUNDS)
     }
 
+    /// Whether no two iterations share a byte, if the two sweeps have one address.
+    pub(crate) fn stays_in_record(&self, other: &Self) -> bool {
+        let (Some((own, size)), Some((others, other_size))) = (&self.record, &other.record) else { return false };
+        size == other_size && own.end.max(others.end) - own.start.min(others.start) <= size.abs()
+    }
+
     /// Takes in the bytes of another sweep with the same address and stride, if they are near. Says whether it did.
     fn absorb(&mut self, other: &Self) -> bool {
         let both = self.bytes.start.min(other.bytes.start)..self.bytes.end.max(other.bytes.end);
         let is_near = self.terms == other.terms && both.end - both.start <= (self.bytes.end - self.bytes.start) + 256;
         if is_near {
+            self.record.take_if(|record| Some(&*record) != other.record.as_ref());
             self.bytes = both;
         }
         is_near
@@ -78,13 +97,15 @@ struct Touch {
     sweep: Option<Sweep>,
 }
 
-pub(super) fn separate(
+pub(crate) fn separate(
     func: &Func,
     cfg: &Cfg,
     rounds: &Rounds,
     dependences: &mut Dependences,
+    order: Order,
 ) -> Result<Separation, Obstacle> {
     let mut separation = Separation {
+        order,
         most_rounds: MOST_ROUNDS,
         must_differ: Vec::new(),
         must_not_meet: Vec::new(),
@@ -117,8 +138,9 @@ pub(super) fn separate(
             let origins = [write, other].map(|touch| alias::origin(func, &touch.access));
             let relation = dependences.aliases.relation(origins[0], origins[1]);
             // The rounds take one instruction in their own order.
-            let is_in_order =
-                write.access.inst == other.access.inst && rounds.is_outside_inner_loops(func, write.access.inst);
+            let is_in_order = order == Order::OfRounds
+                && write.access.inst == other.access.inst
+                && rounds.is_outside_inner_loops(func, write.access.inst);
             if relation != Relation::Apart && !is_in_order && !separation.part(func, write, other, relation) {
                 return Err(Obstacle::at(func, write.access.inst, "this may write what another gang reads or writes"));
             }
@@ -133,7 +155,11 @@ impl Separation {
         let sweeps = write.sweep.as_ref().zip(other.sweep.as_ref());
         let [own, others] = [write, other].map(|touch| Footprint::new(func, &touch.access, &touch.address));
         let known_apart = match sweeps {
-            Some((first, second)) if own.differs_by_constants(relation, &others) => Some(first.rounds_apart(second)),
+            Some((first, second)) if own.differs_by_constants(relation, &others) => Some(match self.order {
+                Order::OfRounds => first.rounds_apart(second),
+                Order::Any if first.stays_in_record(second) => MOST_ROUNDS,
+                Order::Any => 1,
+            }),
             _ => None,
         };
         match (known_apart, relation, sweeps) {
@@ -197,5 +223,12 @@ fn sweep(
     let end = address.offset.checked_add(lanes().max()?)?.checked_add(access.size(func))?;
     // Small numbers keep the tests' own arithmetic from wrapping.
     let is_small = stride.unsigned_abs() < 1 << 24 && [start, end].iter().all(|bytes| bytes.unsigned_abs() < 1 << 40);
-    is_small.then(|| Sweep { terms: address.terms.exact.to_vec(), bytes: start..end, stride })
+    let ty = func.ty(access.data);
+    let (lanes, lane_bytes) = (i64::from(ty.lane_count()), i64::from(ty.lane_bytes()));
+    let lanes_follow = match access.index {
+        Some(_) => stride % lanes == 0 && address.has_lanes_in_steps(ty.lane_count(), stride / lanes),
+        None => stride == lanes * lane_bytes && access.size(func) == stride,
+    };
+    let record = (lanes_follow && is_small).then(|| (address.offset..address.offset + lane_bytes, stride / lanes));
+    is_small.then(|| Sweep { terms: address.terms.exact.to_vec(), bytes: start..end, stride, record })
 }

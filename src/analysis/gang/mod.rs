@@ -11,10 +11,13 @@
 //!
 //! A vote of several rounds runs an arm for rounds that have no lane in it. Only the front end knows whether that is
 //! harmless, and it says so in the loop's `foreach` mark.
+//!
+//! [`suspension`] goes further, and finds where single lanes can leave their round and finish later.
 
 pub(crate) mod memory;
 pub(crate) mod reductions;
 mod rounds;
+pub(crate) mod suspension;
 
 pub(crate) use rounds::Rounds;
 
@@ -22,7 +25,7 @@ use super::dependence::Dependences;
 use super::settles;
 use crate::ir::{Block, Cfg, Class, Func, Inst, Op, SourceLoc, TypeExt, Value};
 use cranelift_entity::EntitySet;
-use memory::Separation;
+use memory::{Order, Separation};
 use reductions::Reduction;
 
 /// What keeps the rounds of a loop from running together.
@@ -71,8 +74,8 @@ pub(crate) fn judge(
     if has_votes {
         judge.check_idle_rounds()?;
     }
-    let separation =
-        memory::separate(func, cfg, rounds, dependences).map_err(|obstacle| judge.observed_or(obstacle))?;
+    let separation = memory::separate(func, cfg, rounds, dependences, Order::OfRounds)
+        .map_err(|obstacle| judge.observed_or(obstacle))?;
     Ok(Independence { own: judge.own, has_votes, reductions, separation })
 }
 

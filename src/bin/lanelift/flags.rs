@@ -149,6 +149,7 @@ const FLAGS: &[Flag] = &[
     Flag("-O2, -O3, -O: Optimise, as by default", Compile(|c| c.optimization(Optimization::Speed))),
     Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, disable-gathers, disable-scatters, disable-zmm, reset-ftz-daz", Text(option)),
     Flag("--gangs-at-once=N: Run 1, 2, 4, 8 or 16 gangs together in each loop that allows it; by default, as many as pay", Text(gangs_at_once)),
+    Flag("--regroup-lanes=WHEN: Set aside lanes that need more work until they fill a gang: always or never; by default, where that pays", Text(regroup_lanes)),
     Flag("--math-lib=NAME: default, fast or system", Text(math_library)),
     Flag("--wrap-signed-int: Let signed integers wrap", Compile(|c| c.wrap_signed_int(true))),
     Flag("--no-wrap-signed-int", Compile(|c| c.wrap_signed_int(false))),
@@ -239,6 +240,11 @@ fn error_limit(command: &mut Command, limit: &str) -> Outcome {
 fn gangs_at_once(command: &mut Command, count: &str) -> Outcome {
     let count = 1 << one_of(count, &["1", "2", "4", "8", "16"])?;
     command.change(|compiler| compiler.gangs_at_once(Some(count)))
+}
+
+fn regroup_lanes(command: &mut Command, when: &str) -> Outcome {
+    let always = one_of(when, &["always", "never"])? == 0;
+    command.change(|compiler| compiler.regroup_lanes(Some(always)))
 }
 
 fn math_library(command: &mut Command, name: &str) -> Outcome {

@@ -38,37 +38,6 @@ pub(super) fn may_gain_without_mark(func: &Func, loops: &Loops, this: Loop) -> b
     data.blocks.iter().any(|&block| is_child(block) && heads_loop(block) && carries_data(block))
 }
 
-/// A power of two, up to `most`.
-pub(super) fn best_factor(
-    func: &Func,
-    cfg: &Cfg,
-    machine: &Machine,
-    rounds: &Rounds,
-    proof: &Independence,
-    most: u32,
-) -> u32 {
-    let loops = rounds.counting.loops;
-    let model =
-        Model { func, machine, proof, bits: needed_bits(func, rounds), addresses: address_arithmetic(func, rounds) };
-    let mut bodies = Vec::new();
-    for &header in rounds.blocks().iter().filter(|&&block| !func.is_cold(block)) {
-        if let Some(this) = loops.innermost(header).filter(|&this| loops.all[this].header == header) {
-            let weight = TRIPS.powi((loops.all[this].depth - loops.depth(rounds.header)) as i32);
-            bodies.push(model.body(cfg, rounds, this, weight));
-        }
-    }
-    let time_of_round =
-        |factor: u32| bodies.iter().map(|body| model.time(body, factor)).sum::<f64>() / f64::from(factor);
-    let (mut best, mut best_time) = (1, time_of_round(1));
-    for factor in (1..=most.ilog2()).map(|doublings| 1 << doublings) {
-        let time = time_of_round(factor);
-        if time * LEAST_GAIN < best_time {
-            (best, best_time) = (factor, time);
-        }
-    }
-    best
-}
-
 /// One loop of the nest, without the loops inside it.
 struct Body {
     /// Each with whether every trip runs it.
@@ -84,7 +53,7 @@ struct Body {
     ends_by_vote: bool,
 }
 
-struct Model<'a> {
+pub(super) struct Model<'a> {
     func: &'a Func,
     machine: &'a Machine,
     proof: &'a Independence,
@@ -92,7 +61,44 @@ struct Model<'a> {
     addresses: FxHashSet<Value>,
 }
 
-impl Model<'_> {
+impl<'a> Model<'a> {
+    pub(super) fn new(func: &'a Func, machine: &'a Machine, rounds: &Rounds, proof: &'a Independence) -> Self {
+        Self { func, machine, proof, bits: needed_bits(func, rounds), addresses: address_arithmetic(func, rounds) }
+    }
+
+    /// A power of two, up to `most`.
+    pub(super) fn best_factor(&self, cfg: &Cfg, rounds: &Rounds, most: u32) -> u32 {
+        let loops = rounds.counting.loops;
+        let mut bodies = Vec::new();
+        for &header in rounds.blocks().iter().filter(|&&block| !self.func.is_cold(block)) {
+            if let Some(this) = loops.innermost(header).filter(|&this| loops.all[this].header == header) {
+                let weight = TRIPS.powi((loops.all[this].depth - loops.depth(rounds.header)) as i32);
+                bodies.push(self.body(cfg, rounds, this, weight));
+            }
+        }
+        let time_of_round =
+            |factor: u32| bodies.iter().map(|body| self.time(body, factor)).sum::<f64>() / f64::from(factor);
+        let (mut best, mut best_time) = (1, time_of_round(1));
+        for factor in (1..=most.ilog2()).map(|doublings| 1 << doublings) {
+            let time = time_of_round(factor);
+            if time * LEAST_GAIN < best_time {
+                (best, best_time) = (factor, time);
+            }
+        }
+        best
+    }
+
+    /// In cycles, the work of some blocks for one round. The loops that begin after the first block count in full.
+    pub(super) fn work(&self, loops: &Loops, blocks: &[Block]) -> f64 {
+        let mut work = 0.0;
+        for &block in blocks.iter().filter(|&&block| !self.func.is_cold(block)) {
+            let trips = TRIPS.powi(loops.depth(block).saturating_sub(loops.depth(blocks[0])) as i32);
+            let of_inst = |inst: Inst| self.timing(inst).throughput * self.machine_insts(inst, 1);
+            work += trips * self.func.insts(block).map(of_inst).sum::<f64>();
+        }
+        work
+    }
+
     fn body(&self, cfg: &Cfg, rounds: &Rounds, this: Loop, weight: f64) -> Body {
         let (func, loops) = (self.func, rounds.counting.loops);
         let blocks: Vec<Block> = loops.own_blocks(this).filter(|&block| !func.is_cold(block)).collect();

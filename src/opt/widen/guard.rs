@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::analysis::gang::Rounds;
-use crate::analysis::gang::memory::Sweep;
+use crate::analysis::gang::memory::{Order, Separation, Sweep};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Block, Builder, Edge, Func, IntCC, Op, Value, Values};
 use rustc_hash::FxHashMap;
@@ -15,13 +15,22 @@ pub(super) struct Entry {
     pub(super) args: Values,
     /// A whole set of rounds is left while the counter is below this.
     pub(super) limit: Value,
+    /// Where the rounds that are left go on. It has the header's parameters.
+    pub(super) onward: Block,
 }
 
-/// Replaces the jump that ends a loop's preheader.
-pub(super) fn build(func: &mut Func, plan: &Plan, preheader: Block) -> Entry {
-    let Plan { rounds, proof, factor } = plan;
+/// Replaces the jump that ends `preheader`. The tests ask for at least `least_rounds` rounds, and for a separation.
+pub(super) fn build(
+    func: &mut Func,
+    plan: &Plan,
+    preheader: Block,
+    least_rounds: u32,
+    separation: &Separation,
+) -> Entry {
+    let Plan { rounds, factor, .. } = plan;
     let jump = Edge::of_jump(func.terminator(preheader));
     let (args, loc) = (func.edge_args(jump), func.loc(func.terminator(rounds.header)));
+    let onward = func.target(jump);
     func.remove(jump.branch);
     let has_rounds = func.add_block_after(preheader);
     let block = func.add_block_after(has_rounds);
@@ -32,30 +41,36 @@ pub(super) fn build(func: &mut Func, plan: &Plan, preheader: Block) -> Entry {
 
     let bound = guard.first_value(rounds.bound);
     let b = &mut guard.b;
-    let later_steps = b.constant(b.ty(start), (rounds.step * i64::from(factor - 1)) as u64);
+    let [later_steps, least_length] =
+        [*factor, least_rounds].map(|count| b.constant(b.ty(start), (rounds.step * i64::from(count - 1)) as u64));
     let (length, limit) = (b.binary(Op::Sub, bound, start), b.binary(Op::Sub, bound, later_steps));
     let (has_one, has_all) =
-        (b.icmp(rounds.less, start, bound), b.icmp(IntCC::UnsignedGreaterThan, length, later_steps));
+        (b.icmp(rounds.less, start, bound), b.icmp(IntCC::UnsignedGreaterThan, length, least_length));
     let has_enough = b.binary(Op::And, has_one, has_all);
-    b.brif(has_enough, (has_rounds, &[]), (rounds.header, &args));
+    b.brif(has_enough, (has_rounds, &[]), (onward, &args));
 
     // These tests may load what the first round would, so they come after the test that there is one.
     b.go_to_end(has_rounds);
     let mut is_apart = b.constant(I8, 1);
-    for &(first, second) in &proof.separation.must_differ {
+    for &(first, second) in &separation.must_differ {
         let differ = b.icmp(IntCC::NotEqual, first, second);
         is_apart = b.binary(Op::And, is_apart, differ);
     }
-    for (first, second) in &proof.separation.must_not_meet {
-        let do_not_meet = if first.stride == second.stride {
-            guard.are_rounds_apart(first, second, *factor)
-        } else {
-            guard.are_wholly_apart(first, second, length)
+    for (first, second) in &separation.must_not_meet {
+        let do_not_meet = match separation.order {
+            Order::OfRounds if first.stride == second.stride => guard.are_rounds_apart(first, second, *factor),
+            Order::Any if first.stays_in_record(second) => {
+                let (own, others) = (guard.address(first), guard.address(second));
+                let (is_in_place, is_apart) =
+                    (guard.b.icmp(IntCC::Equal, own, others), guard.are_wholly_apart(first, second, length));
+                guard.b.binary(Op::Or, is_in_place, is_apart)
+            }
+            _ => guard.are_wholly_apart(first, second, length),
         };
         is_apart = guard.b.binary(Op::And, is_apart, do_not_meet);
     }
-    guard.b.brif(is_apart, (block, &[]), (rounds.header, &args));
-    Entry { block, args, limit }
+    guard.b.brif(is_apart, (block, &[]), (onward, &args));
+    Entry { block, args, limit, onward }
 }
 
 struct Guard<'a> {

@@ -9,20 +9,28 @@
 //!           jump loop(i + 8)                               brif (i + 16 < n - 8), wide(i + 16), loop(i + 16)
 //! ```
 //!
+//! Where few lanes take a costly arm or stay in a loop, another copy can `regroup` them.
+//!
 //! The loop itself stays, for the rounds that are left and for arrays that overlap. Every way out leads through it,
 //! so nothing after the loop needs a value of the wide copy. In the end no `foreach` mark is left.
 
 mod cost;
 mod guard;
+mod regroup;
 mod wide_copy;
 
 use super::blocks::preheader;
+use super::variables::Variables;
 use super::{Context, Remark, count_insts, origins};
 use crate::analysis::cache::Analysis;
 use crate::analysis::counters::Counting;
+use crate::analysis::gang::memory::{self, Order};
+use crate::analysis::gang::suspension::Point;
 use crate::analysis::gang::{self, Independence, Obstacle, Rounds};
-use crate::ir::{Block, Cfg, Func, Inst, Loop, Op};
+use crate::ir::{Block, Cfg, Edge, Func, Inst, Loop, Op};
 use cranelift_entity::EntitySet;
+use regroup::Regrouping;
+use regroup::cost::Chooser;
 
 /// In instructions: the largest loop that gets a wide copy, and the size past which a function gains no more.
 const LARGEST_LOOP: usize = 2000;
@@ -36,6 +44,7 @@ struct Plan<'a> {
     proof: Independence,
     /// How many rounds run together: a power of two.
     factor: u32,
+    regrouping: Option<Regrouping>,
 }
 
 /// Why a loop stays as it is.
@@ -86,16 +95,38 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     // One loop's exit may be another's entry, so all get their preheaders before any is copied.
     let preheaders: Vec<Block> =
         plans.iter().map(|&(this, _): &(Loop, _)| preheader(func, &cfg, &loops, this)).collect();
+    let mut variables = Variables::default();
     for ((_, plan), preheader) in plans.iter().zip(preheaders) {
-        let entry = guard::build(func, plan, preheader);
-        wide_copy::build(func, &cfg, plan, entry);
-        // Few rounds are left for the loop itself.
-        let first = func.first_inst(plan.rounds.header);
-        if !func.is_constant(plan.rounds.bound) {
-            func.before(first).effect(Op::Unroll(1), &[]);
-        }
+        build(func, &cfg, plan, preheader, &mut variables);
+    }
+    if plans.iter().any(|(_, plan)| plan.regrouping.is_some()) {
+        variables.finish(func);
     }
     !plans.is_empty() || may_unroll_now
+}
+
+/// Puts the copies of a loop before it: the one that regroups lanes for as long as that pays, and then the wide one.
+fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, mut preheader: Block, variables: &mut Variables) {
+    let Plan { rounds, factor, .. } = plan;
+    if let Some(regrouping) = &plan.regrouping {
+        let next = func.add_block_after(preheader);
+        let counter = func.add_param(next, func.ty(rounds.counter));
+        func.at_end(next).jump(rounds.header, &[counter]);
+        func.redirect(Edge::of_jump(func.terminator(preheader)), next);
+        let entry =
+            guard::build(func, plan, preheader, regrouping.tuning.least_rounds * factor, &regrouping.separation);
+        let copy = wide_copy::build_open(func, cfg, plan, &entry);
+        regroup::build(func, plan, &entry, &copy, variables);
+        preheader = next;
+    }
+    if *factor > 1 {
+        let entry = guard::build(func, plan, preheader, *factor, &plan.proof.separation);
+        wide_copy::build(func, cfg, plan, &entry);
+        // Few rounds are left for the loop itself. With constant bounds they are better unrolled.
+        if !func.is_constant(rounds.bound) || plan.regrouping.is_some() {
+            func.before(func.first_inst(rounds.header)).effect(Op::Unroll(1), &[]);
+        }
+    }
 }
 
 struct Planner {
@@ -114,7 +145,7 @@ impl Planner {
     ) -> Result<Plan<'a>, Refusal> {
         let Counting { loops, this, .. } = rounds.counting;
         let has_pragma = |block: Block| func.insts(block).any(|inst| matches!(func.op(inst), Op::Unroll(_)));
-        if !cx.policy.unroll || cx.policy.rounds_at_once == Some(1) || loops.own_blocks(this).any(has_pragma) {
+        if !cx.policy.unroll || loops.own_blocks(this).any(has_pragma) {
             return Err(Refusal::TurnedOff);
         }
         let size = loops.size(func, this);
@@ -126,18 +157,29 @@ impl Planner {
             origins::stamp(func, cfg);
             cx.analyses.keep(&[Analysis::Cfg, Analysis::Loops]);
         }
-        let proof = gang::judge(func, cfg, &rounds, &mut cx.dependences(func), cx.policy.reorder_floats)
-            .map_err(Refusal::Obstacle)?;
-        let most = most_rounds(func, &rounds, &proof);
-        let factor = match cx.policy.rounds_at_once {
-            Some(asked) => asked.min(most),
-            None => cost::best_factor(func, cfg, cx.machine, &rounds, &proof, most),
+        let mut dependences = cx.dependences(func);
+        let proof =
+            gang::judge(func, cfg, &rounds, &mut dependences, cx.policy.reorder_floats).map_err(Refusal::Obstacle)?;
+        let (model, most) = (cost::Model::new(func, cx.machine, &rounds, &proof), most_rounds(func, &rounds, &proof));
+        let factor =
+            cx.policy.rounds_at_once.map_or_else(|| model.best_factor(cfg, &rounds, most), |asked| asked.min(most));
+
+        let time = |blocks: &[Block]| model.work(loops, blocks);
+        let chooser = Chooser { func, cfg, rounds: &rounds, proof: &proof, time: &time };
+        let choice = match cx.policy.regroup {
+            Some(always) => always.then(|| chooser.any(factor)).flatten(),
+            None => chooser.best(cx.machine, factor),
         };
-        if factor == 1 {
-            return Err(Refusal::NoGain);
+        let regrouping = choice.and_then(|(suspension, tuning)| {
+            let separation = memory::separate(func, cfg, &rounds, &mut dependences, Order::Any).ok()?;
+            let reads_own_writes = suspension.reads_own_writes(func, &dependences.aliases);
+            Some(Regrouping { suspension, separation, reads_own_writes, tuning })
+        });
+        if factor == 1 && regrouping.is_none() {
+            return Err(if cx.policy.rounds_at_once == Some(1) { Refusal::TurnedOff } else { Refusal::NoGain });
         }
-        *function_size += size;
-        Ok(Plan { rounds, proof, factor })
+        *function_size += size * (usize::from(factor > 1) + usize::from(regrouping.is_some()));
+        Ok(Plan { rounds, proof, factor, regrouping })
     }
 }
 
@@ -155,10 +197,20 @@ fn most_rounds(func: &Func, rounds: &Rounds, proof: &Independence) -> u32 {
 fn describe(func: &Func, mark: Inst, outcome: &Result<Plan, Refusal>) -> Remark {
     let mut cause = None;
     let message = match outcome {
-        Ok(Plan { factor, proof, .. }) => {
+        Ok(Plan { factor, proof, regrouping, .. }) => {
             let has_tests = !proof.separation.must_differ.is_empty() || !proof.separation.must_not_meet.is_empty();
             let condition = if has_tests { ", unless its arrays overlap" } else { "" };
-            format!("this `foreach` runs {factor} gangs at once{condition}")
+            let gangs = if *factor == 1 { "one gang at a time".into() } else { format!("{factor} gangs at once") };
+            cause = regrouping.as_ref().map(|regrouping| match regrouping.suspension.point {
+                Point::Arm(branch) => {
+                    (func.loc(branch), "if few lanes take this arm, they wait until they fill a gang")
+                }
+                Point::Loop { latch, .. } => {
+                    (func.loc(latch.branch), "if few lanes stay in this loop, they wait until they fill a gang")
+                }
+            });
+            let regroups = if cause.is_some() { ", and regroups its lanes" } else { "" };
+            format!("this `foreach` runs {gangs}{regroups}{condition}")
         }
         Err(Refusal::NoGain) => "this `foreach` runs one gang at a time, as more would not be faster".into(),
         Err(Refusal::TurnedOff) => "this `foreach` runs one gang at a time, as an option or a pragma asks".into(),

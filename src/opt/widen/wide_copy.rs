@@ -23,7 +23,41 @@ enum StandIn {
     Wide(Value),
 }
 
-pub(super) fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, entry: Entry) {
+/// What stands for the parts of a loop in its copy.
+pub(super) struct WideCopy {
+    pub(super) blocks: FxHashMap<Block, Block>,
+    /// For the branches, the votes, and the accesses that have a wide form.
+    pub(super) insts: FxHashMap<Inst, Inst>,
+    /// For the vectors that differ between the rounds.
+    pub(super) wide: FxHashMap<Value, Value>,
+    /// The first round's counter.
+    pub(super) counter: Value,
+    /// It ends a trip.
+    pub(super) last_block: Block,
+}
+
+impl WideCopy {
+    pub(super) fn edge(&self, original: Edge) -> Edge {
+        Edge { branch: self.insts[&original.branch], ..original }
+    }
+}
+
+/// Makes a wide loop.
+pub(super) fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, entry: &Entry) {
+    copy_blocks(func, cfg, plan, entry).close(entry);
+}
+
+/// Makes the blocks of a wide loop, and leaves the last without its terminator.
+pub(super) fn build_open(func: &mut Func, cfg: &Cfg, plan: &Plan, entry: &Entry) -> WideCopy {
+    let mut copier = copy_blocks(func, cfg, plan, entry);
+    let counter = copier.of_round(plan.rounds.counter, 0);
+    let Copier { blocks, insts, stand_ins, .. } = copier;
+    let as_wide = |(value, stand_in)| if let StandIn::Wide(wide) = stand_in { Some((value, wide)) } else { None };
+    let last_block = blocks[&func.source(plan.rounds.latch)];
+    WideCopy { blocks, insts, wide: stand_ins.into_iter().filter_map(as_wide).collect(), counter, last_block }
+}
+
+fn copy_blocks<'a>(func: &'a mut Func, cfg: &'a Cfg, plan: &'a Plan, entry: &Entry) -> Copier<'a> {
     let rounds = &plan.rounds;
     let mut blocks = FxHashMap::default();
     let mut last = entry.block;
@@ -34,13 +68,19 @@ pub(super) fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, entry: Entry) {
         }
         blocks.insert(block, last);
     }
-    let after = func.add_block_after(last);
-    let mut copier = Copier { b: func.at_end(entry.block), cfg, plan, blocks, stand_ins: FxHashMap::default() };
-    copier.enter(&entry);
+    let mut copier = Copier {
+        b: func.at_end(entry.block),
+        cfg,
+        plan,
+        blocks,
+        insts: FxHashMap::default(),
+        stand_ins: FxHashMap::default(),
+    };
+    copier.enter(entry);
     for &block in rounds.blocks() {
         copier.copy_block(block);
     }
-    copier.close(&entry, after);
+    copier
 }
 
 struct Copier<'a> {
@@ -48,13 +88,14 @@ struct Copier<'a> {
     cfg: &'a Cfg,
     plan: &'a Plan<'a>,
     blocks: FxHashMap<Block, Block>,
+    insts: FxHashMap<Inst, Inst>,
     stand_ins: FxHashMap<Value, StandIn>,
 }
 
 /// The way in and the way out. The wide header's parameters are the first round's counter, and then the totals.
 impl Copier<'_> {
     fn enter(&mut self, entry: &Entry) {
-        let Plan { rounds, proof, factor } = self.plan;
+        let Plan { rounds, proof, factor, .. } = self.plan;
         let header = self.blocks[&rounds.header];
         let counter = self.b.func.add_param(header, self.b.ty(rounds.counter));
         let mut args = Values::from_slice(&[entry.args[rounds.position]]);
@@ -79,10 +120,12 @@ impl Copier<'_> {
         if count == 0 { counter } else { self.b.with_constant(self.b.func.op_of(next), counter, amount) }
     }
 
-    /// Ends the last block of a trip. `after` combines the totals, and goes on to the loop itself.
-    fn close(&mut self, entry: &Entry, after: Block) {
-        let Plan { rounds, proof, factor } = self.plan;
-        self.b.go_to_end(self.blocks[&self.b.func.source(rounds.latch)]);
+    /// Ends the last block of a trip. A block after it combines the totals, and goes on to the loop itself.
+    fn close(&mut self, entry: &Entry) {
+        let Plan { rounds, proof, factor, .. } = self.plan;
+        let last = self.blocks[&self.b.func.source(rounds.latch)];
+        let after = self.b.func.add_block_after(last);
+        self.b.go_to_end(last);
         self.b.loc = self.b.func.loc(rounds.latch.branch);
         let (counter, passed) = (self.of_round(rounds.counter, 0), self.b.func.edge_args(rounds.latch));
         let next = self.counter_after(counter, *factor);
@@ -93,7 +136,8 @@ impl Copier<'_> {
 
         self.b.go_to_end(after);
         let mut resumed = entry.args.clone();
-        resumed[rounds.position] = match rounds.constant_count(self.b.func) {
+        let takes_first_round = self.plan.regrouping.is_none();
+        resumed[rounds.position] = match rounds.constant_count(self.b.func).filter(|_| takes_first_round) {
             // A constant lets the rounds that are left unroll, or vanish.
             Some(count) => {
                 let done = (count - count % u64::from(*factor)).wrapping_mul(rounds.step as u64);
@@ -104,7 +148,7 @@ impl Copier<'_> {
         for (reduction, &totals) in proof.reductions.iter().zip(&args[1..]) {
             resumed[reduction.position] = self.combine(reduction, totals, entry.args[reduction.position]);
         }
-        self.b.jump(rounds.header, &resumed);
+        self.b.jump(entry.onward, &resumed);
     }
 
     fn combine(&mut self, reduction: &Reduction, mut totals: Value, first: Value) -> Value {
@@ -134,20 +178,21 @@ impl Copier<'_> {
             self.copy_inst(inst);
         }
         self.b.loc = self.b.func.loc(branch);
-        match self.b.func.branch_condition(branch) {
-            _ if branch == rounds.latch.branch => {}
+        let made = match self.b.func.branch_condition(branch) {
+            _ if branch == rounds.latch.branch => return,
             Some(condition) if block != rounds.header => {
                 let [taken, other] = [true, false].map(|holds| self.destination(Edge::of_outcome(branch, holds)));
                 let condition = self.of_round(condition, 0);
-                self.b.brif(condition, (taken.0, &taken.1), (other.0, &other.1));
+                self.b.brif(condition, (taken.0, &taken.1), (other.0, &other.1))
             }
             // The guard and the test at the end stand for the header's.
             _ => {
                 let edge = if block == rounds.header { rounds.into_body } else { Edge::of_jump(branch) };
                 let (target, args) = self.destination(edge);
-                self.b.jump(target, &args);
+                self.b.jump(target, &args)
             }
-        }
+        };
+        self.insts.insert(branch, made);
     }
 
     fn add_params(&mut self, block: Block, param: Value) -> StandIn {
@@ -187,7 +232,9 @@ impl Copier<'_> {
             self.for_round(inst, op, 0).map(StandIn::Shared)
         } else if let Some(vote) = result.filter(|&result| !own.contains(result)) {
             let mask = self.wide(args[0]);
-            Some(StandIn::Shared(self.b.op(op, self.b.ty(vote), &[mask])))
+            let made = self.b.inst(op, &[self.b.ty(vote)], &[mask]);
+            self.insts.insert(inst, made);
+            Some(StandIn::Shared(self.b.func.result(made)))
         } else if let Some(splat) = self.stepped_splat(inst) {
             Some(StandIn::Wide(splat))
         } else if self.has_wide_form(inst) {
@@ -224,6 +271,7 @@ impl Copier<'_> {
             op = op.wrapping();
         }
         let made = self.b.inst(op, ty.as_slice(), &args);
+        self.insts.insert(inst, made);
         self.b.func.results(made).first().copied()
     }
 
