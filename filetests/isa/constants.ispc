@@ -1,5 +1,5 @@
 // Constants that do not fit in registers are read from read-only data, and never spilled.
-// flags: --disable-pass=widen
+// flags: --disable-pass=widen --cpu=haswell
 // asm:
 // regex: ANY=.*
 // check: vfmadd$ANY, [rip+.LC
