@@ -37,6 +37,36 @@ impl Role {
         [Role::Dst, Role::Old, Role::A, Role::B, Role::C, Role::K, Role::Base, Role::Index];
 }
 
+/// A set of roles, with a bit for each. Iterating gives them in order.
+#[derive(Clone, Copy)]
+pub(crate) struct Roles(u8);
+
+impl Iterator for Roles {
+    type Item = Role;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Role> {
+        let role = *Role::ALL.get(self.0.trailing_zeros() as usize)?;
+        self.0 &= self.0 - 1;
+        Some(role)
+    }
+}
+
+/// The registers that an instruction reads.
+pub(crate) struct Reads<'i> {
+    inst: &'i Inst,
+    roles: Roles,
+}
+
+impl Iterator for Reads<'_> {
+    type Item = Reg;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Reg> {
+        Some(self.inst[self.roles.next()?])
+    }
+}
+
 /// What an address counts from, besides its registers. The assembler turns each into a register or a relocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Anchor {
@@ -258,16 +288,25 @@ impl Inst {
 
     /// The roles of the registers that it writes, apart from fixed ones.
     #[inline]
-    pub(crate) fn written_roles(&self) -> impl Iterator<Item = Role> {
-        [Role::Dst, Role::C].into_iter().filter(|&role| self.has(role) && self.writes(role))
+    pub(crate) fn written_roles(&self) -> Roles {
+        let has_scratch = self.has(Role::C) && self.writes(Role::C);
+        Roles(u8::from(self.has(Role::Dst)) << Role::Dst as u8 | u8::from(has_scratch) << Role::C as u8)
     }
 
-    /// The registers that it reads, apart from fixed ones.
+    /// The roles of the registers that it reads, apart from fixed ones.
     #[inline]
-    pub(crate) fn reads(&self) -> impl Iterator<Item = Reg> {
-        let scratch = if self.writes(Role::C) { self[Role::C] } else { NONE };
-        let after_dst = &self.regs[Role::Old as usize..];
-        after_dst.iter().copied().filter(move |&reg| reg != NONE && reg != scratch)
+    pub(crate) fn read_roles(&self) -> Roles {
+        let mut present = 0;
+        for (position, &reg) in self.regs.iter().enumerate() {
+            present |= u8::from(reg != NONE) << position;
+        }
+        Roles(present & !self.written_roles().0)
+    }
+
+    /// The registers in those roles.
+    #[inline]
+    pub(crate) fn reads(&self) -> Reads<'_> {
+        Reads { inst: self, roles: self.read_roles() }
     }
 
     /// Whether it writes its results before it has read its operands, so that they cannot share a register.

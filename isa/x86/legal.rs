@@ -39,9 +39,9 @@ fn on_scalars(features: Features, op: Op, result: Type, operand: Type) -> bool {
 fn on_vectors(features: Features, op: Op, result: Type, operand: Type) -> bool {
     use Op::*;
     let (to, from) = (result.lane_bits(), operand.lane_bits());
-    let [sse41, sse42, avx, avx2, avx512, vbmi] =
-        [Features::SSE41, Features::SSE42, Features::AVX, Features::AVX2, Features::AVX512, Features::VBMI]
-            .map(|feature| features.has(feature));
+    let (sse41, sse42) = (features.has(Features::SSE41), features.has(Features::SSE42));
+    let (avx, avx2) = (features.has(Features::AVX), features.has(Features::AVX2));
+    let (avx512, vbmi) = (features.has(Features::AVX512), features.has(Features::VBMI));
     match op {
         Mul => to > 8,
         MulHiU => to == 16 || to == 32,

@@ -52,8 +52,9 @@ impl<T> ByClass<T> {
         Self([general, vector, mask])
     }
 
-    pub(crate) fn from_fn(value: impl FnMut(RegClass) -> T) -> Self {
-        Self(CLASSES.map(value))
+    #[inline]
+    pub(crate) fn from_fn(mut value: impl FnMut(RegClass) -> T) -> Self {
+        Self([value(GENERAL), value(VECTOR), value(MASK)])
     }
 }
 

@@ -155,11 +155,19 @@ impl Scheduler {
     /// The index in `ready` of the highest node that there is room for. Failing that, and among equals, the old order
     /// decides.
     fn most_urgent(&self, ready: &[usize], graph: &Graph, pressure: &Pressure) -> Option<usize> {
-        (0..ready.len()).max_by_key(|&index| {
-            let node = &graph.nodes[ready[index]];
+        let mut best: Option<((u32, Reverse<usize>), usize)> = None;
+        for (index, &number) in ready.iter().enumerate() {
+            let node = &graph.nodes[number];
+            let beats_best = |height: u32| best.is_none_or(|(urgency, _)| (height, Reverse(number)) > urgency);
+            if !beats_best(node.height) {
+                continue;
+            }
             let height = if pressure.has_room(node, &self.limits) { node.height } else { 0 };
-            (height, Reverse(ready[index]))
-        })
+            if beats_best(height) {
+                best = Some(((height, Reverse(number)), index));
+            }
+        }
+        best.map(|(_, index)| index)
     }
 
     /// Accesses that may overlap are in one group, which is named by an anchor. Constants are in none.
@@ -228,7 +236,8 @@ struct GraphBuilder {
 impl GraphBuilder {
     fn build(scheduler: &Scheduler, body: &Body, insts: &[Inst]) -> Graph {
         let graph = Graph { nodes: Vec::with_capacity(insts.len()), values: Vec::with_capacity(2 * insts.len()) };
-        let mut builder = Self { graph, value_ids: FxHashMap::default(), accesses: FxHashMap::default() };
+        let value_ids = FxHashMap::with_capacity_and_hasher(3 * insts.len() / 2, Default::default());
+        let mut builder = Self { graph, value_ids, accesses: FxHashMap::default() };
         for (index, inst) in insts.iter().enumerate() {
             builder.add_instruction(scheduler, body, index, inst);
         }
@@ -257,11 +266,11 @@ impl GraphBuilder {
         self.graph.node(node).insts.end += 1;
         self.graph.node(node).height += latency(inst);
 
-        let fixed_reads = body.fixed_regs(inst).into_iter().flat_map(|fixed| fixed.uses()).map(|(value, _)| value);
-        for reg in inst.reads().chain(fixed_reads) {
-            if !body.is_constant(reg) {
-                self.add_read(node, reg);
-            }
+        for reg in inst.reads() {
+            self.add_read(body, node, reg);
+        }
+        if let Some(fixed) = body.fixed_regs(inst) {
+            fixed.uses().for_each(|(reg, _)| self.add_read(body, node, reg));
         }
         if inst.has(Role::Dst) {
             let id = self.graph.add_value(inst[Role::Dst], Some(node));
@@ -273,7 +282,10 @@ impl GraphBuilder {
         }
     }
 
-    fn add_read(&mut self, node: NodeId, reg: Reg) {
+    fn add_read(&mut self, body: &Body, node: NodeId, reg: Reg) {
+        if body.is_constant(reg) {
+            return;
+        }
         let id = *self.value_ids.entry(reg).or_insert_with(|| self.graph.add_value(reg, None));
         self.graph.values[usize::from(id)].use_count += 1;
         if self.graph.node(node).reads.contains(&id) {

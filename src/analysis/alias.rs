@@ -50,6 +50,7 @@ impl<'a> Aliases<'a> {
     }
 
     /// Whether only this function's own accesses with this origin can reach the object.
+    #[inline]
     pub(crate) fn is_private(&self, origin: Origin) -> bool {
         matches!(origin, Origin::Slot(slot) if !self.escaped.contains(slot))
     }
@@ -60,6 +61,7 @@ impl<'a> Aliases<'a> {
         access.is_read() && (access.mem.readonly || is_constant)
     }
 
+    #[inline]
     pub(crate) fn relation(&self, a: Origin, b: Origin) -> Relation {
         use Origin::{Global, Param, Slot, Unknown, UnsharedParam};
         match (a, b) {
@@ -80,6 +82,7 @@ impl<'a> Aliases<'a> {
     }
 
     /// Whether accesses with these origins can touch the same bytes, at any addresses.
+    #[inline]
     pub(crate) fn may_meet(&self, a: Origin, b: Origin) -> bool {
         self.relation(a, b) != Relation::Apart
     }

@@ -118,10 +118,16 @@ pub(crate) struct Outline {
     /// How many bytes it may touch there. It is 0 if each lane has its own address.
     size: u32,
     origin: Origin,
+    is_private: bool,
     pub(crate) reads_constant: bool,
 }
 
 impl Outline {
+    /// Whether a call or another barrier may touch what the access does.
+    pub(crate) fn is_open_to_calls(&self) -> bool {
+        !self.reads_constant && !self.is_private
+    }
+
     /// Whether two accesses may overlap, if their outlines tell.
     #[inline(always)]
     pub(crate) fn may_overlap(&self, other: &Self, aliases: &Aliases) -> Option<bool> {
@@ -134,6 +140,7 @@ impl Outline {
         }
         let may_meet = match (self.origin, other.origin) {
             (Origin::Slot(own), Origin::Slot(others)) => own == others,
+            _ if self.is_private || other.is_private => false,
             (own, others) => aliases.may_meet(own, others),
         };
         if may_meet { None } else { Some(false) }
@@ -148,12 +155,14 @@ pub(crate) struct Dependences<'m> {
 
 impl Dependences<'_> {
     pub(crate) fn outline(&self, func: &Func, access: &Access) -> Outline {
+        let origin = alias::origin(func, access);
         Outline {
             inst: access.inst,
             address: access.address,
             offset: access.mem.offset,
             size: if access.index.is_some() { 0 } else { access.size(func) as u32 },
-            origin: alias::origin(func, access),
+            origin,
+            is_private: self.aliases.is_private(origin),
             reads_constant: self.aliases.reads_constant(func, access),
         }
     }
@@ -161,14 +170,9 @@ impl Dependences<'_> {
     /// Whether an effect may touch any byte that an access does. Addresses are taken apart only if nothing simpler tells.
     pub(crate) fn may_overlap(&mut self, func: &Func, effect: &Effect, access: &Access) -> bool {
         let outline = self.outline(func, access);
-        let Effect::Access(other) = effect else { return self.is_open_to_calls(&outline) };
+        let Effect::Access(other) = effect else { return outline.is_open_to_calls() };
         let quick_answer = self.outline(func, other).may_overlap(&outline, &self.aliases);
         quick_answer.unwrap_or_else(|| self.addresses_may_overlap(func, effect, access))
-    }
-
-    /// Whether a call or another barrier may touch what an access does.
-    pub(crate) fn is_open_to_calls(&self, access: &Outline) -> bool {
-        !access.reads_constant && !self.aliases.is_private(access.origin)
     }
 
     /// [`Self::may_overlap`], where outlines have not told.

@@ -4,8 +4,8 @@
 //! and values are numbered together, as [`Item`]s, and an instruction has the number of its first result.
 
 use super::func::Values;
-use super::{Block, CounterFacts, Func, Inst, Op, SourceLoc, Type, Value};
-use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+use super::{Block, CounterFacts, Func, Inst, Link, Op, SourceLoc, Type, Value};
+use cranelift_entity::packed_option::ReservedValue;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 /// How many operands an item holds itself. Only calls, returns and concatenations have more.
@@ -25,9 +25,9 @@ pub(super) struct Item {
     /// Whether folding has seen it as it is now.
     pub(super) is_folded: bool,
     /// There is none once it has been removed or detached.
-    pub(super) block: PackedOption<Block>,
-    pub(super) previous: PackedOption<Inst>,
-    pub(super) next: PackedOption<Inst>,
+    pub(super) block: Link<Block>,
+    pub(super) previous: Link<Inst>,
+    pub(super) next: Link<Inst>,
 }
 
 impl Item {
@@ -132,6 +132,11 @@ impl Func {
     }
 
     #[inline(always)]
+    pub(crate) fn is_alias(&self, value: Value) -> bool {
+        matches!(self.value_item(value).role, Role::Alias(_))
+    }
+
+    #[inline(always)]
     pub(crate) fn ty(&self, value: Value) -> Type {
         self.value_item(value).ty
     }
@@ -157,7 +162,7 @@ impl Func {
     pub(crate) fn as_param(&self, value: Value) -> Option<(Block, usize)> {
         let item = self.value_item(self.resolve(value));
         let Role::Param(position) = item.role else { return None };
-        Some((item.block.expand()?, position as usize))
+        Some((item.block.get()?, position as usize))
     }
 
     /// The operands as they are stored. Some may be aliases.
@@ -178,14 +183,20 @@ impl Func {
     /// The first operands, padded with the reserved value, and their count. That is larger still if there are more.
     #[inline(always)]
     pub(crate) fn padded_args(&self, inst: Inst) -> ([Value; INLINE_ARGS], usize) {
-        let item = self.item(inst);
-        let (mut args, count) = (item.args, usize::from(item.arg_count));
+        let (mut args, count) = self.padded_stored_args(inst);
         let mut position = 0;
         while position < count && position < INLINE_ARGS {
             args[position] = self.resolve(args[position]);
             position += 1;
         }
         (args, count)
+    }
+
+    /// [`Self::padded_args`] as they are stored, for a caller that knows that none is an alias.
+    #[inline(always)]
+    pub(crate) fn padded_stored_args(&self, inst: Inst) -> ([Value; INLINE_ARGS], usize) {
+        let item = self.item(inst);
+        (item.args, item.arg_count.into())
     }
 
     /// The operands, without a branch's edge arguments.
@@ -206,7 +217,7 @@ impl Func {
     /// Whether folding has seen an instruction as it is now, with the operands that it has now.
     #[inline]
     pub(crate) fn is_folded(&self, inst: Inst) -> bool {
-        self.item(inst).is_folded && self.stored_args(inst).iter().all(|&arg| self.resolve(arg) == arg)
+        self.item(inst).is_folded && self.stored_args(inst).iter().all(|&arg| !self.is_alias(arg))
     }
 
     /// [`Self::is_folded`], for a caller that looks for aliases among the operands itself.

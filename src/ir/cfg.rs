@@ -1,7 +1,6 @@
 //! The shape of a function's control flow: order, predecessors, dominators and loops.
 
-use super::{Block, Edge, Func, Value};
-use cranelift_entity::packed_option::PackedOption;
+use super::{Block, Edge, Func, Link, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use std::ops::Range;
 
@@ -226,7 +225,7 @@ pub(crate) struct LoopData {
 /// The natural loops of a function, each inner loop before the one around it.
 pub(crate) struct Loops {
     pub(crate) all: PrimaryMap<Loop, LoopData>,
-    innermost: SecondaryMap<Block, PackedOption<Loop>>,
+    innermost: SecondaryMap<Block, Link<Loop>>,
 }
 
 impl Loops {
@@ -275,7 +274,7 @@ impl Loops {
 
     #[inline]
     pub(crate) fn innermost(&self, block: Block) -> Option<Loop> {
-        self.innermost[block].expand()
+        self.innermost[block].get()
     }
 
     /// The loops that hold a block, from the inside out.

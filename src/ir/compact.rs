@@ -1,9 +1,9 @@
 //! Takes out of a function's tables what passes have removed, so that later passes touch less memory.
 
 use super::body::{Destination, Item, Role};
-use super::{Func, Inst, Origin, Value};
+use super::{Func, Inst, Link, Origin, Value};
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+use cranelift_entity::packed_option::ReservedValue;
 
 /// A function with fewer items than this fits in the cache anyway.
 const FEWEST_ITEMS: usize = 512;
@@ -21,8 +21,8 @@ impl Renumbering {
         Inst::from_u32(self.0[inst.as_u32() as usize])
     }
 
-    pub(super) fn link(&self, link: PackedOption<Inst>) -> PackedOption<Inst> {
-        link.map(|inst| self.inst(inst)).into()
+    pub(super) fn link(&self, link: Link<Inst>) -> Link<Inst> {
+        link.get().map(|inst| self.inst(inst)).into()
     }
 
     pub(super) fn update(&self, values: &mut [Value]) {
@@ -89,7 +89,7 @@ impl Func {
                     continue;
                 }
                 Role::AmongResults(inst) => self.block_of(inst),
-                _ => item.block.expand(),
+                _ => item.block.get(),
             };
             if block.is_some() {
                 numbers[old] = kept.len() as u32;

@@ -7,12 +7,11 @@ use super::compact::Renumbering;
 use super::layout::BlockData;
 use super::types::{I8, I64};
 use super::{
-    Align, Block, Builder, Constant, Conv, Inst, Node, Op, Pattern, Patterns, SourceLoc, StackSlot, Type, TypeExt,
-    Value,
+    Align, Block, Builder, Constant, Conv, Inst, Link, Node, Op, Pattern, Patterns, SourceLoc, StackSlot, Type,
+    TypeExt, Value,
 };
 use cranelift_codegen::ir::{AbiParam, ConstantPool, Signature, StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::CallConv;
-use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -63,6 +62,8 @@ pub(crate) struct Func {
     pub(super) vector_constants: ConstantPool,
     /// The constants in the entry block, by operation, type and operand.
     constants: FxHashMap<(Op, Type, Option<Value>), Inst>,
+    /// What [`Self::constant`] has given, by type and bits. It saves looking up a splat and its scalar.
+    numbers: FxHashMap<(Type, u64), Inst>,
     pub(super) items: Vec<Item>,
     /// Each item's place in the source.
     pub(super) locs: Vec<SourceLoc>,
@@ -71,9 +72,9 @@ pub(crate) struct Func {
     pub(super) destinations: Vec<Destination>,
     pub(super) insts_made: usize,
     pub(super) inst_count: usize,
-    pub(super) blocks: PrimaryMap<Block, BlockData>,
-    pub(super) first_block: PackedOption<Block>,
-    pub(super) last_block: PackedOption<Block>,
+    pub(super) blocks: Vec<BlockData>,
+    pub(super) first_block: Link<Block>,
+    pub(super) last_block: Link<Block>,
 }
 
 pub(crate) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signature {
@@ -97,6 +98,7 @@ impl Func {
             patterns: Patterns::default(),
             vector_constants: ConstantPool::new(),
             constants: FxHashMap::default(),
+            numbers: FxHashMap::default(),
             items: Vec::new(),
             locs: Vec::new(),
             long_args: FxHashMap::default(),
@@ -104,7 +106,7 @@ impl Func {
             destinations: Vec::new(),
             insts_made: 0,
             inst_count: 0,
-            blocks: PrimaryMap::new(),
+            blocks: Vec::new(),
             first_block: None.into(),
             last_block: None.into(),
         }
@@ -172,7 +174,7 @@ impl Func {
     pub(crate) fn def_block(&self, value: Value) -> Block {
         let block = match self.def(value) {
             Some(inst) => self.block_of(inst),
-            None => self.value_item(self.resolve(value)).block.expand(),
+            None => self.value_item(self.resolve(value)).block.get(),
         };
         block.expect("a value in use is defined in a block")
     }
@@ -299,7 +301,7 @@ impl Func {
     }
 
     pub(crate) fn uses_slots(&self) -> bool {
-        self.insts(self.entry()).any(|inst| matches!(self.op(inst), Op::StackAddr(_)))
+        !self.slots.is_empty() && self.insts(self.entry()).any(|inst| matches!(self.op(inst), Op::StackAddr(_)))
     }
 
     pub(crate) fn slot_size(&self, slot: StackSlot) -> u32 {
@@ -401,12 +403,17 @@ impl Func {
             return self.result(inst);
         }
         let inst = self.make(op, &[ty], operand.as_slice(), SourceLoc::default());
+        // Folding makes a splat of a `Vconst` whose lanes are equal. Any other constant is as simple as can be.
+        if !matches!(op, Op::Vconst(_)) {
+            self.mark_folded(inst);
+        }
         self.place_after(inst, entry, operand.and_then(|operand| self.def(operand)));
         self.constants.insert((op, ty, operand), inst);
         self.result(inst)
     }
 
     pub(super) fn renumber_constants(&mut self, numbers: &Renumbering) {
+        self.numbers.clear();
         for ((op, ty, operand), inst) in std::mem::take(&mut self.constants) {
             if self.block_of(inst).is_some() {
                 self.constants.insert((op, ty, operand.map(|operand| numbers.value(operand))), numbers.inst(inst));
@@ -416,9 +423,16 @@ impl Func {
 
     /// A scalar, vector or mask with the low bits of `bits` in every lane.
     pub(crate) fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        if let Some(&inst) = self.numbers.get(&(ty, bits))
+            && self.block_of(inst) == Some(self.entry())
+        {
+            return self.result(inst);
+        }
         let lane = if ty.is_mask() { I8 } else { ty.lane_type() };
         let scalar = self.intern(Op::Const(bits & ty.lane_ones()), lane);
-        if ty.is_vector() { self.intern_with(Op::Splat, ty, Some(scalar)) } else { scalar }
+        let value = if ty.is_vector() { self.intern_with(Op::Splat, ty, Some(scalar)) } else { scalar };
+        self.numbers.insert((ty, bits), self.def(value).expect("an instruction gives a constant"));
+        value
     }
 
     /// A constant with these bits in its lanes. A mask's lanes may differ only if it has at most 64.

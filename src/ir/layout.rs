@@ -2,16 +2,15 @@
 
 use super::body::Role;
 use super::compact::Renumbering;
-use super::{Block, Func, Inst, Type, Value, Values};
-use cranelift_entity::packed_option::PackedOption;
+use super::{Block, Func, Inst, Link, Type, Value, Values};
 
 #[derive(Clone, Default)]
 pub(super) struct BlockData {
     params: Values,
-    first: PackedOption<Inst>,
-    last: PackedOption<Inst>,
-    previous: PackedOption<Block>,
-    next: PackedOption<Block>,
+    first: Link<Inst>,
+    last: Link<Inst>,
+    previous: Link<Block>,
+    next: Link<Block>,
     is_cold: bool,
 }
 
@@ -62,23 +61,33 @@ impl Iterator for EachInst<'_> {
                 self.inst = self.func.next_inst(inst);
                 return Some(inst);
             }
-            let block = &self.func.blocks[self.next_block?];
-            (self.inst, self.next_block) = (block.first.expand(), block.next.expand());
+            let block = self.func.block(self.next_block?);
+            (self.inst, self.next_block) = (block.first.get(), block.next.get());
         }
     }
 }
 
 /// Reading.
 impl Func {
+    #[inline(always)]
+    fn block(&self, block: Block) -> &BlockData {
+        &self.blocks[block.as_u32() as usize]
+    }
+
+    #[inline(always)]
+    fn block_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block.as_u32() as usize]
+    }
+
     /// The first block. No edge leads to it.
     #[inline]
     pub(crate) fn entry(&self) -> Block {
-        self.first_block.expect("a function has a body")
+        self.first_block.get().expect("a function has a body")
     }
 
     #[inline]
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block> + '_ {
-        std::iter::successors(self.first_block.expand(), |&block| self.blocks[block].next.expand())
+        std::iter::successors(self.first_block.get(), |&block| self.block(block).next.get())
     }
 
     /// How many instructions are in the blocks, with the constants.
@@ -93,19 +102,19 @@ impl Func {
 
     /// Whether a block is in the layout.
     pub(crate) fn has_block(&self, block: Block) -> bool {
-        self.first_block.expand() == Some(block) || self.blocks[block].previous.is_some()
+        self.first_block.get() == Some(block) || self.block(block).previous.get().is_some()
     }
 
     #[inline(always)]
     pub(crate) fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + '_ {
-        let data = &self.blocks[block];
-        Insts { func: self, first: data.first.expand(), last: data.last.expand() }
+        let data = self.block(block);
+        Insts { func: self, first: data.first.get(), last: data.last.get() }
     }
 
     /// Every instruction in layout order.
     #[inline]
     pub(crate) fn each_inst(&self) -> impl Iterator<Item = Inst> + '_ {
-        EachInst { func: self, inst: None, next_block: self.first_block.expand() }
+        EachInst { func: self, inst: None, next_block: self.first_block.get() }
     }
 
     /// [`Self::each_inst`], as a list that outlives edits.
@@ -119,40 +128,40 @@ impl Func {
 
     #[inline]
     pub(crate) fn params(&self, block: Block) -> &[Value] {
-        &self.blocks[block].params
+        &self.block(block).params
     }
 
     #[inline]
     pub(crate) fn first_inst(&self, block: Block) -> Inst {
-        self.blocks[block].first.expect("a block ends in a terminator")
+        self.block(block).first.get().expect("a block ends in a terminator")
     }
 
     #[inline]
     pub(crate) fn terminator(&self, block: Block) -> Inst {
-        self.blocks[block].last.expect("a block ends in a terminator")
+        self.block(block).last.get().expect("a block ends in a terminator")
     }
 
     /// The instruction after this one in its block.
     #[inline(always)]
     pub(crate) fn next_inst(&self, inst: Inst) -> Option<Inst> {
-        self.item(inst).next.expand()
+        self.item(inst).next.get()
     }
 
     #[inline(always)]
     pub(crate) fn previous_inst(&self, inst: Inst) -> Option<Inst> {
-        self.item(inst).previous.expand()
+        self.item(inst).previous.get()
     }
 
     /// The block of an instruction, unless it has been removed.
     #[inline(always)]
     pub(crate) fn block_of(&self, inst: Inst) -> Option<Block> {
-        self.item(inst).block.expand()
+        self.item(inst).block.get()
     }
 
     /// Whether a block rarely runs, as a `foreach`'s tail does.
     #[inline]
     pub(crate) fn is_cold(&self, block: Block) -> bool {
-        self.blocks[block].is_cold
+        self.block(block).is_cold
     }
 
     /// Whether an instruction is in a cold block.
@@ -165,13 +174,14 @@ impl Func {
 impl Func {
     /// A new block that is not in the layout yet.
     pub(crate) fn make_block(&mut self) -> Block {
-        self.blocks.push(BlockData::default())
+        self.blocks.push(BlockData::default());
+        Block::from_u32(self.blocks.len() as u32 - 1)
     }
 
     /// A new block, last in the layout.
     pub(crate) fn add_block(&mut self) -> Block {
         let block = self.make_block();
-        self.link_block(block, self.last_block.expand());
+        self.link_block(block, self.last_block.get());
         block
     }
 
@@ -184,7 +194,7 @@ impl Func {
     /// A new block after another, which is cold if that is.
     pub(crate) fn add_block_like(&mut self, earlier: Block) -> Block {
         let block = self.add_block_after(earlier);
-        self.blocks[block].is_cold = self.is_cold(earlier);
+        self.block_mut(block).is_cold = self.is_cold(earlier);
         block
     }
 
@@ -193,12 +203,12 @@ impl Func {
         if self.has_block(block) {
             self.unlink_block(block);
         }
-        self.link_block(block, self.last_block.expand());
+        self.link_block(block, self.last_block.get());
     }
 
     /// Removes a block with its instructions.
     pub(crate) fn remove_block(&mut self, block: Block) {
-        while let Some(inst) = self.blocks[block].first.expand() {
+        while let Some(inst) = self.block(block).first.get() {
             self.remove(inst);
         }
         self.detach_params(block);
@@ -206,14 +216,14 @@ impl Func {
     }
 
     pub(super) fn renumber_blocks(&mut self, numbers: &Renumbering) {
-        for data in self.blocks.values_mut() {
+        for data in &mut self.blocks {
             numbers.update(&mut data.params);
             (data.first, data.last) = (numbers.link(data.first), numbers.link(data.last));
         }
     }
 
     pub(crate) fn set_cold(&mut self, block: Block) {
-        self.blocks[block].is_cold = true;
+        self.block_mut(block).is_cold = true;
     }
 
     /// Moves `inst` and all that follows it to a new block, and leaves the old one with no terminator.
@@ -228,8 +238,8 @@ impl Func {
         let from = self.block_of(first).expect("the instruction is in a block");
         let last = self.terminator(from);
         self.link_insts(from, self.previous_inst(first), None);
-        self.link_insts(to, self.blocks[to].last.expand(), Some(first));
-        self.blocks[to].last = last.into();
+        self.link_insts(to, self.block(to).last.get(), Some(first));
+        self.block_mut(to).last = last.into();
         let mut next = Some(first);
         while let Some(inst) = next {
             self.item_mut(inst).block = to.into();
@@ -239,13 +249,13 @@ impl Func {
 
     /// Puts a block after another, or first in a layout that is empty.
     fn link_block(&mut self, block: Block, earlier: Option<Block>) {
-        let later = earlier.and_then(|earlier| self.blocks[earlier].next.expand());
+        let later = earlier.and_then(|earlier| self.block(earlier).next.get());
         self.link_blocks(earlier, Some(block));
         self.link_blocks(Some(block), later);
     }
 
     fn unlink_block(&mut self, block: Block) {
-        let data = &mut self.blocks[block];
+        let data = self.block_mut(block);
         let (earlier, later) = (data.previous.take(), data.next.take());
         self.link_blocks(earlier, later);
     }
@@ -253,11 +263,11 @@ impl Func {
     /// Makes two blocks neighbours. `None` stands for an end of the layout.
     fn link_blocks(&mut self, earlier: Option<Block>, later: Option<Block>) {
         match earlier {
-            Some(earlier) => self.blocks[earlier].next = later.into(),
+            Some(earlier) => self.block_mut(earlier).next = later.into(),
             None => self.first_block = later.into(),
         }
         match later {
-            Some(later) => self.blocks[later].previous = earlier.into(),
+            Some(later) => self.block_mut(later).previous = earlier.into(),
             None => self.last_block = earlier.into(),
         }
     }
@@ -273,7 +283,7 @@ impl Func {
 
     /// Takes all parameters off a block. Each must be attached again, or given an [`Self::alias`].
     pub(crate) fn detach_params(&mut self, block: Block) -> Values {
-        let params = std::mem::take(&mut self.blocks[block].params);
+        let params = std::mem::take(&mut self.block_mut(block).params);
         for &param in &params {
             self.value_item_mut(param).block = None.into();
         }
@@ -282,7 +292,7 @@ impl Func {
 
     pub(crate) fn attach_param(&mut self, block: Block, param: Value) {
         let position = self.params(block).len() as u32;
-        self.blocks[block].params.push(param);
+        self.block_mut(block).params.push(param);
         let item = self.value_item_mut(param);
         (item.block, item.role) = (block.into(), Role::Param(position));
     }
@@ -290,7 +300,7 @@ impl Func {
     /// Takes one parameter off its block, and sends its uses to `value`. No edge may pass it anything.
     pub(crate) fn replace_param(&mut self, param: Value, value: Value) {
         let (block, position) = self.as_param(param).expect("the value is a parameter");
-        self.blocks[block].params.remove(position);
+        self.block_mut(block).params.remove(position);
         for later in position..self.params(block).len() {
             self.value_item_mut(self.params(block)[later]).role = Role::Param(later as u32);
         }
@@ -305,11 +315,11 @@ impl Func {
     fn link_insts(&mut self, block: Block, earlier: Option<Inst>, later: Option<Inst>) {
         match earlier {
             Some(earlier) => self.item_mut(earlier).next = later.into(),
-            None => self.blocks[block].first = later.into(),
+            None => self.block_mut(block).first = later.into(),
         }
         match later {
             Some(later) => self.item_mut(later).previous = earlier.into(),
-            None => self.blocks[block].last = earlier.into(),
+            None => self.block_mut(block).last = earlier.into(),
         }
     }
 
@@ -329,12 +339,12 @@ impl Func {
 
     #[inline]
     pub(super) fn place_last(&mut self, inst: Inst, block: Block) {
-        self.place_between(inst, block, self.blocks[block].last.expand(), None);
+        self.place_between(inst, block, self.block(block).last.get(), None);
     }
 
     /// Puts an instruction after another, or first in the block.
     pub(super) fn place_after(&mut self, inst: Inst, block: Block, earlier: Option<Inst>) {
-        let later = earlier.map_or(self.blocks[block].first.expand(), |earlier| self.next_inst(earlier));
+        let later = earlier.map_or(self.block(block).first.get(), |earlier| self.next_inst(earlier));
         self.place_between(inst, block, earlier, later);
     }
 

@@ -139,12 +139,11 @@ macro_rules! operations {
         }
 
         impl Hash for Op {
-            #[inline]
+            #[inline(always)]
             fn hash<H: Hasher>(&self, state: &mut H) {
                 state.write_u8(self.kind() as u8);
-                match self {
-                    $(Op::$rich($($field),*) => ($($field,)*).hash(state),)*
-                    _ => {}
+                if !self.is_plain() {
+                    self.hash_immediates(state);
                 }
             }
         }
@@ -187,6 +186,13 @@ macro_rules! operations {
                 matches!(self, $(Op::$plain)|*)
             }
 
+            fn hash_immediates(&self, state: &mut impl Hasher) {
+                match self {
+                    $(Op::$rich($($field),*) => ($($field,)*).hash(state),)*
+                    _ => {}
+                }
+            }
+
             fn has_immediates_of(&self, other: &Self) -> bool {
                 match self {
                     $(Op::$rich($($field),*) => {
@@ -207,19 +213,16 @@ macro_rules! operations {
 
             #[inline(always)]
             pub(crate) fn class(self) -> Class {
-                match self {
-                    $(Op::$plain => Class::$class,)*
-                    $(Op::$rich(..) => Class::$rich_class,)*
-                }
+                // A `match` would be compiled to a jump, which the processor cannot predict.
+                const CLASSES: &[Class] = &[$(Class::$class,)* $(Class::$rich_class,)*];
+                CLASSES[self.kind() as usize]
             }
 
             /// The names of its operands, in order.
             #[inline(always)]
             pub(crate) fn operand_names(self) -> &'static [&'static str] {
-                match self {
-                    $(Op::$plain => &[$(stringify!($operand)),*],)*
-                    $(Op::$rich(..) => &[$(stringify!($rich_operand)),*],)*
-                }
+                const NAMES: &[&[&str]] = &[$(&[$(stringify!($operand)),*],)* $(&[$(stringify!($rich_operand)),*],)*];
+                NAMES[self.kind() as usize]
             }
 
             /// Cranelift's instruction for a plain operation, at the types where it applies.

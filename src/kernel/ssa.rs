@@ -4,8 +4,7 @@
 //! several meet, the block gets a parameter, which is removed again if they all pass it one value. A block that may
 //! gain more predecessors keeps its parameters undecided until it is *sealed*.
 
-use crate::ir::{Block, Edge, Func, Op, Type, Value};
-use cranelift_entity::packed_option::PackedOption;
+use crate::ir::{Block, Edge, Func, Link, Op, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
@@ -16,7 +15,7 @@ entity_impl!(Variable, "variable");
 struct VariableData {
     ty: Type,
     /// Its latest value in each block where that is known.
-    values: SecondaryMap<Block, PackedOption<Value>>,
+    values: SecondaryMap<Block, Link<Value>>,
 }
 
 #[derive(Clone, Default)]
@@ -90,7 +89,7 @@ impl Variables {
     fn look_back(&mut self, func: &mut Func, variable: Variable, start: Block) -> Value {
         let (mut block, mut steps) = (start, 0);
         let value = loop {
-            if let Some(value) = self.all[variable].values[block].expand() {
+            if let Some(value) = self.all[variable].values[block].get() {
                 break value;
             }
             match self.only_predecessor(func, block) {
@@ -101,7 +100,7 @@ impl Variables {
         };
         // Later reads need not go as far.
         let mut passed = Some(start);
-        while let Some(block) = passed.filter(|&block| self.all[variable].values[block].is_none()) {
+        while let Some(block) = passed.filter(|&block| self.all[variable].values[block].get().is_none()) {
             self.write(variable, block, value);
             passed = self.only_predecessor(func, block);
         }

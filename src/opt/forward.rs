@@ -15,15 +15,19 @@ use crate::analysis::dependence::{Dependences, Effect, Outline};
 use crate::analysis::masks;
 use crate::ir::{Access, Block, Cfg, Func, Inst, Op, TypeExt};
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 /// How many accesses are remembered, and how many blocks and writes before a join are searched.
 const MOST_KNOWN: usize = 48;
 const MOST_BLOCKS: usize = 32;
 const MOST_WRITES: usize = 32;
 
+type Blocks = SmallVec<[Block; MOST_BLOCKS]>;
+type Writes = SmallVec<[Inst; MOST_WRITES]>;
+
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = cx.cfg(func);
-    let mut writes: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
+    let mut writes: SecondaryMap<Block, SmallVec<[Inst; 4]>> = SecondaryMap::new();
     writes.resize(func.block_limit());
     for &block in cfg.order() {
         for inst in func.insts(block) {
@@ -33,7 +37,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
     }
     let dependences = cx.dependences(func);
-    let mut forwarder = Forwarder { func, calls: cx.calls, dependences, changed: false };
+    let mut forwarder = Forwarder { func, calls: cx.calls, dependences, unread: Vec::new(), changed: false };
     // The dominators of the current block, each with the accesses whose values memory holds at its end.
     let mut path: Vec<(Block, Vec<Outline>)> = Vec::new();
     for block in cfg.dominator_order() {
@@ -56,9 +60,11 @@ fn writes_before_join(
     func: &Func,
     cfg: &Cfg,
     join: Block,
-    writes: &SecondaryMap<Block, Vec<Inst>>,
-) -> Option<Vec<Inst>> {
-    let (mut seen, mut pending, mut found) = (vec![cfg.dominator(join)], vec![join], Vec::new());
+    writes: &SecondaryMap<Block, SmallVec<[Inst; 4]>>,
+) -> Option<Writes> {
+    let (mut seen, mut pending, mut found): (Blocks, Blocks, Writes) = Default::default();
+    seen.push(cfg.dominator(join));
+    pending.push(join);
     while let Some(block) = pending.pop() {
         for source in cfg.preds(block).iter().map(|&edge| func.source(edge)) {
             if seen.contains(&source) {
@@ -69,7 +75,7 @@ fn writes_before_join(
             }
             seen.push(source);
             pending.push(source);
-            found.extend(&writes[source]);
+            found.extend_from_slice(&writes[source]);
         }
     }
     Some(found)
@@ -79,6 +85,8 @@ struct Forwarder<'a, 'cx> {
     func: &'a mut Func,
     calls: &'cx Calls,
     dependences: Dependences<'cx>,
+    /// Memory for the next block to use.
+    unread: Vec<Outline>,
     changed: bool,
 }
 
@@ -86,7 +94,8 @@ impl Forwarder<'_, '_> {
     /// `known` has the accesses whose values memory still holds, the oldest first.
     fn visit(&mut self, block: Block, known: &mut Vec<Outline>) {
         // This block's stores that nothing may have read yet.
-        let mut unread: Vec<Outline> = Vec::new();
+        let mut unread = std::mem::take(&mut self.unread);
+        unread.clear();
         let mut next = Some(self.func.first_inst(block));
         while let Some(inst) = next {
             next = self.func.next_inst(inst);
@@ -117,6 +126,7 @@ impl Forwarder<'_, '_> {
                 },
             }
         }
+        self.unread = unread;
     }
 
     /// Drops the accesses whose bytes an access or a barrier may touch.
@@ -126,23 +136,35 @@ impl Forwarder<'_, '_> {
         }
         match self.func.access(inst) {
             Some(access) => self.forget_touched(accesses, &access, &self.dependences.outline(self.func, &access)),
-            None => accesses.retain(|access| !self.dependences.is_open_to_calls(access)),
+            None => accesses.retain(|access| !access.is_open_to_calls()),
         }
     }
 
     fn forget_touched(&mut self, accesses: &mut Vec<Outline>, by: &Access, outline: &Outline) {
         let (func, dependences) = (&*self.func, &mut self.dependences);
-        accesses.retain(|other| match outline.may_overlap(other, &dependences.aliases) {
-            Some(may_overlap) => !may_overlap,
-            None => !dependences.addresses_may_overlap(func, &Effect::Access(*by), &whole(func, other)),
-        });
+        let mut kept = 0;
+        for position in 0..accesses.len() {
+            let other = &accesses[position];
+            let may_overlap = match outline.may_overlap(other, &dependences.aliases) {
+                Some(answer) => answer,
+                None => dependences.addresses_may_overlap(func, &Effect::Access(*by), &whole(func, other)),
+            };
+            if may_overlap {
+                continue;
+            }
+            if kept < position {
+                accesses[kept] = accesses[position];
+            }
+            kept += 1;
+        }
+        accesses.truncate(kept);
     }
 
     fn delete_overwritten(&mut self, unread: &mut Vec<Outline>, write: &Access) {
+        if !unread.iter().any(|earlier| starts_alike(earlier, write)) {
+            return;
+        }
         unread.retain(|earlier| {
-            if !starts_alike(earlier, write) {
-                return true;
-            }
             let earlier = whole(self.func, earlier);
             let is_overwritten = has_same_place(self.func, &earlier, write) && covers(self.func, write, &earlier);
             if is_overwritten {

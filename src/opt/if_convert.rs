@@ -78,7 +78,8 @@ impl Diamond {
     fn at(func: &Func, cfg: &Cfg, block: Block) -> Option<Self> {
         let branch = func.terminator(block);
         let condition = func.branch_condition(branch)?;
-        let [taken, other] = [true, false].map(|holds| Way::along(func, cfg, Edge::of_outcome(branch, holds)));
+        let way = |holds: bool| Way::along(func, cfg, Edge::of_outcome(branch, holds));
+        let (taken, other) = (way(true), way(false));
         let has_rare_arm =
             [taken.arm, other.arm].into_iter().flatten().any(|arm| func.is_cold(arm) && !func.is_cold(block));
         let mask = func.matches(condition, Op::Any).map(|[mask]| mask);

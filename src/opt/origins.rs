@@ -18,7 +18,8 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 
 pub(crate) fn stamp(func: &mut Func, cfg: &Cfg) {
     let origins = Origins::new(func, cfg);
-    for access in func.all_accesses() {
+    for inst in func.all_insts() {
+        let Some(access) = func.access(inst) else { continue };
         func.set_origin(access.inst, origins.of(access.pointer(func)));
     }
 }

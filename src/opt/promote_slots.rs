@@ -96,13 +96,14 @@ fn find_accesses(func: &Func) -> Vec<Vec<SlotAccess>> {
     // A slot's list is `None` once its address has had another use.
     let mut slots: Vec<Option<Vec<SlotAccess>>> = func.slots.keys().map(|_| Some(Vec::new())).collect();
     for inst in func.each_inst() {
-        for value in func.uses(inst) {
-            let Op::StackAddr(slot) = func.op_of(value) else { continue };
-            match (&mut slots[slot.as_u32() as usize], as_slot_access(func, inst, value, slot)) {
-                (Some(accesses), Some(access)) => accesses.push(access),
-                (accesses, _) => *accesses = None,
+        func.for_each_use(inst, |value| {
+            let Op::StackAddr(slot) = func.op_of(value) else { return };
+            let Some(accesses) = &mut slots[slot.as_u32() as usize] else { return };
+            match as_slot_access(func, inst, value, slot) {
+                Some(access) => accesses.push(access),
+                None => slots[slot.as_u32() as usize] = None,
             }
-        }
+        });
     }
     let mut found: Vec<Vec<SlotAccess>> = slots.into_iter().flatten().filter(|accesses| !accesses.is_empty()).collect();
     for accesses in &mut found {

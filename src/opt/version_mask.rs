@@ -15,6 +15,8 @@ use crate::ir::{Cfg, Class, Conv, Func, Inst, Op, TypeExt};
 /// A function gets a second body if it has a masked access for each so many instructions, and is not too large.
 const INSTS_FOR_EACH_ACCESS: usize = 60;
 const LARGEST_FUNCTION: usize = 1500;
+/// A gather is several instructions for each lane, and about as many under a full mask.
+const MOST_GATHERS: usize = 8;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let entry = func.entry();
@@ -22,9 +24,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     if func.conv() != Conv::Lanes || !cx.is_used_in_module || !cx.policy.unroll {
         return false;
     }
-    let masked =
-        func.all_accesses().iter().filter(|access| access.mask == Some(mask) && !func.runs_rarely(access.inst)).count();
-    if masked < 2 || count_insts(func) > LARGEST_FUNCTION.min(masked * INSTS_FOR_EACH_ACCESS) {
+    let (mut masked, mut gathers) = (0, 0);
+    for inst in func.each_inst() {
+        masked += usize::from(func.mask_of(inst) == Some(mask) && !func.runs_rarely(inst));
+        gathers += usize::from(matches!(func.op(inst), Op::Gather(..)));
+    }
+    if masked < 2 || gathers > MOST_GATHERS || count_insts(func) > LARGEST_FUNCTION.min(masked * INSTS_FOR_EACH_ACCESS)
+    {
         return false;
     }
     let belongs_in_entry = |inst: &Inst| {

@@ -171,6 +171,8 @@ impl Shared<'_> {
         let (mut live, mut dead) = (Vec::new(), Vec::new());
         for mut job in jobs.into_iter().rev() {
             if !arguments.is_used(job.symbol) {
+                // Only its record is needed, and the memory of its body serves those that go on.
+                job.func = Func::new(job.func.conv(), &[], &[]);
                 dead.push(job);
                 continue;
             }

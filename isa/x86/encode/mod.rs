@@ -37,7 +37,8 @@ fn bit(number: u8, position: u8) -> u8 {
 
 impl Fields {
     fn of(inst: &Inst, row: &Row) -> Self {
-        let [dst, a, b, c] = [Role::Dst, Role::A, Role::B, Role::C].map(|role| number(inst[role]));
+        let (dst, a) = (number(inst[Role::Dst]), number(inst[Role::A]));
+        let (b, c) = (number(inst[Role::B]), number(inst[Role::C]));
         let (reg, vvvv, rm) = match row.form {
             Form::Unary => (dst, 0, b),
             Form::Binary | Form::Merge => (dst, a, b),

@@ -165,12 +165,15 @@ impl Allocator<'_> {
     /// Reloads the operands that are in no register, apart from the tied one and one that can be folded.
     fn load_operands(&mut self, inst: &Inst, tied: Option<Role>, choices: &mut Choices) {
         choices.locked = choices.fixed;
-        for register in inst.reads().filter_map(|value| self.register_of(value)) {
-            choices.locked.insert(register);
+        let roles = inst.read_roles();
+        for role in roles {
+            if let Some(register) = self.register_of(inst[role]) {
+                choices.locked.insert(register);
+            }
         }
-        for role in Role::ALL {
+        for role in roles {
             let value = inst[role];
-            if value == NONE || inst.writes(role) || Some(role) == tied {
+            if Some(role) == tied {
                 continue;
             }
             if self.is_at_home(value) {
@@ -225,14 +228,21 @@ impl Allocator<'_> {
     }
 
     fn release_operands(&mut self, inst: &Inst, fixed: Option<&FixedRegs>, destroyed: RegisterSet) {
-        let fixed_operands = fixed.into_iter().flat_map(FixedRegs::uses).map(|(value, _)| value);
-        for value in inst.reads().chain(fixed_operands) {
-            let Some(register) = self.register_of(value) else { continue };
-            if self.dies_here(value) {
-                self.release(register);
-            } else if destroyed.contains(register) {
-                self.evict(register);
-            }
+        for value in inst.reads() {
+            self.release_operand(value, destroyed);
+        }
+        if let Some(fixed) = fixed {
+            fixed.uses().for_each(|(value, _)| self.release_operand(value, destroyed));
+        }
+    }
+
+    #[inline(always)]
+    fn release_operand(&mut self, value: Reg, destroyed: RegisterSet) {
+        let Some(register) = self.register_of(value) else { return };
+        if self.dies_here(value) {
+            self.release(register);
+        } else if destroyed.contains(register) {
+            self.evict(register);
         }
     }
 

@@ -21,8 +21,10 @@ pub(super) fn blocks(allocator: &Allocator, slots: &Slots) -> Vec<Vec<Inst>> {
             while let Some(&(_, step)) = moves.next_if(|&&(before, _)| before == position) {
                 insts.push(move_instruction(body, slots, step, inst));
             }
-            let mut physical =
-                Inst { regs: registers.map(|register| register.map_or(NONE, Register::operand)), ..*inst };
+            let mut physical = *inst;
+            for (reg, register) in physical.regs.iter_mut().zip(registers) {
+                *reg = register.map_or(NONE, Register::operand);
+            }
             let is_b_at_home = inst.has(Role::B) && !physical.has(Role::B);
             if is_b_at_home {
                 physical = physical.at(address_of(body, slots, allocator.home(inst[Role::B])));

@@ -114,9 +114,14 @@ impl Allocator<'_> {
         if !self.has_avx {
             costly.insert(Register::of(XMM0));
         }
-        let cheapest_first = || (free - costly).iter().chain((free & costly).iter());
-        let is_unreserved = |register: &Register| self.reserved_until[register.index()] <= self.position;
-        cheapest_first().find(is_unreserved).or_else(|| cheapest_first().next())
+        for choices in [free - costly, free & costly] {
+            for register in choices.iter() {
+                if self.reserved_until[register.index()] <= self.position {
+                    return Some(register);
+                }
+            }
+        }
+        (free - costly).first().or(free.first())
     }
 
     /// Only the uses from `first_position` on count.

@@ -129,13 +129,14 @@ pub(super) fn run(func: &Func, module: &Module, target: &Target, options: &Optio
         pooled_constants: FxHashMap::default(),
         shuffle_plans: FxHashMap::default(),
         memory_epoch: 0,
-        load_epochs: SecondaryMap::new(),
+        load_epochs: func.dense_map(),
         block: func.entry(),
         insts: Vec::new(),
         known: Known::default(),
         loc: SourceLoc::default(),
     };
     selector.regs.resize(func.number_limit());
+    selector.body.regs.reserve(func.inst_count());
     selector.blocks()?;
     if selector.body.regs.len() >= Reg::MAX {
         let message = format!("this function is too large: it needs more than {} values; split it up", Reg::MAX);
@@ -294,7 +295,8 @@ impl Selector<'_> {
 
     /// Adds a block, with the instructions that have been selected since the last.
     fn finish_block(&mut self, block: Block) {
-        self.body.blocks.push(Block { insts: self.insts.drain(..).collect(), ..block });
+        self.body.blocks.push(Block { insts: self.insts.clone(), ..block });
+        self.insts.clear();
         self.known.shuffles.clear();
         self.known.high_halves.clear();
         self.known.low_halves.clear();

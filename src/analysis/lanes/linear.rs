@@ -49,10 +49,17 @@ impl Term {
 pub(crate) type TermList = SmallVec<[Term; 4]>;
 
 /// All of an address but its constants. Accesses with equal `Terms` are a known distance apart.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Terms {
     pub(crate) exact: TermList,
     pub(crate) wrapped: Option<Box<WrappedTerms>>,
+}
+
+/// A `SmallVec` clones its elements one by one, even where it could copy them.
+impl Clone for Terms {
+    fn clone(&self) -> Self {
+        Self { exact: TermList::from_slice(&self.exact), wrapped: self.wrapped.clone() }
+    }
 }
 
 /// The terms of a 32-bit index that may wrap before it is widened and scaled.

@@ -18,7 +18,7 @@ pub(crate) use linear::{Linear, Reading, Term, TermList, Terms, WrappedIndex, Wr
 use super::known_bits::KnownBits;
 use super::range::Range;
 use crate::ir::types::I32;
-use crate::ir::{Access, Func, Inst, Loops, Op, TypeExt, Value};
+use crate::ir::{Access, Func, Inst, Loops, Op, Type, TypeExt, Value};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -118,6 +118,12 @@ impl LaneAnalysis {
     }
 
     fn read(&mut self, func: &Func, value: Value, goal: Goal, depth: u32) -> Linear {
+        if let Op::Const(bits) = func.op_of(value)
+            && depth < MOST_DEPTH
+        {
+            let constant = Linear { offset: as_number(func.ty(value), bits, goal), ..Linear::default() };
+            return if goal == Goal::LowBits { constant.modulo_word() } else { constant };
+        }
         if let Some(known) = self.values.get(&(value, goal)) {
             return known.clone();
         }
@@ -135,9 +141,8 @@ impl LaneAnalysis {
     /// A value in terms of its operands, or `None` if it stays whole.
     fn take_apart(&mut self, func: &Func, value: Value, goal: Goal, depth: u32) -> Option<Linear> {
         let (ty, (op, args)) = (func.ty(value), func.view(value));
-        let number = |bits: u64| if goal == Goal::Number(Reading::Unsigned) { bits as i64 } else { ty.signed(bits) };
+        let number = |bits: u64| as_number(ty, bits, goal);
         match (op.wrapping(), &args[..]) {
-            (Op::Const(bits), _) => Some(Linear { offset: number(bits), ..Linear::default() }),
             (Op::Vconst(_), _) => {
                 let lanes = func.constant_lanes(value)?;
                 let offset = number(lanes[0]);
@@ -194,6 +199,10 @@ impl LaneAnalysis {
         let mut depths = terms.map(|term| self.loops.depth(func.def_block(term.value)));
         depths.next().is_none_or(|first| depths.any(|depth| depth != first))
     }
+}
+
+fn as_number(ty: Type, bits: u64, goal: Goal) -> i64 {
+    if goal == Goal::Number(Reading::Unsigned) { bits as i64 } else { ty.signed(bits) }
 }
 
 /// A value as one term.

@@ -85,9 +85,13 @@ impl Folder<'_, '_> {
     /// A simpler value that equals `value` in the current block.
     #[inline(always)]
     pub(super) fn refine(&mut self, value: Value) -> Value {
+        if self.may_be_refined(value) { self.refine_condition(value) } else { value }
+    }
+
+    #[inline(always)]
+    pub(super) fn may_be_refined(&self, value: Value) -> bool {
         let ty = self.func.ty(value);
-        let may_be_known = (ty == I8 || ty.is_mask()) && !self.facts.all.is_empty();
-        if may_be_known { self.refine_condition(value) } else { value }
+        !self.facts.all.is_empty() && (ty == I8 || ty.is_mask())
     }
 
     fn refine_condition(&mut self, value: Value) -> Value {

@@ -15,8 +15,8 @@ use smallvec::SmallVec;
 
 /// How deep rules may build on rules.
 const MOST_NESTING: u32 = 24;
-/// How many operations a rule and its conditions look at, from the one that it simplifies back.
-const REACH: u8 = 8;
+/// How many operations a rule looks at, from the one that it simplifies back. A change further back rarely matters.
+const REACH: u8 = 5;
 
 pub(super) struct Folder<'a, 'cx> {
     pub(super) func: &'a mut Func,
@@ -66,10 +66,9 @@ impl<'a, 'cx> Folder<'a, 'cx> {
     /// Replaces an instruction of the current block, if there is something simpler or an equal value before it.
     #[inline]
     pub(super) fn visit(&mut self, inst: Inst) {
-        let (op, reach) = (self.func.op(inst), self.update_operands(inst));
-        self.func.mark_folded(inst);
-        if !op.is_pure() {
-            if self.cx.calls.set_float_mode && float_mode::may_change(op) {
+        let reach = self.update_operands(inst);
+        if !self.func.op(inst).is_pure() {
+            if self.cx.calls.set_float_mode && float_mode::may_change(self.func.op(inst)) {
                 self.epoch = Epoch::After(inst);
             }
             if reach > 0 {
@@ -88,18 +87,28 @@ impl<'a, 'cx> Folder<'a, 'cx> {
     /// are within reach of a change.
     #[inline(always)]
     fn update_operands(&mut self, inst: Inst) -> u8 {
-        let mut reach = if self.func.is_marked_folded(inst) { 0 } else { REACH };
+        let func = &*self.func;
+        let mut reach = if func.is_marked_folded(inst) { 0 } else { REACH };
+        let mut may_change = false;
+        for &arg in func.stored_args(inst) {
+            reach = reach.max(self.reach_left[arg]);
+            may_change |= func.is_alias(arg) || self.may_be_refined(arg);
+        }
+        if may_change && self.replace_operands(inst) { REACH } else { reach }
+    }
+
+    /// Says whether it replaced any.
+    fn replace_operands(&mut self, inst: Inst) -> bool {
+        let mut changed = false;
         for position in 0..self.func.stored_args(inst).len() {
             let stored = self.func.stored_args(inst)[position];
             let arg = self.refine(self.func.resolve(stored));
-            if arg == stored {
-                reach = reach.max(self.reach_left[arg]);
-            } else {
+            if arg != stored {
                 self.func.set_arg(inst, position, arg);
-                reach = REACH;
+                changed = true;
             }
         }
-        reach
+        changed
     }
 
     fn simplify_inst(&mut self, inst: Inst, reach: u8) -> Option<Value> {
@@ -109,10 +118,10 @@ impl<'a, 'cx> Folder<'a, 'cx> {
         if self.cx.stage > Stage::Wide && op != op.wrapping() {
             op = op.wrapping();
             self.func.set_op(inst, op);
-            self.func.mark_folded(inst);
             self.reach_left[result] = REACH - 1;
         }
-        let (args, count) = self.func.padded_args(inst);
+        self.func.mark_folded(inst);
+        let (args, count) = self.func.padded_stored_args(inst);
         match args.get(..count) {
             Some(args) => self.simplify(op, self.func.ty(result), args),
             None => self.simplify(op, self.func.ty(result), &self.func.args(inst)),
@@ -162,7 +171,7 @@ impl<'a, 'cx> Folder<'a, 'cx> {
     #[inline(always)]
     fn number(&mut self, inst: Inst) -> Option<Value> {
         // A constant has no operands, and is made only once.
-        let ([a, b, c, _], 1..=3) = self.func.padded_args(inst) else { return None };
+        let ([a, b, c, _], 1..=3) = self.func.padded_stored_args(inst) else { return None };
         let expression = Expression::new(self.func.op(inst), self.func.ty(self.func.result(inst)), [a, b, c]);
         let bucket = self.numbering.bucket(&expression);
         if let Some(earlier) = self.numbering.find(self.func, bucket, &expression)

@@ -3,9 +3,8 @@
 //! Every walk puts every pure instruction here, so this hash table holds only their numbers, and reads the
 //! expressions from the function.
 
-use crate::ir::{Class, Func, Inst, Op, Type, TypeExt, Value};
+use crate::ir::{Class, Func, Inst, Link, Op, Type, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHasher;
 use std::hash::{Hash, Hasher};
 
@@ -20,28 +19,28 @@ pub(super) struct Expression {
 impl Expression {
     /// The operands are padded as [`Func::padded_args`] pads them.
     #[inline(always)]
-    pub(super) fn new(op: Op, ty: Type, [a, b, c]: [Value; 3]) -> Self {
-        // The order of two masks says which encloses which, so it is kept.
-        let is_swapped = b < a && op.class() == Class::Commutative && !ty.is_mask();
-        Self { op, ty, operands: if is_swapped { [b, a, c] } else { [a, b, c] } }
+    pub(super) fn new(op: Op, ty: Type, operands: [Value; 3]) -> Self {
+        Self { op, ty, operands }
     }
 
     #[inline(always)]
     fn is_computed_by(&self, func: &Func, inst: Inst) -> bool {
-        let (op, ty) = (func.op(inst), func.ty(func.result(inst)));
-        if op != self.op || ty != self.ty {
-            return false;
-        }
-        let ([a, b, c, _], _) = func.padded_args(inst);
-        Self::new(op, ty, [a, b, c]).operands == self.operands
+        let ([a, b, c, _], _) = func.padded_stored_args(inst);
+        let has_operands = self.operands == [a, b, c] || self.operands == [b, a, c] && commutes(self.op, self.ty);
+        has_operands && func.op(inst) == self.op && func.ty(func.result(inst)) == self.ty
     }
+}
+
+/// The order of two masks says which encloses which, so it is kept.
+fn commutes(op: Op, ty: Type) -> bool {
+    op.class() == Class::Commutative && !ty.is_mask()
 }
 
 pub(super) struct Numbering {
     /// The latest instruction with each hash. There is a power of two of them.
-    latest: Vec<PackedOption<Inst>>,
+    latest: Vec<Link<Inst>>,
     /// The instruction before each that has the same hash.
-    earlier: SecondaryMap<Inst, PackedOption<Inst>>,
+    earlier: SecondaryMap<Inst, Link<Inst>>,
 }
 
 /// Where the instructions with one hash are listed.
@@ -55,20 +54,21 @@ impl Numbering {
 
     #[inline(always)]
     pub(super) fn bucket(&self, expression: &Expression) -> Bucket {
-        let [a, b, c] = expression.operands.map(|operand| u64::from(operand.as_u32()));
+        let [a, b, c] = expression.operands;
         let mut hasher = FxHasher::default();
         expression.op.hash(&mut hasher);
-        hasher.write_u64(a << 32 | b);
-        hasher.write_u64(c << 32 | expression.ty.index() as u64);
+        // The first two operands may be swapped.
+        hasher.write_u64(u64::from(a.as_u32().min(b.as_u32())) << 32 | u64::from(a.as_u32().max(b.as_u32())));
+        hasher.write_u64(u64::from(c.as_u32()) << 32 | expression.ty.index() as u64);
         Bucket(hasher.finish() as usize & (self.latest.len() - 1))
     }
 
     /// The latest instruction for an expression.
     #[inline(always)]
     pub(super) fn find(&self, func: &Func, bucket: Bucket, expression: &Expression) -> Option<Inst> {
-        let mut inst = self.latest[bucket.0].expand()?;
+        let mut inst = self.latest[bucket.0].get()?;
         while !expression.is_computed_by(func, inst) {
-            inst = self.earlier[inst].expand()?;
+            inst = self.earlier[inst].get()?;
         }
         Some(inst)
     }

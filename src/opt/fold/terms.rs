@@ -61,13 +61,13 @@ impl Terms<'_, '_, '_> {
 impl Context for Terms<'_, '_, '_> {
     // What the generated terms are made of.
 
-    #[inline]
+    #[inline(always)]
     fn operation(&mut self, value: Value) -> (Type, Op, Op, Value, Value, Value) {
         let Root { op, ty, operands: [a, b, c] } = if value == no_value() { self.root } else { self.as_root(value) };
         (ty, if matches!(op, Op::PtrAdd) { op } else { op.wrapping() }, op, a, b, c)
     }
 
-    #[inline]
+    #[inline(always)]
     fn effect(&mut self, inst: Inst) -> (Op, Value, Value, Value, Value) {
         let (op, ([a, b, c, d], count)) = (self.func().op(inst), self.func().padded_args(inst));
         (if count == op.operand_names().len() { op } else { Op::Param }, a, b, c, d)

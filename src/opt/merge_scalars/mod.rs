@@ -58,11 +58,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 
 /// The stores of a block that are shorter than a register, have one shape and lie side by side, in order of address.
 fn rows_of_stores(func: &Func, machine: &Machine, block: Block) -> Vec<Vec<Access>> {
-    let is_short_store = |access: &Access| {
-        let ty = func.ty(access.data);
-        matches!(access.op, Op::Store(mem) if !mem.streaming) && !ty.is_mask() && ty.bytes() < machine.vector_bytes
-    };
-    let mut stores: Vec<Access> = func.accesses(block).filter(is_short_store).collect();
+    let mut stores: Vec<Access> = Vec::new();
+    for inst in func.insts(block) {
+        let (Op::Store(mem), Some(value)) = (func.op(inst), func.stored_by(inst)) else { continue };
+        if !mem.streaming && !func.ty(value).is_mask() && func.ty(value).bytes() < machine.vector_bytes {
+            stores.extend(func.access(inst));
+        }
+    }
     stores.sort_by_key(|store| (store.address, store.mem.offset));
     let are_neighbours = |a: &Access, b: &Access| {
         let size = a.size(func);
