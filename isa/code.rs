@@ -23,6 +23,12 @@ pub(crate) struct Code {
 
 impl Code {
     pub(crate) const ALIGN: u32 = 64;
+
+    /// Code with no constants, no lines and no frame.
+    #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
+    pub(super) fn stub(bytes: Vec<u8>, relocations: Vec<Relocation>) -> Self {
+        Self { bytes, constants: Vec::new(), relocations, lines: Vec::new(), unwind: Arc::new(()) }
+    }
 }
 
 /// A place in the code that must be filled in once the address of its referent is known.
@@ -35,10 +41,21 @@ pub(crate) struct Relocation {
     pub(crate) referent: Referent,
     /// Is added to the referent's address.
     pub(crate) addend: i32,
+    pub(crate) part: AddressPart,
+}
+
+/// What the code holds of an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AddressPart {
+    /// Its distance from the place.
+    Distance,
+    /// The distance of its page from that of the place.
+    Page,
+    OffsetInPage,
 }
 
 /// What a relocation refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Referent {
     /// The start of the function's own constants.
     Constants,

@@ -1,6 +1,7 @@
 //! Targets and their names. The tables of instruction sets and processors are the back ends' own.
 
-use super::{BACKENDS, Backend, Features, Os};
+use super::{Architecture, BACKENDS, Backend, Features, Os};
+use crate::abi::CConvention;
 use crate::ir::{Costs, Machine};
 use std::fmt;
 
@@ -113,9 +114,17 @@ impl Allowed {
 }
 
 impl Target {
-    /// An instruction set with its default gang, on the host's system.
+    /// An instruction set with its default gang, on the host's system if it has that.
     fn of(isa: &'static InstructionSet) -> Self {
-        Self { isa, gang: isa.gangs[0], features: isa.features, costs: isa.costs, allowed: Allowed::ALL, os: Os::HOST }
+        let systems = isa.backend.systems();
+        Self {
+            isa,
+            gang: isa.gangs[0],
+            features: isa.features,
+            costs: isa.costs,
+            allowed: Allowed::ALL,
+            os: if systems.contains(&Os::HOST) { Os::HOST } else { systems[0] },
+        }
     }
 
     /// The best target that this processor runs, tuned for it. If it runs none, this is the first of all.
@@ -130,16 +139,27 @@ impl Target {
         Self::of(&BACKENDS[0].instruction_sets()[0])
     }
 
+    /// The host's target if it has this architecture, or else the one that every such processor runs.
+    pub(crate) fn for_architecture(architecture: Architecture) -> Result<Self, String> {
+        let host = Self::host();
+        if host.architecture() == architecture {
+            return Ok(host);
+        }
+        let oldest = InstructionSet::all().find(|isa| isa.backend.architecture() == architecture);
+        oldest.map(Self::of).ok_or_else(|| architecture.is_left_out())
+    }
+
     /// Reads a name as `--target` takes it. The system is the host's.
     pub(crate) fn parse(name: &str) -> Result<Self, String> {
         let (isa_name, gang_name) = name.split_once('-').unwrap_or((name, ""));
         let default = match InstructionSet::all().find(|isa| isa.names.contains(&isa_name)) {
             Some(isa) => Self::of(isa),
             None if isa_name == "host" => Self::host(),
+            None if isa_name == "neon" => return Err(Architecture::Aarch64.is_left_out()),
             None => {
                 let known: Vec<&str> = InstructionSet::all().map(InstructionSet::name).collect();
                 let known = known.join(", ");
-                return Err(format!("unknown target `{name}`; the instruction sets are {known}, all x86-64"));
+                return Err(format!("unknown target `{name}`; the instruction sets are {known}"));
             }
         };
         let (default, gang_name) =
@@ -179,7 +199,7 @@ impl Target {
     pub(crate) fn tuned_for(self, cpu: &str) -> Result<Self, String> {
         let Some(costs) = Processor::named(cpu)?.costs else { return Ok(self) };
         let best = Self::for_cpu(cpu)?;
-        if !best.features.has(self.features) {
+        if best.architecture() != self.architecture() || !best.features.has(self.features) {
             return Err(format!("the CPU `{cpu}` cannot run the target `{self}`; its best is `{best}`"));
         }
         Ok(Self { costs, ..self })
@@ -190,8 +210,27 @@ impl Target {
         Self { costs: Self::host().costs, ..self }
     }
 
-    pub(crate) fn with_os(self, os: Os) -> Self {
-        Self { os, ..self }
+    /// The same target on a system that `--target-os` names.
+    pub(crate) fn with_os(self, name: &str) -> Result<Self, String> {
+        let (os, architecture) = Os::parse(name)?;
+        if let Some(other) = architecture.filter(|&named| named != self.architecture()) {
+            return Err(format!(
+                "`{name}` is a system of {other}, and the target `{self}` is for {}",
+                self.architecture()
+            ));
+        }
+        if !self.backend().systems().contains(&os) {
+            return Err(format!("the target `{self}` is not supported on `{name}`"));
+        }
+        Ok(Self { os, ..self })
+    }
+
+    /// The same instruction set with the gang of another target, or else with one as wide, if it has either.
+    #[cfg(feature = "build")]
+    pub(crate) fn with_gang_like(self, other: &Self) -> Self {
+        let as_wide = || self.with_each_gang().filter(|variant| variant.lanes() == other.lanes());
+        let found = as_wide().find(|variant| variant.mask_bits() == other.mask_bits()).or_else(|| as_wide().next());
+        found.unwrap_or(self)
     }
 
     pub(crate) fn without_fma(self) -> Self {
@@ -204,6 +243,19 @@ impl Target {
 
     pub(crate) fn backend(&self) -> &'static dyn Backend {
         self.isa.backend
+    }
+
+    pub(crate) fn architecture(&self) -> Architecture {
+        self.backend().architecture()
+    }
+
+    /// Whether one dispatcher could choose between the two.
+    pub(crate) fn has_back_end_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self.backend().instruction_sets(), other.backend().instruction_sets())
+    }
+
+    pub(crate) fn c_convention(&self) -> CConvention {
+        self.architecture().c_convention(self.os)
     }
 
     pub(crate) fn machine(&self) -> Machine {

@@ -1,4 +1,4 @@
-//! An SPMD compiler: ISPC source to SSE, AVX2 and AVX-512 code, by JIT or as an object file.
+//! An SPMD compiler: ISPC source to SSE, AVX2, AVX-512 and NEON code, by JIT or as an object file.
 //!
 //! | To | Start at |
 //! | --- | --- |
@@ -11,7 +11,7 @@
 #![warn(missing_docs)]
 // A build without these features leaves their helpers unused. They cost it no code.
 #![cfg_attr(
-    not(all(feature = "objects", feature = "disassembler", feature = "clif-text")),
+    not(all(feature = "objects", feature = "disassembler", feature = "clif-text", feature = "cranelift-x86")),
     allow(dead_code, unused_imports)
 )]
 
@@ -52,7 +52,7 @@ pub use driver::cluster_args::Layout;
 pub use driver::{Optimization, Preprocessed};
 pub use emit::reflection::{Argument, Field, Kind, Pointee, Reflection};
 pub use isa::StackProtector;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[doc(hidden)]
 pub use jit::tasks;
 pub use jit::{

@@ -17,6 +17,8 @@ struct System {
     cc: String,
     /// `LANELIFT_RUNNER`: what runs its programs, such as `wine`.
     runner: String,
+    /// `LANELIFT_TARGET`: a target that all of its processors run.
+    target: String,
 }
 
 impl System {
@@ -24,7 +26,29 @@ impl System {
         let setting = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
         let folder = TempDir::with_prefix_in(test, env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (os, cc) = (setting("LANELIFT_OS", std::env::consts::OS), setting("LANELIFT_CC", "cc"));
-        Self { folder, os, cc, runner: setting("LANELIFT_RUNNER", "") }
+        let target = setting("LANELIFT_TARGET", if cfg!(target_arch = "aarch64") { "neon" } else { "sse2" });
+        Self { folder, os, cc, runner: setting("LANELIFT_RUNNER", ""), target }
+    }
+
+    /// One for each back end that writes code for the system.
+    fn each(test: &str) -> Vec<Self> {
+        let mut systems = vec![Self::new(test)];
+        if systems[0].has_dispatchers() && systems[0].os != "windows" && systems[0].runner.is_empty() {
+            systems.push(Self { target: "cranelift".into(), ..Self::new(test) });
+        }
+        systems
+    }
+
+    fn has_dispatchers(&self) -> bool {
+        self.target == "sse2"
+    }
+
+    /// Compiles `k.ispc`, also for AVX2 if a dispatcher can choose that. Gives the objects.
+    fn compile_with_dispatcher(&self, flags: &str) -> &'static str {
+        let (more, objects) =
+            if self.has_dispatchers() { (",avx2-i32x16", "k.o k_sse2.o k_avx2.o") } else { ("", "k.o") };
+        self.compile(&format!("k.ispc --target={}{more} {flags} -o k.o", self.target));
+        objects
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -137,16 +161,20 @@ fn a_dispatcher_passes_every_argument_on() {
         (kept(&|at| format!("double d{at} = one; long long i{at} = one;")), kept(&|at| format!(" + d{at} + i{at}")));
     writeln!(c, "int main() {{ {set}\n{calls} printf(\"%d %g\", right, one {sum}); }}").unwrap();
 
-    let system = System::new("signatures");
-    system.write("k.ispc", &ispc);
-    system.write("main.c", &c);
-    system.compile("k.ispc --target=sse2,avx2-i32x16 -o k.o");
-    assert_eq!(system.run("k.o k_sse2.o k_avx2.o"), format!("{} 21", 2 * COUNT));
+    for system in System::each("signatures") {
+        system.write("k.ispc", &ispc);
+        system.write("main.c", &c);
+        let objects = system.compile_with_dispatcher("-O2");
+        assert_eq!(system.run(objects), format!("{} 21", 2 * COUNT));
+    }
 }
 
 #[test]
 fn an_unwinder_passes_through_our_frames() {
-    let system = System::new("unwind");
+    System::each("unwind").iter().for_each(check_unwinding);
+}
+
+fn check_unwinding(system: &System) {
     let kernel = "
         extern \"C\" void trace();
         static noinline float deep(float x, uniform int n) {
@@ -173,7 +201,7 @@ fn an_unwinder_passes_through_our_frames() {
         int main() { outer(); }"#,
     );
     for flags in ["-O2", "-O0 -g -ffunction-sections"] {
-        system.compile(&format!("k.ispc --target=sse2 {flags} -o k.o"));
+        system.compile(&format!("k.ispc --target={} {flags} -o k.o", system.target));
         assert_eq!(system.run("k.o"), "reached main");
     }
 }
@@ -211,8 +239,8 @@ fn a_shared_library_sees_the_programs_variables() {
         extern int counter; int from_c = 100, next(void);
         int main() { counter += 10; int first = next(); printf("%d %d", first, counter); }"#,
     );
-    system.compile("k.ispc --target=sse2,avx2 -o k.o");
-    system.cc("-shared -Wl,-z,text k.o k_sse2.o k_avx2.o -o libk.so");
+    let objects = system.compile_with_dispatcher("-O2");
+    system.cc(&format!("-shared -Wl,-z,text {objects} -o libk.so"));
     assert_eq!(system.run("libk.so -Wl,-rpath,$ORIGIN"), "152 51");
 }
 
@@ -220,6 +248,9 @@ fn a_shared_library_sees_the_programs_variables() {
 #[test]
 fn the_dispatcher_takes_the_best_target_under_the_cap() {
     let system = System::new("dispatch");
+    if !system.has_dispatchers() {
+        return eprintln!("skipped: this architecture has only one instruction set");
+    }
     system.write("k.ispc", SHARING);
     system.write("other.ispc", "int ones = 1; export uniform int lanes() { return reduce_add(ones); }");
     system.write(
@@ -249,7 +280,10 @@ fn the_dispatcher_takes_the_best_target_under_the_cap() {
 /// `fill` writes one word past its array when it is asked for 17.
 #[test]
 fn a_canary_stops_a_function_that_overruns_its_array() {
-    let system = System::new("canary");
+    System::each("canary").iter().for_each(check_canary);
+}
+
+fn check_canary(system: &System) {
     let kernel = "
         extern \"C\" void fill(uniform int64 words[], uniform int n);
         export uniform int64 last(uniform int n) { uniform int64 words[16]; fill(words, n); return words[15]; }
@@ -267,7 +301,7 @@ fn a_canary_stops_a_function_that_overruns_its_array() {
     };
     system.write("k.ispc", kernel);
     for flag in ["--stack-protector=all", "--stack-protector"] {
-        system.compile(&format!("k.ispc --target=sse2 {flag} -o k.o"));
+        system.compile(&format!("k.ispc --target={} {flag} -o k.o", system.target));
         system.write("main.c", &main(16));
         assert_eq!(system.run("k.o"), "15 1.5");
         system.write("main.c", &main(17));
@@ -301,7 +335,10 @@ fn each_format_has_its_tables() {
 /// `twice` leaves the hidden arguments of ISPC's call in their registers, as any C function might.
 #[test]
 fn a_pointer_is_the_same_in_each_file_and_has_all_lanes_for_c() {
-    let system = System::new("pointers");
+    System::each("pointers").iter().for_each(check_pointers);
+}
+
+fn check_pointers(system: &System) {
     let prototype = "typedef void (*Mark)(uniform int a[]); void mark(uniform int a[]);";
     system.write(
         "a.ispc",
@@ -329,8 +366,8 @@ fn a_pointer_is_the_same_in_each_file_and_has_all_lanes_for_c() {
         }"#,
     );
     for flags in ["-O2", "-O0 -g -ffunction-sections"] {
-        system.compile(&format!("a.ispc --target=sse2 {flags} -o a.o"));
-        system.compile(&format!("b.ispc --target=sse2 {flags} -o b.o"));
+        system.compile(&format!("a.ispc --target={} {flags} -o a.o", system.target));
+        system.compile(&format!("b.ispc --target={} {flags} -o b.o", system.target));
         assert_eq!(system.run("a.o b.o"), "1 4 3");
     }
 }
@@ -349,14 +386,14 @@ fn variables_may_take_more_than_two_gigabytes() {
     }
     system.write("k.ispc", LARGE_VARIABLES);
     system.write("main.c", "#include <stdio.h>\nint touch(int);\nint main() { printf(\"%d\", touch(1000000000)); }");
-    system.compile("k.ispc --target=sse2 -o k.o");
+    system.compile(&format!("k.ispc --target={} -o k.o", system.target));
     assert_eq!(system.run("k.o"), "4");
 
     // Here it is the variables of another object that lie between the code and ours.
     system.write("other.c", "char before[3000000000];");
     system.write("k.ispc", "static uniform int count; export uniform int touch(uniform int) { return ++count; }");
-    system.compile("k.ispc --target=sse2,avx2 --mcmodel=large -o k.o");
-    assert_eq!(system.run("other.c k.o k_sse2.o k_avx2.o"), "1");
+    let objects = system.compile_with_dispatcher("--mcmodel=large");
+    assert_eq!(system.run(&format!("other.c {objects}")), "1");
 }
 
 #[test]

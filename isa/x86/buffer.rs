@@ -6,7 +6,7 @@ use super::opcodes::Opcode;
 use super::registers::physical;
 use super::unwind::{FrameChange, FrameEvent};
 use crate::ir::{SourceLoc, Symbol};
-use crate::isa::{Code, Referent, Relocation};
+use crate::isa::{AddressPart, Code, Referent, Relocation};
 use regalloc2::PReg;
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ impl CodeBuffer {
     /// Notes a displacement in the last instruction. The processor counts it from that instruction's end.
     fn relocate(&mut self, offset: usize, referent: Referent, displacement: i32) {
         let addend = displacement - (self.bytes.len() - offset) as i32;
-        self.relocations.push(Relocation { offset: offset as u32, referent, addend });
+        self.relocations.push(Relocation { offset: offset as u32, referent, addend, part: AddressPart::Distance });
     }
 
     /// Appends `reg = reg op immediate`, on so many bytes.

@@ -50,14 +50,6 @@ impl FloatMode {
         // SAFETY: the bits are those that the register has held before, or the default ones.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
     }
-
-    /// Does some work in this mode, and then goes back to the thread's own.
-    pub(crate) fn during(self, work: impl FnOnce()) {
-        let own = Self::current();
-        self.set();
-        work();
-        own.set();
-    }
 }
 
 /// The assembly text of a jump to the operand `function`, for [`task_system!`](crate::task_system).

@@ -15,7 +15,7 @@ pub(super) fn relocate(relocation: &Relocation, code: &mut [u8], code_address: u
 pub(super) fn canary_imports(os: Os) -> CanaryImports {
     match os {
         Os::Linux | Os::Android => CanaryImports { secret: None, failure: Some("__stack_chk_fail") },
-        Os::FreeBsd | Os::PlayStation | Os::Darwin => {
+        Os::FreeBsd | Os::PlayStation | Os::Darwin | Os::Ios | Os::IosSimulator => {
             CanaryImports { secret: Some("__stack_chk_guard"), failure: Some("__stack_chk_fail") }
         }
         // This one is in Microsoft's C library, and not in MinGW's.

@@ -37,14 +37,15 @@ mod select;
 mod shuffle;
 mod stubs;
 mod targets;
-#[cfg(test)]
-mod tests;
 mod transfer;
 mod unwind;
 
+#[cfg(feature = "cranelift-x86")]
+pub(super) use targets::{FLUSH_DENORMAL_BITS, SSE42};
+
 use super::protector::CanaryImports;
 use super::target::{InstructionSet, Processor};
-use super::{Backend, Code, Codes, Dispatcher, Host, Options, Os, Relocation, Target};
+use super::{Architecture, Backend, Code, Codes, Dispatcher, Host, Options, Os, Relocation, Target, fault_in};
 use crate::ir::{Fault, Func, Machine, Module, Symbol};
 use gimli::write::{Address, CommonInformationEntry, FrameDescriptionEntry};
 
@@ -52,6 +53,14 @@ use gimli::write::{Address, CommonInformationEntry, FrameDescriptionEntry};
 pub(super) struct X86;
 
 impl Backend for X86 {
+    fn architecture(&self) -> Architecture {
+        Architecture::X86_64
+    }
+
+    fn systems(&self) -> &'static [Os] {
+        &[Os::Linux, Os::FreeBsd, Os::Android, Os::PlayStation, Os::Windows, Os::Darwin]
+    }
+
     fn instruction_sets(&self) -> &'static [InstructionSet] {
         targets::INSTRUCTION_SETS
     }
@@ -97,7 +106,7 @@ impl Backend for X86 {
     }
 
     #[cfg(feature = "objects")]
-    fn relocation_flags(&self, relocation: &Relocation) -> object::RelocationFlags {
+    fn relocation_flags(&self, relocation: &Relocation, _: object::BinaryFormat) -> object::RelocationFlags {
         objects::relocation_flags(relocation)
     }
 
@@ -133,10 +142,4 @@ impl Backend for X86 {
     fn dispatchers(&self, dispatchers: &[Dispatcher], module: &mut Module) -> Codes {
         stubs::dispatchers(dispatchers, module)
     }
-}
-
-/// A fault of a whole function, which is shown at the first place in the source that the function knows.
-fn fault_in(func: &Func, message: String) -> Fault {
-    let mut locs = func.blocks().flat_map(|block| func.insts(block)).map(|inst| func.loc(inst));
-    Fault { loc: locs.find(|loc| !loc.is_default()).unwrap_or_default(), message }
 }

@@ -13,6 +13,7 @@ pub(super) const OBJECT_FACTS: ObjectFacts = ObjectFacts {
     padding_byte: INT3,
     far_section_name: ".lbss",
     far_section_flags: SHF_X86_64_LARGE,
+    oldest_macos: (10, 12),
 };
 
 pub(super) fn relocation_flags(relocation: &Relocation) -> RelocationFlags {

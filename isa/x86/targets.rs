@@ -11,6 +11,7 @@ pub(super) const PAGE_BYTES: u32 = 4096;
 // Two bits of `MXCSR`: for results, and for operands.
 const FLUSH_TO_ZERO: u32 = 1 << 15;
 const DENORMALS_ARE_ZERO: u32 = 1 << 6;
+pub(in crate::isa) const FLUSH_DENORMAL_BITS: u32 = FLUSH_TO_ZERO | DENORMALS_ARE_ZERO;
 
 const fn gang(mask_bits: u32, lanes: u32) -> Gang {
     Gang { mask_bits, lanes }
@@ -43,7 +44,7 @@ const SSE41: InstructionSet = InstructionSet {
     ..SSE2
 };
 
-const SSE42: InstructionSet =
+pub(in crate::isa) const SSE42: InstructionSet =
     InstructionSet { names: &["sse4.2", "sse4"], level: 42, features: Features::NEHALEM, ..SSE41 };
 
 const AVX1: InstructionSet = InstructionSet {
@@ -231,7 +232,7 @@ pub(super) fn machine(target: &Target) -> Machine {
         scatters: target.allowed.scatters,
         page_bytes: PAGE_BYTES,
         estimate_bits: if has_avx512 { 14 } else { 11 },
-        flush_denormal_bits: FLUSH_TO_ZERO | DENORMALS_ARE_ZERO,
+        flush_denormal_bits: FLUSH_DENORMAL_BITS,
         selects: legal::selects,
         features: target.features.0,
         costs: target.costs,

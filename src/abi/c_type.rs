@@ -1,6 +1,6 @@
 //! A type as the C conventions see it.
 
-use super::Scalar;
+use super::{CConvention, Scalar};
 
 /// The bytes of `__m128`, the smallest vector that fills a register.
 pub(super) const XMM_BYTES: u64 = 16;
@@ -12,6 +12,8 @@ pub(crate) struct CType {
     pub(crate) kind: Kind,
     pub(crate) bytes: u64,
     pub(crate) align: u32,
+    /// For a struct, the greatest alignment of a member, whatever an attribute asks for the whole.
+    pub(crate) member_align: u32,
 }
 
 pub(crate) enum Kind {
@@ -63,10 +65,22 @@ pub(crate) fn mask_lane(mask_bits: u32, lanes: u32) -> Scalar {
 }
 
 /// The header that declares the types of [`vector_type_name`].
-pub(crate) const VECTOR_HEADER: &str = "immintrin.h";
+pub(crate) fn vector_header(convention: CConvention) -> &'static str {
+    if convention.is_arm() { "arm_neon.h" } else { "immintrin.h" }
+}
 
 /// The name in C of a vector of so many bytes.
-pub(crate) fn vector_type_name(lane: Scalar, bytes: u32) -> String {
+pub(crate) fn vector_type_name(convention: CConvention, lane: Scalar, bytes: u32) -> String {
+    if convention.is_arm() {
+        let family = if lane.is_float() {
+            "float"
+        } else if lane.is_signed() {
+            "int"
+        } else {
+            "uint"
+        };
+        return format!("{family}{}x{}_t", 8 * lane.bytes(), bytes / lane.bytes());
+    }
     let suffix = match lane {
         Scalar::F32 => "",
         Scalar::F64 => "d",

@@ -65,7 +65,8 @@ pub(crate) struct Struct {
     pub(crate) size: u64,
     pub(crate) align: u32,
     /// The words in which it is passed by value, if a `float16` member is then in a vector register. A host with
-    /// only an integer to stand for that member would pass it elsewhere.
+    /// only an integer to stand for that member would pass it elsewhere. On Arm each word is a float, which holds
+    /// one member in its low bits.
     pub(crate) words_with_float16: Option<Vec<Scalar>>,
 }
 
@@ -153,7 +154,8 @@ pub(crate) struct Interface {
     pub(crate) enums: Vec<Enum>,
     /// The types in `export { ... }`, of `extern "C"` functions, and of the variables that other objects can see.
     pub(crate) other_types: Vec<Type>,
-    pub(crate) is_for_windows: bool,
+    /// That of the platform, whatever single functions have.
+    pub(crate) convention: super::CConvention,
 }
 
 impl Type {

@@ -12,6 +12,7 @@
 //!
 //! A front end describes its types as [`CType`]s, asks [`Platform::plan`], and builds the code that follows the plan.
 
+mod aapcs;
 mod c_type;
 pub(crate) mod interface;
 mod plain;
@@ -21,18 +22,36 @@ mod system_v;
 mod vectorcall;
 mod windows;
 
-pub(crate) use c_type::{CType, Kind, MOST_MEMBERS, Member, MemberKind, VECTOR_HEADER, mask_lane, vector_type_name};
+pub(crate) use aapcs::ARGUMENT_REGISTERS;
+pub(crate) use c_type::{CType, Kind, MOST_MEMBERS, Member, MemberKind, mask_lane, vector_header, vector_type_name};
 pub use plain::{Plain, Shape};
 pub(crate) use plan::{Param, Passing, Plan};
 pub(crate) use scalar::Scalar;
-pub(crate) use system_v::words_with_float16;
 pub(crate) use vectorcall::decoration_bytes;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum CConvention {
+    #[default]
     SystemV,
     Windows,
     Vectorcall,
+    Aapcs,
+    AppleArm,
+}
+
+impl CConvention {
+    pub(crate) fn is_arm(self) -> bool {
+        matches!(self, Self::Aapcs | Self::AppleArm)
+    }
+
+    /// See [`interface::Struct::words_with_float16`].
+    pub(crate) fn words_with_float16(self, value: &CType) -> Option<Vec<Scalar>> {
+        match self {
+            Self::SystemV => system_v::words_with_float16(value),
+            Self::Aapcs | Self::AppleArm => aapcs::words_with_float16(value),
+            Self::Windows | Self::Vectorcall => None,
+        }
+    }
 }
 
 /// A C convention on one instruction set.
@@ -54,6 +73,7 @@ impl Platform {
             CConvention::SystemV => system_v::plan(self, result, params),
             CConvention::Windows => windows::plan(self, result, params),
             CConvention::Vectorcall => vectorcall::plan(self, result, params),
+            CConvention::Aapcs | CConvention::AppleArm => Ok(aapcs::plan(self.convention, result, params)),
         }
     }
 

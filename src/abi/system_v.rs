@@ -133,7 +133,7 @@ fn classify_words(members: &[Member]) -> Types {
 }
 
 /// The words in which a struct of scalars is passed, if a `float16` member is then in a vector register.
-pub(crate) fn words_with_float16(value: &CType) -> Option<Vec<Scalar>> {
+pub(super) fn words_with_float16(value: &CType) -> Option<Vec<Scalar>> {
     let members = match &value.kind {
         Kind::Struct(members) if value.bytes <= XMM_BYTES => members,
         _ => return None,

@@ -6,7 +6,7 @@ use super::source::Source;
 use super::target::Target;
 use crate::driver::library;
 use crate::emit::bindings::Bindings;
-use crate::isa::Os;
+use crate::isa::{self, Architecture, Os};
 use crate::source::diagnostic::Severity;
 use crate::source::report::Error;
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream};
@@ -15,7 +15,26 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const DEFAULT_TARGETS: [&str; 4] = ["sse2", "sse4", "avx2", "avx512skx"];
+fn default_targets(architecture: Architecture) -> &'static [&'static str] {
+    match architecture {
+        Architecture::X86_64 => &["sse2", "sse4", "avx2", "avx512skx"],
+        Architecture::Aarch64 => &["neon"],
+    }
+}
+
+/// Those of the compiler's targets that are for the system that cargo builds for, or else the default ones.
+fn targets_for(triple: &str, chosen: &[isa::Target]) -> Result<Vec<Target>, String> {
+    let (_, architecture) = Os::of_triple(triple)?;
+    let mut targets: Vec<_> = chosen.iter().copied().filter(|target| target.architecture() == architecture).collect();
+    if targets.is_empty() {
+        for name in default_targets(architecture) {
+            let default = isa::Target::parse(name)?;
+            // The source may count on the width that it has on the other architecture.
+            targets.push(chosen.first().map_or(default, |first| default.with_gang_like(first)));
+        }
+    }
+    targets.into_iter().map(|target| target.with_os(triple).map(Target)).collect()
+}
 
 /// Compiles ISPC files from a build script, links them into the crate, and writes their Rust bindings.
 ///
@@ -26,7 +45,10 @@ const DEFAULT_TARGETS: [&str; 4] = ["sse2", "sse4", "avx2", "avx512skx"];
 /// ```
 ///
 /// The crate then has `include!(concat!(env!("OUT_DIR"), "/kernels.rs"));`. Unless the compiler has targets,
-/// the code is for SSE2, SSE4, AVX2 and AVX-512, and chooses among them when it runs.
+/// the code is for SSE2, SSE4, AVX2 and AVX-512, and chooses among them when it runs. On Arm it is for NEON.
+///
+/// Of the compiler's targets, only those for the architecture that cargo builds for are used. If there are none, the
+/// default ones are, with a gang as wide as the first target's where they have one.
 ///
 /// The bindings lead to this build's own functions, even if another build or crate has some of the same names.
 #[derive(Clone, Debug, Default)]
@@ -77,11 +99,7 @@ impl Build {
 
     /// `tag` is added to the library's symbols.
     fn write(self, name: &str, folder: &Path, triple: &str, tag: &str) -> Result<(), Error> {
-        let targets: Vec<Target> = match self.compiler.options.targets.as_slice() {
-            [] => DEFAULT_TARGETS.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
-            targets => targets.iter().copied().map(Target).collect(),
-        };
-        let targets = targets.into_iter().map(|target| target.with_os(triple)).collect::<Result<Vec<_>, _>>()?;
+        let targets = targets_for(triple, &self.compiler.options.targets).map_err(Error::new)?;
         let os = targets[0].0.os;
         let compiler = self.compiler.targets(targets).remarks(false);
 
@@ -113,7 +131,7 @@ impl Build {
 
         let (kind, file) = match os {
             Os::Windows if triple.ends_with("msvc") => (ArchiveKind::Coff, format!("{name}.lib")),
-            Os::Darwin => (ArchiveKind::Darwin, format!("lib{name}.a")),
+            _ if os.is_apple() => (ArchiveKind::Darwin, format!("lib{name}.a")),
             _ => (ArchiveKind::Gnu, format!("lib{name}.a")),
         };
         let (mut archive, path) = (io::Cursor::new(Vec::new()), folder.join(file));
@@ -173,6 +191,18 @@ mod tests {
         let line = "rustc --edition=2024 main.rs -L. -lstatic=first -lstatic=second && ./main";
         let output = Command::new("sh").args(["-c", line]).current_dir(&folder).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stdout), "111 222 8", "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    #[test]
+    fn the_targets_are_those_of_the_architecture_that_cargo_builds_for() {
+        let names = |triple, chosen: &[&str]| {
+            let chosen: Vec<_> = chosen.iter().map(|name| crate::isa::Target::parse(name).unwrap()).collect();
+            super::targets_for(triple, &chosen).unwrap().iter().map(ToString::to_string).collect::<Vec<_>>()
+        };
+        assert_eq!(names("aarch64-apple-darwin", &[]), ["neon-i32x4"]);
+        assert_eq!(names("aarch64-apple-darwin", &["avx2", "neon-i8x16"]), ["neon-i8x16"]);
+        assert_eq!(names(TRIPLE, &["avx2", "neon-i8x16"]), ["avx2-i32x8"]);
+        assert_eq!(names("aarch64-linux-android", &["avx2", "sse4"]), ["neon-i32x8"]);
     }
 
     #[test]

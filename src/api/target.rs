@@ -28,6 +28,14 @@ impl Target {
         isa::Target::for_cpu(cpu).map(Self).map_err(Error::new)
     }
 
+    /// The default target of an architecture, `x86-64` or `aarch64`, or of a system's triple. It is the host's if
+    /// that has the architecture.
+    pub fn for_architecture(name: &str) -> Result<Self, Error> {
+        let of_triple = |error| isa::Os::of_triple(name).map(|(_, architecture)| architecture).map_err(|_| error);
+        let architecture = isa::Architecture::parse(name).or_else(of_triple).map_err(Error::new)?;
+        isa::Target::for_architecture(architecture).map(Self).map_err(Error::new)
+    }
+
     /// Every instruction set at each of its widths.
     pub fn all() -> impl Iterator<Item = Self> {
         isa::Target::all().map(Self)
@@ -40,7 +48,12 @@ impl Target {
 
     /// The same target on another system, such as `windows` or `x86_64-apple-darwin`.
     pub fn with_os(self, os: &str) -> Result<Self, Error> {
-        Ok(Self(self.0.with_os(isa::Os::parse(os).map_err(Error::new)?)))
+        self.0.with_os(os).map(Self).map_err(Error::new)
+    }
+
+    /// `x86-64` or `aarch64`.
+    pub fn architecture(&self) -> &'static str {
+        self.0.architecture().name()
     }
 
     /// The gang's width: `programCount`.

@@ -129,6 +129,7 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         element_bytes: target.element_bytes(),
         isa: target.isa().suffix,
         mask_bits: target.mask_bits(),
+        c_convention: target.c_convention(),
         windows: target.os == Os::Windows,
         vectorcall: options.vectorcall && target.os == Os::Windows && unit == lang::Unit::Object,
         vector_bytes: machine.vector_bytes,
@@ -137,10 +138,10 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         has_random_numbers: target.has_random_numbers(),
         estimate_bits: machine.estimate_bits,
         flush_denormal_bits: machine.flush_denormal_bits,
-        bsd: matches!(target.os, Os::Darwin | Os::FreeBsd),
+        bsd: target.os.is_apple() || target.os == Os::FreeBsd,
         standard_output: match target.os {
             Os::Linux | Os::Android => lang::StandardOutput::Variable("stdout"),
-            Os::Darwin | Os::FreeBsd => lang::StandardOutput::Variable("__stdoutp"),
+            Os::Darwin | Os::Ios | Os::IosSimulator | Os::FreeBsd => lang::StandardOutput::Variable("__stdoutp"),
             Os::Windows => lang::StandardOutput::Function("__acrt_iob_func"),
             Os::PlayStation => lang::StandardOutput::Unknown,
         },
@@ -172,7 +173,7 @@ impl Session {
             element_bytes: target.element_bytes(),
             mask_bits: target.mask_bits(),
             assertions: options.assertions,
-            flags: target.os.macros(),
+            flags: &[&[target.architecture().macro_name()], target.os.macros()].concat(),
         };
         let input = preprocess::Input {
             path: &input.name,

@@ -55,6 +55,12 @@ fn check_distinct(targets: &[Target]) -> Result<(), Error> {
         if let Some(twin) = targets[..index].iter().find(|other| other.isa().suffix == target.isa().suffix) {
             return Err(Error::new(format!("the targets `{twin}` and `{target}` have the same instruction set")));
         }
+        if !target.has_back_end_of(&targets[0]) {
+            return Err(Error::new(format!(
+                "no program can choose between the targets `{}` and `{target}`",
+                targets[0]
+            )));
+        }
         if target.os != targets[0].os {
             return Err(Error::new("the targets are for different operating systems"));
         }

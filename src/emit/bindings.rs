@@ -158,13 +158,13 @@ impl<'a> Speller<'a> {
             HostType::Enum(name) | HostType::Struct(name) => self.type_identifier(name),
             HostType::Array(element, length) => format!("[{}; {}]", self.spell(element), length.unwrap_or(0)),
             HostType::Pointer { to, constant, .. } => self.pointer(to, *constant),
-            HostType::Function { .. } | HostType::IspcFunction | HostType::Register(..) => OPAQUE.into(),
+            HostType::Function { .. } | HostType::IspcFunction | HostType::Register { .. } => OPAQUE.into(),
         }
     }
 
     fn pointer(&self, to: &HostType, constant: bool) -> String {
         // Stable Rust passes no vector to or from C.
-        let is_register = |ty: &HostType| matches!(ty, HostType::Register(..));
+        let is_register = |ty: &HostType| matches!(ty, HostType::Register { .. });
         if let HostType::Function { params, result } = to
             && !params.iter().any(is_register)
             && !is_register(result)
@@ -258,6 +258,9 @@ impl<'a> Speller<'a> {
     /// struct is passed as a *carrier* of the words that C passes. This gives the carrier, with its conversions.
     fn by_value(&self, record: &Record, words: &[Scalar]) -> String {
         let (name, carrier) = (self.type_identifier(&record.name), self.by_value_name(&record.name));
+        if words[0] == Scalar::F32 {
+            return carrier_of_floats(&name, &carrier, words.len());
+        }
         let fields: Vec<_> =
             words.iter().map(|&word| format!("::core::mem::MaybeUninit<{}>", scalar_name(word))).collect();
         let mut text = format!(
@@ -276,6 +279,19 @@ impl<'a> Speller<'a> {
         );
         text
     }
+}
+
+/// A carrier on Arm, where each `float16` of a struct has a register to itself.
+fn carrier_of_floats(name: &str, carrier: &str, count: usize) -> String {
+    format!(
+        "{LINTS}\n#[repr(C)]\n#[derive(Clone, Copy, Debug)]\npub struct {carrier}([f32; {count}]);\n\
+         impl ::core::convert::From<{name}> for {carrier} {{\n    fn from(__value: {name}) -> Self {{\n        \
+         let __halves: [u16; {count}] = unsafe {{ ::core::mem::transmute(__value) }};\n        \
+         Self(__halves.map(|__half| f32::from_bits(__half.into())))\n    }}\n}}\n\
+         impl ::core::convert::From<{carrier}> for {name} {{\n    fn from(__words: {carrier}) -> Self {{\n        \
+         let __halves = __words.0.map(|__word| __word.to_bits() as u16);\n        \
+         unsafe {{ ::core::mem::transmute_copy(&__halves) }}\n    }}\n}}\n"
+    )
 }
 
 #[cfg(test)]

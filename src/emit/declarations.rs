@@ -3,6 +3,7 @@
 //! A varying value becomes an array, and a short vector a struct. What cannot be declared becomes a pointer to
 //! something opaque, so that the host's compiler refuses to use it.
 
+use crate::abi;
 use crate::abi::interface::{Enum, Interface, Prototype, Scalar, Struct, Type};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -26,8 +27,11 @@ pub(super) enum HostType {
     },
     /// A function that only ISPC code can call or define.
     IspcFunction,
-    /// A short vector that is passed by value in a call through a pointer, with its bytes.
-    Register(Scalar, u32),
+    /// A short vector that is passed by value in a call through a pointer: its type in C, and the header that has that.
+    Register {
+        name: String,
+        header: &'static str,
+    },
 }
 
 impl HostType {
@@ -227,7 +231,13 @@ impl<'a> Converter<'a> {
     /// A parameter or the result of a function that is called through a pointer.
     fn through_pointer(&mut self, ty: &Type) -> HostType {
         match *ty {
-            Type::Vector { element, bytes, .. } => HostType::Register(element, bytes),
+            Type::Vector { element, bytes, .. } => {
+                let convention = self.interface.convention;
+                HostType::Register {
+                    name: abi::vector_type_name(convention, element, bytes),
+                    header: abi::vector_header(convention),
+                }
+            }
             _ => self.convert(ty),
         }
     }
@@ -253,16 +263,18 @@ impl<'a> Converter<'a> {
         let name = unused_name(&format!("{}{length}", c_scalar_name(element)), |name| self.tags.contains(name));
         let elements = Type::Array(Box::new(Type::Scalar(element)), Some(length));
         let member = self.member("v", &elements, 0);
-        // Only an export's result passes it by value, and System V gives its words the class of its elements.
-        let words = vec![Scalar::F64; member.size.div_ceil(8) as usize];
+        // Only an export's result passes it by value, and then as this struct.
+        let size = u64::from(element.bytes());
+        let part = |index| abi::Member { kind: abi::MemberKind::Scalar(element), offset: index * size, bytes: size };
+        let kind = abi::Kind::Struct((0..length.into()).map(part).collect());
+        let passed = abi::CType { kind, bytes: bytes.into(), align: bytes, member_align: element.bytes() };
         let record = Record {
             name: name.clone(),
             is_short_vector: true,
             members: Some(vec![member]),
             size: bytes.into(),
             align: bytes.into(),
-            words_with_float16: (element == Scalar::F16 && bytes <= 16 && !self.interface.is_for_windows)
-                .then_some(words),
+            words_with_float16: self.interface.convention.words_with_float16(&passed),
         };
         self.vectors.insert(name.clone(), record);
         name

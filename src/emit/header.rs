@@ -7,7 +7,6 @@ use super::declarations::{
     Converter, Declarations, Function, HostType, Record, VaryingPointers, c_scalar_name, unused_name,
 };
 use super::merge;
-use crate::abi;
 use crate::abi::interface::{Enum, Interface, Scalar, Type, decorated};
 use rustc_hash::FxHashSet;
 use std::path::Path;
@@ -120,18 +119,18 @@ fn guard_name(path: &Path) -> String {
 
 /// The includes, macros and types of our own that the declarations need.
 fn prelude(declarations: &Declarations) -> String {
-    let (mut has_float16, mut has_registers, mut has_ispc_functions) = (false, false, false);
+    let (mut has_float16, mut vector_header, mut has_ispc_functions) = (false, None, false);
     for ty in declarations.types() {
         ty.walk(&mut |part| match part {
             HostType::Scalar(Scalar::F16) => has_float16 = true,
-            HostType::Register(..) => has_registers = true,
+            &HostType::Register { header, .. } => vector_header = Some(header),
             HostType::IspcFunction => has_ispc_functions = true,
             _ => {}
         });
     }
     let mut text = String::from("\n#include <stdint.h>\n#ifndef __cplusplus\n#include <stdbool.h>\n#endif\n");
-    if has_registers {
-        text += &format!("#include <{}>\n", abi::VECTOR_HEADER);
+    if let Some(header) = vector_header {
+        text += &format!("#include <{header}>\n");
     }
     text += &format!("\n{ALIGNMENT_MACROS}");
     if has_float16 {
@@ -252,7 +251,7 @@ impl<'a> Speller<'a> {
             HostType::Enum(name) => format!("enum {}", self.identifier(name)),
             HostType::Struct(name) => format!("struct {}", self.identifier(name)),
             HostType::IspcFunction => ISPC_FUNCTION.into(),
-            &HostType::Register(lane, bytes) => abi::vector_type_name(lane, bytes),
+            HostType::Register { name, .. } => name.clone(),
         };
         format!("{qualifier}{base} {inner}").trim_end().into()
     }

@@ -81,8 +81,9 @@ pub(crate) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signat
     let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
     let call_conv = match conv {
         Conv::C => CallConv::SystemV,
-        // Cranelift has no name for it, so it borrows one.
+        // Cranelift has no names for these two, so they borrow others.
         Conv::Vectorcall => CallConv::Winch,
+        Conv::ResultAddress => CallConv::PreserveAll,
         Conv::Lanes => CallConv::Fast,
     };
     Signature { params: abi(params), returns: abi(results), call_conv }
@@ -124,6 +125,7 @@ impl Func {
         match self.signature.call_conv {
             CallConv::Fast => Conv::Lanes,
             CallConv::Winch => Conv::Vectorcall,
+            CallConv::PreserveAll => Conv::ResultAddress,
             _ => Conv::C,
         }
     }

@@ -26,6 +26,8 @@ pub(crate) enum Conv {
     /// The registers of `__vectorcall` on Windows, and `C` elsewhere. The first four integers and the first six
     /// floats or vectors are in registers, whatever their positions, so the front end pads the list.
     Vectorcall,
+    /// `C`, for a function that takes the address for its result first, and returns it. AArch64 has a register for that.
+    ResultAddress,
     /// Ours: vectors in registers, and several results.
     Lanes,
 }
@@ -226,7 +228,7 @@ macro_rules! operations {
             }
 
             /// Cranelift's instruction for a plain operation, at the types where it applies.
-            pub(super) fn opcode(self) -> Option<Opcode> {
+            pub(crate) fn opcode(self) -> Option<Opcode> {
                 match self {
                     $($(Op::$plain => Some(Opcode::$opcode),)?)*
                     _ => None,

@@ -29,7 +29,7 @@ pub(super) fn is_watched() -> bool {
 /// # Safety
 ///
 /// `call` may be abandoned wherever it is in compiled code, so it must hold nothing there that needs dropping.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline]
 pub(super) unsafe fn watched<R>(sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Error> {
     let float_mode = sets_float_mode.then(crate::isa::FloatMode::current);
@@ -52,7 +52,7 @@ pub(super) unsafe fn watched<R>(sets_float_mode: bool, call: impl FnOnce() -> R)
 }
 
 /// No back end makes code for this machine, so there is never a kernel to call.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) unsafe fn watched<R>(_sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Error> {
     Ok(call())
 }

@@ -8,10 +8,12 @@
 //! The place is a constant argument from here on, so it stays right however the passes copy and merge the code.
 
 use super::host_functions::Host;
-use super::rust_type::RustType;
 use super::signature::RustSignature;
+use crate::abi::ARGUMENT_REGISTERS;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Conv, Definition, Func, Inline, Linkage, Module, Node, Op, Symbol, Type, Value, Values};
+use crate::ir::{
+    Builder, Conv, Definition, Func, Inline, Linkage, Module, Node, Op, Symbol, Type, Value, Values, int_type,
+};
 use rustc_hash::FxHashMap;
 
 /// The imports that only [`Host`] defines. No source can spell these names.
@@ -22,26 +24,42 @@ pub(super) const CLOSURE_SUFFIX: &str = ".closure";
 
 /// The imports through which one closure is called.
 #[derive(Clone, Copy)]
-struct ClosureSymbols {
+struct ClosureSymbols<'a> {
+    signature: &'a RustSignature,
     entry: Symbol,
     closure: Symbol,
     sources: Symbol,
 }
 
-impl ClosureSymbols {
+/// The IR's types for a function's parameters, when so many integers come before them. Apple's systems on Arm do not
+/// extend a narrow integer that is on the stack.
+fn param_types(signature: &RustSignature, mut integers: usize) -> Vec<Type> {
+    let packs_stack = cfg!(all(target_vendor = "apple", target_arch = "aarch64"));
+    let mut types = Vec::new();
+    for param in &signature.params {
+        let Some(ty) = param.passed_as() else { continue };
+        integers += usize::from(ty.is_int());
+        let is_packed = packs_stack && ty == I32 && integers > ARGUMENT_REGISTERS;
+        types.push(if is_packed { int_type(8 * param.size() as u32) } else { ty });
+    }
+    types
+}
+
+impl ClosureSymbols<'_> {
     fn call(self, b: &mut Builder, results: &[Type], args: &[Value]) -> Values {
         let closure = b.func.intern(Op::SymbolAddr(self.closure), I64);
         let mut operands = vec![closure];
         operands.extend(sources_and_place(b, self.sources));
-        operands.extend(args);
+        for (&arg, ty) in args.iter().zip(param_types(self.signature, operands.len())) {
+            operands.push(if ty.bits() < b.ty(arg).bits() { b.op(Op::Narrow, ty, &[arg]) } else { arg });
+        }
         let call = b.inst(Op::Call(self.entry, Conv::C), results, &operands);
         b.func.results(call).into()
     }
 
     /// A function that calls the closure, for code that takes its address.
-    fn stand_in(self, signature: &RustSignature) -> Func {
-        let params: Vec<Type> = signature.params.iter().filter_map(RustType::passed_as).collect();
-        let result = signature.result.passed_as();
+    fn stand_in(self) -> Func {
+        let (params, result) = (param_types(self.signature, 0), self.signature.result.passed_as());
         let (mut func, args) = Func::with_entry(Conv::C, &params, result.as_slice());
         let mut b = func.at_end(func.entry());
         let results = self.call(&mut b, result.as_slice(), &args);
@@ -86,7 +104,7 @@ pub(crate) fn lower(module: &mut Module, host: &Host) -> bool {
 }
 
 /// Defines each import that is a closure as a function that calls it.
-fn define_closures(module: &mut Module, host: &Host, sources: Symbol) -> FxHashMap<Symbol, ClosureSymbols> {
+fn define_closures<'a>(module: &mut Module, host: &'a Host, sources: Symbol) -> FxHashMap<Symbol, ClosureSymbols<'a>> {
     let mut closures = FxHashMap::default();
     for symbol in module.symbols.keys() {
         let decl = &module.symbols[symbol];
@@ -94,8 +112,8 @@ fn define_closures(module: &mut Module, host: &Host, sources: Symbol) -> FxHashM
         let Some(callable) = callable.filter(|callable| callable.closure.is_some()) else { continue };
         let names = [ENTRY_SUFFIX, CLOSURE_SUFFIX].map(|suffix| decl.name.clone() + suffix);
         let [entry, closure] = names.map(|name| module.declare(name, Linkage::Global));
-        let symbols = ClosureSymbols { entry, closure, sources };
-        module.define(symbol, Definition::Function(Box::new(symbols.stand_in(&callable.signature)), Inline::Never));
+        let symbols = ClosureSymbols { signature: &callable.signature, entry, closure, sources };
+        module.define(symbol, Definition::Function(Box::new(symbols.stand_in()), Inline::Never));
         module.symbols[symbol].linkage = Linkage::Local;
         closures.insert(symbol, symbols);
     }

@@ -54,27 +54,26 @@ pub(crate) fn load(
     functions.extend(stubs.iter().map(|(import, stub)| (*import, stub)));
 
     let layout = Layout::new(module, &functions, &referenced, backend)?;
-    let mut pages = Pages::new(layout.end).map_err(|error| format!("cannot get memory for the module: {error}"))?;
-    let image = pages.bytes_mut();
-    let base = image.as_mut_ptr().expose_provenance();
+    let mut pages = Pages::new(layout.read_only_start, layout.end)
+        .map_err(|error| format!("cannot get memory for the module: {error}"))?;
+    let base = pages.address();
     let addresses = find_addresses(module, &layout, base, &referenced, resolve)?;
 
-    for &(symbol, code) in &functions {
-        write_function(image, &layout, backend, symbol, code);
-    }
-    for symbol in referenced.iter() {
-        write(image, layout.offsets[symbol].got_entry, &addresses[symbol].to_le_bytes());
-    }
-    for (symbol, decl) in &module.symbols {
-        if let Definition::Data(data) = &decl.definition {
-            write_variable(&mut image[layout.offsets[symbol].start..], data, &addresses);
+    pages.fill(|image| {
+        for &(symbol, code) in &functions {
+            write_function(image, &layout, backend, symbol, code);
         }
-    }
-    write(image, layout.unwind_table_start, &layout.unwind_table.bytes(layout.unwind_table_start));
-
-    pages
-        .seal(layout.read_only_start, layout.writable_start)
-        .map_err(|error| format!("cannot make code executable: {error}"))?;
+        for symbol in referenced.iter() {
+            write(image, layout.offsets[symbol].got_entry, &addresses[symbol].to_le_bytes());
+        }
+        for (symbol, decl) in &module.symbols {
+            if let Definition::Data(data) = &decl.definition {
+                write_variable(&mut image[layout.offsets[symbol].start..], data, &addresses);
+            }
+        }
+        write(image, layout.unwind_table_start, &layout.unwind_table.bytes(layout.unwind_table_start));
+    });
+    pages.seal(layout.writable_start).map_err(|error| format!("cannot make code executable: {error}"))?;
     // SAFETY: the table has been written there, and the image keeps the pages for as long as the registration.
     let unwinding = unsafe { layout.unwind_table.register(base, layout.unwind_table_start) };
     Ok(Image { _unwinding: unwinding, _pages: pages, addresses })
@@ -126,6 +125,10 @@ impl Layout {
             let start = layout.reserve(code.bytes.len(), Code::ALIGN as usize);
             layout.offsets[symbol].start = start;
             layout.unwind_table.add(backend, start, code);
+        }
+
+        if layout.end > backend.call_reach() {
+            return Err(format!("the module's code takes more than {} bytes", backend.call_reach()));
         }
 
         layout.read_only_start = layout.reserve(0, region::page::size());

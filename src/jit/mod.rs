@@ -13,9 +13,9 @@ pub(crate) mod perf_map;
 mod runtime;
 mod rust_type;
 mod signature;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod task_stack;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub mod tasks;
 mod typed;
 mod unwind;

@@ -29,16 +29,16 @@ c_library! {
     #[cfg(unix)] [posix_memalign printf sysconf]
     #[cfg(windows)] [_aligned_malloc _aligned_free printf __acrt_iob_func GetActiveProcessorCount]
     #[cfg(any(target_os = "linux", target_os = "android"))] [stdout]
-    #[cfg(any(target_os = "macos", target_os = "freebsd"))] [__stdoutp]
+    #[cfg(any(target_vendor = "apple", target_os = "freebsd"))] [__stdoutp]
 }
 
 pub(super) fn find(name: &str) -> Option<*const u8> {
     match name {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         "ISPCAlloc" => Some(super::tasks::alloc as *const u8),
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         "ISPCLaunch" => Some(super::tasks::launch as *const u8),
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         "ISPCSync" => Some(super::tasks::sync as *const u8),
         _ => in_c_library(name),
     }

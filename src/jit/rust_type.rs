@@ -97,6 +97,10 @@ impl RustType {
             _ => Some(types::I64),
         }
     }
+
+    pub(super) fn size(&self) -> u64 {
+        self.size
+    }
 }
 
 impl fmt::Display for RustType {

@@ -114,7 +114,7 @@ pub unsafe extern "C" fn sync(handle: *mut Group) {
     let group = unsafe { Box::from_raw(handle) };
     let mut outcome = Ok(());
     // While it waits, this thread may run any of the host's jobs, or start the pool's threads, which inherit its mode.
-    FloatMode::DEFAULT.during(|| {
+    in_float_mode(FloatMode::DEFAULT, || {
         // Inside a scope every task runs on one of the pool's threads, and so has a thread index.
         outcome = rayon::scope(|_| group.launches.par_iter().try_for_each(Launch::run));
     });
@@ -122,6 +122,14 @@ pub unsafe extern "C" fn sync(handle: *mut Group) {
     if let Err(error) = outcome {
         failure::raise(error);
     }
+}
+
+/// Does some work in a float mode, and then goes back to the thread's own.
+fn in_float_mode(mode: FloatMode, work: impl FnOnce()) {
+    let own = FloatMode::current();
+    mode.set();
+    work();
+    own.set();
 }
 
 impl Launch {
@@ -139,9 +147,9 @@ impl Launch {
             let task = || unsafe { (self.task)(data, thread, threads, index, count, x, y, z, nx, ny, nz) };
             if self.is_watched {
                 // SAFETY: the task and the saved mode need no dropping.
-                return unsafe { failure::watched(true, || self.float_mode.during(task)) };
+                return unsafe { failure::watched(true, || in_float_mode(self.float_mode, task)) };
             }
-            failure::unwatched(|| on_large_stack(|| self.float_mode.during(task)));
+            failure::unwatched(|| on_large_stack(|| in_float_mode(self.float_mode, task)));
             Ok(())
         })
     }
@@ -195,6 +203,7 @@ macro_rules! merged_function {
         ::core::arch::global_asm!(
             ::core::concat!(".ifndef ", $symbol),
             $($directive,)*
+            ".balign 4",
             ::core::concat!($symbol, ":"),
             $crate::jump_to_function!(),
             ".text",

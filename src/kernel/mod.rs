@@ -71,6 +71,8 @@ pub(crate) struct Settings {
     pub(crate) floats: FloatRules,
     /// Whether an integer division that has no result stops the kernel.
     pub(crate) division_checks: bool,
+    /// Whether C may pass a narrow integer in no more than its own bytes, as Apple's does on the stack.
+    pub(crate) has_narrow_params: bool,
 }
 
 /// A value with the type that the source gives it.

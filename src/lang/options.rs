@@ -1,5 +1,6 @@
 //! What the front end needs to know of the target and of the command line.
 
+use crate::abi::CConvention;
 use crate::kernel::Scalar;
 
 /// Which of the standard library's math functions are used.
@@ -63,7 +64,8 @@ pub(crate) struct Options {
     pub(crate) isa: &'static str,
     /// The width of a mask's lanes in calls, which is part of mangled names.
     pub(crate) mask_bits: u32,
-    /// Whether to follow the C convention and the C library of Windows.
+    pub(crate) c_convention: CConvention,
+    /// Whether the C library is that of Windows.
     pub(crate) windows: bool,
     /// Whether exports are `__vectorcall`.
     pub(crate) vectorcall: bool,

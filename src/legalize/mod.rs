@@ -1,5 +1,6 @@
 //! Rewrites wide CLIF into what the machine has. `docs/legalization.md` shows each pass at work.
 
+pub(crate) mod alloca;
 pub(crate) mod canonical_types;
 pub(crate) mod coalesce;
 pub(crate) mod expand;

@@ -8,8 +8,10 @@ use super::call_graph::CallGraph;
 use super::runner::{Record, Runner};
 use super::{PASSES, Settings, parallel};
 use crate::analysis::calls::Calls;
-use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Symbol};
+use crate::ir::types::I64;
+use crate::ir::{Definition, Fault, Func, Inline, Linkage, Machine, Module, Op, Symbol};
 use crate::isa::{Code, Codes, Target};
+use crate::legalize::alloca;
 use crate::opt::arguments::Arguments;
 use crate::opt::inline::Callee;
 use crate::opt::{Callees, Context, Goal, Remark};
@@ -50,6 +52,9 @@ struct Shared<'a> {
 }
 
 pub(crate) fn run(mut module: Module, target: &Target, settings: &Settings) -> Result<Compiled, Fault> {
+    if !target.machine().has(Op::Alloca, I64, I64) {
+        alloca::move_to_heap(&mut module);
+    }
     let graph = CallGraph::new(&module);
     graph.drop_unused(&mut module);
     let (calls, jobs) = (Calls::new(&module), take_bodies(&mut module, &graph));

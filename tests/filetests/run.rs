@@ -9,11 +9,14 @@ const EVALUATED: &[&str] = &["avx2-i32x8", "sse2-i32x8", "avx512skx-x16"];
 /// These give the code of an older instruction set, or all but so.
 const ALIASES: &[&str] =
     &["sse4.1-i32x8", "sse4.1-i8x16", "sse4.1-i16x8", "avx2vnni", "avx512knl", "avx512spr", "avx512gnr", "avx10"];
+/// These take long in a debug build, and are left to the random programs.
+const SLOW: &[&str] = &["cranelift-i32x8", "cranelift-i16x8", "cranelift-i16x16", "cranelift-i8x32"];
 
 pub fn check(compiler: &Compiler, source: &Source, lines: &[String], chosen: &[Target]) -> Result {
     let runs = lines.iter().map(|line| Run::parse(line).ok_or_else(|| format!("cannot read `run: {line}`")));
     let runs = runs.collect::<std::result::Result<Vec<_>, _>>()?;
-    let distinct = Target::all().filter(|target| !ALIASES.iter().any(|alias| target.to_string().starts_with(alias)));
+    let distinct =
+        Target::all().filter(|target| !ALIASES.iter().chain(SLOW).any(|alias| target.to_string().starts_with(alias)));
     let (evaluated, native) = match chosen {
         [] => (EVALUATED.iter().map(|name| name.parse()).collect::<std::result::Result<_, _>>()?, distinct.collect()),
         _ => (chosen.to_vec(), chosen.to_vec()),

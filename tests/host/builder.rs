@@ -34,8 +34,8 @@ fn control_flow_diverges_as_in_ispc() -> Result {
     let sequence = |x: u32| std::iter::successors(Some(x), |x| Some(if x % 2 == 0 { x / 2 } else { 3 * x + 1 }));
     let expected: Vec<u8> =
         src.iter().map(|&x| (x % 2) as u8 * sequence(x).take_while(|&x| x != 1).count().min(20) as u8).collect();
-    for target in ["sse2-i32x4", "sse2-i32x8", "host"] {
-        let module = Compiler::new().verify(true).target(target.parse()?).jit(&program)?;
+    for target in [crate::baseline("i32x4"), crate::baseline("i32x8"), Target::host()] {
+        let module = Compiler::new().verify(true).target(target).jit(&program)?;
         let (kernel, pick) = (
             module.kernel::<fn(*const u32, *mut u8, i32, u8) -> i64>("collatz")?,
             module.kernel::<fn(bool, i8) -> i8>("pick")?,

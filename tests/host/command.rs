@@ -73,8 +73,8 @@ fn arguments_come_from_files_and_the_environment() -> Result {
         folder.shell("echo 'export void f() {}' | lanelift - --emit-clif -o K.CLIF && lanelift K.CLIF")?.is_empty()
     );
     assert_error(folder.shell("lanelift @loop"), &["limit of 100"]);
-    assert_error(folder.shell("lanelift - --arch=aarch64"), &["status: 1", "x86-64"]);
-    assert_error(folder.shell("lanelift - --target=neon-i32x4"), &["neon-i32x4", "avx2"]);
+    assert_error(folder.shell("lanelift - --arch=arm"), &["status: 1", "x86-64 and aarch64"]);
+    assert_error(folder.shell("lanelift - --target=xelp-x8"), &["xelp-x8", "avx2", "neon"]);
     assert_error(folder.shell("lanelift - --targte=avx2"), &["did you mean `--target"]);
     assert_error(folder.shell("lanelift - --disable-pass=split"), &["can be turned off", "coalesce"]);
     assert_error(folder.shell("lanelift - -o"), &["needs a value"]);

@@ -187,7 +187,7 @@ fn errors_are_values_with_places() {
 
 #[test]
 fn a_target_that_cannot_run_is_an_error() -> Result {
-    let foreign = Target::host().with_os(if cfg!(windows) { "linux" } else { "windows" })?;
+    let foreign = Target::host().with_os(if cfg!(target_os = "freebsd") { "linux" } else { "freebsd" })?;
     for target in Target::all().filter(|target| !target.is_supported()).chain([foreign]) {
         assert_error(Compiler::new().target(target).jit(SCALE), &["cannot run", &target.to_string()]);
     }

@@ -1,5 +1,6 @@
 //! The library and the command, as their users meet them.
 
+mod arm;
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
@@ -29,6 +30,12 @@ mod uniform_code;
 mod widening;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The target with this gang that every processor of the host's architecture runs.
+fn baseline(gang: &str) -> lanelift::Target {
+    let instruction_set = if cfg!(target_arch = "aarch64") { "neon" } else { "sse2" };
+    format!("{instruction_set}-{gang}").parse().unwrap()
+}
 
 /// Checks that something failed, with a message that holds each of the pieces.
 #[track_caller]

@@ -55,8 +55,8 @@ macro_rules! accuracy_test {
             });
             let source: String = kernels.collect();
             let mut inputs: Vec<_> = arguments(<$float>::MAX_EXP - 1).into_iter().map(|pair| pair.map(|x| x as $float)).collect();
-            for target in ["sse2", "host"] {
-                let module = Compiler::new().define("T", $ispc).target(target.parse()?).jit(&source)?;
+            for target in [crate::baseline("i32x4"), lanelift::Target::host()] {
+                let module = Compiler::new().define("T", $ispc).target(target).jit(&source)?;
                 for (index, (call, reference, bounds)) in CASES.iter().enumerate() {
                     let kernel = module.kernel::<fn(*mut [$float; 2], *mut [$float; 2], i32)>(&format!("f{index}"))?;
                     let mut outputs = inputs.clone();

@@ -66,7 +66,7 @@ fn only_the_default_target_of_a_rule_is_escaped() -> Result {
 #[test]
 fn the_help_lists_the_architectures() -> Result {
     let folder = Folder::new("help", &FILES)?;
-    assert!(folder.shell("lanelift --help")?.contains(" --arch={x86-64} "));
+    assert!(folder.shell("lanelift --help")?.contains(" --arch={x86-64, aarch64} "));
     folder.shell("lanelift k.ispc --arch=x86-64 --arch x86_64")?;
     Ok(())
 }

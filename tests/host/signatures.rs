@@ -7,7 +7,7 @@ use std::ffi::c_void;
 #[test]
 fn a_pointer_to_varying_data_needs_a_whole_gang() -> Result {
     let source = "export void forgot(float data[]) { data[0] = programIndex; }";
-    let module = Compiler::new().target("sse2-i32x4".parse()?).jit(source)?;
+    let module = Compiler::new().target(crate::baseline("i32x4")).jit(source)?;
     assert_error(module.kernel::<fn(*mut f32)>("forgot"), &["*mut [f32; 4]", "`data`", "`uniform`"]);
     assert_error(module.kernel::<fn(*mut [f32; 2])>("forgot"), &["`uniform`"]);
     module.kernel::<fn(*mut c_void)>("forgot")?;

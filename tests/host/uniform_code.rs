@@ -254,14 +254,20 @@ fn results(compiler: Compiler, macros: &str, program: &str, input: &[i32; INPUTS
     Ok(output.iter().map(f64::to_string).collect())
 }
 
+const TARGETS: [&str; 4] = if cfg!(target_arch = "aarch64") {
+    ["neon-i32x4", "neon-i32x8", "neon-i16x8", "neon-i8x16"]
+} else {
+    ["host", "host-x2", "sse2-i32x4", "sse4-i8x16"]
+};
+
 /// `LANELIFT_SEEDS=first..end` asks for a longer run.
 #[test]
 fn uniform_code_agrees_with_its_varying_form() -> Result {
     for seed in crate::seeds(0..16) {
         let mut generator = Generator::new(seed);
         let program = generator.program();
-        let target: Target = generator.pick(&["host", "host-x2", "sse2-i32x4", "sse4-i8x16"]).parse()?;
-        let reference = Compiler::new().target("sse2-i32x4".parse()?).optimization(Optimization::None);
+        let target: Target = generator.pick(&TARGETS).parse()?;
+        let reference = Compiler::new().target(crate::baseline("i32x4")).optimization(Optimization::None);
         let expected = results(reference, REFERENCE, &program, &generator.input)?;
         let found = results(Compiler::new().target(target), TESTED, &program, &generator.input)?;
         assert!(found == expected, "seed {seed} on {target}, with {:?}:{TESTED}{program}", generator.input);

@@ -9,8 +9,8 @@ use std::ffi::c_void;
 /// Work that gains from a wider gang.
 const SLOW: &str = "static inline float slow(float x) { while (x < 1000) x = x * 1.01f + 1.5f; return x; }";
 
-fn sse2(gangs: u32) -> Compiler {
-    Compiler::new().verify(true).target("sse2-i32x4".parse().unwrap()).gangs_at_once(Some(gangs))
+fn at_once(gangs: u32) -> Compiler {
+    Compiler::new().verify(true).target(crate::baseline("i32x4")).gangs_at_once(Some(gangs))
 }
 
 /// What a kernel leaves in `out`, when `src` is another array and when it is `out` itself.
@@ -92,11 +92,11 @@ fn a_loop_is_widened_only_as_far_as_its_results_stay() -> Result {
                 out[100 + programIndex] = last + total;
             }}"
         );
-        assert_eq!(results(&sse2(4), source.as_str())?, results(&sse2(1), source.as_str())?, "{body}");
-        assert_eq!(runs_gangs_at_once(&sse2(4), source.as_str())?, is_widened, "{body}");
+        assert_eq!(results(&at_once(4), source.as_str())?, results(&at_once(1), source.as_str())?, "{body}");
+        assert_eq!(runs_gangs_at_once(&at_once(4), source.as_str())?, is_widened, "{body}");
         if is_widened {
-            let regrouping = sse2(2).regroup_lanes(Some(true));
-            assert_eq!(results(&regrouping, source.as_str())?, results(&sse2(1), source.as_str())?, "{body}");
+            let regrouping = at_once(2).regroup_lanes(Some(true));
+            assert_eq!(results(&regrouping, source.as_str())?, results(&at_once(1), source.as_str())?, "{body}");
         }
     }
     Ok(())
@@ -232,8 +232,8 @@ fn a_built_kernel_is_widened_with_its_library_calls() -> Result {
             out.store(i, x.get().sqrt());
         });
     });
-    assert!(runs_gangs_at_once(&sse2(2), &program)?);
-    assert_eq!(results(&sse2(2), &program)?, results(&sse2(1), &program)?);
+    assert!(runs_gangs_at_once(&at_once(2), &program)?);
+    assert_eq!(results(&at_once(2), &program)?, results(&at_once(1), &program)?);
     Ok(())
 }
 
@@ -248,7 +248,7 @@ fn a_built_kernel_that_keeps_a_varying_between_rounds_is_not_widened() -> Result
             out.store(i, smooth.get());
         });
     });
-    assert!(!runs_gangs_at_once(&sse2(2), &program)?);
-    assert_eq!(results(&sse2(2), &program)?, results(&sse2(1), &program)?);
+    assert!(!runs_gangs_at_once(&at_once(2), &program)?);
+    assert_eq!(results(&at_once(2), &program)?, results(&at_once(1), &program)?);
     Ok(())
 }

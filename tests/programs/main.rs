@@ -41,6 +41,8 @@ fn main() -> Result {
                 Trial::test("random_programs_agree_with_the_oracle", || Ok(check_in_jit()?)),
                 #[cfg(unix)]
                 Trial::test("standalone_programs_for_avx512", || Ok(standalone::check_avx512(chosen_seeds(0..6)?)?)),
+                #[cfg(unix)]
+                Trial::test("standalone_programs_for_neon", || Ok(standalone::check_neon(chosen_seeds(0..6)?)?)),
             ];
             libtest_mimic::run(&Arguments::from_args(), trials).exit()
         }

@@ -1,6 +1,6 @@
 //! Puts random programs, as objects, into an executable that checks them against the oracle's results.
 //!
-//! That takes programs to an emulator of AVX-512, which is too slow to run the compiler, and to another compiler.
+//! That takes programs to emulators of AVX-512 and of Arm, which are too slow to run the compiler, and to another compiler.
 
 use crate::Result;
 use crate::case::Case;
@@ -9,13 +9,15 @@ use crate::print::{self, joined};
 use crate::program::ARRAYS;
 use lanelift::{Source, Target};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Nothing newer emits other instructions.
 const AVX512_SETS: [&str; 2] = ["avx512skx-", "avx512icl-"];
 /// On targets with narrower masks, ispc gives integer literals narrower types.
 const ISPC_TARGETS: [&str; 6] = ["sse2-i32x4", "sse4.2-i32x4", "avx1-i32x8", "avx2-i32x4", "avx2-i32x8", "avx2-i32x16"];
+/// The programs in one executable for NEON.
+const BATCH: u64 = 250;
 const CHECKER: &str = include_str!("standalone.c");
 
 /// The source, with the seed in the name of each global symbol.
@@ -38,36 +40,67 @@ fn row(seed: u64, case: &Case) -> String {
     format!("CASE({seed}, {}, {}, {{{arrays}}})\n", case.scalar_arguments(), program.array_length())
 }
 
-/// Links the checker for AVX-512, and runs it if the processor can.
-pub fn check_avx512(seeds: Range<u64>) -> Result {
-    let is_chosen = |target: &Target| AVX512_SETS.iter().any(|name| target.to_string().starts_with(name));
+/// Compiles each seed's program for one of the targets whose names begin so. Links them with the checker if there is
+/// a C compiler for those targets, and then gives the executable.
+fn build(name: &str, sets: &[&str], seeds: Range<u64>, cc: Option<&str>) -> Result<Option<PathBuf>> {
+    let is_chosen = |target: &Target| sets.iter().any(|name| target.to_string().starts_with(name));
     let targets: Vec<Target> = Target::all().filter(is_chosen).collect();
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standalone");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     std::fs::create_dir_all(&folder)?;
     let (mut rows, mut objects) = (String::new(), Vec::new());
     for seed in seeds {
         let case = Case::new(seed, &targets, Dialect::Lanelift);
         let built = case.compiler().compile(Source::ispc(source(seed, &case)));
         let built = built.map_err(|error| format!("seed {seed}: {error}"))?;
-        let object = format!("{seed}.o");
-        std::fs::write(folder.join(&object), built.files()[0].bytes())?;
-        objects.push(object);
-        rows += &row(seed, &case);
+        if cc.is_some() {
+            let object = format!("{seed}.o");
+            std::fs::write(folder.join(&object), built.files()[0].bytes())?;
+            objects.push(object);
+            rows += &row(seed, &case);
+        }
     }
+    let Some(cc) = cc else { return Ok(None) };
     std::fs::write(folder.join("cases.h"), rows)?;
     std::fs::write(folder.join("standalone.c"), CHECKER)?;
-    let linked =
-        Command::new("cc").args(["standalone.c", "-o", "check"]).args(&objects).current_dir(&folder).status()?;
+    let linked = command(cc).args(["standalone.c", "-o", "check"]).args(&objects).current_dir(&folder).status()?;
     assert!(linked.success());
     objects.iter().try_for_each(|object| std::fs::remove_file(folder.join(object)))?;
+    Ok(Some(folder.join("check")))
+}
 
-    let checker = folder.join("check");
-    if targets.iter().all(Target::is_supported) {
+/// A program with its first arguments.
+fn command(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().expect("a command line has a program"));
+    command.args(words);
+    command
+}
+
+/// Links the checker for AVX-512, and runs it if the processor can.
+pub fn check_avx512(seeds: Range<u64>) -> Result {
+    let cc = cfg!(target_arch = "x86_64").then_some("cc");
+    let Some(checker) = build("standalone", &AVX512_SETS, seeds, cc)? else { return Ok(()) };
+    if "avx512icl".parse::<Target>()?.is_supported() {
         assert!(Command::new(checker).status()?.success());
     } else {
         eprintln!("skipped: this processor cannot run {}", checker.display());
     }
     Ok(())
+}
+
+/// Compiles for NEON. `LANELIFT_CC` and `LANELIFT_RUNNER` name what links the checker and runs it.
+pub fn check_neon(seeds: Range<u64>) -> Result {
+    let tools = std::env::var("LANELIFT_CC").ok().zip(std::env::var("LANELIFT_RUNNER").ok());
+    let mut has_failed = false;
+    for start in seeds.clone().step_by(BATCH as usize) {
+        let batch = start..seeds.end.min(start + BATCH);
+        let checker = build("standalone_neon", &["neon-"], batch, tools.as_ref().map(|(cc, _)| cc.as_str()))?;
+        match checker.zip(tools.as_ref()) {
+            Some((checker, (_, runner))) => has_failed |= !command(runner).arg(checker).status()?.success(),
+            None => eprintln!("skipped running them, which scripts/arm.sh does"),
+        }
+    }
+    if has_failed { Err("some programs do not agree with the oracle".into()) } else { Ok(()) }
 }
 
 /// Writes the checker's source, and for each seed a program, its flags and its row.

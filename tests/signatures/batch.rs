@@ -29,10 +29,12 @@ pub struct Batch {
 impl Batch {
     pub fn new(seed: u64, size: usize, target: &'static Target, convention: Convention, with_float16: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut ours: lanelift::Target = target.name.parse().unwrap();
-        if convention != Convention::SystemV {
-            ours = ours.with_os("windows").unwrap();
-        }
+        let ours: lanelift::Target = target.name.parse().unwrap();
+        let ours = match convention {
+            Convention::SystemV | Convention::Aapcs => ours,
+            Convention::Windows | Convention::Vectorcall => ours.with_os("windows").unwrap(),
+            Convention::AppleArm => ours.with_os("macos").unwrap(),
+        };
         let compiler = Compiler::new()
             .target(ours)
             .optimization(if rng.usize(..3) == 0 { Optimization::None } else { Optimization::Speed })

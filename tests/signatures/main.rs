@@ -18,8 +18,15 @@ const SLICE: (Range<u64>, usize) = (0..4, 20);
 /// The signatures in each batch of a longer run.
 const LONG_BATCH: usize = 100;
 
+const HOST_CONVENTION: &str = match (cfg!(target_arch = "aarch64"), cfg!(target_vendor = "apple"), cfg!(windows)) {
+    (true, true, _) => "apple-arm",
+    (true, false, _) => "aapcs",
+    (false, _, true) => "windows",
+    (false, _, false) => "system-v",
+};
+
 struct Tools {
-    /// `LANELIFT_CONVENTION`: `system-v`, `windows` or `vectorcall`.
+    /// `LANELIFT_CONVENTION`: `system-v`, `windows`, `vectorcall`, `aapcs` or `apple-arm`.
     convention: Convention,
     /// `LANELIFT_CC`: the C compilers, each with its flags, parted by semicolons.
     compilers: String,
@@ -32,10 +39,12 @@ struct Tools {
 impl Tools {
     fn from_environment() -> Self {
         let setting = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
-        let convention = match &*setting("LANELIFT_CONVENTION", if cfg!(windows) { "windows" } else { "system-v" }) {
+        let convention = match &*setting("LANELIFT_CONVENTION", HOST_CONVENTION) {
             "system-v" => Convention::SystemV,
             "windows" => Convention::Windows,
             "vectorcall" => Convention::Vectorcall,
+            "aapcs" => Convention::Aapcs,
+            "apple-arm" => Convention::AppleArm,
             other => panic!("`{other}` is not a convention"),
         };
         Self {
@@ -94,8 +103,13 @@ fn has_float16(compiler: &str) -> bool {
 #[test]
 fn random_signatures_agree_with_c() {
     let tools = Tools::from_environment();
-    let (targets, skipped): (Vec<_>, Vec<_>) =
-        TARGETS.iter().partition(|target| target.name.parse::<lanelift::Target>().unwrap().is_supported());
+    let suitable = TARGETS.iter().filter(|target| match tools.convention {
+        Convention::Windows | Convention::Vectorcall if target.name.starts_with("cranelift") => false,
+        convention => convention.is_arm() == target.name.starts_with("neon"),
+    });
+    // Whatever runs code for Arm has NEON.
+    let can_run = |name: &str| tools.convention.is_arm() || name.parse::<lanelift::Target>().unwrap().is_supported();
+    let (targets, skipped): (Vec<_>, Vec<_>) = suitable.partition(|target| can_run(target.name));
     for target in skipped {
         eprintln!("skipped: this processor cannot run {}", target.name);
     }

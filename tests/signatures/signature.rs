@@ -7,7 +7,7 @@ use crate::types::{Convention, Kind, MOST_BYTES, Target, Type, Types};
 use std::fmt::Write;
 
 pub const MOST_PARAMS: usize = 16;
-/// The arguments that System V passes in vector registers.
+/// The arguments that System V and Arm pass in vector registers.
 const VECTOR_REGISTERS: usize = 8;
 
 /// How a pointer to a C function gets to ISPC.
@@ -101,16 +101,22 @@ impl Signature {
     }
 
     fn is_export(&self) -> bool {
-        !self.has_varying_parts() && self.params.iter().all(|ty| ty.kind != Kind::ShortVector)
+        let floats = self.params.iter().filter(|ty| ["float", "double", "_Float16"].contains(&&*ty.c));
+        let has_late_float16 = floats.skip(VECTOR_REGISTERS).any(|ty| ty.kind == Kind::Float16);
+        let is_refused = self.convention == Convention::AppleArm && has_late_float16;
+        !is_refused && !self.has_varying_parts() && self.params.iter().all(|ty| ty.kind != Kind::ShortVector)
     }
 
     /// Whether ISPC can call C through a pointer. Varying values must be sure to have a register each.
     fn takes_callbacks(&self) -> bool {
         let is_register = |ty: &Type| ty.kind == Kind::Varying && (8..=self.target.register_bytes).contains(&ty.bytes);
-        let most_registers: usize = self.params.iter().map(|ty| if ty.is_varying { 1 } else { 2 }).sum();
+        let per_struct = if self.convention.is_arm() { 4 } else { 2 };
+        let most_registers: usize = self.params.iter().map(|ty| if ty.is_varying { 1 } else { per_struct }).sum();
         let mut varying = self.values().map(|(_, ty)| ty).filter(|ty| ty.is_varying);
         match self.convention {
-            Convention::SystemV => varying.all(|ty| is_register(ty) && most_registers <= VECTOR_REGISTERS),
+            Convention::SystemV | Convention::Aapcs | Convention::AppleArm => {
+                varying.all(|ty| is_register(ty) && most_registers <= VECTOR_REGISTERS)
+            }
             Convention::Windows => varying.next().is_none(),
             Convention::Vectorcall => false,
         }
@@ -188,6 +194,7 @@ impl Signature {
         let needs_struct = match self.convention {
             Convention::SystemV => is_wide && is_result,
             Convention::Windows | Convention::Vectorcall => is_wide || ty.bytes < 16,
+            Convention::Aapcs | Convention::AppleArm => ty.bytes < 8 && is_result,
         };
         if is_vector && needs_struct { format!("IN_STRUCT_FOR_CLANG({})", ty.c) } else { ty.c.clone() }
     }

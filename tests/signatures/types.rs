@@ -8,6 +8,14 @@ pub enum Convention {
     SystemV,
     Windows,
     Vectorcall,
+    Aapcs,
+    AppleArm,
+}
+
+impl Convention {
+    pub fn is_arm(self) -> bool {
+        matches!(self, Self::Aapcs | Self::AppleArm)
+    }
 }
 
 pub struct Target {
@@ -31,9 +39,10 @@ const fn target(
     Target { name, lanes, mask_bytes, least_length: 16 / mask_bytes, register_bytes, c_flag }
 }
 
-pub static TARGETS: [Target; 11] = [
+pub static TARGETS: [Target; 18] = [
     target("avx2-i32x8", 8, 4, 32, "-mavx2"),
     target("sse2-i32x4", 4, 4, 16, "-msse2"),
+    target("cranelift-i32x4", 4, 4, 16, "-msse4.2"),
     target("avx1-i64x4", 4, 8, 32, "-mavx"),
     target("sse4-i16x8", 8, 2, 16, "-msse4.2"),
     target("avx2-i32x4", 4, 4, 32, "-mavx2"),
@@ -43,6 +52,12 @@ pub static TARGETS: [Target; 11] = [
     target("sse4-i8x16", 16, 1, 16, "-msse4.2"),
     target("avx2-i8x32", 32, 1, 32, "-mavx2"),
     Target { least_length: 4, ..target("avx512skx-x16", 16, 1, 64, "-march=skylake-avx512") },
+    target("neon-i32x4", 4, 4, 16, ""),
+    target("neon-i32x8", 8, 4, 16, ""),
+    target("neon-i16x8", 8, 2, 16, ""),
+    target("neon-i8x16", 16, 1, 16, ""),
+    target("neon-i16x16", 16, 2, 16, ""),
+    target("neon-i8x32", 32, 1, 16, ""),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -46,9 +46,7 @@ use super::inst::{Anchor, Inst, Role};
 use super::opcodes::Opcode;
 use super::registers::{GENERAL, MASK, NONE, Reg, VECTOR};
 use super::shuffle::{Bytes, Domain, Plan};
-use crate::ir::{
-    self, Class, Definition, Fault, Func, Linkage, Module, Node, Op, SourceLoc, Symbol, Type, TypeExt, Value,
-};
+use crate::ir::{self, Class, Fault, Func, Module, Node, Op, SourceLoc, Symbol, Type, TypeExt, Value};
 use crate::isa::Features;
 use crate::isa::{Options, Os, Target};
 use cranelift_entity::SecondaryMap;
@@ -281,16 +279,8 @@ impl Selector<'_> {
     /// Whether a symbol is sure to lie within 2 GiB of the code, so that it needs no entry in the global offset table.
     fn is_near(&self, symbol: Symbol) -> bool {
         // No image of Windows is larger than that.
-        if self.target.os == Os::Windows && !self.options.jit {
-            return true;
-        }
-        let decl = &self.module.symbols[symbol];
-        let may_be_interposed = !self.options.jit && decl.linkage != Linkage::Local;
-        match &decl.definition {
-            Definition::Import => false,
-            Definition::Data(data) if self.options.code_model.is_far(data) => false,
-            _ => !may_be_interposed,
-        }
+        let is_in_windows_image = self.target.os == Os::Windows && !self.options.jit;
+        is_in_windows_image || self.options.is_near(&self.module.symbols[symbol])
     }
 
     /// Adds a block, with the instructions that have been selected since the last.

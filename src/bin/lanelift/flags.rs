@@ -40,6 +40,7 @@ pub struct Command {
     targets: Option<String>,
     cpu: Option<String>,
     os: Option<String>,
+    architecture: Option<String>,
     pub operands: Vec<OsString>,
     /// The `@file`s that were read.
     pub argument_files: Vec<PathBuf>,
@@ -126,9 +127,9 @@ const FLAGS: &[Flag] = &[
 
     Flag("--target=NAMES: Compile for these targets, such as sse4,avx2-i32x16; the default is this machine's", Text(|c, names| set(&mut c.targets, names))),
     Flag("--cpu=NAME, --device=NAME: Tune for a processor, and by default take its best target", Text(|c, name| set(&mut c.cpu, name))),
-    Flag("--target-os=NAME: linux, windows, macos, freebsd, android, ps4, ps5, or a triple", Text(|c, name| set(&mut c.os, name))),
+    Flag("--target-os=NAME: linux, windows, macos, ios, freebsd, android, ps4, ps5, or a triple", Text(|c, name| set(&mut c.os, name))),
     // Some builds read this line of the help to learn which architectures they may ask for.
-    Flag("--arch={x86-64}: The architecture", Text(|_, name| one_of(name, &["x86-64", "x86_64", "x64", "amd64"]).map(drop))),
+    Flag("--arch={x86-64, aarch64}: The architecture; the default is the targets'", Text(|c, name| set(&mut c.architecture, name))),
     Flag("--addressing=BITS: 64 lets varying offsets pass 2^31 elements; the default is 32", Text(addressing)),
     Flag("--mcmodel=MODEL: large links with C code that has over 2 GiB of variables; the default is small", Text(code_model)),
     Flag("--dllexport: On Windows, export the functions from a DLL", Compile(|c| c.dllexport(true))),
@@ -302,7 +303,7 @@ fn vectorize(command: &mut Command, request: &str) -> Outcome {
 
 impl Flag {
     fn spellings(&self) -> impl Iterator<Item = &'static str> {
-        self.0.split(": ").next().unwrap_or("").split(", ")
+        self.0.split(": ").next().unwrap_or("").split(", ").filter(|spelling| spelling.starts_with('-'))
     }
 
     /// Where the value is, if an argument is this flag.
@@ -362,12 +363,19 @@ impl Command {
     }
 
     pub fn targets(&self) -> Result<Vec<Target>, Box<dyn std::error::Error>> {
+        let of_architecture = self.architecture.as_deref().map(Target::for_architecture).transpose()?;
+        // A system may be a triple, or may exist for only one architecture.
+        let of_system = self.os.as_deref().map(|os| if os == "ios" { "aarch64" } else { os });
+        let default = of_architecture.or_else(|| Target::for_architecture(of_system?).ok());
         let mut targets = match (&self.targets, &self.cpu) {
             (Some(names), _) => names.split(',').map(str::parse).collect::<Result<_, _>>()?,
             (None, Some(cpu)) if cpu != "generic" => vec![Target::for_cpu(cpu)?],
-            (None, _) => vec![Target::host()],
+            (None, _) => vec![default.unwrap_or_else(Target::host)],
         };
         for target in &mut targets {
+            if let Some(wanted) = of_architecture.filter(|wanted| wanted.architecture() != target.architecture()) {
+                return Err(format!("the target `{target}` is not for {}", wanted.architecture()).into());
+            }
             *target = self.cpu.as_ref().map_or(Ok(*target), |cpu| target.tuned_for(cpu))?;
             *target = self.os.as_ref().map_or(Ok(*target), |os| target.with_os(os))?;
         }

@@ -53,12 +53,21 @@ type Written<T> = Result<T, Box<dyn std::error::Error>>;
 pub(crate) fn write(module: &Module, codes: &Codes, target: &Target, options: &Options) -> Result<Vec<u8>, String> {
     let format = match target.os {
         Os::Windows => BinaryFormat::Coff,
-        Os::Darwin => BinaryFormat::MachO,
+        os if os.is_apple() => BinaryFormat::MachO,
         _ => BinaryFormat::Elf,
     };
     let backend = target.backend();
     let object = Object::new(format, backend.object_facts().architecture, Endianness::Little);
-    let writer = Writer { object, backend, module, codes, options, symbols: SecondaryMap::new(), far_section: None };
+    let writer = Writer {
+        object,
+        backend,
+        os: target.os,
+        module,
+        codes,
+        options,
+        symbols: SecondaryMap::new(),
+        far_section: None,
+    };
     writer.write().map_err(|error| format!("cannot write the object: {error}"))
 }
 
@@ -88,6 +97,7 @@ fn label(object: &mut Object, name: String, section: SectionId, value: u64) -> S
 struct Writer<'a, 'o> {
     object: Object<'a>,
     backend: &'a dyn Backend,
+    os: Os,
     module: &'a Module,
     codes: &'a Codes,
     options: &'a Options<'o>,
@@ -175,8 +185,13 @@ impl<'a> Writer<'a, '_> {
     fn begin_mach_o(&mut self) {
         // Apple's linker warns of an object that does not say which system it is for.
         let mut version = write::MachOBuildVersion::default();
-        version.platform = object::macho::PLATFORM_MACOS;
-        version.minos = object::macho::Version::new(10, 12, 0);
+        let (platform, (major, minor)) = match self.os {
+            Os::Ios => (object::macho::PLATFORM_IOS, (10, 0)),
+            Os::IosSimulator => (object::macho::PLATFORM_IOSSIMULATOR, (14, 0)),
+            _ => (object::macho::PLATFORM_MACOS, self.backend.object_facts().oldest_macos),
+        };
+        version.platform = platform;
+        version.minos = object::macho::Version::new(major, minor, 0);
         self.object.set_macho_build_version(version);
         // This lets `-dead_strip` drop each function and variable by itself.
         self.object.set_subsections_via_symbols();
@@ -325,7 +340,7 @@ impl<'a> Writer<'a, '_> {
                 offset: function.offset + u64::from(relocation.offset),
                 symbol,
                 addend: start + i64::from(relocation.addend),
-                flags: self.backend.relocation_flags(relocation),
+                flags: self.backend.relocation_flags(relocation, self.object.format()),
             };
             self.object.add_relocation(function.section, entry)?;
         }

@@ -95,6 +95,7 @@ impl Importer {
         match signature.call_conv {
             CallConv::SystemV | CallConv::WindowsFastcall | CallConv::AppleAarch64 => Conv::C,
             CallConv::Winch if self.is_text => Conv::Vectorcall,
+            CallConv::PreserveAll if self.is_text => Conv::ResultAddress,
             stated if suits_c && (stated == UNSTATED || !self.is_text) => Conv::C,
             _ => Conv::Lanes,
         }

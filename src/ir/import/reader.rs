@@ -222,10 +222,11 @@ impl Reader<'_> {
             self.b.jump(self.first, args);
             return Ok(Values::new());
         }
-        let op = Op::Call(symbol, self.importer.convention(signature));
+        let conv = self.importer.convention(signature);
+        let op = Op::Call(symbol, conv);
         let results = if self.importer.defined.contains(symbol) {
             self.build(op, &types, args)
-        } else if matches!(signature.call_conv, CallConv::Tail | CallConv::PreserveAll) {
+        } else if matches!(signature.call_conv, CallConv::Tail | CallConv::PreserveAll) && conv != Conv::ResultAddress {
             Err(format!("has the convention `{}`, which is not supported for an import", signature.call_conv))
         } else {
             self.foreign_call(op, signature, args)
@@ -243,8 +244,12 @@ impl Reader<'_> {
         };
         let mut args = Values::from_slice(args);
         // The address of an indirect call comes first.
+        let mut integers = signature.params.iter().filter(|param| param.value_type.is_int()).count();
         for (arg, param) in args.iter_mut().rev().zip(signature.params.iter().rev()) {
-            if passed_as(param) != param.value_type && self.b.ty(*arg) == param.value_type {
+            // Apple's stack has a narrow integer as it is. Eight go in registers before that.
+            let is_packed = signature.call_conv == CallConv::AppleAarch64 && integers > 8;
+            integers -= usize::from(param.value_type.is_int());
+            if passed_as(param) != param.value_type && !is_packed && self.b.ty(*arg) == param.value_type {
                 let extend = if param.extension == ArgumentExtension::Sext { Op::ExtS } else { Op::ExtU };
                 *arg = self.op(extend, I32, &[*arg])?;
             }

@@ -65,7 +65,8 @@ impl Function {
             return Err(error.clone());
         }
         let passed = |scalar: Scalar| promoted(scalar).uniform();
-        let params: Vec<_> = self.params.iter().map(|param| passed(param.ty.scalar().unwrap_or(Scalar::U64))).collect();
+        let taken = |scalar: Scalar| if settings.has_narrow_params { scalar.uniform() } else { passed(scalar) };
+        let params: Vec<_> = self.params.iter().map(|param| taken(param.ty.scalar().unwrap_or(Scalar::U64))).collect();
         let mut func = Func::new(Conv::C, &params, self.result.map(passed).as_slice());
         let kernel = Kernel::new(&mut func, settings);
         let (values, variables) = Default::default();
@@ -112,7 +113,8 @@ impl Player<'_> {
         let passed = self.kernel.params()[position];
         // Only the low byte of a `bool` is sure to be set.
         let stored = if record.scalar == Scalar::Bool { Scalar::U8 } else { record.scalar };
-        let narrowed = self.kernel.convert(promoted(stored), stored, passed);
+        let is_promoted = self.kernel.ty(passed) != stored.uniform();
+        let narrowed = if is_promoted { self.kernel.convert(promoted(stored), stored, passed) } else { passed };
         self.values.insert(id, self.kernel.convert(stored, record.scalar, narrowed));
     }
 

@@ -35,7 +35,7 @@ pub(super) fn describe(cx: &mut Context, entries: &[FunctionId]) -> Interface {
         cx,
         types,
         names,
-        interface: Interface { lanes: cx.options.lanes, is_for_windows: cx.options.windows, ..Interface::default() },
+        interface: Interface { lanes: cx.options.lanes, convention: cx.options.c_convention, ..Interface::default() },
         structs: FxHashMap::default(),
         soa_pointers: FxHashMap::default(),
         struct_names: FxHashSet::default(),

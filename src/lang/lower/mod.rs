@@ -87,6 +87,7 @@ impl Options {
             wrap_signed: self.wrap_signed_int,
             floats: self.float_rules(),
             division_checks: self.division_checks,
+            has_narrow_params: self.c_convention == crate::abi::CConvention::AppleArm,
         }
     }
 }

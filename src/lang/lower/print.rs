@@ -3,6 +3,7 @@
 use super::Lowerer;
 use super::places::{Location, Memory};
 use super::runtime::ADDRESS;
+use crate::abi::{self, CConvention};
 use crate::ir::Value;
 use crate::ir::types::{I32, I64};
 use crate::kernel::{Scalar, UnaryOp};
@@ -40,9 +41,25 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 text.extend(self.print_value(arg, &mut operands).bytes());
             }
         }
+        if self.cx.options.c_convention == CConvention::AppleArm {
+            operands = self.on_stack(&operands);
+        }
         operands.insert(0, self.text(&text));
         self.call_c("printf", &[], &operands);
         self.flush();
+    }
+
+    /// Apple's systems on Arm pass each variadic argument in a word of the stack. So these become integers, and follow
+    /// padding for the registers that the format leaves.
+    fn on_stack(&mut self, operands: &[Value]) -> Vec<Value> {
+        let mut words = vec![self.kernel.constant(I64, 0); abi::ARGUMENT_REGISTERS - 1];
+        for &operand in operands {
+            words.push(match self.kernel.ty(operand) {
+                I32 => self.kernel.convert(Scalar::U32, Scalar::U64, operand),
+                _ => self.kernel.reinterpret(I64, operand),
+            });
+        }
+        words
     }
 
     /// Flushes standard output alone. Flushing every stream would wait for a thread that is reading one of them.

@@ -30,7 +30,6 @@ const EVERYWHERE: &str = "\
 #define ISPC_FP64_SUPPORTED 1
 #define LLVM_VERSION_MAJOR 0
 #define LLVM_VERSION_MINOR 0
-#define __x86_64__ 1
 #define alloca(size) alloca(size)
 #define PI 3.1415926535
 #define INT8_MAX (127)

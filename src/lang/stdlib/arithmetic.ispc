@@ -120,8 +120,8 @@ $V float __refine_rsqrt($V float x, $V float y) {
 }
 $V float rsqrt($V float x) {
     $V float y = $rsqrt(x);
-    if (__builtin(uniform int, option_estimate_bits) < 11)
-        y = __refine_rsqrt(x, y);
+    if (__builtin(uniform int, option_estimate_bits) >= 22)
+        return y;
     return __refine_rsqrt(x, y);
 }
 @end

@@ -46,6 +46,10 @@ fn report(fault: Fault) -> ! {
             None => "the kernel reads or writes memory that is not its own, or overflows its stack",
         },
         Fault::Division => "the kernel divides an integer by zero, or its quotient overflows",
+        // An Arm processor has no fault for a division, so the code tests its operands and traps.
+        Fault::Instruction if cfg!(target_arch = "aarch64") => {
+            "the kernel divides an integer by zero, or its quotient overflows, or it reaches a trap"
+        }
         Fault::Instruction => "the kernel reaches a trap, or an instruction that this processor lacks",
         Fault::Abort => "the kernel aborts, as it does when an `assert` fails",
     };

@@ -140,8 +140,8 @@ impl Lowerer<'_, '_, '_> {
             let [on, off] = [u64::MAX, 0].map(|bits| self.kernel.constant(self.types.register_type(ty), bits));
             value = self.kernel.select(value, on, off);
         }
-        if matches!(argument.passing, Passing::Direct(_)) {
-            return smallvec![self.extend_for_c(ty, value)];
+        if let Passing::Direct(passed) = argument.passing {
+            return smallvec![if is_extended(passed) { self.extend_for_c(ty, value) } else { value }];
         }
         let mut address = value;
         if !ty.is_aggregate() {
@@ -175,7 +175,8 @@ impl Lowerer<'_, '_, '_> {
         let mut next_piece = || pieces.next().expect("the plan has counted the pieces");
         let mut value = match &argument.passing {
             Passing::Nothing => return None,
-            Passing::Direct(_) => self.narrow_from_c(ty, next_piece()),
+            &Passing::Direct(passed) if is_extended(passed) => self.narrow_from_c(ty, next_piece()),
+            Passing::Direct(_) => next_piece(),
             Passing::Address => next_piece(),
             Passing::Pieces(types) => {
                 let start = destination.unwrap_or_else(|| self.temporary(ty).address);
@@ -232,6 +233,11 @@ impl Lowerer<'_, '_, '_> {
         let bits = if ty.representation().bytes() == 1 { Scalar::U8 } else { Scalar::U16 };
         self.kernel.convert(Scalar::I32, bits, extended)
     }
+}
+
+/// Whether a scalar that is passed as this type has been widened, if it is narrow. Apple's stack has it as it is.
+fn is_extended(passed: Type) -> bool {
+    passed.bytes() >= I32.bytes()
 }
 
 fn is_narrow_scalar(ty: Ty) -> bool {

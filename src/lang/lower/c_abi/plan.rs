@@ -60,13 +60,7 @@ impl Context<'_> {
                 "a struct of more than {limit} bytes cannot be passed to or from C by value; pass a pointer"
             ));
         }
-        let convention = if is_vectorcall {
-            CConvention::Vectorcall
-        } else if self.options.windows {
-            CConvention::Windows
-        } else {
-            CConvention::SystemV
-        };
+        let convention = if is_vectorcall { CConvention::Vectorcall } else { self.options.c_convention };
         let platform = Platform {
             convention,
             c_vector_bytes: self.options.c_vector_bytes,
@@ -75,6 +69,12 @@ impl Context<'_> {
         let is_struct_in_header = caller == Caller::Header && result.is_aggregate();
         let c_result = if is_struct_in_header { as_c_struct(types, result) } else { self.c_type(result) };
         let plan = platform.plan(&c_result, &self.c_types(params))?;
+        // A host's other ways into an export count on its scalar parameters being in order.
+        let is_padded = plan.params.len() > params.len() + usize::from(plan.result.is_address());
+        let has_only_scalars = self.c_types(params).iter().all(|param| matches!(param.kind, Kind::Scalar(_)));
+        if convention == CConvention::AppleArm && caller == Caller::Header && has_only_scalars && is_padded {
+            return Err("on Apple's systems, an export cannot take a `float16` after eight other floats".into());
+        }
 
         let argument = |ty, passing| Argument { ty, c_type: self.with_integer_mask(ty), passing };
         Ok(Plan {
@@ -93,10 +93,10 @@ impl Context<'_> {
     /// See [`crate::abi::interface::Struct::words_with_float16`].
     pub(in crate::lang::lower) fn words_with_float16(&self, ty: Ty) -> Option<Vec<Scalar>> {
         let types = self.types;
-        if self.options.windows || types.has_varying_part(ty) {
+        if types.has_varying_part(ty) {
             return None;
         }
-        abi::words_with_float16(&as_c_struct(types, ty))
+        self.options.c_convention.words_with_float16(&as_c_struct(types, ty))
     }
 
     /// A varying `bool` as the varying integer that C has for it. Any other type stays as it is.
@@ -122,7 +122,7 @@ impl Context<'_> {
         } else {
             Kind::Scalar(ty.representation())
         };
-        CType { kind, bytes: types.size(ty), align: types.align(ty) }
+        CType { kind, bytes: types.size(ty), align: types.align(ty), member_align: types.align(ty) }
     }
 }
 
@@ -130,7 +130,10 @@ fn as_c_struct(types: &Types, ty: Ty) -> CType {
     let mut members = Vec::new();
     add_members(types, Part { ty, offset: 0 }, &mut members);
     let kind = if members.len() > abi::MOST_MEMBERS { Kind::LargeStruct } else { Kind::Struct(members) };
-    CType { kind, bytes: types.size(ty), align: types.align(ty) }
+    let member_count = if ty.is_aggregate() { types.part_count(ty) } else { 0 };
+    let member_aligns = (0..member_count).map(|position| types.align(types.part(ty, position).ty));
+    let member_align = member_aligns.max().unwrap_or(types.align(ty));
+    CType { kind, bytes: types.size(ty), align: types.align(ty), member_align }
 }
 
 /// Takes a value apart as its header does, but stops once there are too many members for that to matter.

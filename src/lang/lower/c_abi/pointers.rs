@@ -93,7 +93,10 @@ impl Context<'_> {
             let is_in_register = matches!(argument.passing, Passing::Direct(_)) && !argument.is_mask();
             is_in_register || !argument.ty.is_varying()
         };
-        plan.conv = Conv::Lanes;
+        // Ours has no register for the address of a result. Where C has one, ours is otherwise the same as C's.
+        if plan.conv != Conv::ResultAddress {
+            plan.conv = Conv::Lanes;
+        }
         let is_fast = plan.args.iter().all(keeps_speed) && keeps_speed(&plan.result);
         is_fast.then_some((PointerCall::CThenMask, plan))
     }

@@ -10,14 +10,26 @@ mod shuffles;
 use crate::ir::types::I64;
 use crate::ir::{Builder, Conv, Definition, Func, Inline, Linkage, Module, Op, Type, TypeExt, Value, semantics};
 use crate::isa::{Options, Syntax, Target};
-use crate::jit::link::{self, Image};
+use crate::jit::Host;
+use crate::jit::link::Image;
 use crate::opt::Policy;
 use crate::pipeline::{self, Compiled, Settings};
 
 /// One target for each set of instructions that we emit.
 fn targets() -> Vec<Target> {
-    let names =
-        ["sse2", "sse4.1", "sse4.2", "avx1", "avx2", "avx2vnni", "avx512skx-x8", "avx512skx-x16", "avx512icl-x16"];
+    let names = [
+        "sse2",
+        "sse4.1",
+        "sse4.2",
+        "avx1",
+        "avx2",
+        "avx2vnni",
+        "avx512skx-x8",
+        "avx512skx-x16",
+        "avx512icl-x16",
+        "neon",
+        "cranelift",
+    ];
     let only = std::env::var("LANELIFT_TARGET").unwrap_or_default();
     let names = names.into_iter().filter(|name| name.starts_with(&only));
     let targets: Vec<Target> = names.map(|name| Target::parse(name).unwrap()).collect();
@@ -80,7 +92,8 @@ struct Loaded {
 impl Loaded {
     /// Gives nothing if the code cannot run here.
     fn new(compiled: Compiled, target: &Target) -> Option<Self> {
-        let image = link::load(&compiled.module, &compiled.code, target.backend(), &|_| None).unwrap();
+        let image =
+            Host::new(&[], &[], &Default::default()).link(&compiled.module, &compiled.code, target.backend()).unwrap();
         target.runs_on_host().then_some(Self { image, compiled, target: *target })
     }
 
