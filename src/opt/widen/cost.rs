@@ -220,6 +220,8 @@ impl<'a> Model<'a> {
             _ if is_for_each_round => registers(1).max(1) * if differs { factor } else { 1 },
             // The parts of a mask are combined, and tested once.
             Op::Any | Op::All => return 0.7 + 0.3 * f64::from(registers(factor)),
+            // Halves are converted half a register at a time, and those must be cut apart and put together.
+            Op::FromHalf | Op::ToHalf => (3 * registers(factor)).saturating_sub(2),
             _ => registers(factor),
         })
     }
