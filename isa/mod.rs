@@ -68,6 +68,11 @@ pub(crate) trait Backend: Sync + std::fmt::Debug {
     /// The processor that this program runs on, if it has the back end's architecture.
     fn host(&self) -> Option<Host>;
 
+    /// Makes this process ready to run a target's operations on matrix tiles.
+    fn prepare_tiles(&self, _target: &Target) -> Result<(), String> {
+        Ok(())
+    }
+
     /// What the passes need to know of a target: its widths, what is legal, and costs.
     fn machine(&self, target: &Target) -> Machine;
 

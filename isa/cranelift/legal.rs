@@ -13,7 +13,7 @@ pub(super) fn selects(machine: &Machine, op: Op, result: Type, operand: Type) ->
         Op::FromHalf | Op::ToHalf => is_neon,
         // NEON has this, but takes a negative number to zero. The expansion gives what x86 does.
         Op::ToU => false,
-        Op::Alloca => false,
+        Op::Alloca | Op::Tile(_) => false,
         _ if result.is_vector() || operand.is_vector() => on_vectors(is_neon, op, result, operand),
         _ => on_scalars(op, result, operand),
     }

@@ -119,13 +119,16 @@ fn implied_by(feature: CpuidFeature) -> Option<Features> {
         AVX512F | AVX512CD | AVX512VL | AVX512BW | AVX512DQ => Features::AVX512,
         AVX512_VBMI | AVX512_VBMI2 | AVX512_BITALG | AVX512_VPOPCNTDQ | AVX512_VNNI => Features::VBMI,
         AVX_VNNI => Features::AVX_VNNI,
+        AMX_TILE | AMX_INT8 | AMX_BF16 => Features::AMX,
+        AMX_FP16 => Features::AMX_FP16,
         _ => return None,
     })
 }
 
 /// Fails if an instruction is invalid, or needs more than the target has.
 pub(super) fn check_features(code: &Code, target: &Target) -> Result<(), String> {
-    let allowed = |&feature: &CpuidFeature| implied_by(feature).is_some_and(|needed| target.features.has(needed));
+    let features = target.features.with(target.isa().identifying_features);
+    let allowed = |&feature: &CpuidFeature| implied_by(feature).is_some_and(|needed| features.has(needed));
     match decode(code).find(|inst| inst.is_invalid() || !inst.cpuid_features().iter().all(allowed)) {
         Some(inst) => Err(format!("{target} does not have `{inst}`")),
         None => Ok(()),

@@ -17,12 +17,14 @@ impl Features {
     pub(super) const VBMI: Self = Self(1 << 7);
     pub(super) const AVX_VNNI: Self = Self(1 << 8);
 
-    // We emit no instruction of these. They only tell processors apart.
+    // These tell processors apart. We emit AMX only where a program asks for it, and nothing of the others.
     pub(super) const AVX512_ER: Self = Self(1 << 9);
     pub(super) const AVX512_FP16: Self = Self(1 << 10);
     pub(super) const AMX_FP16: Self = Self(1 << 11);
     pub(super) const APX: Self = Self(1 << 12);
-    pub(super) const AMD: Self = Self(1 << 13);
+    /// Tiles, with products of bytes and of `bfloat16`s.
+    pub(super) const AMX: Self = Self(1 << 13);
+    pub(super) const AMD: Self = Self(1 << 14);
 
     /// All that come before `AMD`, which are those that [`CPUID_BITS`] describes.
     pub(super) const DETECTABLE: Self = Self(Self::AMD.0 - 1);
@@ -98,11 +100,13 @@ pub(super) const CPUID_BITS: &[FeatureBits] = {
         cpuid(Features::AVX512_ER, 7, 0, Ebx, 1 << 27),
         cpuid(Features::VBMI, 7, 0, Ecx, 1 << 1 | 1 << 6 | 1 << 11 | 1 << 12 | 1 << 14),
         cpuid(Features::AVX512_FP16, 7, 0, Edx, 1 << 23),
+        cpuid(Features::AMX, 7, 0, Edx, 1 << 22 | 1 << 24 | 1 << 25),
         cpuid(Features::AVX_VNNI, 7, 1, Eax, 1 << 4),
         cpuid(Features::AMX_FP16, 7, 1, Eax, 1 << 21),
         cpuid(Features::APX, 7, 1, Edx, 1 << 21),
         cpuid(Features::AVX2, 0x8000_0001, 0, Ecx, 1 << 5),
         FeatureBits { feature: Features::AVX, word: FeatureWord::SavedState, bits: 0x06 },
         FeatureBits { feature: Features::AVX512, word: FeatureWord::SavedState, bits: 0xe6 },
+        FeatureBits { feature: Features::AMX, word: FeatureWord::SavedState, bits: 3 << 17 },
     ]
 };

@@ -1,7 +1,10 @@
-//! What runs on an x86 processor rather than compiles for one: its features, and its floating-point mode.
+//! What runs on an x86 processor rather than compiles for one: its features, its floating-point mode, and its tiles.
 
+use super::features::{CPUID_BITS, FeatureBits, FeatureWord};
 use crate::isa::Features;
+use std::arch::x86_64::{__cpuid_count, _xgetbv, CpuidResult};
 use std::arch::{asm, is_x86_feature_detected};
+use std::sync::LazyLock;
 
 /// Asks the standard library, which remembers the answers: `cpuid` is slow in a virtual machine.
 pub(super) fn features() -> Features {
@@ -28,7 +31,38 @@ pub(super) fn features() -> Features {
             features = features.with(feature);
         }
     }
-    features
+    if features.has(Features::AVX512_FP16) { features.with(*TILE_FEATURES) } else { features }
+}
+
+/// The standard library cannot be asked about these.
+static TILE_FEATURES: LazyLock<Features> = LazyLock::new(|| {
+    let is_present = |row: &FeatureBits| {
+        let word = match row.word {
+            FeatureWord::Cpuid { leaf, subleaf, register } => {
+                let CpuidResult { eax, ebx, ecx, edx } = __cpuid_count(leaf, subleaf);
+                [eax, ebx, ecx, edx][register as usize]
+            }
+            // SAFETY: this runs only on a processor with AVX-512, for which the system has turned the instruction on.
+            FeatureWord::SavedState => unsafe { _xgetbv(0) as u32 },
+        };
+        word & row.bits == row.bits
+    };
+    let has = |&feature: &Features| CPUID_BITS.iter().filter(|row| row.feature == feature).all(is_present);
+    [Features::AMX, Features::AMX_FP16].into_iter().take_while(has).fold(Features::NONE, Features::with)
+});
+
+/// Linux stops a process that uses tiles without asking first, since they make each signal's frame larger.
+pub(super) fn ask_for_tiles() -> std::io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        const REQUEST_PERMISSION: libc::c_long = 0x1023;
+        const TILE_DATA: libc::c_long = 18;
+        // SAFETY: this request takes no pointer, and changes only what the process may do.
+        if unsafe { libc::syscall(libc::SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) } != 0 {
+            return Err(std::io::Error::last_os_error());
+        }
+    }
+    Ok(())
 }
 
 /// The contents of the register `MXCSR`, which says how floats round and whether denormals are flushed.

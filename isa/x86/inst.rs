@@ -453,7 +453,7 @@ impl Inst {
     pub(crate) fn has_side_effects(&self) -> bool {
         use Opcode::{Call, JumpIndirect, Ldmxcsr, Mov_imm, Rdrand, Stmxcsr};
         match self.opcode.row().form {
-            Form::Pseudo | Form::Bare => true,
+            Form::Pseudo | Form::Bare | Form::Tile => true,
             Form::Out => self.memory.is_some(),
             Form::Indexed => !self.has(Role::Dst),
             _ => matches!(self.opcode, Call | JumpIndirect | Rdrand | Ldmxcsr | Stmxcsr | Mov_imm),

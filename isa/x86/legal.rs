@@ -2,6 +2,7 @@
 //!
 //! In both tables, `to` is the bits of a lane of the result, and `from` is those of a lane of the first operand.
 
+use crate::ir::tile::TileOp;
 use crate::ir::{Combine, IntCC, Machine, Op, Type};
 use crate::isa::Features;
 
@@ -24,6 +25,7 @@ fn on_scalars(features: Features, op: Op, result: Type, operand: Type) -> bool {
         AbsDiffU | MulHiRound | DotPairs | DotBytes | SumAbsDiff | NarrowSatS | NarrowSatU => false,
         Popcnt => to >= 32 && features.has(Features::SSE42),
         AddSatS | AddSatU | SubSatS | SubSatU | AvgU | BitSelect | CopySign | FMin | FMax | ToSatS | ToSatU => false,
+        Tile(op) => features.has(if op == TileOp::DotHalves { Features::AMX_FP16 } else { Features::AMX }),
         Fma => features.has(Features::FMA),
         Floor | Ceil | Trunc | Nearest => features.has(Features::SSE41),
         FromHalf | ToHalf => features.has(Features::AVX2),

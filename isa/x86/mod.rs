@@ -77,6 +77,14 @@ impl Backend for X86 {
         features.map(|features| Host { features, costs: targets::guess_costs(features) })
     }
 
+    #[cfg(target_arch = "x86_64")]
+    fn prepare_tiles(&self, target: &Target) -> Result<(), String> {
+        if !host::features().has(target.isa().required_features()) {
+            return Err(format!("this machine does not have the matrix tiles of {target}"));
+        }
+        host::ask_for_tiles().map_err(|error| format!("the system does not let this process use matrix tiles: {error}"))
+    }
+
     fn machine(&self, target: &Target) -> Machine {
         targets::machine(target)
     }

@@ -120,7 +120,7 @@ const AVX512_SPR: InstructionSet = InstructionSet {
     macro_name: "AVX512SPR",
     level: 530,
     features: Features::SAPPHIRE_RAPIDS,
-    identifying_features: Features::AVX512_FP16,
+    identifying_features: Features::AVX512_FP16.with(Features::AMX),
     ..AVX512_ICL
 };
 
@@ -129,7 +129,7 @@ const AVX512_GNR: InstructionSet = InstructionSet {
     suffix: "avx512gnr",
     macro_name: "AVX512GNR",
     level: 540,
-    identifying_features: Features::AMX_FP16,
+    identifying_features: Features::AMX.with(Features::AMX_FP16),
     ..AVX512_SPR
 };
 
@@ -147,7 +147,7 @@ const AVX10_2_DMR: InstructionSet = InstructionSet {
     suffix: "avx10_2dmr",
     macro_name: "AVX10_2DMR",
     level: 1021,
-    identifying_features: Features::APX.with(Features::AMX_FP16),
+    identifying_features: Features::APX.with(Features::AMX).with(Features::AMX_FP16),
     ..AVX512_SPR
 };
 
@@ -234,7 +234,7 @@ pub(super) fn machine(target: &Target) -> Machine {
         estimate_bits: if has_avx512 { 14 } else { 11 },
         flush_denormal_bits: FLUSH_DENORMAL_BITS,
         selects: legal::selects,
-        features: target.features.0,
+        features: target.features.with(target.isa().identifying_features).0,
         costs: target.costs,
     }
 }

@@ -227,6 +227,8 @@ impl Compiler {
         /// Makes each `foreach` that allows it, or none, set aside the few lanes that need more work until they fill a gang.
         /// That never changes a result. By default it is done where it should be faster.
         regroup_lanes: Option<bool>;
+        /// Accepts the `@llvm.x86` intrinsics for matrix tiles. Off by default.
+        llvm_intrinsics: bool;
         /// Makes `assert` check its condition. On by default.
         assertions: bool;
         /// Makes an integer division by zero, or of the least integer by -1, a [failure](crate::Trap) if its lane is on.

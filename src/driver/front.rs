@@ -150,6 +150,7 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         wrap_signed_int: options.wrap_signed_int,
         assertions: options.assertions,
         division_checks: options.division_checks,
+        llvm_intrinsics: options.llvm_intrinsics,
         fast_math: options.fast_math,
         flush_denormals: options.flush_denormals,
         math_library: options.math_library,
@@ -167,13 +168,14 @@ impl Session {
         target: &Target,
         verbatim: bool,
     ) -> preprocess::Output {
+        let intrinsics = options.llvm_intrinsics.then_some("ISPC_LLVM_INTRINSICS_ENABLED");
         let platform = Platform {
             isa: target.isa().macro_name,
             lanes: target.lanes(),
             element_bytes: target.element_bytes(),
             mask_bits: target.mask_bits(),
             assertions: options.assertions,
-            flags: &[&[target.architecture().macro_name()], target.os.macros()].concat(),
+            flags: &[&[target.architecture().macro_name()], target.os.macros(), intrinsics.as_slice()].concat(),
         };
         let input = preprocess::Input {
             path: &input.name,

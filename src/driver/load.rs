@@ -41,6 +41,10 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     let codes = unit.generate(&options.jit_settings())?;
 
     let Unit { target, module, interface, typed, mut report, .. } = unit;
+    let uses_tiles = |func: &ir::Func| func.each_inst().any(|inst| matches!(func.op(inst), ir::Op::Tile(_)));
+    if module.functions().any(|(_, func)| uses_tiles(func)) {
+        target.backend().prepare_tiles(&target).map_err(Error::new)?;
+    }
     let start = Instant::now();
     let image = host.link(&module, &codes, target.backend()).map_err(Error::new)?;
     report.add_time("link", start.elapsed());

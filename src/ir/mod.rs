@@ -18,6 +18,7 @@ mod op;
 mod patterns;
 pub(crate) mod semantics;
 pub(crate) mod text;
+pub(crate) mod tile;
 mod ty;
 pub(crate) mod verify;
 

@@ -1,5 +1,6 @@
 //! The reserved names of pseudo-operations, such as `%gather_s4_o12`, and the spelling of symbols.
 
+use crate::ir::tile::TileOp;
 use crate::ir::{ANY_LANE, Align, Class, Combine, Func, Locality, Mem, Op, Patterns};
 use cranelift_codegen::ir::LibCall;
 
@@ -23,6 +24,7 @@ pub(super) fn spell(func: &Func, op: Op) -> String {
         Op::Prefetch(locality) => {
             words.extend(LOCALITIES.iter().filter(|row| row.0 == locality).map(|row| row.1.into()))
         }
+        Op::Tile(op) => words.extend(TileOp::NAMES.iter().filter(|row| row.0 == op).map(|row| row.1.into())),
         Op::Gather(_, scale) | Op::Scatter(_, scale) => words.push(format!("s{scale}")),
         Op::LoadPart(_, bytes) | Op::StorePart(_, bytes) => words.push(format!("b{bytes}")),
         Op::Shuffle(pattern) => words.extend(
@@ -55,6 +57,7 @@ pub(super) fn read(name: &str, patterns: &mut Patterns) -> Option<Op> {
         "reduce" => Op::Reduce(combine()?),
         "atomic" => Op::Atomic(combine()?),
         "prefetch" => Op::Prefetch(LOCALITIES.iter().find(|row| row.1 == rest)?.0),
+        "tile" => Op::Tile(TileOp::NAMES.iter().find(|row| row.1 == rest)?.0),
         "shuffle" => {
             let lanes = rest.split('_').map(|lane| if lane == "u" { Some(ANY_LANE) } else { lane.parse().ok() });
             Op::Shuffle(patterns.intern(&lanes.collect::<Option<Vec<_>>>()?))

@@ -5,6 +5,7 @@
 //! Lane-wise operations take scalars or vectors. An *undefined* lane holds arbitrary bits, which
 //! never cause a trap. A *condition* is an `i8` holding 0 or 1 for scalars, and a mask for vectors.
 
+use super::tile::TileOp;
 use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol, Value};
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;

@@ -236,6 +236,8 @@ operations! {
 
         /// Combines integers in memory, and gives the old value.
         Atomic[combine: Combine](address, value) "atomic" Barrier;
+        /// Its operands are those that the operation lists.
+        Tile[op: TileOp]() "tile" Barrier;
         /// Never faults.
         Prefetch[locality: Locality](address) "prefetch" Pinned;
         /// In a loop's header: unroll it this many times; 0 is fully, and 1 is never.

@@ -86,6 +86,7 @@ pub(crate) struct Options {
     pub(crate) wrap_signed_int: bool,
     pub(crate) assertions: bool,
     pub(crate) division_checks: bool,
+    pub(crate) llvm_intrinsics: bool,
     pub(crate) fast_math: bool,
     /// Whether each task flushes denormals while it runs, as exports then do.
     pub(crate) flush_denormals: bool,

@@ -3,7 +3,7 @@
 use super::Settings;
 use super::passes::{Condition, PASSES, Pass, Phase, Repeat};
 use crate::ir::verify::{self, Form};
-use crate::ir::{Fault, Func, Symbol};
+use crate::ir::{Fault, Func, Symbol, tile};
 use crate::isa::{Code, Target};
 use crate::opt::{Context, Remark, Stage};
 use std::time::{Duration, Instant};
@@ -79,6 +79,7 @@ impl Runner<'_> {
                 self.simplify()?;
             }
         }
+        tile::check(self.func, self.cx.machine)?;
         let options = self.settings.back_end;
         self.timed("back_end", |func, cx| target.backend().compile(func, cx.module, target, &options))
     }

@@ -26,6 +26,7 @@ mod scalar_loops;
 mod shared_data;
 mod signatures;
 mod tasks;
+mod tiles;
 mod uniform_code;
 mod widening;
 

@@ -46,6 +46,10 @@ impl Fields {
             Form::Compare => (a, 0, b),
             Form::Digit => (row.digit, dst, if inst.has(Role::B) { b } else { dst }),
             Form::Indexed => (if inst.has(Role::Dst) { dst } else { a }, c, 0),
+            Form::Tile => {
+                let [reg, rm, vvvv, _] = inst.immediate().to_le_bytes();
+                (reg, vvvv, rm)
+            }
             Form::Bare | Form::Pseudo => (row.digit, 0, 0),
         };
         let rm = if inst.memory.is_some() { number(inst[Role::Base]) } else { rm };

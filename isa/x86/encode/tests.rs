@@ -197,7 +197,8 @@ fn check_row(opcode: Opcode, encoding: Encoding, size: u8, numbers: [usize; 4]) 
 
 #[test]
 fn every_row_decodes_as_itself() {
-    for &opcode in OPCODES.iter().filter(|opcode| opcode.row().form != Form::Pseudo) {
+    // A filetest decodes those for tiles.
+    for &opcode in OPCODES.iter().filter(|opcode| !matches!(opcode.row().form, Form::Pseudo | Form::Tile)) {
         let row = opcode.row();
         for (encoding, exists) in [(Encoding::Legacy, row.legacy), (Encoding::Vex, row.vex), (Encoding::Evex, row.evex)]
         {

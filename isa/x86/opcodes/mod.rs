@@ -120,6 +120,21 @@ instructions! {
     Cpuid Bare "0F A2 l";
     Xgetbv Bare "0F 01 /2 l";
     Ud2 Bare "0F 0B l";
+
+    // Matrix tiles.
+    Ldtilecfg Tile "0F38 49 v";
+    Sttilecfg Tile "66 0F38 49 v";
+    Tilerelease Tile "0F38 49 v";
+    Tilezero Tile "F2 0F38 49 v";
+    Tileloadd Tile "F2 0F38 4B v";
+    Tileloaddt1 Tile "66 0F38 4B v";
+    Tilestored Tile "F3 0F38 4B v";
+    Tdpbssd Tile "F2 0F38 5E v";
+    Tdpbsud Tile "F3 0F38 5E v";
+    Tdpbusd Tile "66 0F38 5E v";
+    Tdpbuud Tile "0F38 5E v";
+    Tdpbf16ps Tile "F3 0F38 5C v";
+    Tdpfp16ps Tile "F2 0F38 5C v";
     Ret Bare "C3 l";
     Vzeroupper Bare "0F 77 v x16";
 

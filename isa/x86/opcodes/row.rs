@@ -38,6 +38,8 @@ pub(crate) enum Form {
     Digit,
     /// A gather or a scatter, which destroys its mask.
     Indexed,
+    /// It names tiles, whose numbers for `reg`, `rm` and `vvvv` are the low bytes of its immediate.
+    Tile,
     /// No ModRM byte.
     Bare,
     /// Not one instruction: the assembler expands it.

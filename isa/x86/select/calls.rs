@@ -114,6 +114,10 @@ impl Selector<'_> {
                 self.call(Inst::new(Call, 4).b(self.reg(callee)), conv, args, results);
                 return Ok(());
             }
+            (Op::Tile(op), args) => {
+                self.tile(op, args);
+                return Ok(());
+            }
             // These only tell the passes something.
             (Op::Distinct | Op::Unroll(_), _) => return Ok(()),
             _ => {}

@@ -39,6 +39,7 @@ mod memory;
 mod multiply;
 mod narrow;
 mod scalar;
+mod tiles;
 mod vector;
 
 use super::body::{Block, Body, Constant};

@@ -121,7 +121,10 @@ pub(crate) fn separate(
         let sweep = sweep(func, cfg, rounds, dependences.lanes.addressing(), &access, &address);
         let ty = func.ty(access.data);
         let is_whole_vector = matches!(access.op, Op::Load(_) | Op::Store(_) | Op::MaskedLoad(_) | Op::MaskedStore(_));
-        if is_whole_vector && ty.is_vector() && sweep.as_ref().is_some_and(|sweep| sweep.stride == ty.bytes().into()) {
+        if is_whole_vector
+            && ty.is_vector()
+            && sweep.as_ref().is_some_and(|sweep| sweep.stride == i64::from(ty.bytes()))
+        {
             separation.contiguous.insert(access.inst);
         }
         if !address.has_varying_term(func) {

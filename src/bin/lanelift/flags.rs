@@ -151,6 +151,7 @@ const FLAGS: &[Flag] = &[
     Flag("--opt=OPTION: fast-math, disable-fma, disable-assertions, disable-loop-unroll, disable-gathers, disable-scatters, disable-zmm, reset-ftz-daz", Text(option)),
     Flag("--gangs-at-once=N: Run 1, 2, 4, 8 or 16 gangs together in each loop that allows it; by default, as many as pay", Text(gangs_at_once)),
     Flag("--regroup-lanes=WHEN: Set aside lanes that need more work until they fill a gang: always or never; by default, where that pays", Text(regroup_lanes)),
+    Flag("--enable-llvm-intrinsics: Accept the @llvm.x86 intrinsics for matrix tiles", Compile(|c| c.llvm_intrinsics(true))),
     Flag("--math-lib=NAME: default, fast or system", Text(math_library)),
     Flag("--wrap-signed-int: Let signed integers wrap", Compile(|c| c.wrap_signed_int(true))),
     Flag("--no-wrap-signed-int", Compile(|c| c.wrap_signed_int(false))),
@@ -177,7 +178,7 @@ const FLAGS: &[Flag] = &[
     Flag("--discard-value-names, --no-discard-value-names, --time-trace, --time-trace-granularity=N", Ignore),
     Flag("--profile-sample-use=FILE, --darwin-version-min=VERSION", Ignore),
     Flag("--force-alignment=BYTES", Text(|_, bytes| one_of(bytes, &["1", "2", "4", "8", "16", "32", "64"]).map(drop))),
-    Flag("--emit-llvm, --emit-llvm-text, --enable-llvm-intrinsics, --debug-phase=N, --off-phase=N", LLVM),
+    Flag("--emit-llvm, --emit-llvm-text, --debug-phase=N, --off-phase=N", LLVM),
     Flag("--emit-spirv, --emit-zebin, --dev-stub=FILE, --host-stub=FILE", GPU),
     Flag("--instrument, --ast-dump, --ast-dump=WHAT, --nanobind-wrapper=FILE, --ignore-preprocessor-errors", Refuse("it is not supported")),
 ];

@@ -179,6 +179,7 @@ impl<'m> Evaluator<'m> {
             }
             Op::Atomic(_) | Op::AtomicSwap | Op::AtomicCas => self.atomic(op, ty, &args)?,
             Op::WholeGang => args[0].lanes.into(),
+            Op::Tile(_) => return Err(String::from("uses matrix tiles, which only a processor has").into()),
             Op::Clock => scalar(self.steps),
             Op::Random => {
                 return Ok(vec![scalar(self.steps.wrapping_mul(0x9e37_79b9_7f4a_7c15) & ty.lane_ones()), scalar(1)]);

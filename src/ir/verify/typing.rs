@@ -192,6 +192,7 @@ fn effect(op: Op, results: &[Type], args: &[Type]) -> bool {
         (Op::Atomic(Combine::FAdd | Combine::MinFast | Combine::MaxFast), ..) => false,
         (Op::Atomic(_) | Op::AtomicSwap, &[old], &[I64, value]) => is_scalar_int(old) && value == old,
         (Op::AtomicCas, &[old], &[I64, expected, new]) => is_scalar_int(old) && expected == old && new == old,
+        (Op::Tile(op), [], _) => op.operands().iter().map(|kind| kind.ty()).eq(args.iter().copied()),
         (Op::Distinct, [], _) => args.iter().all(|&arg| arg == I64),
         (Op::Coherent, [], &[mask]) => mask.is_mask(),
         (Op::Brif | Op::Assume, [], &[condition]) => is_scalar_int(condition),

@@ -87,6 +87,11 @@ impl Checker<'_> {
         if let Some(special) = self.assertion_or_hint(callee, args, span) {
             return special;
         }
+        if let Syntax::Name(name) = callee.kind
+            && let Some(call) = self.tile_call(name, args, span)
+        {
+            return call;
+        }
         match self.checked_call(callee, args, span) {
             Some(call) => self.finish_call(call, span),
             None => Expr::error(span),

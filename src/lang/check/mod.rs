@@ -41,6 +41,7 @@ mod suggestions;
 mod switch;
 mod tags;
 mod templates;
+mod tiles;
 mod variables;
 mod why_varying;
 

@@ -122,6 +122,9 @@ fn token_length(text: &str) -> usize {
     match *bytes {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => number_length(bytes),
         [first, ..] if is_word_byte(first) => bytes.iter().take_while(|&&byte| is_word_byte(byte)).count(),
+        [b'@', b'l', b'l', b'v', b'm', b'.', ..] => {
+            1 + bytes[1..].iter().take_while(|&&byte| is_word_byte(byte) || byte == b'.').count()
+        }
         [b'(' | b')' | b',' | b';' | b'[' | b']' | b'{' | b'}', ..] => 1,
         [b'"', ..] => quoted_length(bytes).unwrap_or_else(|unclosed| unclosed),
         [b'\'', ..] => quoted_length(&bytes[..bytes.len().min(12)]).unwrap_or(1),
@@ -170,6 +173,8 @@ fn classify(text: &str, names: &mut Names) -> TokenKind {
     match *text.as_bytes() {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => TokenKind::Number(names.intern(text)),
         [first, ..] if is_word_byte(first) => TokenKind::Ident(names.intern(text)),
+        // The name of an LLVM intrinsic.
+        [b'@', _, ..] => TokenKind::Ident(names.intern(text)),
         [b'"', ..] if quoted_length(text.as_bytes()).is_ok() => TokenKind::Str(names.intern(text)),
         [b'/', b'*', ..] => TokenKind::Stray(names.intern("/*")),
         _ => Punct::spelled(text).map_or_else(|| TokenKind::Stray(names.intern(text)), TokenKind::Punct),

@@ -246,8 +246,5 @@ impl Preprocessor<'_> {
 }
 
 fn not_found(name: &str, span: Span) -> Diagnostic {
-    match name {
-        "amx.isph" => Diagnostic::error(span, "AMX is not supported"),
-        _ => Diagnostic::error(span, format!("cannot find the file `{name}`")).help("add its folder with `-I`"),
-    }
+    Diagnostic::error(span, format!("cannot find the file `{name}`")).help("add its folder with `-I`")
 }

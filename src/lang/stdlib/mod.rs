@@ -56,6 +56,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 /// A header that `#include` finds with no search path.
 pub(crate) fn header(name: &str) -> Option<&'static str> {
     match name {
+        "amx.isph" => Some(include_str!("amx.isph")),
         "short_vec.isph" => Some(include_str!("short_vec.isph")),
         // All that these declare is always in scope.
         "stdlib.isph" | "core.isph" => Some(""),
