@@ -24,6 +24,7 @@ mod windows;
 
 pub(crate) use aapcs::ARGUMENT_REGISTERS;
 pub(crate) use c_type::{CType, Kind, MOST_MEMBERS, Member, MemberKind, mask_lane, vector_header, vector_type_name};
+pub(crate) use plain::{Form, offset_of_part};
 pub use plain::{Plain, Shape};
 pub(crate) use plan::{Param, Passing, Plan};
 pub(crate) use scalar::Scalar;

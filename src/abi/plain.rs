@@ -187,6 +187,14 @@ impl Shape {
     }
 }
 
+/// Where the part that a closure borrows starts in its whole, unless it borrows something else.
+pub(crate) fn offset_of_part<T: Plain, U>(part: impl FnOnce(&T) -> &U) -> Option<usize> {
+    // SAFETY: zeros are a value of each scalar and pointer, and a `Plain` type has nothing else.
+    let whole = unsafe { Box::<T>::new_zeroed().assume_init() };
+    let offset = std::ptr::from_ref(part(&whole)).addr().checked_sub((&raw const *whole).addr())?;
+    (offset + size_of::<U>() <= size_of::<T>()).then_some(offset)
+}
+
 /// Looks for each scalar of a kernel's type in a Rust type.
 struct Comparison<'a> {
     rust: &'a Shape,

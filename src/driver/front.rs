@@ -88,10 +88,11 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
         Content::Clif(_) => return Err(Error::new("reading `.clif` text needs lanelift's feature `clif-text`")),
         Content::Built(program) => {
             let mut module = ir::Module::default();
+            let places = program.places(&mut session.sources);
             let interface = session.with_library(&language, &mut module, |library, module| {
-                program.build(language.kernel_settings(), library, module)
+                program.build(language.kernel_settings(), &places, library, module)
             });
-            Some((module, interface.map_err(Error::new)?))
+            interface.map(|interface| (module, interface)).map_err(|fault| session.diagnostics.push(fault.into())).ok()
         }
     };
     session.report.add_time("front end", start.elapsed());

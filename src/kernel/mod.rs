@@ -48,16 +48,18 @@ pub(crate) use crate::abi::Scalar;
 pub(crate) use arithmetic::{BinaryOp, Comparison, FloatRules, UnaryOp};
 pub(crate) use exits::Exit;
 pub(crate) use foreach::{Range, Spread};
+pub(crate) use host::Pointee;
 pub use host::{
-    Bitwise, Builder, Element, Fits, Float, Integer, Number, Operand, Parameter, PerGang, PerLane, Pointer, Program,
-    Signed, Uniform, Val, Var, Variability, Varying,
+    Argument, Arguments, Bitwise, Builder, Dyn, DynPointer, DynVar, Element, Fits, Float, Integer, Number, Operand,
+    Outcome, Parameter, PerGang, PerLane, Pointer, Program, RawPointer, Signed, Type, Uniform, Val, Var, Variability,
+    Varying, VaryingArray,
 };
 pub(crate) use loops::Unroll;
 pub(crate) use memory::{Stored, Write};
 pub(crate) use short_vectors::ShortVector;
 pub(crate) use ssa::Variable;
 
-use crate::ir::{self, Block, Fault, Func, Module, Op, SourceLoc, Type, Value, Values, mask_type};
+use crate::ir::{self, Block, Fault, Func, Module, Op, SourceLoc, Value, Values, mask_type};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use exits::Frame;
 use ssa::Variables;
@@ -85,13 +87,14 @@ pub(crate) struct Typed {
 /// The standard library, as the builder's clients see it.
 pub(crate) trait Library {
     /// Builds the body of the function that `name(args...)` would call in ISPC source, under the current mask.
-    /// Gives its result, if it has one, or says why there is no such function.
+    /// `pointees` says which of the first arguments are pointers. Gives its result, if it has one, or says why there is no such function.
     fn call(
         &mut self,
         kernel: &mut Kernel,
         module: &mut Module,
         name: &str,
         args: &[Typed],
+        pointees: &[Option<Pointee>],
     ) -> Result<Option<Typed>, String>;
 }
 
@@ -119,7 +122,7 @@ pub(crate) struct Kernel<'f> {
     /// Carries the mask to a block that has several predecessors.
     carried_mask: Variable,
     /// The address of each variable that starts in memory.
-    slots: SecondaryMap<Variable, Option<(Value, Type)>>,
+    slots: SecondaryMap<Variable, Option<(Value, ir::Type)>>,
     frames: Vec<Frame>,
     /// The blocks that some reachable block branches to.
     reached: EntitySet<Block>,
@@ -231,11 +234,11 @@ impl<'f> Kernel<'f> {
         self.mask = mask;
     }
 
-    pub(crate) fn mask_type(&self) -> Type {
+    pub(crate) fn mask_type(&self) -> ir::Type {
         mask_type(self.lanes())
     }
 
-    pub(crate) fn ty(&self, value: Value) -> Type {
+    pub(crate) fn ty(&self, value: Value) -> ir::Type {
         self.func.ty(value)
     }
 

@@ -1,8 +1,8 @@
 //! `foreach_active` and `foreach_unique`: loops over the lanes that are on.
 
-use super::{Comparison, Kernel, Scalar, Unroll, Variable};
+use super::{Comparison, Kernel, Scalar, Unroll, Variable, Write};
 use crate::ir::types::I32;
-use crate::ir::{Block, Op, Value};
+use crate::ir::{Block, Op, Type, TypeExt, Value, Values};
 
 /// In instructions, the largest body of a loop over each lane that is copied for each, and the most for all the copies.
 const LARGEST_UNROLLED_BODY: usize = 128;
@@ -33,6 +33,28 @@ impl Kernel<'_> {
         let mask = self.compare(Comparison::Eq, Scalar::I32, numbers, wanted);
         self.begin_iteration(mask);
         (serial, lane)
+    }
+
+    /// Builds a loop over the lanes that are on. `body` gets that lane of each input, and gives scalars of these types,
+    /// from which the varying results are put together.
+    pub(crate) fn map_lanes(
+        &mut self,
+        inputs: &[Value],
+        types: &[Type],
+        body: impl FnOnce(&mut Kernel, &[Value]) -> Values,
+    ) -> Values {
+        let variables: Vec<_> = types.iter().map(|ty| self.variable(ty.lanes(self.lanes()))).collect();
+        let (serial, lane) = self.begin_each_lane();
+        let scalars: Values = inputs
+            .iter()
+            .map(|&input| if self.is_varying(input) { self.lane_at(input, lane) } else { input })
+            .collect();
+        for (&variable, scalar) in variables.iter().zip(body(self, &scalars)) {
+            let spread = self.broadcast(Scalar::of(self.ty(scalar)), scalar);
+            self.set(variable, spread, Write::Assign);
+        }
+        self.end_serial(serial);
+        variables.into_iter().map(|variable| self.get(variable)).collect()
     }
 
     /// Opens a loop that runs once for each distinct value in the lanes that are on, with the lanes that have it.

@@ -5,9 +5,9 @@ use super::check::Checker;
 use super::lex::Names;
 use super::lower::{Context, Lowerer, Symbols};
 use super::typed::{Expr, ExprKind};
-use super::types::Ty;
+use super::types::{Ty, Variability};
 use crate::ir::Module;
-use crate::kernel::{Kernel, Library, Typed};
+use crate::kernel::{Kernel, Library, Pointee, Stored, Typed};
 use crate::source::diagnostic::Diagnostics;
 use crate::source::{SourceMap, Span};
 
@@ -37,12 +37,21 @@ impl Library for StandardLibrary<'_> {
         module: &mut Module,
         name: &str,
         args: &[Typed],
+        pointees: &[Option<Pointee>],
     ) -> Result<Option<Typed>, String> {
         let Self { checker, symbols } = self;
-        let stand_in = |arg: &Typed| {
-            Expr::new(ExprKind::Nothing, Ty::uniform(arg.scalar).varying_if(kernel.is_varying(arg.value)), Span::NONE)
-        };
-        let call = checker.library_call(name, args.iter().map(stand_in).collect());
+        let mut stand_ins = Vec::new();
+        for (position, arg) in args.iter().enumerate() {
+            let ty = match pointees.get(position) {
+                Some(&Some(Pointee { scalar, stored, is_constant })) => {
+                    let target = Ty::uniform(scalar).varying_if(stored == Stored::Varying).with_const(is_constant);
+                    checker.program.types.pointer(target, Variability::Uniform)
+                }
+                _ => Ty::uniform(arg.scalar),
+            };
+            stand_ins.push(Expr::new(ExprKind::Nothing, ty.varying_if(kernel.is_varying(arg.value)), Span::NONE));
+        }
+        let call = checker.library_call(name, stand_ins);
         let errors = checker.diagnostics.take(checker.sources);
         let Some(call) = call else { return Err(errors.into_iter().map(|error| error.message).collect()) };
         let signature = &checker.program.types[call.signature];

@@ -10,7 +10,7 @@
 use super::control::Emitter;
 use super::flow::Shape;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Access, Inst, Op, TypeExt, Value, Values};
+use crate::ir::{Access, Inst, Op, Value, Values};
 use crate::kernel::{Comparison, Scalar};
 
 /// No address is followed through more instructions than this.

@@ -7,7 +7,7 @@ use super::flow::Shape;
 use super::plan::Plan;
 use crate::ir::types::{F32, F64};
 use crate::ir::{Conv, Definition, Fault, Func, Inline, Inst, Op, Symbol, Type, TypeExt, Value, Values, mask_type};
-use crate::kernel::{Kernel, Scalar, Typed, Write};
+use crate::kernel::{Kernel, Scalar, Typed};
 use rustc_hash::FxHashMap;
 
 /// The C library's functions that our library has, by their names for `double`, with how many operands they take.
@@ -72,7 +72,7 @@ impl Emitter<'_, '_, '_> {
             return Some(self.kernel.op(op, self.kernel.ty(values[0]), &values));
         }
         let typed: Vec<Typed> = values.iter().map(|&value| Typed { value, scalar: Scalar::of(ty) }).collect();
-        let called = self.cx.library.call(self.kernel, self.cx.module, in_library?.0, &typed);
+        let called = self.cx.library.call(self.kernel, self.cx.module, in_library?.0, &typed, &[]);
         called.expect("the library has each of these functions").map(|result| result.value)
     }
 
@@ -85,7 +85,7 @@ impl Emitter<'_, '_, '_> {
         let wide: Values = inputs.iter().map(|&input| self.data(input)).collect();
         let types: Vec<Type> = results.iter().map(|&result| func.ty(result)).collect();
 
-        let collected = each_lane(self.kernel, &wide, &types, |kernel, scalars| {
+        let collected = self.kernel.map_lanes(&wide, &types, |kernel, scalars| {
             let mut own: FxHashMap<Value, Value> = inputs.iter().copied().zip(scalars.iter().copied()).collect();
             for &inst in insts {
                 let args: Values = func.args(inst).iter().map(|arg| own[arg]).collect();
@@ -103,28 +103,6 @@ impl Emitter<'_, '_, '_> {
             self.define(result, value);
         }
     }
-}
-
-/// Builds a loop over the lanes that are on. `body` gets that lane of each input, and gives scalars of these types, from
-/// which the varying results are put together.
-pub(super) fn each_lane(
-    kernel: &mut Kernel,
-    inputs: &[Value],
-    types: &[Type],
-    body: impl FnOnce(&mut Kernel, &[Value]) -> Values,
-) -> Values {
-    let variables: Vec<_> = types.iter().map(|ty| kernel.variable(ty.lanes(kernel.lanes()))).collect();
-    let (serial, lane) = kernel.begin_each_lane();
-    let scalars: Values = inputs
-        .iter()
-        .map(|&input| if kernel.is_varying(input) { kernel.lane_at(input, lane) } else { input })
-        .collect();
-    for (&variable, scalar) in variables.iter().zip(body(kernel, &scalars)) {
-        let spread = kernel.broadcast(Scalar::of(kernel.ty(scalar)), scalar);
-        kernel.set(variable, spread, Write::Assign);
-    }
-    kernel.end_serial(serial);
-    variables.into_iter().map(|variable| kernel.get(variable)).collect()
 }
 
 impl Plan {

@@ -5,7 +5,7 @@
 //! f(uniform a, index, varying x) -> (keep, array y)    =>    f(a, const x[], y[], start, end) -> rows kept
 //! ```
 
-use super::calls::{define_callees, each_lane};
+use super::calls::define_callees;
 use super::control::Emitter;
 use super::flow::Shape;
 use super::plan::{self, Obstacle, Plan, Signature};
@@ -179,7 +179,7 @@ impl Rows {
         }
         let scalar = cx.module.function(self.function).expect("`new` has found a function");
         let (conv, results) = (scalar.conv(), scalar.result_types());
-        each_lane(kernel, args, &results, |kernel, args| kernel.call(self.function, conv, &results, args))
+        kernel.map_lanes(args, &results, |kernel, args| kernel.call(self.function, conv, &results, args))
     }
 
     /// Gives how many rows were kept, if the kernel filters.

@@ -1,14 +1,17 @@
-//! The standard library's functions, as methods of values. They are the very code that ISPC source calls.
+//! Math and bits, as methods of values. The standard library's functions are the very code that ISPC source calls.
 
 use super::operators::Joined;
-use super::{Element, Float, Integer, Number, Operand, Signed, Step, Uniform, Val, Variability, Varying};
+use super::record::Step;
+use super::{Float, Integer, Number, Operand, Signed, Val, Variability};
+use crate::ir::Op;
 
 macro_rules! unary {
     ($class:ident -> $result:ty: $($method:ident $name:literal)*) => {
         impl<'k, T: $class, V: Variability> Val<'k, T, V> {$(
             #[doc = concat!("The standard library's `", $name, "`.")]
+            #[track_caller]
             pub fn $method(self) -> Val<'k, $result, V> {
-                self.builder.value(Step::Library($name), &[self.id])
+                self.builder.value(Step::library($name), &[self.id])
             }
         )*}
     };
@@ -24,10 +27,17 @@ unary! { Float -> T:
 
 macro_rules! binary {
     ($class:ident: $($method:ident $name:literal)*) => {
-        impl<'k, T: $class, V: Variability> Val<'k, T, V> {$(
+        binary! { $class {$(
             #[doc = concat!("The standard library's `", $name, "(self, other)`.")]
+            $method Step::library($name);
+        )*}}
+    };
+    ($class:ident { $($(#[$doc:meta])* $method:ident $step:expr;)* }) => {
+        impl<'k, T: $class, V: Variability> Val<'k, T, V> {$(
+            $(#[$doc])*
+            #[track_caller]
             pub fn $method<R: Operand<'k, T>>(self, other: R) -> Val<'k, T, Joined<'k, T, V, R>> {
-                self.combine(Step::Library($name), other)
+                self.combine($step, other)
             }
         )*}
     };
@@ -36,39 +46,85 @@ macro_rules! binary {
 binary!(Number: min "min" max "max");
 binary!(Float: powf "pow" atan2 "atan2" fmod "fmod");
 binary!(Integer: saturating_add "saturating_add" saturating_sub "saturating_sub" saturating_mul "saturating_mul");
+binary! { Float {
+    /// Its magnitude, with the sign of `other`.
+    copysign Step::Op(Op::CopySign);
+}}
+binary! { Integer {
+    /// A sum that wraps, even if it is signed.
+    wrapping_add Step::Op(Op::Add);
+    /// A difference that wraps, even if it is signed.
+    wrapping_sub Step::Op(Op::Sub);
+    /// A product that wraps, even if it is signed.
+    wrapping_mul Step::Op(Op::Mul);
+    /// Moves its bits up by `other`, and those that leave back in at the bottom.
+    rotate_left Step::Op(Op::Rotl);
+}}
 
-impl<'k, T: Element> Varying<'k, T> {
-    fn reduce(self, name: &'static str) -> Uniform<'k, T> {
-        self.builder.note_sees_width();
-        self.builder.value(Step::Library(name), &[self.id])
+macro_rules! on_bits {
+    ($($(#[$doc:meta])* $method:ident $op:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $method(self) -> Self {
+            self.builder.value(Step::Op(Op::$op), &[self.id])
+        }
+    )*};
+}
+
+impl<'k, T: Integer, V: Variability> Val<'k, T, V> {
+    on_bits! {
+        /// How many of its bits are set. Like the other counts, it has the number's own type.
+        count_ones Popcnt;
+        /// How many zeros are above its highest set bit.
+        leading_zeros Clz;
+        /// How many zeros are below its lowest set bit.
+        trailing_zeros Ctz;
+    }
+
+    /// Its bytes in the opposite order.
+    #[track_caller]
+    pub fn swap_bytes(self) -> Self {
+        if size_of::<T>() == 1 { self } else { self.builder.value(Step::Op(Op::Bswap), &[self.id]) }
+    }
+
+    /// Moves its bits down by `other`, and those that leave back in at the top.
+    #[track_caller]
+    pub fn rotate_right<R: Operand<'k, T>>(self, other: R) -> Val<'k, T, Joined<'k, T, V, R>> {
+        let negated: Val<'k, T, R::Variability> =
+            self.builder.value(Step::Op(Op::Neg), &[other.to_val(self.builder).id]);
+        self.rotate_left(negated)
     }
 }
 
-impl<'k, T: Number> Varying<'k, T> {
-    /// The sum over the lanes that are on.
-    pub fn reduce_add(self) -> Uniform<'k, T> {
-        self.reduce("reduce_add")
+impl<'k, T: Number, V: Variability> Val<'k, T, V> {
+    /// The same bits as another type, which must have the same size.
+    #[track_caller]
+    pub fn bitcast<U: Number>(self) -> Val<'k, U, V> {
+        self.builder.refuse_if(|_| size_of::<T>() != size_of::<U>(), "`bitcast` needs two types of one size");
+        self.builder.value(Step::Op(Op::Bitcast), &[self.id])
     }
 
-    /// The least value in the lanes that are on.
-    pub fn reduce_min(self) -> Uniform<'k, T> {
-        self.reduce("reduce_min")
-    }
-
-    /// The greatest value in the lanes that are on.
-    pub fn reduce_max(self) -> Uniform<'k, T> {
-        self.reduce("reduce_max")
+    /// `self.max(low).min(high)`.
+    #[track_caller]
+    pub fn clamp<L: Operand<'k, T>, H: Operand<'k, T>>(
+        self,
+        low: L,
+        high: H,
+    ) -> Val<'k, T, Joined<'k, T, Joined<'k, T, V, L>, H>> {
+        self.max(low).min(high)
     }
 }
 
-impl<'k> Varying<'k, bool> {
-    /// Whether it holds in any lane that is on.
-    pub fn any(self) -> Uniform<'k, bool> {
-        self.reduce("any")
-    }
-
-    /// Whether it holds in every lane that is on.
-    pub fn all(self) -> Uniform<'k, bool> {
-        self.reduce("all")
-    }
+macro_rules! float_bits {
+    ($($float:ident $bits:ident),*) => {$(
+        impl<'k, V: Variability> Val<'k, $float, V> {
+            /// Its bits, as an integer.
+            #[track_caller]
+            pub fn to_bits(self) -> Val<'k, $bits, V> {
+                self.bitcast()
+            }
+        }
+    )*};
 }
+
+float_bits!(f32 u32, f64 u64);

@@ -1,197 +1,208 @@
-//! Builds a program's recorded steps for one gang width.
+//! Builds a program's module for one gang width: its symbols, its interface, and each function's body.
 
-use super::{Function, Id, Program, Record, Step, is_identifier};
-use crate::abi::interface::{Export, Interface, Type};
-use crate::ir::types::I32;
-use crate::ir::{Conv, Definition, Func, Inline, Linkage, Module, Symbol, Value};
-use crate::kernel::foreach::Foreach;
-use crate::kernel::{Kernel, Library, Range, Scalar, Settings, Spread, Stored, Typed, Unroll, Variable, Write};
-use rustc_hash::{FxHashMap, FxHashSet};
+use super::Program;
+use super::player::Player;
+use super::record::{Function, Param, Place, Ty, is_identifier};
+use crate::abi::interface::{self, Export, Global, Interface, Type};
+use crate::abi::{Form, Scalar, Shape};
+use crate::ir::{
+    self, Align, Conv, Data, Definition, Fault, Func, Inline, Linkage, Module, SourceLoc, Symbol, mask_type,
+};
+use crate::kernel::{Kernel, Library, Settings};
+use crate::source::SourceMap;
+use rustc_hash::FxHashMap;
 
-/// How C passes a scalar.
-fn promoted(scalar: Scalar) -> Scalar {
-    if scalar.bytes() < 4 { Scalar::I32 } else { scalar }
+/// The position in the source map of each place in the host's source.
+pub(crate) struct Places(FxHashMap<Place, SourceLoc>);
+
+/// What the functions of a program share while they are built.
+pub(super) struct Context<'a> {
+    pub(super) library: &'a mut dyn Library,
+    pub(super) module: &'a mut Module,
+    pub(super) interface: Interface,
+    pub(super) functions: FxHashMap<&'a str, (&'a Function, Symbol)>,
+    places: &'a Places,
+    /// For each struct of the interface, the full name of its Rust type.
+    rust_names: Vec<&'static str>,
+}
+
+impl Ty {
+    pub(super) fn in_registers(self, lanes: u32) -> ir::Type {
+        if self.is_varying { self.scalar.varying(lanes) } else { self.scalar.uniform() }
+    }
 }
 
 impl Program {
-    /// Builds every kernel into an empty module, as an export.
+    /// Adds to a source map each place where the host has recorded a step.
+    pub(crate) fn places(&self, sources: &mut SourceMap) -> Places {
+        let mut places = FxHashMap::default();
+        for function in &self.functions {
+            let of_error = function.error.as_ref().map(|error| error.1);
+            for place in function.records.iter().map(|record| record.place).chain([function.place]).chain(of_error) {
+                places.entry(place).or_insert_with(|| SourceLoc::new(sources.add_rust_place(place)));
+            }
+        }
+        Places(places)
+    }
+
+    /// Builds every function into an empty module. The kernels are its exports.
     pub(crate) fn build(
         &self,
         settings: Settings,
+        places: &Places,
         library: &mut dyn Library,
         module: &mut Module,
-    ) -> Result<Interface, String> {
-        let mut exports = Vec::new();
-        let mut names = FxHashSet::default();
+    ) -> Result<Interface, Fault> {
+        let interface = Interface { lanes: settings.lanes, ..Interface::default() };
+        let mut cx =
+            Context { library, module, interface, functions: FxHashMap::default(), places, rust_names: Vec::new() };
         for function in &self.functions {
-            let name = &function.name;
-            if !is_identifier(name) || !names.insert(name) {
-                return Err(format!("`{name}` cannot name a kernel, as it is taken or is not an identifier"));
-            }
-            let symbol = module.declare(name, Linkage::Export);
-            function.define(symbol, settings, library, module)?;
-            exports.push(Export {
-                vectorcall_bytes: None,
-                name: name.clone(),
-                symbol,
-                body: symbol,
-                masked: false,
-                params: function.params.clone(),
-                result: function.result.map_or(Type::Void, Type::Scalar),
-                in_header: true,
-            });
+            cx.declare(function)?;
         }
-        Ok(Interface { lanes: settings.lanes, exports, ..Interface::default() })
+        for function in &self.functions {
+            let func = function.build(settings, &mut cx).map_err(|fault| function.own(fault))?;
+            cx.module
+                .define(cx.functions[function.name.as_str()].1, Definition::Function(Box::new(func), Inline::ByCost));
+        }
+        Ok(cx.interface)
     }
 }
 
 impl Function {
-    fn define(
-        &self,
-        symbol: Symbol,
-        settings: Settings,
-        library: &mut dyn Library,
-        module: &mut Module,
-    ) -> Result<(), String> {
-        let func = self
-            .build(settings, library, module)
-            .map_err(|problem| format!("in the kernel `{}`, {problem}", self.name))?;
-        module.define(symbol, Definition::Function(Box::new(func), Inline::ByCost));
-        Ok(())
+    /// Says in a fault's message which function it is in.
+    fn own(&self, fault: Fault) -> Fault {
+        let kind = if self.is_kernel { "kernel" } else { "function" };
+        Fault { message: format!("in the {kind} `{}`, {}", self.name, fault.message), ..fault }
     }
 
-    fn build(&self, settings: Settings, library: &mut dyn Library, module: &mut Module) -> Result<Func, String> {
-        if let Some(error) = &self.error {
-            return Err(error.clone());
+    fn build(&self, settings: Settings, cx: &mut Context) -> Result<Func, Fault> {
+        let passed = |ty: Ty| if self.is_kernel { ty.scalar.passed_as() } else { ty.in_registers(settings.lanes) };
+        let mut params: Vec<ir::Type> = self.params.iter().map(|param| passed(param.ty)).collect();
+        if !self.is_kernel {
+            params.push(mask_type(settings.lanes));
         }
-        let passed = |scalar: Scalar| promoted(scalar).uniform();
-        let taken = |scalar: Scalar| if settings.has_narrow_params { scalar.uniform() } else { passed(scalar) };
-        let params: Vec<_> = self.params.iter().map(|param| taken(param.ty.scalar().unwrap_or(Scalar::U64))).collect();
-        let mut func = Func::new(Conv::C, &params, self.result.map(passed).as_slice());
-        let kernel = Kernel::new(&mut func, settings);
-        let (values, variables) = Default::default();
-        let mut player = Player {
-            kernel,
-            library,
-            module,
-            records: &self.records,
-            values,
-            variables,
-            foreach: None,
-            observer: self.sees_width.then(Default::default),
-            result: None,
-        };
-        // A parameter may have been declared inside a branch, and used after it.
-        for (id, record) in self.records.iter().enumerate() {
-            player.bind_param(id, record);
-        }
-        for id in 0..self.records.len() {
-            player.play(id)?;
-        }
-        player.kernel.finish(player.result.as_slice()).map_err(|fault| fault.message)?;
+        let conv = if self.is_kernel { Conv::C } else { Conv::Lanes };
+        let mut func = Func::new(conv, &params, self.result.map(passed).as_slice());
+        Player::new(Kernel::new(&mut func, settings), self, cx).play_all()?;
         Ok(func)
     }
 }
 
-struct Player<'a> {
-    kernel: Kernel<'a>,
-    library: &'a mut dyn Library,
-    module: &'a mut Module,
-    records: &'a [Record],
-    values: FxHashMap<Id, Value>,
-    variables: FxHashMap<Id, Variable>,
-    /// The open `foreach`.
-    foreach: Option<Foreach>,
-    /// Where the kernel's lanes may see one another.
-    observer: Option<crate::ir::SourceLoc>,
-    result: Option<Value>,
-}
-
-impl Player<'_> {
-    fn bind_param(&mut self, id: Id, record: &Record) {
-        let Step::Param(position) = record.step else { return };
-        let passed = self.kernel.params()[position];
-        // Only the low byte of a `bool` is sure to be set.
-        let stored = if record.scalar == Scalar::Bool { Scalar::U8 } else { record.scalar };
-        let is_promoted = self.kernel.ty(passed) != stored.uniform();
-        let narrowed = if is_promoted { self.kernel.convert(promoted(stored), stored, passed) } else { passed };
-        self.values.insert(id, self.kernel.convert(stored, record.scalar, narrowed));
+impl<'a> Context<'a> {
+    pub(super) fn loc(&self, place: Place) -> SourceLoc {
+        self.places.0[place]
     }
 
-    /// Builds one step.
-    fn play(&mut self, id: Id) -> Result<(), String> {
-        let record = &self.records[id];
-        let scalar = record.scalar;
-        // A variable is known by the step that declared it, and has no value of its own.
-        let variable = record.args.first().and_then(|first| self.variables.get(first)).copied();
-        let mut operands = Vec::new();
-        for &arg in &record.args {
-            if let Some(&value) = self.values.get(&arg) {
-                operands.push(Typed { value, scalar: self.records[arg].scalar });
-            }
+    fn declare(&mut self, function: &'a Function) -> Result<(), Fault> {
+        let name = &function.name;
+        if !is_identifier(name) || self.functions.contains_key(name.as_str()) {
+            let message =
+                format!("`{name}` cannot name a kernel or a function, as it is taken or is not an identifier");
+            return Err(Fault { loc: self.loc(function.place), message });
         }
-        let kernel = &mut self.kernel;
-        let result = match (&record.step, &operands[..]) {
-            (&Step::Constant(bits), []) => kernel.constant(scalar.uniform(), bits),
-            (&Step::Unary(op), [operand]) => kernel.unary(op, scalar, operand.value),
-            (&Step::Binary(op), [a, b]) => kernel.binary(op, scalar, a.value, b.value),
-            (&Step::Compare(comparison), [a, b]) => kernel.compare(comparison, a.scalar, a.value, b.value),
-            (Step::Convert, [operand]) => kernel.convert(operand.scalar, scalar, operand.value),
-            (Step::Broadcast, [operand]) => kernel.broadcast(scalar, operand.value),
-            (Step::Select, [condition, a, b]) => kernel.select(condition.value, a.value, b.value),
-            (Step::LaneIndex, []) => kernel.lane_numbers(I32, 1),
-            (Step::LaneCount, []) => kernel.constant(I32, kernel.lanes().into()),
-            (Step::Get, []) if let Some(variable) = variable => kernel.get(variable),
-            (Step::Address(element), [pointer, index]) => {
-                kernel.index(pointer.value, index.scalar, index.value, element.bytes().into())
-            }
-            (Step::Load, [address]) => kernel.load(scalar, Stored::Uniform, address.value),
-            (Step::Library(name), args) => match self.library.call(kernel, self.module, name, args)? {
-                Some(result) => result.value,
-                None => return Err(format!("`{name}` gives no value")),
-            },
-            (Step::Foreach, [start, end]) => {
-                let range = Range { start: start.value, end: end.value, scalar: Scalar::I32 };
-                let (foreach, indices) = kernel.begin_foreach(&[range], Spread::Row, Unroll::ByCost, self.observer);
-                self.foreach = Some(foreach);
-                indices[0]
-            }
-            _ => {
-                self.play_statement(id, variable, &operands);
-                return Ok(());
-            }
-        };
-        self.values.insert(id, result);
+        if let Some((problem, place)) = &function.error {
+            return Err(function.own(Fault { loc: self.loc(place), message: problem.clone() }));
+        }
+        if !function.is_kernel {
+            // A C function that the program or the library calls may have the same name.
+            let symbol = self.module.declare(format!("{name}.function"), Linkage::Local);
+            self.functions.insert(name, (function, symbol));
+            return Ok(());
+        }
+        let symbol = self.module.declare(name, Linkage::Export);
+        self.functions.insert(name, (function, symbol));
+        let params = function.params.iter().map(|param| self.interface_param(param)).collect();
+        self.interface.exports.push(Export {
+            vectorcall_bytes: None,
+            name: name.clone(),
+            symbol,
+            body: symbol,
+            masked: false,
+            params,
+            result: function.result.map_or(Type::Void, |ty| Type::Scalar(ty.scalar)),
+            in_header: true,
+        });
         Ok(())
     }
 
-    /// Builds a step that gives no value.
-    fn play_statement(&mut self, id: Id, variable: Option<Variable>, operands: &[Typed]) {
-        let kernel = &mut self.kernel;
-        match (&self.records[id].step, operands) {
-            (Step::Param(_), []) => {}
-            (Step::Declare, [initial]) => _ = self.variables.insert(id, kernel.variable_with(initial.value)),
-            (Step::Set, [new]) if let Some(variable) = variable => kernel.set(variable, new.value, Write::Assign),
-            (Step::Store, [address, new]) => {
-                kernel.store(new.scalar, Stored::Uniform, address.value, new.value, Write::Assign);
+    fn interface_param(&mut self, param: &Param) -> interface::Param {
+        let ty = match &param.target {
+            Some((shape, is_constant)) => Type::pointer_to(self.interface_type(shape), *is_constant),
+            None => Type::Scalar(param.ty.scalar),
+        };
+        interface::Param { name: param.name.clone(), ty }
+    }
+
+    fn interface_type(&mut self, shape: &Shape) -> Type {
+        let rust_fields = match &shape.form {
+            Form::Scalar(scalar) => return Type::Scalar(*scalar),
+            Form::Pointer => return Type::pointer_to(Type::Void, false),
+            Form::Array(element, length) => {
+                return Type::Array(Box::new(self.interface_type(element)), Some(*length as u32));
             }
-            (Step::If, [condition]) => kernel.begin_if(condition.value),
-            (Step::Else, []) => kernel.begin_else(),
-            (Step::EndIf, []) => kernel.end_if(),
-            (Step::Loop, []) => kernel.begin_loop(Unroll::ByCost),
-            (Step::While, [condition]) => kernel.loop_while(condition.value),
-            (Step::EndLoop, []) => {
-                kernel.begin_step();
-                kernel.end_loop();
-            }
-            (Step::EndForeach, []) => {
-                kernel.end_foreach(self.foreach.take().expect("the builder pairs each end with a start"));
-            }
-            (&Step::Leave(exit), []) => kernel.leave(exit),
-            (Step::Return, [result]) => {
-                self.result = Some(kernel.convert(result.scalar, promoted(result.scalar), result.value));
-            }
-            (step, _) => unreachable!("the builder has recorded the wrong operands for {step:?}"),
+            Form::Struct(fields) => fields,
+        };
+        if let Some(index) = self.rust_names.iter().position(|&name| name == shape.name) {
+            return Type::Struct(index);
         }
+        let mut fields = Vec::new();
+        for field in rust_fields {
+            let name = if is_identifier(field.name) { field.name.into() } else { format!("_{}", field.name) };
+            fields.push(interface::Field { name, ty: self.interface_type(&field.shape), offset: field.offset });
+        }
+        fields.sort_by_key(|field| field.offset);
+        let path = shape.name.split('<').next().unwrap_or(shape.name);
+        let mut name = path.rsplit("::").next().unwrap_or(path).to_owned();
+        while self.interface.structs.iter().any(|other| other.name == name) {
+            name.push('_');
+        }
+        let (size, align) = (shape.size, shape.align);
+        let described =
+            interface::Struct { name, varying: false, fields: Some(fields), size, align, words_with_float16: None };
+        self.interface.structs.push(described);
+        self.rust_names.push(shape.name);
+        Type::Struct(self.rust_names.len() - 1)
+    }
+
+    /// The variable with a name, which is defined when it is first met.
+    pub(super) fn global(&mut self, name: &str, shape: &Shape) -> Result<Symbol, String> {
+        let ty = self.interface_type(shape);
+        match (self.interface.find_global(name), self.module.find(name)) {
+            (Ok(known), _) if known.ty == ty => return Ok(known.symbol),
+            (_, Some(_)) => return Err(format!("`{name}` already names something else, or has another type")),
+            (_, None) => {}
+        }
+        let symbol = self.module.declare(name, Linkage::Global);
+        let data = Data { size: shape.size, align: Align::of(shape.align.into()), writable: true, ..Data::default() };
+        self.module.define(symbol, Definition::Data(data));
+        self.interface.globals.push(Global { name: name.into(), symbol, ty, constant: false });
+        Ok(symbol)
+    }
+
+    pub(super) fn table(&mut self, bytes: &[u8], align: u32) -> Symbol {
+        let symbol = self.module.declare(format!("table.{}", self.module.symbols.len()), Linkage::Local);
+        let data =
+            Data { size: bytes.len() as u64, bytes: bytes.into(), align: Align::of(align.into()), ..Data::default() };
+        self.module.define(symbol, Definition::Data(data));
+        symbol
+    }
+
+    /// The C function with a name. The host's is checked against these types.
+    pub(super) fn import(
+        &mut self,
+        name: &str,
+        params: Vec<Type>,
+        result: Option<Scalar>,
+        loc: SourceLoc,
+    ) -> Result<Symbol, String> {
+        let is_own = self.interface.find_export(name).is_ok() || self.interface.find_global(name).is_ok();
+        if is_own || !is_identifier(name) {
+            return Err(format!("`{name}` cannot name a host function, as it is taken or is not an identifier"));
+        }
+        let params = params.into_iter().map(|ty| interface::Param { name: String::new(), ty }).collect();
+        let result = result.map_or(Type::Void, Type::Scalar);
+        let prototype = interface::Prototype { name: name.into(), vectorcall_bytes: None, params, result };
+        self.interface.imports.push(interface::Import { prototype, loc });
+        Ok(self.module.find(name).unwrap_or_else(|| self.module.declare(name, Linkage::Global)))
     }
 }

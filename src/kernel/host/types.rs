@@ -1,10 +1,11 @@
 //! The traits by which Rust checks a kernel's types and variabilities.
 
-use super::{Builder, Pointer, Uniform, Val};
-use crate::abi::interface::Type;
+use super::record::Ty;
+use super::{Builder, Pointer, RawPointer, Uniform, Val};
+use crate::abi::Plain;
 use crate::kernel::Scalar;
 
-mod sealed {
+pub(super) mod sealed {
     pub struct Opaque(pub(in crate::kernel) super::Scalar);
 
     pub trait Element: Copy {
@@ -20,10 +21,10 @@ mod sealed {
 }
 
 /// What a value can be: a `bool` or a [`Number`].
-pub trait Element: sealed::Element {}
+pub trait Element: sealed::Element + Plain {}
 /// An [`Integer`] or a [`Float`].
 pub trait Number: Element {}
-/// `i8` to `i64`, or `u8` to `u64`.
+/// `i8` to `i64`, `u8` to `u64`, `isize` or `usize`.
 pub trait Integer: Number + Bitwise {}
 /// `f32` or `f64`.
 pub trait Float: Signed {}
@@ -55,6 +56,8 @@ elements! {
     u16 U16 u16::from, [Number Bitwise Integer];
     u32 U32 u32::from, [Number Bitwise Integer];
     u64 U64 u64::from, [Number Bitwise Integer];
+    isize I64 (|number: isize| number as u64), [Number Bitwise Integer Signed];
+    usize U64 (|number: usize| number as u64), [Number Bitwise Integer];
     f32 F32 f32::to_bits, [Number Signed Float];
     f64 F64 f64::to_bits, [Number Signed Float];
 }
@@ -104,6 +107,7 @@ pub trait Operand<'k, T: Element>: sealed::Sealed + Copy {
     type Variability: Variability;
 
     /// It as a value of this kernel.
+    #[track_caller]
     fn to_val(self, builder: Builder<'k>) -> Val<'k, T, Self::Variability>;
 }
 
@@ -125,7 +129,7 @@ impl<'k, T: Element, V: Variability> Operand<'k, T> for Val<'k, T, V> {
     }
 }
 
-/// The type of a kernel's parameter: an [`Element`], or a raw pointer to one.
+/// The type of a kernel's parameter: an [`Element`], or a raw pointer to any [`Plain`] type.
 pub trait Parameter: sealed::Sealed {
     /// What stands for it in the kernel's body.
     type Handle<'k>;
@@ -139,24 +143,22 @@ impl<T: Element> Parameter for T {
     type Handle<'k> = Uniform<'k, T>;
 
     fn declare<'k>(builder: Builder<'k>, name: &str) -> Uniform<'k, T> {
-        builder.add_param(name, Type::Scalar(T::SCALAR.0))
+        builder.wrap(builder.add_param(name, Ty::uniform(T::SCALAR.0), None))
     }
 }
 
 macro_rules! pointers {
-    ($($pointer:ty, $constant:literal;)*) => {$(
+    ($($pointer:ty),*) => {$(
         impl<T> sealed::Sealed for $pointer {}
-        impl<T: Element> Parameter for $pointer {
+        impl<T: Plain> Parameter for $pointer {
             type Handle<'k> = Pointer<'k, Self>;
 
             fn declare<'k>(builder: Builder<'k>, name: &str) -> Pointer<'k, Self> {
-                Pointer(builder.add_param(name, Type::pointer_to(Type::Scalar(T::SCALAR.0), $constant)))
+                let target = (T::shape(), <$pointer as RawPointer>::IS_CONSTANT);
+                Pointer(builder.wrap(builder.add_param(name, Ty::uniform(Scalar::U64), Some(target))))
             }
         }
     )*};
 }
 
-pointers! {
-    *const T, true;
-    *mut T, false;
-}
+pointers!(*const T, *mut T);
