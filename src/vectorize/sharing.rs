@@ -15,13 +15,15 @@
 use super::flow::{Flow, Given, Shape};
 use super::order::Step;
 use super::plan::Obstacle;
-use crate::analysis::lanes::{Addressing, LaneAnalysis, Linear, Term, gcd};
+use crate::analysis::lanes::{Addressing, LaneAnalysis, Linear, gcd};
 use crate::ir::types::I64;
-use crate::ir::{Access, Block, Func, Inst, Loops, Value};
+use crate::ir::{Access, Block, Func, Inst, Loops, Op, Value, Values};
 use std::rc::Rc;
 
 /// Each write is compared with each access, up to this many pairs.
 const MOST_PAIRS: usize = 1 << 22;
+/// An address is taken apart into no more addends than this.
+const MOST_ADDENDS: usize = 16;
 
 /// An access that is not in a slot.
 struct Site {
@@ -29,6 +31,7 @@ struct Site {
     block: Block,
     address: Rc<Linear>,
     shape: Shape,
+    arrays: Values,
 }
 
 impl Site {
@@ -86,7 +89,8 @@ impl Search<'_> {
             for access in func.accesses(block) {
                 if slots.slot_of(access.address).is_none() && !(access.is_read() && access.mem.readonly) {
                     let shape = self.flow.shape_at(func, order, access.address, block);
-                    sites.push(Site { access, block, address: analysis.address(func, &access), shape });
+                    let (address, arrays) = (analysis.address(func, &access), self.arrays(access.address));
+                    sites.push(Site { access, block, address, shape, arrays });
                 }
             }
         }
@@ -109,22 +113,28 @@ impl Search<'_> {
         if have_same_terms {
             return self.fields_meet(write, other);
         }
-        // Two elements of one array may be the same. A place at a constant offset is taken for a field beside the array.
-        let are_elements = write.address.terms.exact.len() > 1 && other.address.terms.exact.len() > 1;
-        are_elements
-            && write
-                .address
-                .terms
-                .exact
-                .iter()
-                .any(|term| self.is_base(term) && other.address.terms.exact.contains(term))
+        // Two elements of one array may be the same.
+        write.arrays.iter().any(|array| other.arrays.contains(array))
     }
 
-    fn is_base(&self, term: &Term) -> bool {
+    /// The uniform values that an address adds an index to. A constant offset is taken for a field beside the array.
+    fn arrays(&self, address: Value) -> Values {
         let func = self.given.func;
+        let (mut pending, mut addends) = (vec![address], Values::new());
+        while let Some(value) = pending.pop() {
+            match func.view(value) {
+                (op, args) if op.wrapping() == Op::Add && pending.len() + addends.len() < MOST_ADDENDS => {
+                    pending.extend(args)
+                }
+                _ if func.is_constant(value) => {}
+                _ => addends.push(value),
+            }
+        }
         // A loop's counter is added to many arrays.
-        let is_counter = func.as_param(term.value).is_some_and(|(block, _)| block != func.entry());
-        term.factor == 1 && func.ty(term.value) == I64 && self.flow.shapes[term.value] == Shape::Uniform && !is_counter
+        let is_counter = |value: Value| func.as_param(value).is_some_and(|(block, _)| block != func.entry());
+        let has_index = addends.len() > 1;
+        addends.retain(|&mut value| has_index && self.flow.shapes[value] == Shape::Uniform && !is_counter(value));
+        addends
     }
 
     /// Of two addresses that differ by a constant, and that rows may share.
