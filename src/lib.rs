@@ -3,6 +3,7 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | Compile source and call it | [`Compiler::jit`], then [`Module::kernel`] or [`Module::dynamic_kernel`] |
+//! | Call it with slices, and without `unsafe` | [`Compiler::bounds_checks`], then [`Module::safe_kernel`] |
 //! | Compile a kernel for given arguments | [`Compiler::specialize`] |
 //! | Make kernels from Rust code | [`kernel`] |
 //! | Compile Cranelift functions, or vectorise a scalar one | [`cranelift`] |
@@ -56,7 +57,8 @@ pub use isa::StackProtector;
 #[doc(hidden)]
 pub use jit::tasks;
 pub use jit::{
-    DynamicKernel, HostFunction, Kernel, OwnedDynamicKernel, OwnedKernel, Parameter, Returned, Signature, Value,
+    DynamicKernel, HostFunction, Kernel, OwnedDynamicKernel, OwnedKernel, Parameter, Returned, SafeArgument,
+    SafeDynamicKernel, SafeKernel, SafeParameter, SafeResult, SafeSignature, Signature, Value,
 };
 pub use lang::MathLibrary;
 pub use lang::preprocess::LANGUAGE_VERSION;

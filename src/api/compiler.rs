@@ -234,6 +234,10 @@ impl Compiler {
         /// Makes an integer division by zero, or of the least integer by -1, a [failure](crate::Trap) if its lane is on.
         /// Off by default. Cranelift functions in memory, and those that are vectorised, always have these checks.
         division_checks: bool;
+        /// Makes an access outside a slice or a variable a [failure](crate::Trap), and checks divisions too. Kernels are
+        /// then found with [`Module::safe_kernel`], and need no `unsafe`. One that cannot be made safe is an error. It is
+        /// only for the JIT, and off by default.
+        bounds_checks: bool;
         /// Makes signed integers wrap, where they are otherwise taken not to overflow. Off by default.
         wrap_signed_int: bool;
         /// Makes each export and each task flush denormals to zero while it runs. Off by default.

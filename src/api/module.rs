@@ -5,7 +5,7 @@ use crate::abi::Plain;
 use crate::driver::LoadedUnit;
 use crate::emit::reflection::Reflection;
 use crate::ir;
-use crate::jit::{DynamicKernel, Kernel, Signature};
+use crate::jit::{DynamicKernel, Kernel, SafeDynamicKernel, SafeKernel, SafeSignature, Signature};
 use crate::source::report::{Error, Report};
 use std::fmt;
 
@@ -26,6 +26,17 @@ impl Module {
     /// Finds an export, to call it with arguments whose types are known only at run time.
     pub fn dynamic_kernel(&self, name: &str) -> Result<DynamicKernel<'_>, Error> {
         DynamicKernel::find(&self.0.exports, name)
+    }
+
+    /// Finds an export of a module with [bounds checks](crate::Compiler::bounds_checks). `F` is as for [`Self::kernel`],
+    /// and the call takes a slice for each pointer in it.
+    pub fn safe_kernel<F: SafeSignature>(&self, name: &str) -> Result<SafeKernel<F>, Error> {
+        SafeKernel::find(&self.0.exports, name)
+    }
+
+    /// The same, to call it with arguments whose types are known only at run time.
+    pub fn safe_dynamic_kernel(&self, name: &str) -> Result<SafeDynamicKernel, Error> {
+        SafeDynamicKernel::find(&self.0.exports, name)
     }
 
     /// Reads a global variable that is not `static`. `T` must have its layout.

@@ -65,6 +65,11 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
     if typed && !options.vectorized.is_empty() {
         return Err(Error::new("only Cranelift functions and `.clif` files can be vectorised"));
     }
+    if options.bounds_checks && (kind != lang::Unit::Closed || matches!(input.content, Content::Clif(_))) {
+        return Err(Error::new(
+            "bounds checks are only for the JIT, and not for `.clif` text, whose promises cannot be checked",
+        ));
+    }
     let mut session = Session::default();
     let mut start = Instant::now();
     let lowered = match &input.content {
@@ -150,7 +155,7 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         addressing: if options.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
         wrap_signed_int: options.wrap_signed_int,
         assertions: options.assertions,
-        division_checks: options.division_checks,
+        division_checks: options.division_checks || options.bounds_checks,
         llvm_intrinsics: options.llvm_intrinsics,
         fast_math: options.fast_math,
         flush_denormals: options.flush_denormals,

@@ -2,7 +2,7 @@
 
 use super::cluster_args::{self, Layout};
 use super::unit::Unit;
-use super::{Input, Options, entry, front};
+use super::{Input, Options, checked, entry, front};
 use crate::analysis::float_mode;
 use crate::isa::{Codes, Target};
 use crate::jit::{self, DynamicKernel, Entry, Exports, Host, Way};
@@ -26,7 +26,11 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     unit.interface.host_layouts.clone_from(&options.host_layouts);
     let host = Host::new(&options.host_functions, &options.host_symbols, &unit.sources);
     host.check(&unit.module, &unit.interface, unit.typed).map_err(|fault| unit.error(fault.into()))?;
-    let entries = add_entries(&mut unit, options.cluster_args.unwrap_or_default());
+    let entries = if options.bounds_checks {
+        checked::add_entries(&mut unit, options, &host)?
+    } else {
+        add_entries(&mut unit, options.cluster_args.unwrap_or_default())
+    };
     if options.flush_denormals {
         let mut symbols = Vec::new();
         for (export, entry) in unit.interface.exports.iter().zip(&entries) {
@@ -51,7 +55,16 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     if options.perf_map {
         jit::perf_map::append(&module, &codes, &image)?;
     }
-    let exports = Arc::new(Exports { interface, typed, entries, image, can_fail, sets_float_mode, _host: host });
+    let exports = Arc::new(Exports {
+        interface,
+        typed,
+        entries,
+        image,
+        can_fail,
+        sets_float_mode,
+        has_wide_addresses: options.wide_addresses,
+        _host: host,
+    });
     Ok(LoadedUnit { exports, target, module, codes, report })
 }
 

@@ -6,10 +6,12 @@
 //! | `front` | Reads any kind of source into a [`Unit`]: wide CLIF and its interface |
 //! | `vectorized` | Replaces scalar Cranelift functions with kernels |
 //! | `entry`, `cluster_args`, `exports` | Change how an export is entered |
+//! | `checked` | Replaces each export with a copy that checks its bounds |
 //! | `unit` | Runs the pipeline |
 //! | `object`, `library` | Write objects, for one source or for a static library |
 //! | `load` | Loads the code into this process |
 
+mod checked;
 pub(crate) mod cluster_args;
 mod entry;
 mod exports;

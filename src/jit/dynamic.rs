@@ -64,7 +64,7 @@ impl<'m> DynamicKernel<'m> {
     pub(crate) const WORDS: usize = 32;
 
     pub(crate) fn find(exports: &'m Arc<Exports>, name: &str) -> Result<Self, Error> {
-        let index = exports.interface.find_export(name).map_err(Error::new)?;
+        let index = exports.find_unchecked(name)?;
         if let Way::None = exports.entries[index].way {
             let reason =
                 if exports.interface.exports[index].in_header { "returns a struct" } else { "is not `export`" };
@@ -185,7 +185,7 @@ impl<'m> DynamicKernel<'m> {
     ///
     /// The words must be from [`Self::pack`], and the kernel must be sound for them.
     unsafe fn enter(&self, words: &mut [u64]) -> u64 {
-        let way = self.exports.entries[self.index].way;
+        let way = &self.exports.entries[self.index].way;
         let address = self.exports.address(way.symbol().expect("`find` has refused a kernel with no entry"));
         // SAFETY: the entry takes these words, and returns this type.
         unsafe {

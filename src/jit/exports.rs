@@ -14,7 +14,6 @@ pub(crate) struct Entry {
     pub(crate) way: Way,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) enum Way {
     /// There is none, as for an export that returns a struct.
     None,
@@ -22,13 +21,15 @@ pub(crate) enum Way {
     Words(Symbol),
     /// A function that takes the address of a list of those words, and leaves its result in the first.
     List(Symbol),
+    /// The only way into an export with bounds checks, with the positions of the parameters that it may write through.
+    Checked { entry: Symbol, written: Vec<usize> },
 }
 
 impl Way {
-    pub(crate) fn symbol(self) -> Option<Symbol> {
-        match self {
+    pub(crate) fn symbol(&self) -> Option<Symbol> {
+        match *self {
             Self::None => None,
-            Self::Words(symbol) | Self::List(symbol) => Some(symbol),
+            Self::Words(symbol) | Self::List(symbol) | Self::Checked { entry: symbol, .. } => Some(symbol),
         }
     }
 }
@@ -43,11 +44,23 @@ pub(crate) struct Exports {
     /// Whether the code has anything that can fail, or that changes the floating-point mode.
     pub(crate) can_fail: bool,
     pub(crate) sets_float_mode: bool,
+    pub(crate) has_wide_addresses: bool,
     /// Kept for the closures and the sources, whose addresses are in the image.
     pub(crate) _host: Host,
 }
 
 impl Exports {
+    /// The position of an export that is called with raw pointers.
+    pub(super) fn find_unchecked(&self, name: &str) -> Result<usize, Error> {
+        let index = self.interface.find_export(name).map_err(Error::new)?;
+        if let Way::Checked { .. } = self.entries[index].way {
+            return Err(Error::new(format!(
+                "`{name}` has bounds checks, so ask for it with `safe_kernel` or `safe_dynamic_kernel`"
+            )));
+        }
+        Ok(index)
+    }
+
     pub(super) fn address(&self, symbol: Symbol) -> *const u8 {
         self.image.address(symbol).expect("a compiled function is loaded")
     }

@@ -81,6 +81,18 @@ impl Host {
         self.functions.iter().rfind(|function| function.name == name).map(|function| &function.callable)
     }
 
+    pub(crate) fn defines(&self, name: &str) -> bool {
+        self.find(name).is_some() || self.symbols.iter().any(|symbol| symbol.0 == name)
+    }
+
+    /// Whether an import is a function that no arguments can make unsafe.
+    pub(crate) fn is_harmless(&self, name: &str) -> bool {
+        match self.find(name) {
+            Some(callable) => callable.is_safe,
+            None => !self.defines(name) && runtime::math_function(name).is_some(),
+        }
+    }
+
     /// Loads a module. Its imports are the host's functions, or else those of the C library and of our run time.
     pub(crate) fn link(&self, module: &ir::Module, codes: &Codes, backend: &dyn Backend) -> Result<Image, String> {
         link::load(module, codes, backend, &|name| self.resolve(name))

@@ -12,6 +12,7 @@ mod memory;
 pub(crate) mod perf_map;
 mod runtime;
 mod rust_type;
+mod safe;
 mod signature;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod task_stack;
@@ -24,6 +25,7 @@ mod value;
 pub use dynamic::{DynamicKernel, OwnedDynamicKernel};
 pub(crate) use exports::{Entry, Exports, Way};
 pub(crate) use host_functions::{Host, Registered};
+pub use safe::{SafeArgument, SafeDynamicKernel, SafeKernel, SafeParameter, SafeResult, SafeSignature};
 pub use signature::{HostFunction, Parameter, Returned, Signature};
 pub use typed::{Kernel, OwnedKernel};
 pub use value::Value;

@@ -1,9 +1,11 @@
 //! The Rust function types that can stand for the source's, and the check that one does.
 
+use super::Exports;
 use super::host_functions::Callable;
-use crate::abi::interface::{Interface, Prototype, Type};
+use crate::abi::interface::{Export, Interface, Prototype, Type};
 use crate::emit::bindings::rust_type;
 use crate::jit::rust_type::RustType;
+use crate::source::report::Error;
 
 /// A function type in Rust's syntax.
 pub(super) fn spell(params: impl Iterator<Item = String>, result: String) -> String {
@@ -34,6 +36,14 @@ impl RustSignature {
 
     pub(super) fn spell(&self) -> String {
         spell(self.params.iter().map(RustType::to_string), self.result.to_string())
+    }
+
+    /// Checks that this is an export's type. The error names both.
+    pub(super) fn check_kernel(&self, export: &Export, exports: &Exports) -> Result<(), Error> {
+        self.check(&export.prototype(), &exports.interface, exports.typed).map_err(|Mismatch { declared, hint }| {
+            let (name, asked) = (&export.name, self.spell());
+            Error::new(format!("the kernel `{name}` is `{declared}`, but was asked for as `{asked}`{hint}"))
+        })
     }
 
     /// A source that is not `typed` knows no pointers and no signs, so only how a value is passed must agree.

@@ -1,6 +1,6 @@
 //! Kernels that are called with Rust's own types.
 
-use super::signature::{Mismatch, Parameter, Returned, RustSignature, for_each_arity};
+use super::signature::{Parameter, Returned, RustSignature, for_each_arity};
 use super::{Exports, Signature};
 use crate::source::report::Error;
 use std::fmt;
@@ -44,15 +44,8 @@ impl<F> OwnedKernel<F> {
 
 impl<'m, F: Signature> Kernel<'m, F> {
     pub(crate) fn find(exports: &'m Arc<Exports>, name: &str) -> Result<Self, Error> {
-        let interface = &exports.interface;
-        let export = &interface.exports[interface.find_export(name).map_err(Error::new)?];
-        let signature = RustSignature::of::<F>();
-        if let Err(Mismatch { declared, hint }) = signature.check(&export.prototype(), interface, exports.typed) {
-            let asked = signature.spell();
-            return Err(Error::new(format!(
-                "the kernel `{name}` is `{declared}`, but was asked for as `{asked}`{hint}"
-            )));
-        }
+        let export = &exports.interface.exports[exports.find_unchecked(name)?];
+        RustSignature::of::<F>().check_kernel(export, exports)?;
         Ok(Self { address: exports.address(export.symbol).expose_provenance(), exports, signature: PhantomData })
     }
 

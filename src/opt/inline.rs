@@ -8,7 +8,7 @@
 //! ```
 
 use super::copy::Region;
-use super::{Context, Policy, count_insts};
+use super::{Context, Goal, Policy, count_insts};
 use crate::ir::{Cfg, Conv, Func, Inline, Inst, Linkage, Op, TypeExt};
 
 /// In instructions. A callee this small costs no more than its call.
@@ -24,6 +24,8 @@ const ONLY_CALL: usize = 3000;
 const MOST_LEVELS: u32 = 48;
 /// A caller this large takes only tiny callees.
 const LARGEST_CALLER: usize = 20_000;
+/// For bounds checks every call is inlined, until the caller is this large.
+const LARGEST_CHECKED: usize = 100_000;
 /// In bytes. Calls use the same stack in turn, but each inlined copy has its own slots. This is the most
 /// that they may take beyond what the largest of them does.
 const MOST_EXTRA_STACK: u64 = 256 << 10;
@@ -63,6 +65,7 @@ impl Callee {
         let limits = match asked {
             // Its memory would last until the caller returns.
             _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => Limits { hot: 0, cold: 0 },
+            _ if policy.goal == Goal::BoundsChecks => Limits { hot: LARGEST_CHECKED, cold: LARGEST_CHECKED },
             Inline::Never => Limits { hot: 0, cold: 0 },
             Inline::Always if !policy.optimize => Limits { hot: SMALL, cold: SMALL },
             _ if !policy.optimize => Limits { hot: 0, cold: 0 },
@@ -109,7 +112,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         let limit = if func.runs_rarely(call) { callee.limits.cold } else { callee.limits.hot };
         let limit = limit.min(if total > LARGEST_CALLER { TINY } else { largest });
         let extra = extra_stack + callee.stack.min(largest_stack);
-        if callee.size <= limit && extra <= MOST_EXTRA_STACK {
+        let is_needed =
+            cx.policy.goal == Goal::BoundsChecks && callee.size <= callee.limits.hot && total <= LARGEST_CHECKED;
+        if is_needed || callee.size <= limit && extra <= MOST_EXTRA_STACK {
             inline(func, call, body, &callee.region);
             total += callee.size;
             cx.inlined_levels = cx.inlined_levels.max(callee.levels + 1);

@@ -8,6 +8,7 @@ pub(crate) mod addresses;
 pub(crate) mod arguments;
 pub(crate) mod assumptions;
 mod blocks;
+pub(crate) mod bounds_checks;
 pub(crate) mod bypass_blends;
 pub(crate) mod carry_stores;
 pub(crate) mod coherent;

@@ -49,7 +49,7 @@ fn call(module: &mut ClifModule, b: &mut FunctionBuilder, callee: FuncId, args: 
     b.inst_results(call)[0]
 }
 
-fn swap_bytes() -> Function {
+pub(crate) fn swap_bytes() -> Function {
     function(&mut ClifModule::new(), &[I32], I32, |_, b, params| b.ins().bswap(params[0]))
 }
 

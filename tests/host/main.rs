@@ -1,6 +1,7 @@
 //! The library and the command, as their users meet them.
 
 mod arm;
+mod bounds;
 mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
