@@ -131,7 +131,8 @@ macro_rules! scalars {
 }
 
 scalars! {
-    i8 u8 i16 u16 i32 u32 i64 u64 isize usize: |number| number as u64, |word| word as Self;
+    i8 u8 i16 u16 i32 u32 i64 isize usize: |number| number as u64, |word| word as Self;
+    u64: std::convert::identity, std::convert::identity;
     bool: u64::from, |word| word as u8 != 0;
     f32: |number| number.to_bits().into(), |word| f32::from_bits(word as u32);
     f64: f64::to_bits, f64::from_bits;

@@ -34,7 +34,7 @@ impl<'k> Builder<'k> {
         self.effect(Step::Loop, &[]);
         self.effect(Step::While, &[condition().to_val(self).id]);
         body();
-        self.effect(Step::LoopStep, &[]);
+        self.effect(Step::NextRound, &[]);
         self.effect(Step::EndLoop, &[]);
     }
 
@@ -51,7 +51,7 @@ impl<'k> Builder<'k> {
         self.effect(Step::Loop, &[]);
         self.effect(Step::While, &[counter.get().lt(end).id]);
         body(counter.get());
-        self.effect(Step::LoopStep, &[]);
+        self.effect(Step::NextRound, &[]);
         self.effect(Step::Increment, &[counter.0.id]);
         self.effect(Step::EndLoop, &[]);
     }

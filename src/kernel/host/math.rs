@@ -1,6 +1,6 @@
 //! Math and bits, as methods of values. The standard library's functions are the very code that ISPC source calls.
 
-use super::operators::Joined;
+use super::operators::{Chosen, Joined};
 use super::record::Step;
 use super::{Float, Integer, Number, Operand, Signed, Val, Variability};
 use crate::ir::Op;
@@ -106,11 +106,7 @@ impl<'k, T: Number, V: Variability> Val<'k, T, V> {
 
     /// `self.max(low).min(high)`.
     #[track_caller]
-    pub fn clamp<L: Operand<'k, T>, H: Operand<'k, T>>(
-        self,
-        low: L,
-        high: H,
-    ) -> Val<'k, T, Joined<'k, T, Joined<'k, T, V, L>, H>> {
+    pub fn clamp<L: Operand<'k, T>, H: Operand<'k, T>>(self, low: L, high: H) -> Val<'k, T, Chosen<'k, T, V, L, H>> {
         self.max(low).min(high)
     }
 }

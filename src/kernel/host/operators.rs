@@ -7,8 +7,8 @@ use std::ops;
 
 /// The variability of an operation on a value of `V` and the operand `R`.
 pub(super) type Joined<'k, T, V, R> = <<R as Operand<'k, T>>::Variability as Variability>::With<V>;
-/// The variability of a choice, by a condition of `V`, between the operands `A` and `B`.
-type Chosen<'k, T, V, A, B> = Joined<'k, T, Joined<'k, T, V, A>, B>;
+/// The same with two operands, as in a choice between them by a condition of `V`.
+pub(super) type Chosen<'k, T, V, A, B> = Joined<'k, T, Joined<'k, T, V, A>, B>;
 
 impl<'k, T: Element, V: Variability> Val<'k, T, V> {
     #[track_caller]

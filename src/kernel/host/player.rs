@@ -179,7 +179,7 @@ impl<'a, 'c> Player<'a, 'c> {
             (Step::EndIf, []) => kernel.end_if(),
             (Step::Loop, []) => kernel.begin_loop(Unroll::ByCost),
             (Step::While, [condition]) => kernel.loop_while(condition.value),
-            (Step::LoopStep, []) => kernel.begin_step(),
+            (Step::NextRound, []) => kernel.begin_step(),
             (Step::EndLoop, []) => kernel.end_loop(),
             (&Step::Foreach(spread), bounds) => self.begin_foreach(id, spread, bounds),
             (Step::EndForeach, []) => kernel.end_foreach(self.foreach.take().expect(paired).0),

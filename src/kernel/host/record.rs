@@ -49,7 +49,7 @@ pub(super) enum Step {
     Loop,
     While,
     /// Where `continue` leads.
-    LoopStep,
+    NextRound,
     EndLoop,
     /// Takes the start and the end of each range.
     Foreach(Spread),
@@ -209,7 +209,7 @@ impl State {
             Step::EndIf => {
                 self.has_returned &= self.open.last().is_some_and(|arm| self.after_returning_arm.contains(arm))
             }
-            Step::LoopStep | Step::EndUnmasked => self.has_returned = false,
+            Step::NextRound | Step::EndUnmasked => self.has_returned = false,
             _ if self.has_returned => self.refuse("nothing can follow `returns`", place),
             Step::Return => {
                 self.has_returned = true;
