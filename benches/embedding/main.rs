@@ -115,8 +115,8 @@ fn bounds_checks(rng: &mut fastrand::Rng) -> Result {
     type Kernel = fn(*const f32, *const i32, *mut f32, i32);
 
     let (unchecked, checked) = (Compiler::new().jit(TEXT)?, Compiler::new().bounds_checks(true).jit(TEXT)?);
-    // Short arrays stay in the nearest cache, where the checks show most.
-    let (n, rounds) = (ROWS / 32, 32);
+    // Arrays of this length stay in the second cache, so memory does not hide the checks.
+    let (n, rounds) = (ROWS / 4, 4);
     let src: Vec<f32> = (0..3 * n).map(|_| 2.0 * rng.f32()).collect();
     let (keys, mut dst): (Vec<i32>, _) = ((0..n).map(|_| rng.i32(0..n as i32)).collect(), vec![0.0; n]);
     for name in ["scale", "soften", "stencil", "strided", "gather", "interpolate", "scatter"] {
@@ -132,7 +132,17 @@ fn bounds_checks(rng: &mut fastrand::Rng) -> Result {
             Ok(())
         })?;
     }
-    Ok(())
+    let (raw, safe) = (unchecked.kernel::<Kernel>("scale")?, checked.safe_kernel::<Kernel>("scale")?);
+    race("one a call", &["checked", "unchecked"], |way| {
+        for _ in 0..ROWS {
+            match way {
+                0 => safe.call(&src, &keys, &mut dst, 1)?,
+                // SAFETY: as above.
+                _ => unsafe { raw.call(src.as_ptr(), keys.as_ptr(), dst.as_mut_ptr(), 1) },
+            }
+        }
+        Ok(())
+    })
 }
 
 fn main() -> Result {

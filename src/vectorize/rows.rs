@@ -153,7 +153,11 @@ impl Rows {
         }
 
         let export = self.export(cx.module, symbol);
-        let params: Vec<Type> = export.params.iter().map(|param| param.ty.passed_as()).collect();
+        let taken = |param: &Param| match param.ty.scalar() {
+            Some(scalar) if cx.settings.has_narrow_params => scalar.uniform(),
+            _ => param.ty.passed_as(),
+        };
+        let params: Vec<Type> = export.params.iter().map(taken).collect();
         let mut func = Func::new(Conv::C, &params, self.filters().then(|| self.index.uniform()).as_slice());
         let mut kernel = Kernel::new(&mut func, cx.settings);
         let scalar = cx.module.function(self.function).expect("`new` has found a function");

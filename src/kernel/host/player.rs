@@ -20,7 +20,8 @@ fn promoted(scalar: Scalar) -> Scalar {
 fn from_register(kernel: &mut Kernel, scalar: Scalar, passed: Value) -> Value {
     // Only the low byte of a `bool` is sure to be set.
     let stored = if scalar == Scalar::Bool { Scalar::U8 } else { scalar };
-    let narrowed = kernel.convert(promoted(stored), stored, passed);
+    let is_promoted = kernel.ty(passed).lane_type() != stored.uniform();
+    let narrowed = if is_promoted { kernel.convert(promoted(stored), stored, passed) } else { passed };
     kernel.convert(stored, scalar, narrowed)
 }
 

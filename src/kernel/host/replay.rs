@@ -77,7 +77,8 @@ impl Function {
 
     fn build(&self, settings: Settings, cx: &mut Context) -> Result<Func, Fault> {
         let passed = |ty: Ty| if self.is_kernel { ty.scalar.passed_as() } else { ty.in_registers(settings.lanes) };
-        let mut params: Vec<ir::Type> = self.params.iter().map(|param| passed(param.ty)).collect();
+        let taken = |ty: Ty| if settings.has_narrow_params { ty.in_registers(settings.lanes) } else { passed(ty) };
+        let mut params: Vec<ir::Type> = self.params.iter().map(|param| taken(param.ty)).collect();
         if !self.is_kernel {
             params.push(mask_type(settings.lanes));
         }

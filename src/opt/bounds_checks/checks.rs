@@ -99,11 +99,10 @@ fn quick_test(b: &mut Builder, site: &Site) -> Option<Value> {
 
     // The indices from `bias` on are good, and there are `count` of them.
     let (first, limit) = (site.uniform_part(b, lowest + bias as i64 * term.factor), limit(b, object, bytes));
+    let first = b.binary(Op::MinU, first, limit);
     let room = b.binary(Op::Sub, limit, first);
     let rounded_up = b.with_constant(Op::Add, room, term.factor as u64 - 1);
-    let count = b.with_constant(Op::DivU, rounded_up, term.factor as u64);
-    let (has_room, none) = (b.icmp(IntCC::UnsignedLessThan, first, limit), b.constant(I64, 0));
-    let mut count = b.select(has_room, count, none);
+    let mut count = b.with_constant(Op::DivU, rounded_up, term.factor as u64);
     let mut index = term.value;
     if b.ty(index).lane_bits() < 64 {
         index = b.resize(term.reading.extension(), I32, index);

@@ -44,6 +44,7 @@ fn refusal(func: &Func, inst: Inst, reason: impl Into<String>) -> Fault {
 /// Adds a parameter for the bytes of each slice, and the checks. Gives whether each slice may be written.
 pub(crate) fn add(func: &mut Func, module: &mut Module, request: &Request) -> Result<Vec<bool>, Fault> {
     calls::end_blocks_at_failures(func);
+    sites::share_loads(func);
     ranges::add_preheaders(func);
     let cfg = Cfg::new(func);
     let loops = Rc::new(Loops::new(func, &cfg));
@@ -55,7 +56,7 @@ pub(crate) fn add(func: &mut Func, module: &mut Module, request: &Request) -> Re
 
     promises::remove(func);
     for site in &sites {
-        site.rebuild(func);
+        site.rebuild(func, objects.are_never_written(&site.objects));
     }
     sites = sites::merge(sites);
     sites.retain(|site| !site.is_always_inside(func));

@@ -83,6 +83,14 @@ impl<'a> Objects<'a> {
         Ok(objects)
     }
 
+    /// Whether these are all slices that the kernel only reads. Rust keeps everyone else from writing them.
+    pub(super) fn are_never_written(&self, objects: &[Object]) -> bool {
+        let is_only_read = |object: &Object| {
+            self.slices.iter().zip(&self.written).any(|(slice, written)| slice.0 == object.start && !written)
+        };
+        objects.iter().all(is_only_read)
+    }
+
     /// Fills the slots that are accessed with zeros, since a later pass could take an undefined index for two numbers.
     pub(super) fn clear_slots(&self, func: &mut Func, module: &mut Module) -> Result<(), Fault> {
         let slot_of =

@@ -7,7 +7,8 @@ use super::calls::Run;
 use super::objects::{Object, Objects};
 use crate::analysis::lanes::{Addressing, LaneAnalysis, Reading, Term, TermList};
 use crate::ir::types::I64;
-use crate::ir::{Access, Block, Builder, Cfg, Fault, Func, Inst, Loops, Mem, Module, Op, Type, TypeExt, Value};
+use crate::ir::{Access, Block, Builder, Cfg, Fault, Func, Inst, Loops, Mem, Module, Op, Type, TypeExt, Value, Values};
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 /// Constants below this can be added to one another, and to a length, without wrapping.
@@ -30,6 +31,25 @@ pub(super) struct Site {
     pub(super) mask: Option<Value>,
     /// A condition under which it is known to be in bounds.
     pub(super) exemption: Option<Value>,
+}
+
+/// Makes one of the loads that a block repeats, so that `a[key[i]]` and `a[key[i] + 1]` have the same terms.
+pub(super) fn share_loads(func: &mut Func) {
+    for block in func.blocks().collect::<Vec<_>>() {
+        let mut known: FxHashMap<(Op, Type, Values), Value> = FxHashMap::default();
+        for inst in func.insts(block).collect::<Vec<_>>() {
+            let op = func.op(inst);
+            if op.is_read() {
+                let loaded = func.result(inst);
+                let first = *known.entry((op, func.ty(loaded), func.args(inst))).or_insert(loaded);
+                if first != loaded {
+                    func.replace(inst, &[first]);
+                }
+            } else if !op.is_pure() {
+                known.clear();
+            }
+        }
+    }
 }
 
 pub(super) fn locate_runs(
@@ -147,7 +167,10 @@ impl Site {
     }
 
     /// Gives the access the address that will be checked.
-    pub(super) fn rebuild(&self, func: &mut Func) {
+    pub(super) fn rebuild(&self, func: &mut Func, readonly: bool) {
+        let mut op = func.op(self.inst);
+        op.mem_mut().expect("a site is an access").readonly = readonly;
+        func.set_op(self.inst, op);
         let access = func.access(self.inst).expect("a site is an access");
         let mut b = func.before(self.inst);
         let offset = self.uniform_part(&mut b, 0);
