@@ -89,7 +89,7 @@ impl Search<'_> {
             for access in func.accesses(block) {
                 if slots.slot_of(access.address).is_none() && !(access.is_read() && access.mem.readonly) {
                     let shape = self.flow.shape_at(func, order, access.address, block);
-                    let (address, arrays) = (analysis.address(func, &access), self.arrays(access.address));
+                    let (address, arrays) = (analysis.address(func, &access), self.arrays(&access));
                     sites.push(Site { access, block, address, shape, arrays });
                 }
             }
@@ -117,10 +117,11 @@ impl Search<'_> {
         write.arrays.iter().any(|array| other.arrays.contains(array))
     }
 
-    /// The uniform values that an address adds an index to. A constant offset is taken for a field beside the array.
-    fn arrays(&self, address: Value) -> Values {
+    /// The uniform values that an address adds an index to. A place at a constant offset is taken for a field beside the
+    /// array, unless it is written.
+    fn arrays(&self, access: &Access) -> Values {
         let func = self.given.func;
-        let (mut pending, mut addends) = (vec![address], Values::new());
+        let (mut pending, mut addends) = (vec![access.address], Values::new());
         while let Some(value) = pending.pop() {
             match func.view(value) {
                 (op, args) if op.wrapping() == Op::Add && pending.len() + addends.len() < MOST_ADDENDS => {
@@ -132,8 +133,8 @@ impl Search<'_> {
         }
         // A loop's counter is added to many arrays.
         let is_counter = |value: Value| func.as_param(value).is_some_and(|(block, _)| block != func.entry());
-        let has_index = addends.len() > 1;
-        addends.retain(|&mut value| has_index && self.flow.shapes[value] == Shape::Uniform && !is_counter(value));
+        let may_be_element = addends.len() > 1 || access.is_write();
+        addends.retain(|&mut value| may_be_element && self.flow.shapes[value] == Shape::Uniform && !is_counter(value));
         addends
     }
 
