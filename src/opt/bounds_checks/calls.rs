@@ -2,7 +2,7 @@
 
 use super::{Request, refusal};
 use crate::ir::types::I64;
-use crate::ir::{Cfg, Conv, Definition, Fault, Func, Inst, Module, Op, Symbol, TypeExt, Value};
+use crate::ir::{Cfg, Class, Conv, Definition, Fault, Func, Inst, Module, Op, Symbol, TypeExt, Value};
 use crate::opt::blocks;
 use crate::source::Trap;
 
@@ -55,6 +55,10 @@ pub(super) fn find_runs(func: &mut Func, module: &Module, request: &Request) -> 
                 let bytes = b.with_constant(Op::Mul, count, b.ty(args[0]).lane_bytes().into());
                 let address = b.with_constant(Op::Add, args[1], i64::from(mem.offset) as u64);
                 runs.push(Run { inst, address, bytes, is_write: true, align: 1 });
+            }
+            Op::Fence | Op::Clock | Op::GetFloatMode | Op::SetFloatMode | Op::Fail(_) => {}
+            op if op.class() == Class::Barrier => {
+                return Err(refusal(func, inst, "it is not known which memory this touches"));
             }
             _ => {}
         }
