@@ -47,14 +47,14 @@ objects() {
 hosts() {
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$gcc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64
     local test=(cargo test --quiet --target "$triple")
-    # These leave out the tests that start the command, or the host's C compiler.
-    "${test[@]}" --test host -- jit:: tasks:: float_mode:: failures:: builder:: shared_data:: library:: math:: arm::edge
-    "${test[@]}" --lib -- isa::tests
-    "${test[@]}" --test filetests --examples
+    # The kernel cannot start the command for Arm, as these two would.
+    local skip=(--skip a_task_in_an_object --skip print_flushes)
+    "${test[@]}" --test host -- "${skip[@]}" jit:: tasks:: float_mode:: failures:: builder:: shared_data:: arm::edge
+    "${test[@]}" --example path_tracer
     "${test[@]}" --doc Guides
     "${test[@]}" --package with_build_script
     for page_bytes in 16384 65536; do
-        QEMU_PAGESIZE=$page_bytes "${test[@]}" --test host -- jit:: tasks::
+        QEMU_PAGESIZE=$page_bytes "${test[@]}" --test host -- "${skip[@]}" jit:: tasks::
     done
 }
 

@@ -74,6 +74,7 @@ impl Port {
             mask_registers: false,
             call_mask_bits: target.mask_bits(),
             fma: target.has_fma(),
+            truncates_pairs: true,
             gathers: false,
             scatters: false,
             page_bytes: PAGE_BYTES,

@@ -56,7 +56,7 @@ const fn like(stand_in: StandIn, opcode: u32) -> Instruction {
     Instruction { stand_in, opcode, registers: stand_in.encoding().1 }
 }
 
-// These five need the size of their operands' lanes, from `Instruction::on`.
+// These seven need the size of their operands' lanes, from `Instruction::on`.
 /// Shifts each lane left by the signed low byte of a count, or right if that is negative.
 pub(super) const USHL: Instruction = like(StandIn::Binary, 0x6e20_4400);
 pub(super) const SSHL: Instruction = like(StandIn::Binary, 0x4e20_4400);
@@ -64,6 +64,9 @@ pub(super) const UABD: Instruction = like(StandIn::Binary, 0x6e20_7400);
 pub(super) const CLZ: Instruction = like(StandIn::Unary, 0x6e20_4800);
 /// Adds neighbouring lanes into lanes twice as wide.
 pub(super) const UADDLP: Instruction = like(StandIn::Unary, 0x6e20_2800);
+/// Adds the product of the other two operands to the first, or subtracts it.
+pub(super) const MLA: Instruction = like(StandIn::Tied, 0x4e20_9400);
+pub(super) const MLS: Instruction = like(StandIn::Tied, 0x6e20_9400);
 
 /// Takes the second operand's bits where the third's are set, and keeps the first's elsewhere.
 pub(super) const BIT: Instruction = like(StandIn::Tied, 0x6ea0_1c00);
@@ -93,6 +96,18 @@ pub(super) fn prefetch(locality: Locality) -> Instruction {
         Locality::Write => 0b10_000,
     };
     Instruction { registers: RN, ..like(StandIn::Read, 0xf980_0000 | operation) }
+}
+
+/// `umlal` and its kin: as [`MLA`] and [`MLS`], with factors that are widened from one half of their registers.
+pub(super) fn multiply_add_long(signed: bool, subtracts: bool, is_high_half: bool) -> Instruction {
+    let choices = u32::from(is_high_half) << 30 | u32::from(!signed) << 29 | u32::from(subtracts) << 13;
+    like(StandIn::Tied, 0x0e20_8000 | choices)
+}
+
+/// `usra` or `ssra`: adds the second operand, shifted right by at least one bit, to the first.
+pub(super) fn shift_right_and_add(signed: bool, ty: Type, count: u32) -> Instruction {
+    let choices = u32::from(!signed) << 29 | (2 * ty.lane_bits() - count) << 16;
+    Instruction { registers: RD | RN, ..like(StandIn::Tied, 0x4f00_1400 | choices) }
 }
 
 /// `ins`: replaces the lane `to` of the first operand by the lane `from` of the second. Lanes have `bytes` each.

@@ -228,6 +228,7 @@ pub(super) fn machine(target: &Target) -> Machine {
         mask_registers: has_avx512,
         call_mask_bits: target.mask_bits().max(8),
         fma: target.has_fma(),
+        truncates_pairs: false,
         gathers: target.allowed.gathers,
         scatters: target.allowed.scatters,
         page_bytes: PAGE_BYTES,

@@ -12,6 +12,8 @@ pub(crate) struct Machine {
     /// Otherwise, the width of a mask's lanes when it is passed to a function or returned.
     pub(crate) call_mask_bits: u32,
     pub(crate) fma: bool,
+    /// Whether one instruction keeps the low half of each lane of two registers.
+    pub(crate) truncates_pairs: bool,
     /// Whether the user allows these instructions. [`Self::has`] takes that into account.
     pub(crate) gathers: bool,
     pub(crate) scatters: bool,

@@ -91,10 +91,12 @@ pub fn check_avx512(seeds: Range<u64>) -> Result {
 /// Compiles for NEON. `LANELIFT_CC` and `LANELIFT_RUNNER` name what links the checker and runs it.
 pub fn check_neon(seeds: Range<u64>) -> Result {
     let tools = std::env::var("LANELIFT_CC").ok().zip(std::env::var("LANELIFT_RUNNER").ok());
+    // Several runs may go on at once, each with seeds of its own.
+    let folder = format!("standalone_neon_{}", seeds.start);
     let mut has_failed = false;
     for start in seeds.clone().step_by(BATCH as usize) {
         let batch = start..seeds.end.min(start + BATCH);
-        let checker = build("standalone_neon", &["neon-"], batch, tools.as_ref().map(|(cc, _)| cc.as_str()))?;
+        let checker = build(&folder, &["neon-"], batch, tools.as_ref().map(|(cc, _)| cc.as_str()))?;
         match checker.zip(tools.as_ref()) {
             Some((checker, (_, runner))) => has_failed |= !command(runner).arg(checker).status()?.success(),
             None => eprintln!("skipped running them, which scripts/arm.sh does"),

@@ -17,6 +17,9 @@ impl Translator<'_> {
             {
                 self.shift_by_lanes(op, value, count)
             }
+            Node::Mul { a, b } => self.multiply(a, b),
+            Node::Add { a, b } => self.accumulate(op, a, b).or_else(|| self.accumulate(op, b, a))?,
+            Node::Sub { a, b } => self.accumulate(op, a, b)?,
             Node::MulHiS { a, b } | Node::MulHiU { a, b } => {
                 let [low, high] = self.wide_products(op == Op::MulHiS, ty, a, b);
                 self.pack_halves(ty, [low, high], Half::High)

@@ -57,10 +57,13 @@ impl Translator<'_> {
         (value, 0)
     }
 
-    /// The vector and the lane that a scalar has been taken from in this block.
+    /// The vector and the lane that a scalar has been taken from in this block, or has been loaded in.
     fn lane_behind(&mut self, scalar: Value) -> Option<(New, u8)> {
         match self.func.node_of(scalar) {
             Node::Extract { lane, vector } if self.is_local(scalar) => Some((self.get(vector), lane)),
+            Node::Load { .. } => {
+                self.rows.get(&self.func.def(scalar)?).map(|(first, lane)| (self.loaded_rows[first], *lane))
+            }
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! Lane-wise arithmetic, on scalars and on vectors. Most of it is Cranelift's own instruction of the same name.
 
 use super::{New, NotLegal, Translated, Translator};
+use crate::ir::types::I64;
 use crate::ir::{FloatCC, Node, Op, Type, Value, semantics};
 use cranelift_codegen::ir::{InstBuilder, Opcode};
 
@@ -48,11 +49,30 @@ impl Translator<'_> {
                 let root = self.unary(Opcode::Sqrt, a);
                 self.reciprocal(root)
             }
+            (Op::CompressOrder, &[bits]) => self.compress_order(bits),
             (Op::Fma, &[a, b, addend]) => self.cursor.ins().fma(a, b, addend),
             (_, &[a]) => self.unary(op.opcode().ok_or(NotLegal)?, a),
             (_, &[a, b]) => self.binary(op.opcode().ok_or(NotLegal)?, a, b),
             _ => return Err(NotLegal),
         })
+    }
+
+    /// Goes bit by bit. It need not be quick, as these targets regroup lanes only when they are told to.
+    fn compress_order(&mut self, bits: New) -> New {
+        let mut positions = self.constant(I64, 0);
+        for position in (0..8).rev() {
+            let moved_up = self.with(Opcode::Ishl, positions, 8);
+            let longer = self.with(Opcode::Bor, moved_up, position);
+            let is_set = self.with(Opcode::Band, bits, 1 << position);
+            positions = self.cursor.ins().select(is_set, longer, positions);
+        }
+        let flipped = self.unary(Opcode::Bnot, bits);
+        let clear = self.with(Opcode::Band, flipped, 0xff);
+        let spare_bytes = self.unary(Opcode::Popcnt, clear);
+        let spare_bits = self.with(Opcode::Ishl, spare_bytes, 3);
+        let at_high_end = self.binary(Opcode::Ishl, positions, spare_bits);
+        let low_half = self.constant(I64, u32::MAX.into());
+        self.cursor.ins().bitselect(low_half, positions, at_high_end)
     }
 
     /// `a` where it compares so with `b`, and otherwise `b`.

@@ -2,9 +2,13 @@
 
 use super::build::access_flags;
 use super::{New, NotLegal, Translated, Translator};
-use crate::ir::types::{F32, F64};
-use crate::ir::{Machine, Mem, Node, Op, Type, TypeExt, Value, int_type};
-use cranelift_codegen::ir::InstBuilder;
+use crate::ir::types::{F32, F32X4, F64};
+use crate::ir::{Inst, Machine, Mem, Node, Op, Type, TypeExt, Value, int_type};
+use cranelift_codegen::ir::{InstBuilder, Opcode};
+
+// An access on Arm takes an offset of fewer bytes than this in either direction, or of fewer times its own size.
+const BYTE_OFFSETS: i32 = 256;
+const SCALED_OFFSETS: i32 = 4096;
 
 /// The scalar in which so many bytes of a vector are best moved. A float stays in the vector registers.
 fn part_type(bytes: u16) -> Translated<Type> {
@@ -30,13 +34,40 @@ impl Translator<'_> {
         if self.is_neon() && is_needed_anyway && !self.func.is_constant(b) { self.opaque(new) } else { new }
     }
 
-    fn load(&mut self, ty: Type, address: Value, mem: Mem) -> New {
-        let address = self.address(address, mem);
-        self.cursor.ins().load(ty, access_flags(), address, mem.offset)
+    /// A base and an offset for an access of this type. An offset that fits no instruction is split, so that its
+    /// neighbours share one addition.
+    fn base_and_offset(&mut self, ty: Type, address: Value, mem: Mem) -> (New, i32) {
+        let (base, size) = (self.address(address, mem), ty.bytes() as i32);
+        let is_scaled = mem.offset % size == 0 && (0..SCALED_OFFSETS * size).contains(&mem.offset);
+        // Cranelift adds a slot's own offset, which only it knows.
+        let is_slot = matches!(self.func.op_of(address), Op::StackAddr(_));
+        if !self.is_neon() || is_scaled || is_slot || (-BYTE_OFFSETS..BYTE_OFFSETS).contains(&mem.offset) {
+            return (base, mem.offset);
+        }
+        let near = mem.offset.rem_euclid(BYTE_OFFSETS);
+        let key = (address, mem.offset - near);
+        if !self.far_bases.contains_key(&key) {
+            let sum = self.with(Opcode::Iadd, base, i64::from(key.1) as u64);
+            let sum = self.opaque(sum);
+            self.far_bases.insert(key, sum);
+        }
+        (self.far_bases[&key], near)
     }
 
-    pub(super) fn read(&mut self, node: Node, ty: Type) -> Translated<New> {
-        match node {
+    fn load(&mut self, ty: Type, address: Value, mem: Mem) -> New {
+        let (base, offset) = self.base_and_offset(ty, address, mem);
+        self.cursor.ins().load(ty, access_flags(), base, offset)
+    }
+
+    pub(super) fn read(&mut self, inst: Inst, ty: Type) -> Translated<New> {
+        match self.func.node(inst) {
+            Node::Load { mem, address } if let Some(&(first, lane)) = self.rows.get(&inst) => {
+                if !self.loaded_rows.contains_key(&first) {
+                    let row = self.load(F32X4, address, Mem::at(mem.offset - 4 * i32::from(lane)));
+                    self.loaded_rows.insert(first, row);
+                }
+                Ok(self.cursor.ins().extractlane(self.loaded_rows[&first], lane))
+            }
             Node::Load { mem, address } => Ok(self.load(ty, address, mem)),
             Node::LoadPart { mem, bytes, address } if ty.is_vector() => {
                 let part = self.load(part_type(bytes)?, address, mem);
@@ -57,8 +88,8 @@ impl Translator<'_> {
             }
             _ => return Err(NotLegal),
         };
-        let address = self.address(address, mem);
-        self.cursor.ins().store(access_flags(), stored, address, mem.offset);
+        let (base, offset) = self.base_and_offset(self.new_ty(stored), address, mem);
+        self.cursor.ins().store(access_flags(), stored, base, offset);
         Ok(())
     }
 

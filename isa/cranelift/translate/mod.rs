@@ -15,11 +15,11 @@
 //! | --- | --- |
 //! | [`constants`] | Constants and addresses, which it keeps out of loops |
 //! | [`frame`] | Stack slots and canaries |
-//! | [`lanewise`] | Arithmetic, with the help of [`integers`] |
+//! | [`lanewise`] | Arithmetic, with the help of [`integers`] and [`products`] |
 //! | [`masks`] | Comparisons of lanes, blends, and tests of masks |
 //! | [`convert`] | Conversions between lane types |
 //! | [`lanes`] | Splats, extractions and insertions, with the help of [`shuffle`] |
-//! | [`memory`] | Loads and stores |
+//! | [`memory`] | Loads and stores, with the help of [`rows`] |
 //! | [`calls`] | Calls, returns, and other effects |
 //!
 //! All of them make their instructions through [`build`].
@@ -34,6 +34,8 @@ mod lanes;
 mod lanewise;
 mod masks;
 mod memory;
+mod products;
+mod rows;
 mod shuffle;
 
 use super::{Named, neon};
@@ -96,6 +98,11 @@ struct Translator<'a> {
     constants: FxHashMap<(Block, Constant), New>,
     /// The casts and extensions of the current block, so that none is made twice.
     reusable: FxHashMap<(Opcode, Type, New), New>,
+    /// The addresses of the current block that have had a large offset added, by the old address and that offset.
+    far_bases: FxHashMap<(Value, i32), New>,
+    rows: rows::Rows,
+    /// The rows that have been loaded, by the load of their first lane.
+    loaded_rows: FxHashMap<Inst, New>,
     use_counts: SecondaryMap<Value, u32>,
     /// The uses of each value by the current instruction and those after it.
     uses_left: SecondaryMap<Value, u32>,
@@ -131,6 +138,9 @@ pub(super) fn run(
         values: SecondaryMap::with_capacity(func.number_limit()),
         constants: FxHashMap::default(),
         reusable: FxHashMap::default(),
+        far_bases: FxHashMap::default(),
+        rows: rows::find(func, &use_counts),
+        loaded_rows: FxHashMap::default(),
         uses_left: use_counts.clone(),
         use_counts,
         block: func.entry(),
@@ -194,6 +204,7 @@ impl Translator<'_> {
         for block in order {
             self.block = block;
             self.reusable.clear();
+            self.far_bases.clear();
             self.cursor.goto_bottom(self.new_block(block));
             for inst in func.insts(block) {
                 self.instruction(inst)?;
@@ -220,9 +231,8 @@ impl Translator<'_> {
         let fits_register = !ty.is_mask() && (!ty.is_vector() || ty.bits() == 128);
         if !fits_register || self.operation(inst, op, ty, &args).is_err() {
             let message = format!("{} has no `{}` for `{ty}`", self.target, op.name());
-            // Only text can ask for these two where there is no instruction for them.
-            let is_asked_for = matches!(op, Op::Random | Op::CompressOrder);
-            let message = if is_asked_for { message } else { format!("internal error: {message}") };
+            // Only text can ask for this where there is no instruction for it.
+            let message = if op == Op::Random { message } else { format!("internal error: {message}") };
             return Err(Fault { loc: self.func.loc(inst), message });
         }
         for value in self.func.uses(inst) {
@@ -242,7 +252,7 @@ impl Translator<'_> {
             Class::Constant => return Ok(()),
             Class::CrossLane if self.func.is_constant(self.func.result(inst)) => return Ok(()),
             Class::CrossLane => self.cross_lane(node, ty)?,
-            Class::Read => self.read(node, ty)?,
+            Class::Read => self.read(inst, ty)?,
             Class::Convert => self.convert(op, ty, args)?,
             Class::Lanewise | Class::Commutative => self.lanewise(op.wrapping(), ty, args)?,
         };

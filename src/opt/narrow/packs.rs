@@ -28,7 +28,7 @@ pub(super) fn run(func: &mut Func, machine: &Machine, ranges: &Ranges, inst: Ins
     let is_clamped = matches!(func.op_of(wide), Op::MinS | Op::MaxS | Op::MinU);
     let is_one_register = registers(machine, from.lane_count(), from.lane_bits()) == 1;
     let is_one_shuffle = from.bytes() <= Machine::BLOCK_BYTES && machine.has(Op::ByteLookup, to, to);
-    let truncates_at_once = is_one_shuffle || (is_one_register && machine.mask_registers);
+    let truncates_at_once = machine.truncates_pairs || is_one_shuffle || (is_one_register && machine.mask_registers);
     if truncates_at_once && !is_clamped {
         return false;
     }
