@@ -133,8 +133,7 @@ impl Merger<'_, '_> {
     fn last_if_free_to_sink(&mut self, accesses: &[Access], sinking: &[Access]) -> Option<Inst> {
         let func = &*self.func;
         let is_member = |inst: &Inst| accesses.iter().any(|access| access.inst == *inst);
-        let earlier = std::iter::successors(Some(accesses.first()?.inst), |&inst| func.previous_inst(inst));
-        let first = earlier.take(MOST_DISTANCE).filter(is_member).take(accesses.len()).last()?;
+        let first = first_of(func, accesses)?;
         let mut passed: Vec<&Access> = Vec::new();
         for inst in std::iter::successors(Some(first), |&inst| func.next_inst(inst)).take(MOST_DISTANCE) {
             if is_member(&inst) {
@@ -153,4 +152,23 @@ impl Merger<'_, '_> {
         }
         None
     }
+}
+
+/// The earliest of some accesses of one block, if they stand near one another. It looks both ways from one of them.
+fn first_of(func: &Func, accesses: &[Access]) -> Option<Inst> {
+    let count_at = |inst: Option<Inst>| accesses.iter().filter(|access| Some(access.inst) == inst).count();
+    let mut first = Some(accesses.first()?.inst);
+    let (mut earlier, mut later, mut found) = (first, first, count_at(first));
+    for _ in 0..MOST_DISTANCE {
+        if found == accesses.len() {
+            return first;
+        }
+        earlier = earlier.and_then(|inst| func.previous_inst(inst));
+        later = later.and_then(|inst| func.next_inst(inst));
+        if count_at(earlier) > 0 {
+            first = earlier;
+        }
+        found += count_at(earlier) + count_at(later);
+    }
+    None
 }
