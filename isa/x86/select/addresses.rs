@@ -185,9 +185,7 @@ impl Selector<'_> {
                 }
                 _ => return None,
             };
-            // What is never written can also be loaded again after a store, or after a branch such as a bounds check.
-            let since = if mem.readonly { self.block_epochs[0] } else { self.memory_epoch };
-            let can_repeat = self.load_epochs[value] >= since && offset + bytes <= loaded_bytes;
+            let can_repeat = self.load_epochs[value] == self.memory_epoch && offset + bytes <= loaded_bytes;
             return can_repeat.then(|| self.address(address, mem.advanced(offset as i32)));
         }
     }

@@ -105,8 +105,6 @@ struct Selector<'a> {
     shuffle_plans: FxHashMap<(Bytes, Domain), Plan>,
     /// Goes up at each write to memory, and at each block. A load may be repeated while this has not changed.
     memory_epoch: u32,
-    /// The epochs at which the last block and this one began.
-    block_epochs: [u32; 2],
     /// The epoch in which each loaded value was loaded.
     load_epochs: SecondaryMap<Value, u32>,
 
@@ -130,7 +128,6 @@ pub(super) fn run(func: &Func, module: &Module, target: &Target, options: &Optio
         pooled_constants: FxHashMap::default(),
         shuffle_plans: FxHashMap::default(),
         memory_epoch: 0,
-        block_epochs: [0; 2],
         load_epochs: func.dense_map(),
         block: func.entry(),
         insts: Vec::new(),
@@ -298,6 +295,5 @@ impl Selector<'_> {
         self.known.mask_bits.clear();
         self.known.complements.clear();
         self.memory_epoch += 1;
-        self.block_epochs = [self.block_epochs[1], self.memory_epoch];
     }
 }
