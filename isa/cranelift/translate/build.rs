@@ -92,7 +92,7 @@ impl Translator<'_> {
         *self.reusable.entry(key).or_insert_with(|| self.cursor.ins().bitcast(ty, cast_flags(), original))
     }
 
-    /// The same scalar, with its origin hidden from Cranelift's rules. It takes no instruction.
+    /// The same value, with its origin hidden from Cranelift's rules. It takes no instruction.
     pub(super) fn opaque(&mut self, value: New) -> New {
         let ty = self.new_ty(value);
         self.cursor.ins().bitcast(ty, MemFlagsData::new(), value)

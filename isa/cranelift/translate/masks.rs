@@ -33,12 +33,12 @@ impl Translator<'_> {
         use FloatCC::*;
         match cc {
             _ if !self.new_ty(a).is_vector() => self.cursor.ins().fcmp(cc, a, b),
-            Ordered if a == b => self.cursor.ins().fcmp(Equal, a, a),
+            Ordered if a == b => self.compare_float_lanes(Equal, a, a),
             Ordered | Equal | LessThan | LessThanOrEqual | GreaterThan | GreaterThanOrEqual => {
-                self.cursor.ins().fcmp(cc, a, b)
+                self.compare_float_lanes(cc, a, b)
             }
             OrderedNotEqual => {
-                let [less, greater] = [LessThan, GreaterThan].map(|cc| self.cursor.ins().fcmp(cc, a, b));
+                let [less, greater] = [LessThan, GreaterThan].map(|cc| self.compare_float_lanes(cc, a, b));
                 self.binary(Opcode::Bor, less, greater)
             }
             // The others hold for NaN, which no comparison of lanes does.
@@ -47,6 +47,12 @@ impl Translator<'_> {
                 self.not(fails)
             }
         }
+    }
+
+    /// On x86, Cranelift would merge a load into `cmpps` or `cmppd`, which fault unless the address is aligned.
+    fn compare_float_lanes(&mut self, cc: FloatCC, a: New, b: New) -> New {
+        let [a, b] = [a, b].map(|operand| if self.is_neon() { operand } else { self.opaque(operand) });
+        self.cursor.ins().fcmp(cc, a, b)
     }
 
     /// Chooses by a condition, or by a mask whose register the result may take.
