@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-ROW = re.compile(r"^\| `(\w+)` \| (?:compute|memory|example|compressor) \| ([\d.]+) \|", re.MULTILINE)
-EVEN, PER_DOUBLING, ROW_HEIGHT = 230, 110, 20
+ROW = re.compile(r"^\| `(\w+)` \| [a-z]+ \| ([\d.]+) \|", re.MULTILINE)
+EVEN, PER_DOUBLING, ROW_HEIGHT = 230, 100, 20
 
 
 def place(speed: float) -> float:
@@ -18,7 +18,7 @@ def main() -> None:
     rows = sorted(((float(speed), name) for name, speed in ROW.findall((DOCS / "performance.md").read_text())), reverse=True)
     height = ROW_HEIGHT * (len(rows) + 2)
     parts = [f'<rect width="680" height="{height}" fill="white"/>']
-    for speed in (1, 2, 4, 8):
+    for speed in (1, 2, 4, 8, 16):
         parts.append(f'<path d="M{place(speed):.0f} 24V{height - 10}" stroke="#ccc"/>')
         parts.append(f'<text x="{place(speed):.0f}" y="16" text-anchor="middle">{speed}x ispc</text>')
     for index, (speed, name) in enumerate(rows):
