@@ -169,6 +169,7 @@ fn c_fills_in_the_block_that_the_header_declares() -> Result {
         let expected = serde_json::json!({
             "name": "s", "type": "struct S", "kind": "struct",
             "position": 2, "new_position": 1, "offset": offset, "size": 4,
+            "fields": [{"name": "a", "type": "int32_t", "kind": "signed", "offset": 0, "size": 4, "count": 1}],
         });
         assert_eq!(reflection["kernels"][0]["arguments"][2], expected);
         folder.shell("cc -Wall -Werror main.c *.o && ./a.out")?;

@@ -94,13 +94,14 @@ fn no_value_leaves_its_range_or_breaks_its_known_bits() {
             }
         });
         let values: Vec<Value> = pure_values(&func).into_iter().filter(|&value| !func.ty(value).is_mask()).collect();
+        let clif = func.to_clif();
         for _ in 0..6 {
             let inputs = types.iter().map(|&ty| (0..lanes).map(|_| edge_value(&mut random, ty)).collect()).collect();
             for (value, lanes) in evaluate(&func, &values, inputs) {
                 let (ty, range, known) = (func.ty(value), Range::of(&func, value), KnownBits::of(&func, value));
                 bounded += usize::from(range.is_natural() && !func.is_constant(value));
                 for bits in lanes {
-                    let context = format_args!("seed {seed}: {value} is {bits:#x} in\n{}", func.to_clif());
+                    let context = format_args!("seed {seed}: {value} is {bits:#x} in\n{clif}");
                     assert!((range.low..=range.high).contains(&ty.signed(bits)), "{range:?}, {context}");
                     assert!(bits & known.zeros == 0 && !bits & known.ones == 0, "{known:x?}, {context}");
                     assert!(!is_condition(&func, value) || bits <= 1, "a condition, {context}");

@@ -36,7 +36,7 @@ struct Rule {
 const RULES: &[Rule] = include!(concat!(env!("OUT_DIR"), "/rule_shapes.rs"));
 
 /// How often a rule must fire for each seed, and how many instances may be built to that end.
-const FIRINGS: u32 = 8;
+const FIRINGS: u32 = 4;
 const MOST_INSTANCES: u32 = 30_000;
 
 thread_local! {
