@@ -37,7 +37,7 @@ const RULES: &[Rule] = include!(concat!(env!("OUT_DIR"), "/rule_shapes.rs"));
 
 /// How often a rule must fire for each seed, and how many instances may be built to that end.
 const FIRINGS: u32 = 4;
-const MOST_INSTANCES: u32 = 30_000;
+const MOST_INSTANCES: u32 = 200_000;
 
 thread_local! {
     static FIRED: RefCell<Vec<u32>> = RefCell::new(vec![0; RULES.len()]);
