@@ -1,5 +1,10 @@
 //! What the randomised tests share.
 
+#[path = "../../tests/shared/seeds.rs"]
+mod seeds;
+
+pub(crate) use seeds::seeds;
+
 use crate::ir::semantics::from_f64;
 use crate::ir::{Machine, Type, TypeExt};
 use crate::isa::Target;
@@ -29,13 +34,6 @@ impl Random {
     pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len() as u64) as usize]
     }
-}
-
-/// The first `count` seeds, or those that `LANELIFT_SEEDS=first..end` asks for.
-pub(crate) fn seeds(count: u64) -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("LANELIFT_SEEDS") else { return 0..count };
-    let (first, end) = text.split_once("..").expect("LANELIFT_SEEDS is first..end");
-    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// Whole pages with an inaccessible one on each side.

@@ -160,7 +160,7 @@ fn check_call(rng: &mut fastrand::Rng, kernel: &Kernel, body: Option<Body>) -> R
 fn random_indices_and_lengths_fail_exactly_when_they_are_out_of_bounds() -> Result {
     let targets: Vec<Target> = Target::all().filter(|target| target.is_supported() && target.lanes() <= 16).collect();
     let (mut calls, mut failures) = (0, 0);
-    for seed in seeds(0..50) {
+    for seed in seeds(50) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let choice = seed as usize % (BODIES.len() + UNDEFINED.len());
         let body = BODIES.get(choice).copied();

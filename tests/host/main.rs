@@ -24,12 +24,16 @@ mod outputs;
 #[cfg(all(feature = "cli", unix))]
 mod running;
 mod scalar_loops;
+#[path = "../shared/seeds.rs"]
+mod seeds;
 mod shared_data;
 mod signatures;
 mod tasks;
 mod tiles;
 mod uniform_code;
 mod widening;
+
+use seeds::seeds;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -44,11 +48,4 @@ fn baseline(gang: &str) -> lanelift::Target {
 fn assert_error<T, E: std::fmt::Display>(outcome: std::result::Result<T, E>, pieces: &[&str]) {
     let message = outcome.err().map_or("no error".into(), |error| error.to_string());
     assert!(pieces.iter().all(|piece| message.contains(piece)), "wanted {pieces:?}, and got {message:.2000}");
-}
-
-/// The seeds of a random check: those that `LANELIFT_SEEDS=0..1000` gives, or else these.
-fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("LANELIFT_SEEDS") else { return default };
-    let (first, end) = range.split_once("..").unwrap();
-    first.parse().unwrap()..end.parse().unwrap()
 }

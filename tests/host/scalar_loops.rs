@@ -161,7 +161,7 @@ fn outcome(module: &lanelift::Module, is_float: bool, mut random: Rng) -> Vec<u3
 
 #[test]
 fn optimised_loops_leave_the_same_bytes() {
-    for seed in crate::seeds(0..60) {
+    for seed in crate::seeds(60) {
         let is_float = seed % 2 == 0;
         let mut generator = Generator { random: Rng::with_seed(seed), ty: if is_float { "float" } else { "uint32" } };
         let source = generator.program();

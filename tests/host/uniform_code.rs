@@ -263,7 +263,7 @@ const TARGETS: [&str; 4] = if cfg!(target_arch = "aarch64") {
 /// `LANELIFT_SEEDS=first..end` asks for a longer run.
 #[test]
 fn uniform_code_agrees_with_its_varying_form() -> Result {
-    for seed in crate::seeds(0..16) {
+    for seed in crate::seeds(16) {
         let mut generator = Generator::new(seed);
         let program = generator.program();
         let target: Target = generator.pick(&TARGETS).parse()?;

@@ -185,7 +185,7 @@ fn random_loop(random: &mut Rng, ty: &str) -> String {
 fn random_loops_on_overlapping_arrays_agree_with_no_optimization() -> Result {
     let targets: Vec<Target> = Target::all().filter(|target| target.is_supported() && target.lanes() <= 16).collect();
     let (mut widened, mut regrouped) = (0, 0);
-    for seed in crate::seeds(0..40) {
+    for seed in crate::seeds(40) {
         let mut random = Rng::with_seed(seed);
         let (ty, bytes) = [("uint8", 1), ("uint16", 2), ("uint32", 4)][random.usize(..3)];
         let source = random_loop(&mut random, ty);

@@ -6,6 +6,8 @@
 mod expressions;
 mod generate;
 mod reference;
+#[path = "../shared/seeds.rs"]
+mod seeds;
 mod statements;
 
 use generate::{HOST_FUNCTION, Program, RECORD_BYTES, TABLE_BYTES};
@@ -232,10 +234,9 @@ fn difference(actual: &State, expected: &State) -> String {
 
 #[test]
 fn vectorised_functions_give_the_bits_of_cranelift() -> Result {
-    let range = std::env::var("LANELIFT_SEEDS").unwrap_or("0..40".into());
-    let (start, end) = range.split_once("..").ok_or("LANELIFT_SEEDS is a range, such as 0..100")?;
+    let seeds = seeds::seeds(40);
     let (mut tally, mut failed) = (Tally::default(), Vec::new());
-    for seed in start.parse()?..end.parse()? {
+    for seed in seeds.clone() {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(seed, &mut tally)));
         if let Err(problem) = outcome.unwrap_or_else(|_| Err("a panic".into())) {
             let problem = problem.to_string();
@@ -245,7 +246,7 @@ fn vectorised_functions_give_the_bits_of_cranelift() -> Result {
             failed.push(seed);
         }
     }
-    println!("seeds {range}: {tally:?}");
+    println!("seeds {seeds:?}: {tally:?}");
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     Ok(())
 }
