@@ -111,18 +111,18 @@ fn ways_in(rng: &mut fastrand::Rng) -> Result {
     })
 }
 
-fn bounds_checks(rng: &mut fastrand::Rng) -> Result {
+/// Times calls of `n` rows each.
+fn bounds_checks(rng: &mut fastrand::Rng, n: usize) -> Result {
     type Kernel = fn(*const f32, *const i32, *mut f32, i32);
 
+    println!("\n{n} rows a call");
     let (unchecked, checked) = (Compiler::new().jit(TEXT)?, Compiler::new().bounds_checks(true).jit(TEXT)?);
-    // Arrays of this length stay in the second cache, so memory does not hide the checks.
-    let (n, rounds) = (ROWS / 4, 4);
     let src: Vec<f32> = (0..3 * n).map(|_| 2.0 * rng.f32()).collect();
     let (keys, mut dst): (Vec<i32>, _) = ((0..n).map(|_| rng.i32(0..n as i32)).collect(), vec![0.0; n]);
     for name in ["scale", "soften", "stencil", "strided", "gather", "interpolate", "scatter"] {
         let (raw, safe) = (unchecked.kernel::<Kernel>(name)?, checked.safe_kernel::<Kernel>(name)?);
         race(name, &["unchecked", "checked"], |way| {
-            for _ in 0..rounds {
+            for _ in 0..ROWS / n {
                 match way {
                     // SAFETY: the checked kernel shows that these are in bounds.
                     0 => unsafe { raw.call(src.as_ptr(), keys.as_ptr(), dst.as_mut_ptr(), n as i32) },
@@ -132,21 +132,15 @@ fn bounds_checks(rng: &mut fastrand::Rng) -> Result {
             Ok(())
         })?;
     }
-    let (raw, safe) = (unchecked.kernel::<Kernel>("scale")?, checked.safe_kernel::<Kernel>("scale")?);
-    race("one a call", &["checked", "unchecked"], |way| {
-        for _ in 0..ROWS {
-            match way {
-                0 => safe.call(&src, &keys, &mut dst, 1)?,
-                // SAFETY: as above.
-                _ => unsafe { raw.call(src.as_ptr(), keys.as_ptr(), dst.as_mut_ptr(), 1) },
-            }
-        }
-        Ok(())
-    })
+    Ok(())
 }
 
 fn main() -> Result {
     let mut rng = fastrand::Rng::with_seed(1);
     ways_in(&mut rng)?;
-    bounds_checks(&mut rng)
+    // These arrays stay in the second cache, and in the first, so memory does not hide the checks.
+    bounds_checks(&mut rng, 16_384)?;
+    bounds_checks(&mut rng, 2_048)?;
+    // What is left is the cost of a call.
+    bounds_checks(&mut rng, 1)
 }

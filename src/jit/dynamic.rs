@@ -109,7 +109,7 @@ impl<'m> DynamicKernel<'m> {
     pub unsafe fn try_call(&self, args: &[Value]) -> Result<Option<Value<'static>>, Error> {
         let mut packed = self.pack(args)?;
         // SAFETY: as in `call`. The closure only borrows.
-        let bits = unsafe { self.exports.try_run(|| self.enter(&mut packed.words)) }?;
+        let bits = unsafe { self.exports.try_run(|| self.enter(&mut packed.words)) }.map_err(|error| *error)?;
         Ok(Value::of_result(&self.export().result, bits))
     }
 

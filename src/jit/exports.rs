@@ -77,7 +77,7 @@ impl Exports {
     ///
     /// As for [`failure::watched`].
     #[inline]
-    pub(super) unsafe fn try_run<R>(&self, call: impl FnOnce() -> R) -> Result<R, Error> {
+    pub(super) unsafe fn try_run<R>(&self, call: impl FnOnce() -> R) -> Result<R, Box<Error>> {
         // SAFETY: the caller's promise is the same.
         unsafe { failure::watched(self.sets_float_mode, call) }
     }

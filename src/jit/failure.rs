@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// Hands an error to the watched call, and does not return.
-type Escape = dyn Fn(Error);
+type Escape = dyn Fn(Box<Error>);
 
 thread_local! {
     /// The way out of the innermost call of a kernel on this thread, if that is watched.
@@ -25,18 +25,21 @@ pub(super) fn is_watched() -> bool {
 }
 
 /// Runs compiled code, and gives its failure if it has one. If the code `sets_float_mode`, that is undone.
+/// The error is boxed so that the outcome fits in registers.
 ///
 /// # Safety
 ///
 /// `call` may be abandoned wherever it is in compiled code, so it must hold nothing there that needs dropping.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline]
-pub(super) unsafe fn watched<R>(sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Error> {
+pub(super) unsafe fn watched<R>(sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Box<Error>> {
     let float_mode = sets_float_mode.then(crate::isa::FloatMode::current);
     let (outer, open_groups) = (ESCAPE.get(), super::tasks::count_open_groups());
-    let with_escape = |escape: &(dyn Fn(Error) + '_)| {
+    let with_escape = |escape: &(dyn Fn(Box<Error>) + '_)| {
         // SAFETY: this only forgets the lifetime. The pointer is withdrawn below, before any other code runs.
-        ESCAPE.set(Some(unsafe { std::mem::transmute::<NonNull<dyn Fn(Error) + '_>, NonNull<Escape>>(escape.into()) }));
+        ESCAPE.set(Some(unsafe {
+            std::mem::transmute::<NonNull<dyn Fn(Box<Error>) + '_>, NonNull<Escape>>(escape.into())
+        }));
         call()
     };
     // SAFETY: the caller vouches for `call`, and the functions here drop what they hold before they escape.
@@ -53,7 +56,7 @@ pub(super) unsafe fn watched<R>(sets_float_mode: bool, call: impl FnOnce() -> R)
 
 /// No back end makes code for this machine, so there is never a kernel to call.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub(super) unsafe fn watched<R>(_sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Error> {
+pub(super) unsafe fn watched<R>(_sets_float_mode: bool, call: impl FnOnce() -> R) -> Result<R, Box<Error>> {
     Ok(call())
 }
 
@@ -70,7 +73,7 @@ pub(super) fn unwatched<R>(call: impl FnOnce() -> R) -> R {
 pub(super) fn raise(error: Error) -> ! {
     match ESCAPE.get() {
         // SAFETY: `watched` keeps the closure alive for as long as the pointer is set.
-        Some(escape) => unsafe { escape.as_ref()(error) },
+        Some(escape) => unsafe { escape.as_ref()(Box::new(error)) },
         None => _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{error}\n").as_bytes()),
     }
     std::process::abort()

@@ -63,8 +63,7 @@ impl Passed {
     /// # Safety
     ///
     /// The slice that this was made from must still be borrowed.
-    unsafe fn mend_bools(self) {
-        let Some(shape) = self.with_bools.map(|shape| shape()) else { return };
+    unsafe fn mend_bools(&self, shape: &Shape) {
         let ([start, bytes], offsets) = (self.words, shape.bool_offsets());
         for element in (start..start + bytes).step_by(shape.size.max(1) as usize) {
             for offset in &offsets {
@@ -108,6 +107,7 @@ macro_rules! scalars {
                 SliceType(None)
             }
 
+            #[inline]
             fn lower(argument: Self) -> Lowered {
                 let to_word: fn(Self) -> u64 = $to_word;
                 Lowered(Passed::scalar(to_word(argument)))
@@ -116,6 +116,7 @@ macro_rules! scalars {
 
         impl SafeResult for $type {}
         impl sealed::Result for $type {
+            #[inline]
             fn from_word(word: u64) -> Self {
                 let from_word: fn(u64) -> Self = $from_word;
                 from_word(word)
@@ -188,6 +189,12 @@ impl Checked {
         Error::new(format!("`{}` of `{}` {problem}", param.name, self.export().name))
     }
 
+    #[cold]
+    fn too_long(&self, position: usize) -> Box<Error> {
+        let problem = "has more than 4,000,000,000 bytes, which needs `wide_addresses(true)`";
+        Box::new(self.error(&self.export().params[position], problem))
+    }
+
     /// Checks that a parameter is given a slice if it is a pointer, and one that suits it.
     fn check_slice(&self, position: usize, slice: Option<&(Shape, bool)>) -> Result<(), Error> {
         let param = &self.export().params[position];
@@ -214,12 +221,11 @@ impl Checked {
     /// # Safety
     ///
     /// There must be an argument for each parameter, which [`Self::check_slice`] has passed and which is still borrowed.
-    #[inline]
-    unsafe fn call(&self, args: &[Passed], words: &mut [u64]) -> Result<u64, Error> {
+    #[inline(always)]
+    unsafe fn call(&self, args: &[Passed], words: &mut [u64]) -> Result<u64, Box<Error>> {
         for (position, arg) in args.iter().enumerate() {
             if arg.words[1] > MOST_SLICE_BYTES && !self.exports.has_wide_addresses {
-                let problem = "has more than 4,000,000,000 bytes, which needs `wide_addresses(true)`";
-                return Err(self.error(&self.export().params[position], problem));
+                return Err(self.too_long(position));
             }
             words[2 * position..][..2].copy_from_slice(&arg.words);
         }
@@ -227,8 +233,10 @@ impl Checked {
         // SAFETY: the entry stays inside the slices, and writes only those that are exclusive. The closure only borrows.
         let result = unsafe { self.exports.try_run(|| call_with_list(address, words)) };
         for arg in args {
-            // SAFETY: the caller still borrows the slices.
-            unsafe { arg.mend_bools() };
+            if let Some(shape) = arg.with_bools {
+                // SAFETY: the caller still borrows the slices.
+                unsafe { arg.mend_bools(&shape()) };
+            }
         }
         result
     }
@@ -263,6 +271,7 @@ impl<F: SafeSignature> SafeKernel<F> {
 }
 
 macro_rules! call {
+    (@room $name:ident) => { [0; 2] };
     ($($name:ident $type:ident)*) => {
         impl<R: SafeResult, $($type: SafeParameter),*> SafeSignature for fn($($type),*) -> R {}
         impl<R: SafeResult, $($type: SafeParameter),*> sealed::Signature for fn($($type),*) -> R {
@@ -277,8 +286,10 @@ macro_rules! call {
             /// made some of its writes.
             #[inline]
             pub fn call(&self, $($name: $type::Argument<'_>),*) -> Result<R, Error> {
+                let args: [Passed; _] = [$($type::lower($name).0),*];
+                let mut words = [$(call!(@room $name),)* [0; 2]];
                 // SAFETY: `find` has checked each parameter, and the slices are borrowed until this returns.
-                unsafe { self.0.call(&[$($type::lower($name).0),*], &mut [0; 32]) }.map(R::from_word)
+                unsafe { self.0.call(&args, words.as_flattened_mut()) }.map(R::from_word).map_err(|error| *error)
             }
         }
     };
@@ -332,7 +343,7 @@ impl SafeDynamicKernel {
         let passed = args.iter().enumerate().map(|(position, arg)| self.lower(position, &arg.0));
         let passed = passed.collect::<Result<Vec<_>, _>>()?;
         // SAFETY: `lower` has checked each argument, and `args` still has their borrows.
-        let bits = unsafe { self.0.call(&passed, &mut vec![0; 2 * passed.len() + 1]) }?;
+        let bits = unsafe { self.0.call(&passed, &mut vec![0; 2 * passed.len() + 1]) }.map_err(|error| *error)?;
         Ok(Value::of_result(result, bits))
     }
 

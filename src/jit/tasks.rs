@@ -120,7 +120,7 @@ pub unsafe extern "C" fn sync(handle: *mut Group) {
     });
     drop(group);
     if let Err(error) = outcome {
-        failure::raise(error);
+        failure::raise(*error);
     }
 }
 
@@ -134,7 +134,7 @@ fn in_float_mode(mode: FloatMode, work: impl FnOnce()) {
 
 impl Launch {
     /// Once a task has failed, the others need not start.
-    fn run(&self) -> Result<(), Error> {
+    fn run(&self) -> Result<(), Box<Error>> {
         let [nx, ny, nz] = self.counts;
         let count = nx.saturating_mul(ny).saturating_mul(nz);
         // Tasks are few and uneven, so each can be stolen by itself.

@@ -85,7 +85,7 @@ macro_rules! call {
             #[inline]
             pub unsafe fn try_call(&self, $($name: $type),*) -> Result<R, Error> {
                 // SAFETY: the caller vouches for the arguments, and they need no dropping.
-                unsafe { self.exports.try_run(|| self.function()($($name),*)) }
+                unsafe { self.exports.try_run(|| self.function()($($name),*)) }.map_err(|error| *error)
             }
         }
 

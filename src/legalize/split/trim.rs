@@ -4,12 +4,13 @@
 //! v1 = load.f32x8 p;  v2 = extractlane v1, 3     =>     v2 = load.f32 p+12
 //! ```
 //!
-//! A load that is only widened is made in parts, which saves taking each out of a register.
+//! A load that is only widened is made in parts, which saves taking each out of a register. The lanes of
+//! read-only memory are loaded again even if the whole vector is needed too, as it is to test a gather's bounds.
 
 use crate::ir::{ANY_LANE, Access, Class, Func, Inst, Machine, Node, Op, Type, TypeExt, Value};
 use crate::legalize::shuffles::shift_down;
 use crate::opt::{Context, count_uses};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::{Range, RangeInclusive};
 
@@ -26,7 +27,7 @@ struct Reader {
 pub(super) fn run(func: &mut Func, cx: &mut Context) {
     load_in_parts(func, cx.machine);
     let insts = func.all_insts();
-    let readers = partial_readers(func, &insts);
+    let (readers, used_whole) = partial_readers(func, &insts);
     for inst in insts {
         if !matches!(func.op(inst), Op::Load(_) | Op::Store(_)) {
             continue;
@@ -36,9 +37,11 @@ pub(super) fn run(func: &mut Func, cx: &mut Context) {
             narrow_store(func, &access);
         } else if let Some(readers) = readers.get(&inst) {
             let are_scalars = readers.iter().all(|reader| matches!(func.op(reader.inst), Op::Extract(_)));
-            if are_scalars && SCALAR_COUNTS.contains(&readers.len()) && !access.mem.streaming {
+            let suits_scalars = are_scalars && SCALAR_COUNTS.contains(&readers.len()) && !access.mem.streaming;
+            let is_used_whole = used_whole.contains(&inst);
+            if suits_scalars && (!is_used_whole || access.mem.readonly) {
                 load_scalars(func, &access, readers);
-            } else {
+            } else if !is_used_whole {
                 narrow_load(func, cx, &access, readers);
             }
         }
@@ -71,8 +74,8 @@ fn load_in_parts(func: &mut Func, machine: &Machine) {
     }
 }
 
-/// The readers of each vector load that nothing uses whole.
-fn partial_readers(func: &Func, insts: &[Inst]) -> FxHashMap<Inst, Vec<Reader>> {
+/// The readers of each vector load that has some, and those of these loads that something else uses whole.
+fn partial_readers(func: &Func, insts: &[Inst]) -> (FxHashMap<Inst, Vec<Reader>>, FxHashSet<Inst>) {
     let mut readers: FxHashMap<Inst, Vec<Reader>> = FxHashMap::default();
     for &inst in insts {
         if !matches!(func.op(inst), Op::Extract(_) | Op::Part(_) | Op::Shuffle(_)) {
@@ -88,8 +91,9 @@ fn partial_readers(func: &Func, insts: &[Inst]) -> FxHashMap<Inst, Vec<Reader>> 
             }
         }
     }
+    let mut used_whole = FxHashSet::default();
     for &inst in insts.iter().filter(|&&inst| func.op(inst) != Op::Bitcast) {
-        if readers.is_empty() {
+        if used_whole.len() == readers.len() {
             break;
         }
         func.for_each_use(inst, |value| {
@@ -97,11 +101,11 @@ fn partial_readers(func: &Func, insts: &[Inst]) -> FxHashMap<Inst, Vec<Reader>> 
                 && readers.contains_key(&load)
                 && bytes_read(func, inst, value).is_none()
             {
-                readers.remove(&load);
+                used_whole.insert(load);
             }
         });
     }
-    readers
+    (readers, used_whole)
 }
 
 /// The load of a vector that gives `value`, perhaps through bitcasts.
@@ -138,7 +142,9 @@ fn bytes_read(func: &Func, inst: Inst, vector: Value) -> Option<Range<u32>> {
 fn load_scalars(func: &mut Func, load: &Access, readers: &[Reader]) {
     for reader in readers {
         let (mem, ty) = (load.mem.advanced(reader.bytes.start as i32), func.ty(func.result(reader.inst)));
-        let scalar = func.before(load.inst).op(Op::Load(mem), ty, &[load.address]);
+        // What cannot change is loaded where it is needed, and takes no register until then.
+        let place = if mem.readonly { reader.inst } else { load.inst };
+        let scalar = func.before(place).op(Op::Load(mem), ty, &[load.address]);
         func.replace(reader.inst, &[scalar]);
     }
 }
