@@ -10,7 +10,18 @@ fn main() {
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     library::write_index(&folder);
     rules::write(&folder);
+    name_configurations();
     for argument in static_link::arguments(&folder.join("static")) {
         println!("cargo::rustc-link-arg-bins={argument}");
+    }
+}
+
+/// Gives a name to the condition under which `Cargo.toml` depends on `cranelift-codegen`.
+fn name_configurations() {
+    let has_feature = |name: &str| std::env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
+    let is_for_arm = std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|architecture| architecture == "aarch64");
+    println!("cargo::rustc-check-cfg=cfg(has_cranelift_codegen)");
+    if has_feature("CRANELIFT") || has_feature("AARCH64") || is_for_arm {
+        println!("cargo::rustc-cfg=has_cranelift_codegen");
     }
 }

@@ -19,6 +19,7 @@
 mod abi;
 mod analysis;
 mod api;
+mod clif;
 mod driver;
 mod emit;
 mod ir;
@@ -33,6 +34,7 @@ mod pipeline;
 mod source;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "cranelift")]
 mod vectorize;
 
 pub use abi::Plain;
@@ -41,6 +43,7 @@ pub use abi::Shape;
 #[cfg(feature = "build")]
 pub use api::build::Build;
 pub use api::compiler::Compiler;
+#[cfg(feature = "cranelift")]
 pub use api::cranelift;
 pub use api::module::Module;
 #[cfg(feature = "objects")]

@@ -12,6 +12,7 @@ use crate::isa::StackProtector;
 use crate::jit::{HostFunction, Registered, Value};
 use crate::lang::MathLibrary;
 use crate::source::report::{Error, Report};
+#[cfg(feature = "cranelift")]
 use crate::vectorize::{Input, Output, Request};
 use std::path::{Path, PathBuf};
 
@@ -51,6 +52,7 @@ impl Compiler {
     }
 
     /// Gives the wide CLIF of a source, before any pass, for the first target.
+    #[cfg(feature = "cranelift")]
     pub fn clif(&self, source: impl Into<Source>) -> Result<(String, Report), Error> {
         driver::clif(&self.options, &source.into().0)
     }
@@ -139,6 +141,7 @@ impl Compiler {
     /// 1. each input but the index: a uniform one as it is, and a varying one as a pointer to its array;
     /// 2. a pointer for each output, except [`Output::Keep`] and [`Output::Ignore`];
     /// 3. `start` and `end`, which have the index's type, or are `i64`s if there is no index.
+    #[cfg(feature = "cranelift")]
     pub fn vectorize(mut self, function: &str, inputs: &[Input], outputs: &[Output]) -> Self {
         self.options.vectorized.retain(|earlier| earlier.function != function);
         self.options.vectorized.push(Request {
@@ -193,6 +196,7 @@ impl Compiler {
     }
 
     /// Keeps the IR that a [pass](Self::passes), or `all` of them, leaves, for [`Report::dumps`].
+    #[cfg(feature = "cranelift")]
     pub fn print_after(mut self, pass: &str) -> Self {
         self.options.print_after.push(pass.into());
         self

@@ -3,6 +3,7 @@
 #[cfg(feature = "build")]
 pub(crate) mod build;
 pub(crate) mod compiler;
+#[cfg(feature = "cranelift")]
 pub mod cranelift;
 pub(crate) mod module;
 #[cfg(feature = "objects")]

@@ -75,6 +75,7 @@ impl Module {
     }
 
     /// The wide CLIF that the last pass left.
+    #[cfg(feature = "cranelift")]
     pub fn ir(&self) -> String {
         ir::text::print_module(&self.0.module)
     }

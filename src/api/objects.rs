@@ -100,6 +100,7 @@ impl Object {
     }
 
     /// The wide CLIF that the last pass left.
+    #[cfg(feature = "cranelift")]
     pub fn ir(&self) -> String {
         ir::text::print_module(&self.0.part.module)
     }

@@ -1,6 +1,7 @@
 //! What can be compiled.
 
 use crate::driver::{Content, Input};
+#[cfg(feature = "cranelift")]
 use crate::ir::import::memory::Item;
 use crate::kernel::Program;
 use crate::lang::preprocess::read_source;
@@ -25,6 +26,7 @@ impl Source {
         Self(Input { name: "<source>".into(), content: Content::Clif(with_line_feeds(without_mark(text.into()))) })
     }
 
+    #[cfg(feature = "cranelift")]
     pub(super) fn of_cranelift(items: Vec<Item>) -> Self {
         Self(Input { name: "<cranelift>".into(), content: Content::Cranelift(items.into()) })
     }

@@ -42,7 +42,7 @@ impl Stages {
     pub fn new(compiler: &Compiler, source: &Source) -> Result<Self, Error> {
         let target = compiler.options.targets()[0];
         let (unit, _) = driver::read_for_object(&compiler.options, &source.0, target)?;
-        let settings = compiler.clone().print_after("all").options.settings();
+        let settings = driver::Options { print_after: vec!["all".into()], ..compiler.options.clone() }.settings();
         let compiled =
             pipeline::run(unit.module.clone(), &target, &settings).map_err(|fault| unit.error(fault.into()))?;
         let modules = std::iter::once(("input", unit.module)).chain(compiled.snapshots).collect();
@@ -61,6 +61,7 @@ impl Stages {
     }
 
     /// A stage's wide CLIF.
+    #[cfg(feature = "cranelift")]
     pub fn text(&self, stage: usize) -> String {
         ir::text::print_module(&self.modules[stage].1)
     }

@@ -8,6 +8,7 @@ use crate::source::report::{Error, Report};
 use crate::{ir, lang};
 
 /// The text of what the pipeline would be given, for the first target.
+#[cfg(feature = "cranelift")]
 pub(crate) fn clif(options: &Options, input: &Input) -> Result<(String, Report), Error> {
     options.check()?;
     let (unit, _) = read_for_object(options, input, options.targets()[0])?;

@@ -1,10 +1,9 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
 use super::unit::Unit;
-use super::{Options, entry, vectorized};
+use super::{Options, entry};
 use crate::abi::interface::Interface;
 use crate::analysis::pointers;
-use crate::ir::import;
 use crate::isa::{Os, Target};
 use crate::kernel::Program;
 use crate::lang::lex::{Names, Token};
@@ -12,11 +11,12 @@ use crate::lang::preprocess::{self, Platform};
 use crate::source::SourceMap;
 use crate::source::diagnostic::Diagnostics;
 use crate::source::report::{Diagnostic, Error, Report};
-use crate::vectorize;
 use crate::{ir, lang};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
+#[cfg(feature = "cranelift")]
+use {super::vectorized, crate::ir::import, crate::vectorize};
 
 /// What is compiled.
 #[derive(Clone, Debug)]
@@ -29,6 +29,7 @@ pub(crate) struct Input {
 pub(crate) enum Content {
     Ispc(String),
     Clif(String),
+    #[cfg(feature = "cranelift")]
     Cranelift(Arc<[import::memory::Item]>),
     Built(Program),
 }
@@ -62,6 +63,7 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
         return Err(Error::new("only the exports of ISPC source can be made `__vectorcall`"));
     }
     let typed = matches!(input.content, Content::Ispc(_) | Content::Built(_));
+    #[cfg(feature = "cranelift")]
     if typed && !options.vectorized.is_empty() {
         return Err(Error::new("only Cranelift functions and `.clif` files can be vectorised"));
     }
@@ -85,6 +87,7 @@ pub(super) fn read(options: &Options, input: &Input, target: Target, kind: lang:
                 session.parse_clif(input, text, import_rules(options, &target, !options.vectorized.is_empty()));
             session.finish_clif(module, pointers::Order::Left, options, &target, &language)
         }
+        #[cfg(feature = "cranelift")]
         Content::Cranelift(items) => {
             let module = import::memory::import(items, import_rules(options, &target, true), &mut session.sources);
             session.finish_clif(module, pointers::Order::Any { offsets: &[] }, options, &target, &language)
@@ -121,6 +124,7 @@ pub(crate) fn preprocess(options: &Options, input: &Input) -> Result<Preprocesse
 }
 
 /// Wide CLIF follows ISPC where Cranelift's back end differs, unless it `is_scalar_code`.
+#[cfg(feature = "cranelift")]
 fn import_rules(options: &Options, target: &Target, is_scalar_code: bool) -> import::Rules {
     import::Rules {
         checks_divisions: is_scalar_code || options.division_checks,
@@ -224,6 +228,7 @@ impl Session {
     }
 
     /// Vectorises the functions that the options name, and finds the interface.
+    #[cfg(feature = "cranelift")]
     fn finish_clif(
         &mut self,
         module: Result<ir::Module, ir::Fault>,

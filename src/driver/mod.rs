@@ -23,9 +23,12 @@ mod load;
 mod object;
 mod options;
 mod unit;
+#[cfg(feature = "cranelift")]
 mod vectorized;
 
-pub(crate) use exports::{clif, read_for_object};
+#[cfg(feature = "cranelift")]
+pub(crate) use exports::clif;
+pub(crate) use exports::read_for_object;
 pub use front::Preprocessed;
 pub(crate) use front::{Content, Input, preprocess};
 pub(crate) use load::{LoadedUnit, load};

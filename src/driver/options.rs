@@ -12,6 +12,7 @@ use crate::pipeline::{PASSES, Settings};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
 use crate::source::report::Error;
+#[cfg(feature = "cranelift")]
 use crate::vectorize::Request;
 use std::any::TypeId;
 
@@ -66,6 +67,7 @@ pub(crate) struct Options {
     pub(crate) remarks: bool,
     pub(crate) cluster_args: Option<Layout>,
     pub(crate) specializations: Vec<Specialization>,
+    #[cfg(feature = "cranelift")]
     pub(crate) vectorized: Vec<Request>,
     pub(crate) host_symbols: Vec<(String, usize)>,
     pub(crate) host_functions: Vec<Registered>,
@@ -114,6 +116,7 @@ impl Default for Options {
             remarks: true,
             cluster_args: None,
             specializations: Vec::new(),
+            #[cfg(feature = "cranelift")]
             vectorized: Vec::new(),
             host_symbols: Vec::new(),
             host_functions: Vec::new(),

@@ -35,6 +35,7 @@ impl Unit {
         for (pass, time) in compiled.times {
             self.report.add_time(pass, time);
         }
+        #[cfg(feature = "cranelift")]
         for (pass, module) in &compiled.snapshots {
             self.report.dumps.push((*pass, ir::text::print_module(module)));
         }

@@ -3,22 +3,40 @@
 //! An operation becomes Cranelift's instruction if that has one at its types. Any other becomes a call with the
 //! operation's operands and results, which [`Func::op`] of the instruction at the same place tells apart.
 
-use super::func::signature;
 use super::types::{F32, F64, I8};
 use super::{Class, Conv, Edge, Func, Inst, Mem, Node, Op, Type, TypeExt, Value};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::instructions::InstructionFormat;
 use cranelift_codegen::ir::{
-    BlockArg, BlockCall, Endianness, ExtFuncData, ExternalName, Function, InstructionData as Data, JumpTableData,
-    MemFlags, MemFlagsData, Opcode, TrapCode, UserFuncName, ValueList,
+    AbiParam, BlockArg, BlockCall, Endianness, ExtFuncData, ExternalName, Function, InstructionData as Data,
+    JumpTableData, MemFlags, MemFlagsData, Opcode, Signature, StackSlotData, StackSlotKind, TrapCode, UserFuncName,
+    ValueList,
 };
+use cranelift_codegen::isa::CallConv;
+
+pub(super) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signature {
+    let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
+    let call_conv = match conv {
+        Conv::C => CallConv::SystemV,
+        // Cranelift has no names for these two, so they borrow others.
+        Conv::Vectorcall => CallConv::Winch,
+        Conv::ResultAddress => CallConv::PreserveAll,
+        Conv::Lanes => CallConv::Fast,
+    };
+    Signature { params: abi(params), returns: abi(results), call_conv }
+}
 
 impl Func {
     /// Values, blocks, slots and constants keep their numbers. Instructions keep only their order.
     pub(crate) fn to_clif(&self) -> Function {
-        let mut clif = Function::with_name_signature(UserFuncName::default(), self.signature.clone());
-        clif.sized_stack_slots = self.slots.clone();
-        clif.dfg.constants = self.vector_constants.clone();
+        let signature = signature(self.conv(), &self.param_types(), &self.result_types());
+        let mut clif = Function::with_name_signature(UserFuncName::default(), signature);
+        for slot in self.slots.values() {
+            clif.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, slot.size, slot.align.log2()));
+        }
+        for bytes in self.vector_constants.values() {
+            clif.dfg.constants.insert(bytes[..].into());
+        }
         (0..self.number_limit()).for_each(|_| clif.dfg.make_invalid_value_for_parser());
         (0..self.block_limit()).for_each(|_| _ = clif.dfg.make_block());
         for block in self.blocks() {

@@ -10,11 +10,10 @@ use super::{
     Align, Block, Builder, Constant, Conv, Inst, Link, Node, Op, Pattern, Patterns, SourceLoc, StackSlot, Type,
     TypeExt, Value,
 };
-use cranelift_codegen::ir::{AbiParam, ConstantPool, Signature, StackSlotData, StackSlotKind};
-use cranelift_codegen::isa::CallConv;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// An instruction's operands, or an edge's arguments.
 pub(crate) type Values = SmallVec<[Value; 4]>;
@@ -51,15 +50,29 @@ pub(crate) struct CounterFacts {
     pub(crate) is_natural: bool,
 }
 
-/// A function with Cranelift's types, handles and blocks. [`Self::to_clif`] gives it as Cranelift's own `Function`.
+#[derive(Clone)]
+pub(crate) struct Signature {
+    conv: Conv,
+    params: SmallVec<[Type; 4]>,
+    results: SmallVec<[Type; 4]>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SlotData {
+    pub(crate) size: u32,
+    pub(crate) align: Align,
+}
+
+/// A function with Cranelift's types, handles and blocks. `to_clif` gives it as Cranelift's own `Function`.
 #[derive(Clone)]
 pub(crate) struct Func {
     pub(crate) signature: Signature,
-    pub(crate) slots: PrimaryMap<StackSlot, StackSlotData>,
+    pub(crate) slots: PrimaryMap<StackSlot, SlotData>,
     /// For some block parameters. A pass records them, and a copy of a block starts without.
     pub(crate) counters: SecondaryMap<Value, Option<CounterFacts>>,
     pub(crate) patterns: Patterns,
-    pub(super) vector_constants: ConstantPool,
+    pub(super) vector_constants: PrimaryMap<Constant, Arc<[u8]>>,
+    constants_by_bytes: FxHashMap<Arc<[u8]>, Constant>,
     /// The constants in the entry block, by operation, type and operand.
     constants: FxHashMap<(Op, Type, Option<Value>), Inst>,
     /// What [`Self::constant`] has given, by type and bits. It saves looking up a splat and its scalar.
@@ -77,27 +90,16 @@ pub(crate) struct Func {
     pub(super) last_block: Link<Block>,
 }
 
-pub(crate) fn signature(conv: Conv, params: &[Type], results: &[Type]) -> Signature {
-    let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
-    let call_conv = match conv {
-        Conv::C => CallConv::SystemV,
-        // Cranelift has no names for these two, so they borrow others.
-        Conv::Vectorcall => CallConv::Winch,
-        Conv::ResultAddress => CallConv::PreserveAll,
-        Conv::Lanes => CallConv::Fast,
-    };
-    Signature { params: abi(params), returns: abi(results), call_conv }
-}
-
 impl Func {
     /// A function with no blocks yet.
     pub(crate) fn new(conv: Conv, params: &[Type], results: &[Type]) -> Self {
         Self {
-            signature: signature(conv, params, results),
+            signature: Signature { conv, params: params.into(), results: results.into() },
             slots: PrimaryMap::new(),
             counters: SecondaryMap::new(),
             patterns: Patterns::default(),
-            vector_constants: ConstantPool::new(),
+            vector_constants: PrimaryMap::new(),
+            constants_by_bytes: FxHashMap::default(),
             constants: FxHashMap::default(),
             numbers: FxHashMap::default(),
             items: Vec::new(),
@@ -122,26 +124,21 @@ impl Func {
     }
 
     pub(crate) fn conv(&self) -> Conv {
-        match self.signature.call_conv {
-            CallConv::Fast => Conv::Lanes,
-            CallConv::Winch => Conv::Vectorcall,
-            CallConv::PreserveAll => Conv::ResultAddress,
-            _ => Conv::C,
-        }
+        self.signature.conv
     }
 
     pub(crate) fn param_types(&self) -> SmallVec<[Type; 4]> {
-        self.signature.params.iter().map(|param| param.value_type).collect()
+        self.signature.params.clone()
     }
 
     pub(crate) fn result_types(&self) -> SmallVec<[Type; 4]> {
-        self.signature.returns.iter().map(|result| result.value_type).collect()
+        self.signature.results.clone()
     }
 
     /// Rewrites the signature from the entry block's parameters.
     pub(crate) fn set_signature(&mut self, conv: Conv, results: &[Type]) {
-        let params: Vec<Type> = self.params(self.entry()).iter().map(|&param| self.ty(param)).collect();
-        self.signature = signature(conv, &params, results);
+        let params = self.params(self.entry()).iter().map(|&param| self.ty(param)).collect();
+        self.signature = Signature { conv, params, results: results.into() };
     }
 
     #[inline(always)]
@@ -275,7 +272,7 @@ impl Func {
     }
 
     pub(crate) fn constant_bytes(&self, constant: Constant) -> &[u8] {
-        self.vector_constants.get(constant).as_slice()
+        &self.vector_constants[constant]
     }
 
     pub(crate) fn pattern(&self, pattern: Pattern) -> &[u16] {
@@ -293,12 +290,12 @@ impl Func {
 
     /// Whether an instruction is a call with the signature of `callee`.
     pub(crate) fn fits_call(&self, call: Inst, callee: &Func) -> bool {
-        let agree = |declared: &[AbiParam], values: &[Value]| {
-            declared.iter().map(|param| param.value_type).eq(values.iter().map(|&value| self.ty(value)))
+        let agree = |declared: &[Type], values: &[Value]| {
+            declared.iter().copied().eq(values.iter().map(|&value| self.ty(value)))
         };
         let signature = &callee.signature;
         self.call_arguments(call).is_some_and(|(conv, args)| {
-            conv == callee.conv() && agree(&signature.params, &args) && agree(&signature.returns, self.results(call))
+            conv == callee.conv() && agree(&signature.params, &args) && agree(&signature.results, self.results(call))
         })
     }
 
@@ -311,7 +308,7 @@ impl Func {
     }
 
     pub(crate) fn slot_align(&self, slot: StackSlot) -> Align {
-        Align::of(1 << self.slots[slot].align_shift)
+        self.slots[slot].align
     }
 
     /// The edges out of a block: none, one, a `Brif`'s two, or those of a `JumpTable`.
@@ -362,7 +359,7 @@ impl Func {
     }
 
     pub(crate) fn add_slot(&mut self, bytes: u32, align: Align) -> StackSlot {
-        self.slots.push(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.log2()))
+        self.slots.push(SlotData { size: bytes, align })
     }
 
     pub(crate) fn set_edge(&mut self, edge: Edge, target: Block, args: &[Value]) {
@@ -452,7 +449,13 @@ impl Func {
 
     /// The immediate of a `Vconst`.
     pub(crate) fn add_constant_bytes(&mut self, bytes: Vec<u8>) -> Constant {
-        self.vector_constants.insert(bytes.into())
+        if let Some(&known) = self.constants_by_bytes.get(&bytes[..]) {
+            return known;
+        }
+        let bytes = Arc::<[u8]>::from(bytes);
+        let constant = self.vector_constants.push(bytes.clone());
+        self.constants_by_bytes.insert(bytes, constant);
+        constant
     }
 
     /// The constant that is these bytes in memory.

@@ -6,27 +6,32 @@ mod builder;
 mod cfg;
 mod compact;
 pub(crate) mod eval;
+#[cfg(feature = "cranelift")]
 mod export;
 mod func;
+#[cfg(feature = "cranelift")]
 pub(crate) mod import;
 mod layout;
 mod link;
 mod machine;
 mod module;
+#[cfg(feature = "cranelift")]
 mod names;
 mod op;
 mod patterns;
 pub(crate) mod semantics;
+#[cfg(feature = "cranelift")]
 pub(crate) mod text;
 pub(crate) mod tile;
 mod ty;
 pub(crate) mod verify;
 
+pub(crate) use crate::clif::{
+    Block, CondCode, Constant, FloatCC, Inst, IntCC, SourceLoc, StackSlot, Type, Value, types,
+};
 pub(crate) use access::{Access, Align, Index, Mem, Origin};
 pub(crate) use builder::Builder;
 pub(crate) use cfg::{Cfg, Loop, LoopData, Loops};
-pub(crate) use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
-pub(crate) use cranelift_codegen::ir::{Block, Constant, Inst, SourceLoc, StackSlot, Type, Value, types};
 pub(crate) use func::{CounterFacts, Edge, Func, Values};
 pub(crate) use link::Link;
 pub(crate) use machine::{Costs, Machine};

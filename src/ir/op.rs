@@ -7,6 +7,7 @@
 
 use super::tile::TileOp;
 use super::{Constant, FloatCC, IntCC, Mem, StackSlot, Symbol, Value};
+#[cfg(has_cranelift_codegen)]
 use cranelift_codegen::ir::Opcode;
 use cranelift_entity::entity_impl;
 use std::hash::{Hash, Hasher};
@@ -229,6 +230,7 @@ macro_rules! operations {
             }
 
             /// Cranelift's instruction for a plain operation, at the types where it applies.
+            #[cfg(has_cranelift_codegen)]
             pub(crate) fn opcode(self) -> Option<Opcode> {
                 match self {
                     $($(Op::$plain => Some(Opcode::$opcode),)?)*
@@ -237,6 +239,7 @@ macro_rules! operations {
             }
 
             /// The plain operation that a Cranelift instruction stands for.
+            #[cfg(feature = "cranelift")]
             pub(crate) fn from_opcode(opcode: Opcode) -> Option<Op> {
                 match opcode {
                     $($(Opcode::$opcode => Some(Op::$plain),)?)*

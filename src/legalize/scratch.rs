@@ -14,7 +14,7 @@ pub(super) struct Scratch {
 fn reserve(func: &mut Func, slot: &mut Option<StackSlot>, bytes: u32, align: Align) -> Value {
     let slot = *slot.get_or_insert_with(|| func.add_slot(bytes, align));
     let data = &mut func.slots[slot];
-    (data.size, data.align_shift) = (data.size.max(bytes), data.align_shift.max(align.log2()));
+    (data.size, data.align) = (data.size.max(bytes), data.align.max(align));
     func.intern(Op::StackAddr(slot), I64)
 }
 

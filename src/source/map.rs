@@ -3,7 +3,7 @@
 //! Each macro expansion takes a range of positions too. A position in it says both where the
 //! token was spelled, in the macro's body, and where the macro was used.
 
-use cranelift_codegen::ir::SourceLoc;
+use crate::clif::SourceLoc;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;

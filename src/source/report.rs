@@ -1,8 +1,8 @@
 //! What a compilation tells its host: errors, warnings, remarks, times and dumps.
 
+use crate::clif::SourceLoc;
 use crate::source::diagnostic::{self, Severity};
 use crate::source::{Excerpt, SourceMap, Span, Trap};
-use cranelift_codegen::ir::SourceLoc;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,7 @@ pub struct Location {
     /// The bytes of the file's text, as UTF-8. It is empty for a place in Rust source.
     pub span: Range<usize>,
     /// In a Cranelift function, what `set_srcloc` gave to the instruction.
+    #[cfg(feature = "cranelift")]
     pub srcloc: Option<SourceLoc>,
 }
 
@@ -76,10 +77,18 @@ impl Diagnostic {
         let Excerpt { file, range } = self.sources.excerpt(self.sources.outermost(span))?;
         let line = file.line_of(range.start);
         let column = file.text[file.line_start(line)..range.start].chars().count() as u32 + 1;
+        #[cfg(feature = "cranelift")]
         let srcloc = file.srclocs.iter().find(|row| row.0 == line).map(|row| SourceLoc::new(row.1));
         let (name, line) = file.presumed(line);
         let (line, column) = file.rust_place.unwrap_or((line, column));
-        Some(Location { file: name.into(), line, column, span: range, srcloc })
+        Some(Location {
+            file: name.into(),
+            line,
+            column,
+            span: range,
+            #[cfg(feature = "cranelift")]
+            srcloc,
+        })
     }
 }
 

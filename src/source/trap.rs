@@ -1,5 +1,6 @@
 //! The ways in which a running kernel can fail.
 
+#[cfg(feature = "cranelift")]
 use cranelift_codegen::ir::TrapCode;
 use std::fmt;
 
@@ -27,15 +28,15 @@ pub enum Trap {
     User(u8),
 }
 
-/// The traps that have names, each with Cranelift's code for it.
-const NAMED: [(Trap, Option<TrapCode>); 7] = [
-    (Trap::Assertion, None),
-    (Trap::DivisionByZero, Some(TrapCode::INTEGER_DIVISION_BY_ZERO)),
-    (Trap::Overflow, Some(TrapCode::INTEGER_OVERFLOW)),
-    (Trap::BadConversion, Some(TrapCode::BAD_CONVERSION_TO_INTEGER)),
-    (Trap::OutOfBounds, Some(TrapCode::HEAP_OUT_OF_BOUNDS)),
-    (Trap::StackOverflow, Some(TrapCode::STACK_OVERFLOW)),
-    (Trap::Panic, None),
+/// The traps that have names.
+const NAMED: [Trap; 7] = [
+    Trap::Assertion,
+    Trap::DivisionByZero,
+    Trap::Overflow,
+    Trap::BadConversion,
+    Trap::OutOfBounds,
+    Trap::StackOverflow,
+    Trap::Panic,
 ];
 
 /// The numbers below this one are those of [`Trap::User`].
@@ -47,23 +48,28 @@ impl Trap {
         if let Self::User(number) = self {
             return number.into();
         }
-        let position = NAMED.iter().position(|row| row.0 == self).expect("every other trap has a row");
+        let position = NAMED.iter().position(|&named| named == self).expect("every other trap has a name");
         FIRST_NAMED + position as u16
     }
 
     pub(crate) fn from_number(number: u16) -> Self {
         match number.checked_sub(FIRST_NAMED) {
-            Some(position) => NAMED[usize::from(position)].0,
+            Some(position) => NAMED[usize::from(position)],
             None => Self::User(number as u8),
         }
     }
 }
 
+#[cfg(feature = "cranelift")]
 impl From<TrapCode> for Trap {
     fn from(code: TrapCode) -> Self {
-        match NAMED.iter().find(|row| row.1 == Some(code)) {
-            Some(&(named, _)) => named,
-            None => Self::User(code.as_raw().get()),
+        match code {
+            TrapCode::INTEGER_DIVISION_BY_ZERO => Self::DivisionByZero,
+            TrapCode::INTEGER_OVERFLOW => Self::Overflow,
+            TrapCode::BAD_CONVERSION_TO_INTEGER => Self::BadConversion,
+            TrapCode::HEAP_OUT_OF_BOUNDS => Self::OutOfBounds,
+            TrapCode::STACK_OVERFLOW => Self::StackOverflow,
+            _ => Self::User(code.as_raw().get()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Prints functions and modules.
 
 use super::attributes;
-use crate::ir::func::signature;
+use crate::ir::export::signature;
 use crate::ir::names::{escape, spell};
 use crate::ir::types::{F32, F64};
 use crate::ir::{Conv, Func, Inst, Module, Op, TypeExt, Value};
@@ -26,7 +26,7 @@ fn print_function(func: &Func, name: &str, module: &Module) -> String {
         Printer { func, clif, module, preamble: String::new(), body: String::new(), entities: FxHashMap::default() };
     printer.blocks().expect("writing to a string succeeds");
     let body = if printer.preamble.is_empty() { printer.body.trim_start() } else { &printer.body };
-    format!("function %{}{} {{\n{}{body}}}\n", escape(name), func.signature, printer.preamble)
+    format!("function %{}{} {{\n{}{body}}}\n", escape(name), printer.clif.signature, printer.preamble)
 }
 
 struct Printer<'a> {
@@ -73,7 +73,7 @@ impl Printer<'_> {
         }
         slots.sort();
         slots.dedup();
-        slots.iter().try_for_each(|&slot| writeln!(self.preamble, "    {slot} = {}", func.slots[slot]))
+        slots.iter().try_for_each(|&slot| writeln!(self.preamble, "    {slot} = {}", self.clif.sized_stack_slots[slot]))
     }
 
     /// `exported` is what stands for the instruction in Cranelift's function.
