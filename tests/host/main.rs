@@ -28,6 +28,8 @@ mod scalar_loops;
 mod seeds;
 mod shared_data;
 mod signatures;
+#[cfg(all(target_arch = "x86_64", unix))]
+mod sse_headers;
 mod tasks;
 mod tiles;
 mod uniform_code;

@@ -57,6 +57,8 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 pub(crate) fn header(name: &str) -> Option<&'static str> {
     match name {
         "amx.isph" => Some(include_str!("amx.isph")),
+        "intrinsics/emmintrin.isph" => Some(include_str!("intrinsics/emmintrin.isph")),
+        "intrinsics/xmmintrin.isph" => Some(include_str!("intrinsics/xmmintrin.isph")),
         "short_vec.isph" => Some(include_str!("short_vec.isph")),
         // All that these declare is always in scope.
         "stdlib.isph" | "core.isph" => Some(""),
