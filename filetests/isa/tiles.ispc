@@ -6,7 +6,7 @@
 // check: tilezero tmm0
 // check: tilezero tmm1
 // check: tileloadd tmm2, [$R+$R
-// check: tileloaddt1 tmm7, [$R+$R
+// check: tileloaddt1 tmm7, [$R+$R+0x400]
 // check: tdpbssd tmm0, tmm2, tmm7
 // check: tdpbsud tmm1, tmm7, tmm2
 // check: tdpbusd tmm3, tmm4, tmm5

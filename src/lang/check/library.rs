@@ -5,7 +5,7 @@
 use super::Checker;
 use super::overload_sets::Overload;
 use super::scopes::Author;
-use crate::ir::{Combine, Locality, Mem, Op};
+use crate::ir::{Align, Combine, Locality, Mem, Op};
 use crate::lang::lex::{self, Name, Token};
 use crate::lang::parse::{Parser, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
@@ -41,6 +41,9 @@ fn operation(name: &str) -> Option<Op> {
         "prefetch_once" => Some(Op::Prefetch(Locality::Once)),
         "prefetch_write" => Some(Op::Prefetch(Locality::Write)),
         _ if let Some(&plain) = Op::PLAIN.iter().find(|op| op.name() == name) => Some(plain),
+        _ if let Some(bytes) = name.strip_prefix("streaming_store_a") => {
+            Some(Op::Store(Mem { align: Align::of(bytes.parse().ok()?), ..streaming }))
+        }
         _ if let Some(rest) = name.strip_prefix("reduce_") => combine(rest).map(Op::Reduce),
         _ if let Some(rest) = name.strip_prefix("atomic_") => combine(rest).map(Op::Atomic),
         _ => None,
@@ -133,6 +136,7 @@ impl Checker<'_> {
             "fast_math" => options.fast_math.into(),
             "has_fma" => options.has_fma.into(),
             "has_random_numbers" => options.has_random_numbers.into(),
+            "vector_bytes" => options.vector_bytes,
             "estimate_bits" => options.estimate_bits,
             "flush_denormal_bits" => options.flush_denormal_bits,
             "windows" => options.windows.into(),

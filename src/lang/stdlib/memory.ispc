@@ -53,7 +53,18 @@ uniform int $NAME(uniform $T to[], $T value) {
     return (uniform int)__builtin(uniform uint64, popcnt, __builtin(uniform uint64, mask_bits, __mask));
 }
 @end
-void streaming_store(uniform $T to[], $T value) { __builtin(void, streaming_store, value, to); }
+// Only an aligned vector can bypass the caches, and the caller has not promised one.
+void streaming_store(uniform $T to[], $T value) {
+    uniform uint64 alignment = min((uniform uint64)sizeof(value), __builtin(uniform uint64, option_vector_bytes));
+    if (alignment < 16 || ((uniform uint64)to & (alignment - 1)) != 0)
+        __builtin(void, streaming_store, value, to);
+    else if (alignment == 16)
+        __builtin(void, streaming_store_a16, value, to);
+    else if (alignment == 32)
+        __builtin(void, streaming_store_a32, value, to);
+    else
+        __builtin(void, streaming_store_a64, value, to);
+}
 void streaming_store(uniform $T to[], uniform $T value) { __builtin(void, streaming_store, value, to); }
 $T streaming_load(const uniform $T from[]) { return $streaming_load(from); }
 uniform $T streaming_load_uniform(const uniform $T from[]) { return __builtin(uniform $T, streaming_load, from); }
