@@ -5,6 +5,9 @@
 // check: regroups its lanes
 // check: if few lanes take this arm
 // not: regroups
+// The scatters that this takes are not the source's, so they get no warning.
+// diagnostics:
+// count: 0 scatter
 // targets: avx2-i32x8
 
 // run: steps(u32[1*5 27 2*700 97 4*90 27 27 1*300] => [0*5 111 1*700 118 2*90 111 111 0*300], 1099)

@@ -316,7 +316,8 @@ impl Coalescer<'_, '_> {
     }
 
     fn report(&mut self, group: &Group, tally: &Tally, safe: &[bool]) {
-        if self.cx.policy.remarks && !self.func.runs_rarely(group.anchor()) {
+        let is_in_source = !self.func.loc(group.members[0]).is_default();
+        if self.cx.policy.remarks && is_in_source && !self.func.runs_rarely(group.anchor()) {
             self.cx.remarks.push(remarks::describe(self.func, group, tally, safe));
         }
     }

@@ -135,6 +135,8 @@ impl Regrouper<'_> {
         self.b.go_to_end(by_lane);
         let (mem, scale) = (access.mem.plain(), ty.lane_bytes() as u8);
         let index = self.b.resize(Op::ExtU, I64, iterations);
+        // The source has no gather or scatter here, so this one has no place, and gets no warning.
+        let loc = std::mem::take(&mut self.b.loc);
         if access.is_read() {
             let gathered = self.b.op(Op::Gather(mem, scale), ty, &[first_address, index, mask]);
             let loaded = access.merge.map_or(gathered, |merge| self.b.select(mask, gathered, merge));
@@ -143,6 +145,8 @@ impl Regrouper<'_> {
             self.b.effect(Op::Scatter(mem, scale), &[access.data, first_address, index, mask]);
             self.b.jump(join, &[]);
         }
+
+        self.b.loc = loc;
 
         self.b.go_to_end(in_place);
         let loaded = self.in_place(access, mask);
