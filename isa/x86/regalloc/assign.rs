@@ -83,7 +83,8 @@ impl Allocator<'_> {
         displaced.sort_by_key(|&(distance, _)| distance);
         for (_, register) in displaced {
             let value = self.value_in(register);
-            let is_needed = !self.dies_here(value) || inst.reads().any(|operand| operand == value);
+            let is_needed = self.live.outlives(&self.flow, value, self.block, self.position)
+                || inst.reads().any(|operand| operand == value);
             let is_cheap_to_remake = self.body.is_constant(value) && value.class() == GENERAL;
             if is_needed
                 && !is_cheap_to_remake

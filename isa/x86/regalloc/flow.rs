@@ -19,6 +19,8 @@ pub(super) struct ControlFlow {
 pub(super) struct BlockFlow {
     /// In the order of their numbers.
     pub(super) predecessors: SmallVec<[usize; 2]>,
+    pub(super) successors: SmallVec<[usize; 2]>,
+    pub(super) is_cold: bool,
     /// Its immediate dominator.
     pub(super) dominator: usize,
     /// With the blocks numbered in preorder of the dominator tree, the numbers of those that it dominates. The first
@@ -42,7 +44,9 @@ impl ControlFlow {
         let mut blocks = vec![BlockFlow::default(); body.blocks.len()];
         for (number, block) in body.blocks.iter().enumerate() {
             block_starts.push(block_starts[number] + block.insts.len() as Position);
+            blocks[number].is_cold = block.cold;
             for &successor in &block.successors {
+                blocks[number].successors.push(successor);
                 blocks[successor].predecessors.push(number);
             }
         }

@@ -10,9 +10,11 @@
 //! 3        branch loop    |
 //! ```
 //!
-//! A range may cover blocks in which its value is not live. That costs a little, but no set is kept for any block.
+//! A range may cover blocks in which its value is not live. No set of values is kept for any block: where it matters,
+//! [`reach`](super::reach) tells whether a use can follow.
 
 use super::flow::{ControlFlow, Position};
+use super::reach::{LastUsers, Reach};
 use crate::isa::x86::body::Body;
 use crate::isa::x86::opcodes::Opcode;
 use crate::isa::x86::registers::{ByClass, CLASSES, Reg};
@@ -23,6 +25,8 @@ const LOOP_EXIT_DISTANCE: u32 = 1 << 22;
 const NEVER: u32 = 16 * LOOP_EXIT_DISTANCE;
 /// The most loops that a distance looks through, so that it stays below [`NEVER`].
 const MOST_LOOP_EXITS: usize = 8;
+/// How many calls inside a value's range are asked whether they lie on its way.
+const MOST_CALLS: usize = 8;
 /// How many registers a call takes away from the values that live across it.
 const CLOBBERED_BY_CALLS: ByClass<i32> = ByClass::new(9, 32, 7);
 
@@ -54,8 +58,11 @@ pub(super) struct Liveness {
     use_lists: Vec<UseList>,
     /// The lists of all values, one after the other. Each is in order.
     use_positions: Vec<Position>,
-    /// The calls outside cold blocks, in order.
-    calls: Vec<Position>,
+    /// By value.
+    last_users: Vec<LastUsers>,
+    reach: Reach,
+    /// The calls outside cold blocks, in order, each with its block.
+    calls: Vec<(Position, usize)>,
     /// By loop, the most values that it defines and that are live at once, outside cold blocks.
     pub(super) loop_pressure: Vec<ByClass<i32>>,
 }
@@ -66,6 +73,8 @@ impl Liveness {
             ranges: vec![LiveRange::default(); body.regs.len()],
             use_lists: vec![UseList::default(); body.regs.len()],
             use_positions: Vec::new(),
+            last_users: vec![LastUsers::default(); body.regs.len()],
+            reach: Reach::new(body, flow),
             calls: Vec::new(),
             loop_pressure: Vec::new(),
         };
@@ -111,7 +120,7 @@ impl Liveness {
                     self.ranges[inst[role].vreg()] = defined_at(position);
                 }
                 if inst.is_call() && !block.cold {
-                    self.calls.push(position);
+                    self.calls.push((position, number));
                 }
             }
         }
@@ -122,7 +131,12 @@ impl Liveness {
     #[inline]
     fn extend_range(&mut self, flow: &ControlFlow, value: Reg, block: usize, position: Position) {
         let range = &mut self.ranges[value.vreg()];
-        range.is_used = true;
+        let users = &mut self.last_users[value.vreg()];
+        if std::mem::replace(&mut range.is_used, true) {
+            users.add(block);
+        } else {
+            *users = LastUsers::first(block);
+        }
         if range.end >= position {
             return;
         }
@@ -169,7 +183,7 @@ impl Liveness {
                 pressure[position][class] += pressure[position - 1][class];
             }
         }
-        for &call in &self.calls {
+        for &(call, _) in &self.calls {
             for class in CLASSES {
                 pressure[call as usize][class] += CLOBBERED_BY_CALLS[class];
             }
@@ -181,13 +195,35 @@ impl Liveness {
     pub(super) fn is_live_into(&self, flow: &ControlFlow, value: Reg, block: usize) -> bool {
         let range = self.range(value);
         let defining_block = range.block as usize;
-        range.end >= flow.positions(block).start && defining_block != block && flow.dominates(defining_block, block)
+        range.end >= flow.positions(block).start
+            && defining_block != block
+            && flow.dominates(defining_block, block)
+            && self.reach.leads_to_use(flow, block, defining_block, self.last_users[value.vreg()])
     }
 
-    /// Whether a value is still needed after the first call that follows a position.
-    pub(super) fn is_live_across_call(&self, value: Reg, position: Position) -> bool {
-        let next_call = self.calls.get(self.calls.partition_point(|&call| call <= position));
-        next_call.is_some_and(|&call| call < self.range(value).end)
+    /// Whether a value is still needed after a call that can follow a position in `block`.
+    pub(super) fn is_live_across_call(&self, flow: &ControlFlow, value: Reg, block: usize, position: Position) -> bool {
+        let later = &self.calls[self.calls.partition_point(|&(call, _)| call <= position)..];
+        let in_range = later.iter().take_while(|&&(call, _)| call < self.range(value).end);
+        in_range.enumerate().any(|(count, &(call, own_block))| {
+            count == MOST_CALLS || self.reach.leads(block, own_block) && self.outlives(flow, value, own_block, call)
+        })
+    }
+
+    /// Whether a value that is defined by a position in `block` may be used after it.
+    pub(super) fn outlives(&self, flow: &ControlFlow, value: Reg, block: usize, position: Position) -> bool {
+        let (range, positions) = (self.range(value), flow.positions(block));
+        if range.end < positions.end {
+            return range.end > position;
+        }
+        let list = self.use_lists[value.vreg()];
+        let uses = &self.use_positions[list.start as usize..list.end as usize];
+        let next_use = uses.get(uses.partition_point(|&used| used <= position));
+        let is_live_in = |&successor: &usize| self.is_live_into(flow, value, successor);
+        // The uses in a cold block are not listed.
+        flow.blocks[block].is_cold
+            || next_use.is_some_and(|used| positions.contains(used))
+            || flow.blocks[block].successors.iter().any(is_live_in)
     }
 
     /// How many instructions run, from `position` in `block`, before a value is used.

@@ -41,7 +41,7 @@
 //!
 //! | File | Job |
 //! | --- | --- |
-//! | [`flow`], [`liveness`], [`hints`] | Before the walk: dominators and loops; live ranges and next uses; bundles and hints |
+//! | [`flow`], [`reach`], [`liveness`], [`hints`] | Before the walk: dominators and loops; what can follow a block; live ranges and next uses; bundles and hints |
 //! | [`block_entry`] | In the walk, at the start of a block: chooses the values that are in registers there |
 //! | [`assign`] | In the walk, at an instruction: gives registers to its operands and results |
 //! | [`state`] | For both of those: keeps the contents of the registers, and chooses one that is free or one to evict |
@@ -69,6 +69,7 @@ mod flow;
 mod hints;
 mod liveness;
 mod moves;
+mod reach;
 mod register_set;
 mod rewrite;
 mod spills;

@@ -95,7 +95,7 @@ impl Allocator<'_> {
         let free_callee_saved = free & self.callee_saved;
         if value.class() == GENERAL
             && !free_callee_saved.is_empty()
-            && self.live.is_live_across_call(value, self.position)
+            && self.live.is_live_across_call(&self.flow, value, self.block, self.position)
         {
             free = free_callee_saved;
         }
