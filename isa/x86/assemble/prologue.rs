@@ -71,6 +71,8 @@ impl Assembler<'_> {
         if could_skip_guard_page {
             self.put(Inst::new(Lea, 8).dst(physical(R11)).at(Address::based(physical(RSP), -(bytes as i32))));
             self.code.update(And_imm, 8, R11, -(align as i32));
+            // Each touch would otherwise wait for the last push, which has the same offset in its page.
+            self.code.update(Sub_imm, 8, RSP, PAGE_BYTES as i32 / 2);
             self.lower_stack_pointer_to(physical(R11));
         } else {
             self.code.update(Sub_imm, 8, RSP, bytes as i32);
