@@ -139,7 +139,8 @@ def constants(ty: str) -> Iterator[Row]:
         "ln2_low": m.ln2 - ln2_high,
         "sqrt_half": m.sqrt(0.5),
         "inverse_pi": 1 / m.pi,
-        "exp_least": mpf(-104 if single else -746),
+        # Twice the least exponent, where `__scale` gives zero without the slow underflow of a product.
+        "exp_least": mpf(-176 if single else -1418),
         "exp_most": mpf(90 if single else 711),
         "expm1_most": mpf(89 if single else 710),
         **dict(zip(["pi", "pi_low", "pi_lowest"], pieces(m.pi, [bits] * 3))),

@@ -5,6 +5,7 @@
 @for both
 @for floats
 // p * 2^n, for `rounded` = n + ROUNDER + 2 * BIAS. Two factors reach both the denormals and infinity.
+// At n = -2 * BIAS both are zero, which spares the processor a slow underflow.
 $V $T __scale($V $T p, $V $T rounded) {
     $V $U biased = $bitcast<$U>(rounded), half = biased >> 1 << $FRACTION;
     return $fmul(p * $bitcast(half), $bitcast((biased << $FRACTION) - half));
@@ -141,7 +142,7 @@ $V float log($V float x) {
 $V float pow($V float x, $V float y) {
     $V float e;
     $V float f = __log_parts($fabs(x), e), l = f * $const(log2_e_float) + f * f * $poly(log2_float, f);
-    $V float rounded = $fmin_fast(129, $fmax_fast(-152, y * (e + l))) + (0x1.8p23f + 254);
+    $V float rounded = $fmin_fast(129, $fmax_fast(-254, y * (e + l))) + (0x1.8p23f + 254);
     $V float rest = (0x1.8p23f + 254) - rounded;
     if (__builtin(uniform bool, option_has_fma)) {
         rest = $fma(y, e, rest);
