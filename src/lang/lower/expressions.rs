@@ -280,7 +280,8 @@ impl<'c> Lowerer<'_, 'c, '_> {
         let undecided = if op == Logical::And { first } else { self.kernel.unary(UnaryOp::Not, Scalar::Bool, first) };
         // After a uniform left side, the variable is the result. After a varying one, it is on in the lanes where
         // the right side was needed, and held.
-        let held = if left.ty.is_varying() { self.kernel.constant(self.kernel.mask_type(), 0) } else { widened };
+        let holds_if_decided = !left.ty.is_varying() && op == Logical::Or;
+        let held = self.kernel.constant(self.kernel.ty(widened), holds_if_decided.into());
         let result = self.kernel.variable_with(held);
         self.kernel.begin_if(undecided);
         let mut second = self.scalar(right);
