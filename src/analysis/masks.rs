@@ -80,6 +80,8 @@ pub(crate) fn is_usually_on(func: &Func, mask: Value) -> bool {
 pub(crate) enum WhenOff {
     /// A mask with no lane on.
     Empty,
+    /// A mask with every lane on.
+    Full,
     Equals(Value),
 }
 
@@ -92,6 +94,9 @@ fn search_when_off(func: &Func, value: Value, mask: Value, depth: u32) -> WhenOf
     let is_mask = func.ty(value).is_mask();
     if value == mask || is_mask && func.constant_of(value) == Some(0) {
         return WhenOff::Empty;
+    }
+    if is_mask && func.constant_of(value) == Some(1) {
+        return WhenOff::Full;
     }
     if depth == 0 {
         return WhenOff::Equals(value);
@@ -106,6 +111,7 @@ fn search_when_off(func: &Func, value: Value, mask: Value, depth: u32) -> WhenOf
             follow(other)
         }
         Node::And { a, .. } | Node::AndNot { a, .. } if is_mask && follow(a) == WhenOff::Empty => WhenOff::Empty,
+        Node::Not { value } if is_mask && follow(value) == WhenOff::Empty => WhenOff::Full,
         Node::Or { a, b } if is_mask && follow(a) == WhenOff::Empty => glance_at(b),
         Node::Or { a, b } | Node::AndNot { a, b } if is_mask && glance_at(b) == WhenOff::Empty => glance_at(a),
         _ => unchosen_operand(func, value, mask).map_or(WhenOff::Equals(value), follow),

@@ -15,6 +15,8 @@
 //! | Are the lanes of a value equal, or in fixed steps? | [`uniformity`] |
 //! | Which lanes of a value matter? | [`demand`], [`lane_slots`] |
 //! | Does one mask lie inside another? | [`masks`] |
+//! | Which way does a branch go, on one path to it? | [`outcomes`] |
+//! | How often does a block run? | [`frequency`] |
 //! | Do two float operations run in the same mode? | [`float_mode`] |
 //! | Can several rounds of a loop run as one wider gang? | [`gang`] |
 //!
@@ -28,6 +30,7 @@ pub(crate) mod counters;
 pub(crate) mod demand;
 pub(crate) mod dependence;
 pub(crate) mod float_mode;
+pub(crate) mod frequency;
 pub(crate) mod gang;
 pub(crate) mod known_bits;
 pub(crate) mod lane_slots;
@@ -35,6 +38,7 @@ pub(crate) mod lanes;
 pub(crate) mod low_bits;
 pub(crate) mod masks;
 pub(crate) mod origins;
+pub(crate) mod outcomes;
 pub(crate) mod pointers;
 pub(crate) mod range;
 #[cfg(test)]

@@ -7,11 +7,14 @@
 //!
 //! When no lane is on, the arm's blends give the old values, so nothing more is needed. Any other
 //! value that the two ways disagree on takes a select on the branch's condition.
+//!
+//! Late in the pipeline, an arm may also load, if all that it gives is a mask inside `m`, as the right side of
+//! `t > 0 && t < ray.far` does. Its loads then take `m` as their mask.
 
 use super::{Context, blocks};
 use crate::analysis::bounds;
-use crate::analysis::masks::{WhenOff, when_off};
-use crate::ir::{Block, Cfg, Edge, Func, Inst, Module, Node, Op, Type, Value, Values};
+use crate::analysis::masks::{self, WhenOff, when_off};
+use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Machine, Module, Node, Op, Type, TypeExt, Value, Values};
 
 /// What an arm may cost, in simple instructions: behind a test of lanes, and behind a uniform test,
 /// which is cheaper and more predictable.
@@ -21,14 +24,23 @@ const UNIFORM_BUDGET: u32 = 4;
 const MOST_ROUNDS: usize = 3;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
+    convert(func, cx, false)
+}
+
+/// Also masks loads. Other passes can do less with those, so this runs when they have forwarded what they can.
+pub(crate) fn run_with_loads(func: &mut Func, cx: &mut Context) -> bool {
+    convert(func, cx, true)
+}
+
+fn convert(func: &mut Func, cx: &mut Context, may_mask_loads: bool) -> bool {
     for round in 0..MOST_ROUNDS {
         let cfg = cx.cfg(func);
         let mut converted = false;
         for &block in cfg.order().iter().rev() {
-            if let Some(diamond) = Diamond::at(func, &cfg, block)
-                && diamond.is_cheap(func, cx.module)
-            {
-                diamond.flatten(func);
+            let Some(mut diamond) = Diamond::at(func, &cfg, block) else { continue };
+            diamond.masks_loads = may_mask_loads && diamond.can_mask_loads(func, cx.machine);
+            if diamond.is_cheap(func, cx.module) {
+                diamond.flatten(func, cx.module);
                 converted = true;
             }
         }
@@ -71,6 +83,8 @@ struct Diamond {
     mask: Option<Value>,
     taken: Way,
     other: Way,
+    /// Whether the loads of the taken way are to get `mask`.
+    masks_loads: bool,
 }
 
 impl Diamond {
@@ -83,7 +97,25 @@ impl Diamond {
         let has_rare_arm =
             [taken.arm, other.arm].into_iter().flatten().any(|arm| func.is_cold(arm) && !func.is_cold(block));
         let mask = func.matches(condition, Op::Any).map(|[mask]| mask);
-        (taken.join == other.join && !has_rare_arm).then_some(Self { branch, condition, mask, taken, other })
+        let is_diamond = taken.join == other.join && !has_rare_arm;
+        is_diamond.then_some(Self { branch, condition, mask, taken, other, masks_loads: false })
+    }
+
+    /// Whether nothing could tell if the taken way loaded only the lanes of the mask.
+    fn can_mask_loads(&self, func: &Func, machine: &Machine) -> bool {
+        let Some(mask) = self.mask.filter(|&mask| func.ty(mask).is_mask() && self.other.arm.is_none()) else {
+            return false;
+        };
+        let stays_in_lanes = |inst: Inst| match func.op(inst) {
+            Op::Load(mem) => {
+                let ty = func.ty(func.result(inst));
+                ty.lane_count() == func.ty(mask).lane_count() && machine.has(Op::MaskedLoad(mem), ty, ty)
+            }
+            Op::Splat => true,
+            op => matches!(op.class(), Class::Lanewise | Class::Commutative | Class::Convert),
+        };
+        let is_unseen = |(&taken, &other): (&Value, &Value)| taken == other || masks::is_inside(func, taken, mask);
+        self.taken.args.iter().zip(&self.other.args).all(is_unseen) && self.taken.body(func).all(stays_in_lanes)
     }
 
     /// Whether both arms can always run, at a cost within the budget.
@@ -93,7 +125,8 @@ impl Diamond {
         // The other arm would now run when lanes are on, so the mask no longer stops its stores.
         for (way, mask) in [(&self.taken, self.mask), (&self.other, None)] {
             for inst in way.body(func) {
-                match cost_to_speculate(func, module, inst, mask) {
+                let is_masked = self.masks_loads && matches!(func.op(inst), Op::Load(_));
+                match cost_to_speculate(func, module, inst, mask).or(is_masked.then_some(2)) {
                     Some(cost) if total + cost <= budget => total += cost,
                     _ => return false,
                 }
@@ -112,10 +145,20 @@ impl Diamond {
         taken != other && self.mask.is_none_or(|mask| when_off(func, taken, mask) != when_off(func, other, mask))
     }
 
-    fn flatten(self, func: &mut Func) {
+    fn flatten(self, func: &mut Func, module: &Module) {
         let insts: Vec<Inst> = self.taken.body(func).chain(self.other.body(func)).collect();
         for inst in insts {
             func.move_before(inst, self.branch);
+            if let (Node::Load { mem, address }, Some(mask)) = (func.node(inst), self.mask)
+                && !is_inside_slot(func, module, inst)
+            {
+                let mut b = func.before(inst);
+                let ty = b.ty(b.func.result(inst));
+                let zeros = b.constant(ty, 0);
+                let loaded = b.op(Op::MaskedLoad(mem.unmasked()), ty, &[address, mask, zeros]);
+                func.replace(inst, &[loaded]);
+                continue;
+            }
             // A store that has left its arm may find no lane on.
             if let Node::MaskedStore { mem, value, address, mask } = func.node(inst) {
                 func.before(inst).effect(Op::MaskedStore(mem.unmasked()), &[value, address, mask]);
@@ -144,13 +187,15 @@ fn select_cost(ty: Type) -> u32 {
     }
 }
 
+/// Whether an instruction is an access to a slot that cannot fault.
+fn is_inside_slot(func: &Func, module: &Module, inst: Inst) -> bool {
+    let Some(access) = func.access(inst) else { return false };
+    matches!(func.op_of(access.address), Op::StackAddr(_)) && bounds::cannot_fault(func, module, &access)
+}
+
 /// `None` for what must not run unless its branch is taken. When it is not, no lane of `mask` is on.
 fn cost_to_speculate(func: &Func, module: &Module, inst: Inst, mask: Option<Value>) -> Option<u32> {
-    let is_local = || {
-        let is_in_slot = |address: Value| matches!(func.op_of(address), Op::StackAddr(_));
-        func.access(inst)
-            .is_some_and(|access| is_in_slot(access.address) && bounds::cannot_fault(func, module, &access))
-    };
+    let is_local = || is_inside_slot(func, module, inst);
     match func.node(inst) {
         Node::FDiv { .. } | Node::Sqrt { .. } | Node::Reduce { .. } | Node::ExtractAt { .. } | Node::Permute { .. } => {
             Some(6)

@@ -9,23 +9,27 @@ use crate::ir::{Builder, Cfg, Func, Inst, Mem, Node, Op, Type, Value};
 use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy)]
-pub(super) struct Variable(usize);
+pub(crate) struct Variable(usize);
 
 #[derive(Default)]
-pub(super) struct Variables {
+pub(crate) struct Variables {
     types: Vec<Type>,
     touches: SecondaryMap<Inst, Option<Touch>>,
 }
 
 impl Variables {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.types.is_empty()
+    }
+
     /// It is undefined until it is set.
-    pub(super) fn add(&mut self, ty: Type) -> Variable {
+    pub(crate) fn add(&mut self, ty: Type) -> Variable {
         self.types.push(ty);
         Variable(self.types.len() - 1)
     }
 
     /// A new variable, which is set right after a value's definition.
-    pub(super) fn add_for(&mut self, func: &mut Func, value: Value) -> Variable {
+    pub(crate) fn add_for(&mut self, func: &mut Func, value: Value) -> Variable {
         let next = match func.def(value) {
             Some(inst) => func.next_inst(inst).expect("a block ends in a terminator"),
             None => func.first_inst(func.def_block(value)),
@@ -35,13 +39,13 @@ impl Variables {
         variable
     }
 
-    pub(super) fn set(&mut self, b: &mut Builder, Variable(variable): Variable, value: Value) {
+    pub(crate) fn set(&mut self, b: &mut Builder, Variable(variable): Variable, value: Value) {
         let nowhere = b.undef(I64);
         let store = b.effect(Op::Store(Mem::default()), &[value, nowhere]);
         self.touches[store] = Some(Touch { variable, reads: false, writes: true });
     }
 
-    pub(super) fn get(&mut self, b: &mut Builder, Variable(variable): Variable) -> Value {
+    pub(crate) fn get(&mut self, b: &mut Builder, Variable(variable): Variable) -> Value {
         let nowhere = b.undef(I64);
         let load = b.inst(Op::Load(Mem::default()), &[self.types[variable]], &[nowhere]);
         self.touches[load] = Some(Touch { variable, reads: true, writes: false });
@@ -49,13 +53,13 @@ impl Variables {
     }
 
     /// Notes that an instruction has been copied. It may be a stand-in.
-    pub(super) fn note_copy(&mut self, original: Inst, copy: Inst) {
+    pub(crate) fn note_copy(&mut self, original: Inst, copy: Inst) {
         if let Some(touch) = self.touches[original] {
             self.touches[copy] = Some(touch);
         }
     }
 
-    pub(super) fn finish(self, func: &mut Func) {
+    pub(crate) fn finish(self, func: &mut Func) {
         let cfg = Cfg::new(func);
         super::blocks::remove_unreachable(func, &cfg);
         if self.types.is_empty() {

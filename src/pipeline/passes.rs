@@ -109,7 +109,7 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "forward"         Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::forward::run;
     "rotate"          Optional  Finish             Wide      [Cfg Loops]         []                  opt::rotate::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
-    "if_convert_again" Optional  Finish             Wide      [Cfg]               []                  opt::if_convert::run;
+    "if_convert_again" Optional  Finish             Wide      [Cfg]               []                  opt::if_convert::run_with_loads;
     "promote_memory"  Optional  Finish             Wide      [Cfg Loops Aliases] []                  opt::promote_memory::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "merge_scalars"   Optional  Finish             Wide      [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
@@ -120,9 +120,13 @@ pub(crate) const PASSES: &[Pass] = passes! {
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "unroll_counted"  Optional  Finish             Wide      [Cfg Loops]         []                  opt::unroll_counted::run;
     "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
+    "nested_masks"    Optional  Finish             Wide      [Cfg]               [Cfg Loops]         opt::nested_masks::run;
+    "fold"            IfChanged Finish             Wide      [Cfg]               [Cfg Loops]         opt::fold::run;
     "reassociate"     Optional  Finish             Wide      [Loops]             [Cfg Loops Aliases] opt::addresses::reassociate;
     "coalesce"        Optional  Finish             Addressed [Cfg Loops Aliases] []                  coalesce::run;
     "scalarize"       Required  Finish             Addressed [Loops Aliases]     []                  scalarize::run;
+    "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
+    "thread_branches" Optional  Finish             Addressed [Cfg]               []                  opt::thread_branches::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
     "merge_again"     Optional  Finish             Addressed [Cfg Loops Aliases] [Cfg Loops]         opt::merge_scalars::run;
     "fold"            IfChanged Finish             Addressed [Cfg]               [Cfg Loops]         opt::fold::run;
