@@ -17,7 +17,7 @@ const TINY: usize = 24;
 const SMALL: usize = 60;
 /// What a callee may have if the source says nothing, if it asks, and if this is its only call.
 const BY_COST: usize = 120;
-const ASKED: usize = 1000;
+const ASKED: usize = 3000;
 const ONLY_CALL: usize = 3000;
 /// Code is copied and simplified again each time that it is inlined. So that a long chain of calls takes linear time,
 /// a callee that holds this many levels of inlining is called. The levels of tiny callees do not count.
