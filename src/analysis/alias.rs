@@ -5,7 +5,7 @@
 //! be anywhere, except in a *private* slot: one whose address reaches nothing but that slot's own accesses.
 
 use super::{origins, settles};
-use crate::ir::{Access, Cfg, Func, Inst, Mem, Module, Op, Origin, StackSlot, Value};
+use crate::ir::{Access, Cfg, Conv, Func, Inst, Mem, Module, Op, Origin, StackSlot, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// How the objects of two accesses are related.
@@ -21,6 +21,7 @@ pub(crate) enum Relation {
 pub(crate) struct Aliases<'a> {
     module: &'a Module,
     escaped: EntitySet<StackSlot>,
+    handed_out: EntitySet<StackSlot>,
 }
 
 /// The object that an access stays inside. One that a late pass has made straight at a slot needs no record.
@@ -39,20 +40,26 @@ fn origin_at(func: &Func, mem: Mem, address: Value) -> Origin {
 
 impl<'a> Aliases<'a> {
     pub(crate) fn new(func: &Func, cfg: &Cfg, module: &'a Module) -> Self {
-        let mut search = EscapeSearch { func, carriers: SecondaryMap::new(), escaped: EntitySet::new() };
+        let (escaped, handed_out) = (EntitySet::new(), EntitySet::new());
+        let mut search = EscapeSearch { func, carriers: SecondaryMap::new(), escaped, handed_out };
         if func.uses_slots() {
             search.carriers = func.dense_map();
             if !settles(|| search.round(cfg)) {
-                func.slots.keys().for_each(|slot| _ = search.escaped.insert(slot));
+                func.slots.keys().for_each(|slot| search.hand_out(slot));
             }
         }
-        Self { module, escaped: search.escaped }
+        Self { module, escaped: search.escaped, handed_out: search.handed_out }
     }
 
     /// Whether only this function's own accesses with this origin can reach the object.
     #[inline]
     pub(crate) fn is_private(&self, origin: Origin) -> bool {
         matches!(origin, Origin::Slot(slot) if !self.escaped.contains(slot))
+    }
+
+    /// Whether the object is a slot whose address goes nowhere but to ISPC functions, as an argument.
+    pub(crate) fn is_only_lent(&self, origin: Origin) -> bool {
+        matches!(origin, Origin::Slot(slot) if !self.handed_out.contains(slot))
     }
 
     /// Whether nothing may write what an access reads.
@@ -94,6 +101,8 @@ struct EscapeSearch<'a> {
     /// The slot whose address went into each value.
     carriers: SecondaryMap<Value, Option<StackSlot>>,
     escaped: EntitySet<StackSlot>,
+    /// Those that escape in some other way than as an argument of an ISPC function.
+    handed_out: EntitySet<StackSlot>,
 }
 
 impl EscapeSearch<'_> {
@@ -128,7 +137,8 @@ impl EscapeSearch<'_> {
                 Op::Icmp(_) | Op::Brif | Op::Prefetch(_) => {}
                 _ if op.is_pure() => _ = self.carry(func.result(inst), slot),
                 _ if self.is_own_access(inst, arg, slot) => {}
-                _ => _ = self.escaped.insert(slot),
+                Op::Call(_, Conv::Lanes) | Op::CallIndirect(Conv::Lanes) => _ = self.escaped.insert(slot),
+                _ => self.hand_out(slot),
             }
         }
     }
@@ -150,8 +160,13 @@ impl EscapeSearch<'_> {
             return true;
         };
         if followed != slot {
-            self.escaped.insert(slot);
+            self.hand_out(slot);
         }
         false
+    }
+
+    fn hand_out(&mut self, slot: StackSlot) {
+        self.escaped.insert(slot);
+        self.handed_out.insert(slot);
     }
 }

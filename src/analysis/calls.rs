@@ -73,6 +73,11 @@ pub(crate) fn may_start_thread(func: &Func, inst: Inst) -> bool {
     }
 }
 
+/// Whether an instruction launches tasks.
+pub(crate) fn is_launch(func: &Func, module: &Module, inst: Inst) -> bool {
+    matches!(func.op(inst), Op::Call(callee, _) if &*module.symbols[callee].name == "ISPCLaunch")
+}
+
 /// Whether an instruction is in a block that ends the program.
 pub(crate) fn never_returns(func: &Func, inst: Inst) -> bool {
     func.block_of(inst).is_some_and(|block| func.op(func.terminator(block)) == Op::Trap)

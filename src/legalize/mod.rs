@@ -11,4 +11,5 @@ mod prefix_store;
 pub(crate) mod scalarize;
 mod scratch;
 mod shuffles;
+mod single_lane;
 pub(crate) mod split;

@@ -4,6 +4,7 @@
 //! - In a stack slot that no other thread can reach, a masked store is a load, a blend and a store.
 //! - Otherwise a test picks a plain access when that is safe: for a store, when all lanes are on; for a
 //!   load, also when it stays on the page of a lane that is on.
+//! - Several stores also get a path for a single lane.
 //! - What is left becomes a loop over the lanes that are on.
 //!
 //! ```text
@@ -14,8 +15,8 @@
 
 use super::fork::Fork;
 use super::lane_loop::LaneLoop;
-use super::prefix_store;
 use super::scratch::Scratch;
+use super::{prefix_store, single_lane};
 use crate::analysis::{alias, bounds, calls};
 use crate::ir::types::{I8, I64};
 use crate::ir::{Access, Func, Inst, IntCC, Node, Op, TypeExt, Value};
@@ -42,6 +43,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
     let (aliases, mut lanes) = (cx.aliases(func), cx.lanes(func));
     let may_start_threads = insts.iter().any(|&inst| calls::may_start_thread(func, inst));
+    let launches = may_start_threads && insts.iter().any(|&inst| calls::is_launch(func, cx.module, inst));
     for &inst in insts {
         let (Op::MaskedLoad(mem) | Op::MaskedStore(mem)) = func.op(inst) else { continue };
         let Some(access @ Access { mask: Some(mask), .. }) = func.access(inst) else { continue };
@@ -50,9 +52,11 @@ fn unmask_inside_objects(func: &mut Func, cx: &mut Context, insts: &[Inst]) {
         // A vector at a multiple of its size is inside the object if one of its lanes is.
         let is_aligned = [bounds.size, bounds.offset, bounds.step].iter().all(|part| part % size == 0);
         let is_inside = bounds.holds(&(0..size)) || mem.some_active && is_aligned;
-        // A variable whose address is passed on is as good as private, if this function starts no thread.
-        let is_own_variable = matches!(func.op_of(access.address), Op::StackAddr(_)) && !may_start_threads;
-        let is_unshared = is_own_variable || aliases.is_private(alias::origin(func, &access));
+        // A variable whose address is passed on is as good as private, if no other thread can have it.
+        let origin = alias::origin(func, &access);
+        let stays_in_thread = !may_start_threads || !launches && aliases.is_only_lent(origin);
+        let is_own_variable = matches!(func.op_of(access.address), Op::StackAddr(_)) && stays_in_thread;
+        let is_unshared = is_own_variable || aliases.is_private(origin);
         let may_rewrite_bytes = is_unshared && !cx.machine.mask_registers;
         if !is_inside || access.is_write() && !may_rewrite_bytes {
             continue;
@@ -149,6 +153,9 @@ impl Scalarizer<'_, '_> {
                 b.go_before(fork.if_true);
                 b.effect(Op::Store(mem.unmasked()), &[data, address]);
                 self.func.move_before(store, fork.if_false);
+            }
+            if stores.iter().all(|&store| self.is_legal(store)) {
+                single_lane::add_path(self.func, self.cx.machine, &stores);
             }
         }
         for store in stores {

@@ -5,14 +5,15 @@
 //! 1. The ranges of the varying terms prove that their sum fits.
 //! 2. The object is a small slot or variable, so the whole offset fits, even if parts of it do not.
 //! 3. The index as the program computes it has 32 bits, and the machine's scale does the rest.
-//! 4. There is one varying term, and each lane's address is made in a scalar register, which has 64 bits.
+//! 4. There is one varying term, and each lane's address is made in a scalar register, which has 64 bits. The
+//!    term may also be such an index times a stride that is known only at run time.
 //!
 //! Anything else is summed in 64-bit lanes.
 
 use crate::analysis::bounds;
 use crate::analysis::lanes::{Linear, Reading, Term, TermList, WrappedIndex, WrappedTerms};
 use crate::ir::types::{I32, I64};
-use crate::ir::{Builder, Func, Loops, Mem, Module, Op, Type, TypeExt, Value};
+use crate::ir::{Builder, Func, Loops, Mem, Module, Node, Op, Type, TypeExt, Value};
 
 /// The largest scale that a machine's address has.
 const MOST_SCALE: i64 = 8;
@@ -26,7 +27,7 @@ pub(crate) struct Base {
     pub(crate) offset: i32,
 }
 
-/// An address for each lane: `base + index[lane] * scale + lane_offsets[lane]`.
+/// An address for each lane: `base + index[lane] * stride * scale + lane_offsets[lane]`.
 pub(crate) struct Indexed {
     pub(crate) base: Base,
     /// Lanes of 32 or 64 bits. For [`Consumer::Vector`] they are signed, the scale is one that a machine's address
@@ -34,6 +35,8 @@ pub(crate) struct Indexed {
     pub(crate) index: Value,
     pub(crate) reading: Reading,
     pub(crate) scale: i64,
+    /// A scalar of 64 bits. Only [`Consumer::Scalars`] gets one.
+    pub(crate) stride: Option<Value>,
     /// Empty when the index includes them.
     pub(crate) lane_offsets: Vec<i64>,
 }
@@ -114,13 +117,12 @@ impl AddressBuilder<'_, '_> {
         for term in terms {
             index = self.add_term(index, Term { factor: term.factor / scale, ..term });
         }
-        Indexed { base, index, reading: Reading::Signed, scale, lane_offsets: Vec::new() }
+        Indexed { base, index, reading: Reading::Signed, scale, stride: None, lane_offsets: Vec::new() }
     }
 
     /// Takes the only varying term as the index, if it has 32 bits and the consumer can do the rest.
     fn by_sole_term(&mut self, address: &Linear, consumer: Consumer) -> Option<Indexed> {
-        let term = address.sole_varying_term(self.b.func).filter(|term| self.b.ty(term.value).lane_type() == I32)?;
-        let (mut index, mut reading, mut offset) = (term.value, term.reading, address.offset);
+        let term = address.sole_varying_term(self.b.func)?;
         let is_usable = match consumer {
             Consumer::Scalars => address.lanes.iter().all(|lane| lane.unsigned_abs() < SMALL_CONSTANT),
             Consumer::Vector => address.lanes.is_empty() && common_scale(&[term], &[]) == term.factor,
@@ -128,6 +130,16 @@ impl AddressBuilder<'_, '_> {
         if !is_usable {
             return None;
         }
+        let (wide, stride) = match self.b.func.node_of(term.value) {
+            _ if consumer == Consumer::Vector || self.b.ty(term.value).lane_type() != I64 => (term.value, None),
+            Node::Mul { a, b } | Node::MulNsw { a, b } => match [a, b].map(|own| self.b.func.matches(own, Op::Splat)) {
+                [_, Some([stride])] => (a, Some(stride)),
+                [Some([stride]), _] => (b, Some(stride)),
+                _ => return None,
+            },
+            _ => (term.value, None),
+        };
+        let ((mut index, mut reading), mut offset) = (self.as_word(wide, term.reading)?, address.offset);
         if consumer == Consumer::Vector && reading == Reading::Unsigned {
             // The index less 2^31 is signed, and the base makes up for it.
             (index, reading) = (self.b.with_constant(Op::Xor, index, 1 << 31), Reading::Signed);
@@ -135,7 +147,23 @@ impl AddressBuilder<'_, '_> {
         }
         let rest = address.terms.exact.iter().copied().filter(|&other| other != term).collect();
         let base = self.base(rest, address.pointer, offset);
-        Some(Indexed { base, index, reading, scale: term.factor, lane_offsets: address.lanes.clone() })
+        Some(Indexed { base, index, reading, scale: term.factor, stride, lane_offsets: address.lanes.clone() })
+    }
+
+    /// A value as lanes of 32 bits, and how to extend them again. `reading` is for one that has such lanes already.
+    fn as_word(&mut self, value: Value, reading: Reading) -> Option<(Value, Reading)> {
+        let (func, ty) = (&*self.b.func, self.b.ty(value));
+        let is_word = |value: Value| func.ty(value).lane_type() == I32;
+        match func.node_of(value) {
+            _ if is_word(value) => Some((value, reading)),
+            _ if ty.lane_type() != I64 => None,
+            Node::ExtS { value } if is_word(value) => Some((value, Reading::Signed)),
+            Node::ExtU { value } if is_word(value) => Some((value, Reading::Unsigned)),
+            Node::And { a, b } if func.constant_of(b) == Some(u32::MAX.into()) => {
+                Some((self.b.op(Op::Narrow, ty.with_lane(I32), &[a]), Reading::Unsigned))
+            }
+            _ => None,
+        }
     }
 
     /// Sums terms from the outermost loop's inwards, so that what a loop does not change can leave it.

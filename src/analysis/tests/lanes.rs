@@ -71,7 +71,11 @@ fn what_is_said_of_masks_holds_in_every_lane() {
             }
             for &value in all_masks.iter().chain(&data) {
                 let found = masks::when_off(&func, value, outer);
-                let expected = |lane: usize| if let WhenOff::Equals(other) = found { run[&other][lane] } else { 0 };
+                let expected = |lane: usize| match found {
+                    WhenOff::Equals(other) => run[&other][lane],
+                    WhenOff::Empty => 0,
+                    WhenOff::Full => 1,
+                };
                 assert!(
                     lanes_off().all(|lane| run[&value][lane] == expected(lane)),
                     "seed {seed}: {value} without {outer}"

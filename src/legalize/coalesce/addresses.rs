@@ -50,6 +50,7 @@ pub(super) struct LaneAddresses<'a> {
     source: Source,
     reading: Reading,
     scale: i64,
+    stride: Option<Value>,
     /// Each lane's constant offset, unless the index includes it.
     lane_offsets: Vec<i64>,
     redirect: Option<Redirect>,
@@ -69,6 +70,7 @@ impl<'a> LaneAddresses<'a> {
         safe: &[bool],
     ) -> Self {
         let is_masked = safe.contains(&false);
+        let stride = indexed.as_ref().and_then(|indexed| indexed.stride);
         let (index, reading, scale, lane_offsets) = match indexed {
             Some(Indexed { index, reading, scale, lane_offsets, .. }) => (Some(index), reading, scale, lane_offsets),
             None => (None, Reading::Signed, 1, group.lane_offsets()),
@@ -90,7 +92,7 @@ impl<'a> LaneAddresses<'a> {
                 safe: safe.to_vec(),
             }
         });
-        Self { start, source, reading, scale, lane_offsets, redirect, scalars, made: vec![None; safe.len()] }
+        Self { start, source, reading, scale, stride, lane_offsets, redirect, scalars, made: vec![None; safe.len()] }
     }
 
     /// Where a lane's fields count from.
@@ -107,6 +109,7 @@ impl<'a> LaneAddresses<'a> {
         let mut mem = mem.advanced(self.lane_offsets.get(lane).copied().unwrap_or(0) as i32);
         if let Some(index) = index {
             let index = b.resize(self.reading.extension(), I64, index);
+            let index = self.stride.map_or(index, |stride| b.binary(Op::Mul, index, stride));
             let bytes = scaled(b, index, self.scale);
             base = b.binary(Op::Add, base, bytes);
         }

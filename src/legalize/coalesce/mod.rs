@@ -25,8 +25,8 @@
 //! | Loop | Nothing; it is for code that rarely runs | A loop over the lanes that are on |
 //!
 //! Before that, `words` joins fields of 8 and 16 bits into wider ones, and `lane_order` may change the order of a
-//! block's lanes. For `runs`, lanes that are not safe `repeat` one that is on, or else go to scratch memory, and
-//! `overreach` loads three fields as four.
+//! block's lanes. For `runs`, lanes that are not safe take a `stand_in` for their index, `repeat` a lane that is on, or
+//! else go to scratch memory; and `overreach` loads three fields as four.
 //!
 //! **Invariants.** No plan faults where the program would not. A load may read bytes that the program does not, but
 //! only on a page that the program does read. A store writes just the program's
@@ -42,6 +42,7 @@ mod plan;
 mod remarks;
 mod repeat;
 mod runs;
+mod stand_in;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -53,16 +54,19 @@ use super::scratch::Scratch;
 use crate::analysis::lanes::{LaneAnalysis, Terms};
 use crate::analysis::{bounds, masks};
 use crate::ir::types::I8;
-use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loops, Mem, Op, Value, Values};
+use crate::ir::{Block, Builder, Cfg, Func, Index, Inst, Loop, Loops, Mem, Op, Value, Values};
 use crate::opt::address_builder::{AddressBuilder, Consumer, Indexed};
+use crate::opt::variables::Variables;
 use crate::opt::{Context, count_uses};
 use addresses::{LaneAddresses, Scalars};
+use cranelift_entity::{EntitySet, SecondaryMap};
 use groups::{Field, Group, span};
 use lane_order::LaneOrder;
 use plan::{Plan, PricedPlan};
 use remarks::Tally;
 use runs::Runs;
 use rustc_hash::FxHashMap;
+use stand_in::MaskedLoad;
 use std::ops::Range;
 
 /// A lane this many bytes from the first needs an index, since an access's offset may not hold it.
@@ -100,7 +104,13 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for (_, groups, order) in found.iter_mut().filter(|(_, groups, _)| may_reorder(groups)) {
         *order = LaneOrder::choose(func, cx.machine, uses.get_or_insert_with(|| count_uses(func)), groups);
     }
+    let mut exits = SecondaryMap::new();
+    cfg.order().iter().for_each(|&block| exits[block] = Some(func.terminator(block)));
     let mut coalescer = Coalescer {
+        loops_with_calls: stand_in::loops_with_calls(func, &loops),
+        exits,
+        current_loop: None,
+        variables: Variables::default(),
         func,
         cx,
         cfg: &cfg,
@@ -111,6 +121,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         readable: FxHashMap::default(),
     };
     for (block, mut groups, mut order) in found {
+        coalescer.current_loop = loops.innermost(block);
         for group in &mut groups {
             let order = order.as_mut().filter(|_| group.is_reordered);
             coalescer.rewrite(block, group, order);
@@ -118,6 +129,9 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         for group in &groups {
             coalescer.note_readable(block, group);
         }
+    }
+    if !coalescer.variables.is_empty() {
+        coalescer.variables.finish(coalescer.func);
     }
     true
 }
@@ -133,6 +147,12 @@ struct Coalescer<'a, 'cx> {
     cx: &'a mut Context<'cx>,
     cfg: &'a Cfg,
     loops: &'a Loops,
+    loops_with_calls: EntitySet<Loop>,
+    /// The loop around the groups that are being rewritten.
+    current_loop: Option<Loop>,
+    /// The terminator of each block that `cfg` knows. A fork moves it to a new block.
+    exits: SecondaryMap<Block, Option<Inst>>,
+    variables: Variables,
     analysis: LaneAnalysis,
     scratch: Scratch,
     scalars: Scalars,
@@ -244,11 +264,19 @@ impl Coalescer<'_, '_> {
         let PricedPlan { plan, mut fields, .. } = priced;
         let (start, mut indexed) = self.build_address(group, anchor, &plan);
         let index = indexed.as_ref().map(|indexed| Index { lanes: indexed.index, scale: indexed.scale as u8 });
-        let is_safe_at_index_zero =
-            group.is_load && indexed.as_ref().is_some_and(|indexed| indexed.lane_offsets.is_empty()) && {
-                let (offset, span) = (i64::from(start.mem.offset), span(&fields));
-                bounds::holds_bytes(self.func, self.cx.module, start.base, offset + span.start..offset + span.end)
-            };
+        let mut safe = safe.to_vec();
+        if let Some(indexed) = &mut indexed
+            && group.is_load
+            && matches!(plan, Plan::Runs(_))
+            && safe.contains(&false)
+        {
+            let Group { mask, some_active, .. } = *group;
+            let load = MaskedLoad { anchor, start, indexed, fields: &fields, mask, some_active };
+            if let Some(index) = self.index_for_all_lanes(&load) {
+                indexed.index = index;
+                safe.fill(true);
+            }
+        }
         let mut b = self.func.before(anchor);
         let emitted = match (plan, index) {
             (Plan::Dense(dense), _) if group.is_load => {
@@ -257,12 +285,6 @@ impl Coalescer<'_, '_> {
             (Plan::Dense(dense), _) => dense.store(&mut b, start, &group.lane_offsets(), &fields),
             (Plan::Masked(masked), _) => masked.emit(&mut b, self.cx.machine, group, start, &fields),
             (Plan::Runs(runs), _) => {
-                let mut safe = safe.to_vec();
-                if let Some(indexed) = indexed.as_mut().filter(|_| is_safe_at_index_zero && safe.contains(&false)) {
-                    let zeros = b.constant(b.ty(indexed.index), 0);
-                    indexed.index = b.select(group.mask, indexed.index, zeros);
-                    safe.fill(true);
-                }
                 if let Some(indexed) = &mut indexed
                     && indexed.lane_offsets.is_empty()
                     && safe.contains(&false)
@@ -283,7 +305,7 @@ impl Coalescer<'_, '_> {
                     runs.store(&mut b, &mut addresses, &fields, lanes_keep_apart)
                 }
             }
-            (Plan::Hardware, Some(index)) => by_hardware(&mut b, group, start, index, &fields, safe),
+            (Plan::Hardware, Some(index)) => by_hardware(&mut b, group, start, index, &fields, &safe),
             (Plan::Loop, Some(index)) => by_loop(b.func, &mut self.scratch, anchor, group, start, index, &fields),
             (_, None) => unreachable!("these plans were given an index"),
         };

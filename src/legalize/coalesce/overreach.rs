@@ -31,7 +31,12 @@ pub(super) fn stays_on_page(
     let base = b.resize(Op::ExtU, I32, base);
     let base = b.splat(words, base);
     let index = b.resize(Op::ExtU, I32, indexed.index);
-    let bytes = scaled(b, index, indexed.scale);
+    let mut bytes = scaled(b, index, indexed.scale);
+    if let Some(stride) = indexed.stride {
+        let stride = b.resize(Op::ExtU, I32, stride);
+        let strides = b.splat(words, stride);
+        bytes = b.binary(Op::Mul, bytes, strides);
+    }
     // Its last byte would then be among the first four of a page.
     let last_byte = b.binary(Op::Add, bytes, base);
     let word_in_page = b.with_constant(Op::And, last_byte, u64::from(machine.page_bytes) - FIELD_BYTES as u64);
