@@ -1,6 +1,7 @@
 //! A compiled function: bytes, and what a linker, an unwinder and a debugger need to know of them.
 
-use crate::ir::{SourceLoc, Symbol};
+use super::debug::Description;
+use crate::ir::Symbol;
 use cranelift_entity::SecondaryMap;
 use std::any::Any;
 use std::sync::Arc;
@@ -15,8 +16,8 @@ pub(crate) struct Code {
     /// Read-only data that the instructions refer to, also aligned to [`Self::ALIGN`].
     pub(crate) constants: Vec<u8>,
     pub(crate) relocations: Vec<Relocation>,
-    /// The offsets at which the source location changes, if [`Options::lines`](super::Options::lines) is set.
-    pub(crate) lines: Vec<(u32, SourceLoc)>,
+    /// For a debugger, if [`Options::describe`](super::Options::describe) is set.
+    pub(crate) description: Option<Arc<Description>>,
     /// A back end's own record of the frame, from which it writes unwind tables when they are asked for.
     pub(super) unwind: Arc<dyn Any + Send + Sync>,
 }
@@ -24,10 +25,10 @@ pub(crate) struct Code {
 impl Code {
     pub(crate) const ALIGN: u32 = 64;
 
-    /// Code with no constants, no lines and no frame.
+    /// Code with no constants, no description and no frame.
     #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
     pub(super) fn stub(bytes: Vec<u8>, relocations: Vec<Relocation>) -> Self {
-        Self { bytes, constants: Vec::new(), relocations, lines: Vec::new(), unwind: Arc::new(()) }
+        Self { bytes, constants: Vec::new(), relocations, description: None, unwind: Arc::new(()) }
     }
 }
 

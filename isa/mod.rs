@@ -9,6 +9,7 @@ mod code;
 mod code_model;
 #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
 mod cranelift;
+pub(crate) mod debug;
 mod features;
 mod os;
 mod protector;
@@ -141,8 +142,10 @@ pub(crate) struct Options {
     pub(crate) check: bool,
     /// The code is for the JIT, where no other module can take over a symbol that this one defines.
     pub(crate) jit: bool,
-    /// Fill in [`Code::lines`].
-    pub(crate) lines: bool,
+    /// Fill in [`Code::description`].
+    pub(crate) describe: bool,
+    /// Leave the instructions in the order of the source.
+    pub(crate) in_order: bool,
     /// Set up the frame pointer even in a function that needs no frame.
     pub(crate) frame_pointer: bool,
     pub(crate) code_model: CodeModel,

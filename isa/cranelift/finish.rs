@@ -13,7 +13,7 @@ pub(super) fn run(
     port: &Port,
     target: &Target,
     isa: &dyn TargetIsa,
-    mut compiled: CompiledCode,
+    compiled: &mut CompiledCode,
     notes: &Notes,
 ) -> Result<Code, String> {
     // Return addresses are not signed. Saying so takes a DWARF expression, which not every linker can read.
@@ -26,10 +26,6 @@ pub(super) fn run(
         let Some(mark) = notes.marks.get(range.loc.bits() as usize) else { continue };
         if let Some(instruction) = mark.replacement {
             instruction.replace_stand_in(&mut code.bytes[range.start as usize..range.end as usize])?;
-        }
-        let is_new_place = code.lines.last().is_none_or(|&(_, last)| last != mark.loc);
-        if is_new_place && !mark.loc.is_default() {
-            code.lines.push((range.start, mark.loc));
         }
     }
     for reference in compiled.buffer.relocs() {

@@ -8,8 +8,10 @@
 //! | [`translate`] | Rewrites the pseudo-operations that [`legal`] allows as ordinary CLIF, in a new function |
 //! | Cranelift | Selects instructions, allocates registers and encodes. Its optimiser is off, as ours has run |
 //! | [`finish`] | Turns its output into our [`Code`], and puts in the [`neon`] instructions that CLIF cannot name |
+//! | [`code_map`] | Under `-g`, finds the source of each instruction, and the places of values |
 
 pub(super) mod aarch64;
+mod code_map;
 mod finish;
 mod legal;
 mod neon;
@@ -17,7 +19,7 @@ mod translate;
 #[cfg(feature = "cranelift-x86")]
 pub(super) mod x86;
 
-use super::{Code, Features, Options, Referent, Relocation, Target, fault_in};
+use super::{Code, Features, Options, Referent, Relocation, Target, debug, fault_in};
 use crate::ir::{Fault, Func, Machine, Module, Symbol};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
@@ -122,9 +124,14 @@ impl Port {
             };
             return Err(fault_in(func, message));
         }
-        let compiled = context.take_compiled_code().expect("the function has been compiled");
-        finish::run(self, target, &*isa, compiled, &notes)
-            .map_err(|message| fault_in(func, format!("internal error: {message}")))
+        let mut compiled = context.take_compiled_code().expect("the function has been compiled");
+        let mut code = finish::run(self, target, &*isa, &mut compiled, &notes)
+            .map_err(|message| fault_in(func, format!("internal error: {message}")))?;
+        if options.describe {
+            let code_map = code_map::find(func, &*isa, &compiled, &notes, code.bytes.len());
+            code.description = Some(debug::describe(func, module, code_map).into());
+        }
+        Ok(code)
     }
 
     fn common_frame_rules(&self) -> CommonInformationEntry {

@@ -2,7 +2,8 @@
 
 use super::inst::{Anchor, Inst};
 use super::registers::Reg;
-use crate::ir::Symbol;
+use crate::ir::debug::IS_BUILT;
+use crate::ir::{Symbol, Value};
 use regalloc2::{Operand, OperandConstraint, OperandKind, PReg, PRegSet, RegClass};
 use smallvec::SmallVec;
 
@@ -20,6 +21,29 @@ pub(crate) struct Body {
     pub(crate) outgoing_bytes: u32,
     /// The size of all spill slots. The allocator sets it.
     pub(crate) spill_bytes: u32,
+    /// For a debugger, the virtual registers of the IR's values. It is empty if the function has no variables to show.
+    pub(crate) value_regs: Vec<(Value, Reg)>,
+    /// For such a function, what each block does to the places of values. A change has the index of its instruction,
+    /// or none if it holds from the block's start. The allocator sets them.
+    pub(crate) changes: Vec<Vec<(Option<usize>, Change)>>,
+}
+
+/// A physical register, or the spill slot at an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holder {
+    Register(PReg),
+    Slot(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Change {
+    /// It now holds this virtual register, or `NONE`.
+    Set(Holder, Reg),
+    Copy {
+        to: Holder,
+        from: Holder,
+        bytes: u8,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -95,6 +119,12 @@ impl FixedRegs {
 }
 
 impl Body {
+    /// Whether a debugger is to be told where its values are.
+    #[inline]
+    pub(crate) fn shows_values(&self) -> bool {
+        IS_BUILT && !self.value_regs.is_empty()
+    }
+
     pub(crate) fn new_reg(&mut self, class: RegClass, bytes: u8, constant: Option<Constant>) -> Reg {
         self.regs.push(RegInfo { class, bytes, constant });
         // The number is capped only to keep going. A function with too many registers is refused after selection.

@@ -5,7 +5,7 @@ use super::inst::{Anchor, Condition, Inst};
 use super::opcodes::Opcode;
 use super::registers::physical;
 use super::unwind::{FrameChange, FrameEvent};
-use crate::ir::{SourceLoc, Symbol};
+use crate::ir::Symbol;
 use crate::isa::{AddressPart, Code, Referent, Relocation};
 use regalloc2::PReg;
 use std::sync::Arc;
@@ -16,7 +16,6 @@ pub(super) struct CodeBuffer {
     pub(super) bytes: Vec<u8>,
     pub(super) constants: Vec<u8>,
     pub(super) relocations: Vec<Relocation>,
-    pub(super) lines: Vec<(u32, SourceLoc)>,
     pub(super) frame_events: Vec<FrameEvent>,
     /// Whether instructions that have both an SSE and an AVX encoding get the latter.
     pub(super) has_avx: bool,
@@ -32,8 +31,8 @@ pub(super) struct ForwardJump {
 
 impl CodeBuffer {
     pub(super) fn finish(self) -> Code {
-        let Self { bytes, constants, relocations, lines, frame_events, .. } = self;
-        Code { bytes, constants, relocations, lines, unwind: Arc::new(frame_events) }
+        let Self { bytes, constants, relocations, frame_events, .. } = self;
+        Code { bytes, constants, relocations, description: None, unwind: Arc::new(frame_events) }
     }
 
     /// Appends an instruction. Its registers must be physical, and its address must not be in the frame or the pool.

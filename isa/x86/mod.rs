@@ -93,9 +93,11 @@ impl Backend for X86 {
         let internal_error = |message| fault_in(func, format!("internal error: {message}"));
         let mut body = select::run(func, module, target, options)?;
         let use_counts = fold::run(&mut body, target.features);
-        schedule::run(&mut body, target.features, use_counts);
+        if !options.in_order {
+            schedule::run(&mut body, target.features, use_counts);
+        }
         regalloc::run(&mut body, target.features, options.check).map_err(internal_error)?;
-        let code = assemble::run(func, &body, target, options).map_err(|message| fault_in(func, message))?;
+        let code = assemble::run(func, module, &body, target, options).map_err(|message| fault_in(func, message))?;
         #[cfg(feature = "disassembler")]
         if options.check {
             disassemble::check_features(&code, target).map_err(internal_error)?;

@@ -17,6 +17,7 @@ use super::inst::{Anchor, Inst, Role};
 use super::opcodes::Form;
 use super::opcodes::Opcode::*;
 use super::registers::{ByClass, CLASSES, Reg};
+use crate::ir::debug::PointLoc;
 use crate::isa::Features;
 use regalloc2::RegClass;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -133,10 +134,14 @@ impl Scheduler {
         let mut pressure = Pressure::new(&graph);
         let mut ready: Vec<usize> = (0..graph.nodes.len()).filter(|&node| graph.nodes[node].waiting_for == 0).collect();
         let mut ordered = Vec::with_capacity(insts.len());
+        let mut stores = body.shows_values().then(|| StoreOrder::new(insts));
         while let Some(index) = self.most_urgent(&ready, &graph, &pressure) {
             let node = std::mem::take(&mut graph.nodes[ready.swap_remove(index)]);
             pressure.advance_past(&node);
-            ordered.extend_from_slice(&insts[node.insts]);
+            match &mut stores {
+                Some(stores) => ordered.extend(node.insts.map(|position| stores.place(position, insts[position]))),
+                None => ordered.extend_from_slice(&insts[node.insts]),
+            }
             for successor in node.successors.into_iter().map(usize::from) {
                 graph.nodes[successor].waiting_for -= 1;
                 if graph.nodes[successor].waiting_for == 0 {
@@ -180,6 +185,30 @@ impl Scheduler {
             slot @ Anchor::Slot(_) if !self.exposed.contains(&slot) => Some(slot),
             _ => Some(Anchor::Absolute),
         }
+    }
+}
+
+/// Tells a debugger at which instructions memory is not what it was in the old order.
+struct StoreOrder {
+    /// The old positions of the stores that have not been placed yet, in order.
+    waiting: Vec<usize>,
+    /// One more than the greatest old position of a store that has been placed.
+    placed_until: usize,
+}
+
+impl StoreOrder {
+    fn new(insts: &[Inst]) -> Self {
+        Self { waiting: (0..insts.len()).filter(|&at| insts[at].has_side_effects()).collect(), placed_until: 0 }
+    }
+
+    /// Takes the next instruction of the new order, with its old position.
+    fn place(&mut self, position: usize, inst: Inst) -> Inst {
+        let is_in_order = self.placed_until <= position && self.waiting.first().is_none_or(|&first| first >= position);
+        if let Ok(index) = self.waiting.binary_search(&position) {
+            self.waiting.remove(index);
+            self.placed_until = self.placed_until.max(position + 1);
+        }
+        if is_in_order { inst } else { Inst { loc: inst.loc.hiding_memory(), ..inst } }
     }
 }
 

@@ -41,7 +41,7 @@ fn events(code: &Code) -> &[FrameEvent] {
 }
 
 /// DWARF's numbers for the general registers, in the order of their numbers in the encoding.
-const DWARF_NUMBERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+pub(super) const DWARF_NUMBERS: [u16; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// On entry, the frame holds only the return address. DWARF's *CFA* is the address just above that.
 pub(super) fn common_frame_rules() -> CommonInformationEntry {

@@ -9,7 +9,7 @@ use super::masks::{LaneSet, MaskTree};
 use super::settles;
 use crate::ir::{Cfg, Edge, Func, Inst, Loops, Node, Op, StackSlot, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The accesses of the slots that [keep their lanes apart](super::lane_slots), so that demands can flow through them.
 pub(crate) struct LaneSlots<'a> {
@@ -46,6 +46,31 @@ impl<'a> Demands<'a> {
         self.masks.widened_until(self.slots[slot], |mask| {
             mask.block.zip(block).is_some_and(|(own, block)| self.cfg.dominates(own, block))
         })
+    }
+
+    /// Whether a value is demanded in all lanes of a mask, or else in all. The address of a slot stands for what that holds.
+    pub(crate) fn covers(&self, value: Value, lanes: Option<Value>) -> bool {
+        let demand = match self.func.op_of(value) {
+            Op::StackAddr(slot) => self.slots[slot],
+            _ if self.func.ty(value).is_vector() => self.values[value],
+            _ => LaneSet::All,
+        };
+        match demand {
+            LaneSet::None => false,
+            LaneSet::Inside(mask) => lanes.is_some_and(|lanes| self.masks.holds(mask, lanes)),
+            LaneSet::All => true,
+        }
+    }
+
+    /// The addresses of the slots that demands flow through, and the values that are loaded from those.
+    pub(crate) fn values_of_slots(&self) -> Vec<Value> {
+        let Some(LaneSlots { accesses, .. }) = &self.lane_slots else { return Vec::new() };
+        let slots: FxHashSet<StackSlot> = accesses.values().copied().collect();
+        let is_wanted = |&inst: &Inst| match self.func.op(inst) {
+            Op::StackAddr(slot) => slots.contains(&slot),
+            op => op.is_read() && accesses.contains_key(&inst),
+        };
+        self.func.each_inst().filter(is_wanted).map(|inst| self.func.result(inst)).collect()
     }
 
     fn slot_of(&self, access: Inst) -> Option<StackSlot> {

@@ -254,6 +254,11 @@ impl<'a> MaskTree<'a> {
         inner == LaneSet::None || candidates.any(is_outer)
     }
 
+    /// Whether every lane of the mask `inner` is one of `outer`.
+    pub(crate) fn holds(&self, outer: Value, inner: Value) -> bool {
+        self.is_inside(self.lanes_of(inner), outer)
+    }
+
     /// The smallest node that holds both.
     pub(crate) fn union(&self, mut a: LaneSet, mut b: LaneSet) -> LaneSet {
         for _ in 0..MOST_PARENTS {

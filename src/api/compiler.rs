@@ -258,7 +258,8 @@ impl Compiler {
         internal_exports: bool;
         /// Names JIT functions in `/tmp/perf-PID.map`, where `perf` looks for them. Off by default.
         perf_map: bool;
-        /// Puts line tables in objects. Off by default.
+        /// Describes lines, variables and types for a debugger, in objects and in the JIT. It does not change the code.
+        /// Off by default.
         debug_info: bool;
         /// Lets an object link with C code whose variables take more than 2 GiB: `--mcmodel=large`. Off by default.
         large_code_model: bool;

@@ -1,7 +1,7 @@
 //! From any kind of source to a module of wide CLIF, with its interface.
 
 use super::unit::Unit;
-use super::{Options, entry};
+use super::{Optimization, Options, entry};
 use crate::abi::interface::Interface;
 use crate::analysis::pointers;
 use crate::isa::{Os, Target};
@@ -166,6 +166,9 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         math_library: options.math_library,
         stdlib: options.standard_library,
         internal_exports: options.internal_exports,
+        debug_info: options.debug_info,
+        // Bounds checks must see where each pointer comes from.
+        keeps_variables: options.optimization == Optimization::None && !options.bounds_checks,
     }
 }
 

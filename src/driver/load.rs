@@ -22,6 +22,9 @@ pub(crate) struct LoadedUnit {
 
 pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error> {
     options.check()?;
+    if options.debug_info && !ir::debug::IS_BUILT {
+        return Err(Error::new("debug information for the JIT needs lanelift's feature `debugger`"));
+    }
     let mut unit = front::read(options, input, best_target(options)?, lang::Unit::Closed)?;
     unit.interface.host_layouts.clone_from(&options.host_layouts);
     let host = Host::new(&options.host_functions, &options.host_symbols, &unit.sources);
@@ -44,13 +47,15 @@ pub(crate) fn load(options: &Options, input: &Input) -> Result<LoadedUnit, Error
     let sets_float_mode = float_mode::is_ever_set(&unit.module);
     let codes = unit.generate(&options.jit_settings())?;
 
-    let Unit { target, module, interface, typed, mut report, .. } = unit;
     let uses_tiles = |func: &ir::Func| func.each_inst().any(|inst| matches!(func.op(inst), ir::Op::Tile(_)));
-    if module.functions().any(|(_, func)| uses_tiles(func)) {
-        target.backend().prepare_tiles(&target).map_err(Error::new)?;
+    if unit.module.functions().any(|(_, func)| uses_tiles(func)) {
+        unit.target.backend().prepare_tiles(&unit.target).map_err(Error::new)?;
     }
     let start = Instant::now();
-    let image = host.link(&module, &codes, target.backend()).map_err(Error::new)?;
+    let image = host.link(&unit.module, &codes, unit.target.backend()).map_err(Error::new)?;
+    #[cfg(jit_debugger)]
+    let image = super::jit_debugger::register(options, input, &unit, &codes, image)?;
+    let Unit { target, module, interface, typed, mut report, .. } = unit;
     report.add_time("link", start.elapsed());
     if options.perf_map {
         jit::perf_map::append(&module, &codes, &image)?;

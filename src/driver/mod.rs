@@ -10,12 +10,17 @@
 //! | `unit` | Runs the pipeline |
 //! | `object`, `library` | Write objects, for one source or for a static library |
 //! | `load` | Loads the code into this process |
+//! | `debug`, `jit_debugger` | Describe the source, and loaded code, to a debugger |
 
 mod checked;
 pub(crate) mod cluster_args;
+#[cfg(any(feature = "objects", jit_debugger))]
+mod debug;
 mod entry;
 mod exports;
 mod front;
+#[cfg(jit_debugger)]
+mod jit_debugger;
 #[cfg(feature = "build")]
 pub(crate) mod library;
 mod load;

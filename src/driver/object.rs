@@ -1,11 +1,11 @@
 //! Compiles a source to objects: one for each target, and a dispatcher if there are several.
 
-use super::{Input, Options, read_for_object};
+use super::{Input, Options, debug, read_for_object};
 use crate::abi::interface::Interface;
 use crate::emit::reflection::Reflection;
 use crate::isa::{self, Codes, Target};
+use crate::source::SourceMap;
 use crate::source::report::{Error, Report};
-use crate::source::{SourceMap, Span};
 use crate::{emit, ir};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -125,24 +125,19 @@ impl Generated {
 }
 
 fn write_object(options: &Options, input: &Input, part: &Part) -> Result<Vec<u8>, Error> {
-    let sources = part.sources.as_deref();
-    let locate = |loc: ir::SourceLoc| {
-        let place = sources?.locate(Span::at(loc).start).filter(|place| !place.library)?;
-        Some((place.file, place.line, place.column))
+    let write = |source: Option<&emit::dwarf::Source>| {
+        let layout = emit::object::Options {
+            source_name: &input.name.display().to_string(),
+            function_sections: options.function_sections,
+            dllexport: options.dllexport,
+            aliases: &part.aliases,
+            code_model: options.code_model(),
+            source,
+        };
+        emit::object::write(&part.module, &part.codes, &part.target, &layout).map_err(Error::new)
     };
-    let with_lines = options.debug_info && sources.is_some();
-    let directory = with_lines.then(|| std::env::current_dir().unwrap_or_default().display().to_string());
-    let layout = emit::object::Options {
-        source_name: &input.name.display().to_string(),
-        function_sections: options.function_sections,
-        dllexport: options.dllexport,
-        aliases: &part.aliases,
-        code_model: options.code_model(),
-        lines: directory.as_deref().map(|directory| emit::object::Lines {
-            directory,
-            dwarf_version: options.dwarf_version,
-            locate: &locate,
-        }),
-    };
-    emit::object::write(&part.module, &part.codes, &part.target, &layout).map_err(Error::new)
+    match part.sources.as_deref().filter(|_| options.debug_info) {
+        Some(sources) => debug::with_source(options, input, sources, |source| write(Some(source))),
+        None => write(None),
+    }
 }

@@ -198,7 +198,8 @@ impl Options {
             back_end: isa::Options {
                 check: self.verify,
                 jit: false,
-                lines: self.debug_info,
+                describe: self.debug_info,
+                in_order: self.optimization == Optimization::None,
                 frame_pointer: self.frame_pointer || self.perf_map,
                 code_model: self.code_model(),
                 canaries: None,
@@ -212,7 +213,7 @@ impl Options {
 
     pub(super) fn jit_settings(&self) -> Settings {
         let settings = self.settings();
-        let back_end = isa::Options { jit: true, lines: false, code_model: CodeModel::Medium, ..settings.back_end };
+        let back_end = isa::Options { jit: true, code_model: CodeModel::Medium, ..settings.back_end };
         Settings { back_end, ..settings }
     }
 }

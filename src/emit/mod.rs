@@ -4,6 +4,8 @@ pub(crate) mod bindings;
 mod declarations;
 #[cfg(feature = "objects")]
 pub(crate) mod dispatch;
+#[cfg(any(feature = "objects", jit_debugger))]
+pub(crate) mod dwarf;
 pub(crate) mod header;
 #[cfg(feature = "objects")]
 pub(crate) mod json;

@@ -113,6 +113,12 @@ impl Func {
         map
     }
 
+    /// The instructions in the blocks that have been made since [`Self::number_limit`] gave this.
+    pub(crate) fn insts_since(&self, number_limit: usize) -> Vec<Inst> {
+        let is_placed = |&inst: &Inst| self.op(inst) != Op::Param && self.block_of(inst).is_some();
+        (number_limit..self.items.len()).map(Inst::new).filter(is_placed).collect()
+    }
+
     /// How many instructions have been made, with those that have been removed since.
     pub(crate) fn insts_made(&self) -> usize {
         self.insts_made
@@ -264,6 +270,7 @@ impl Func {
         Value::from_u32(inst.as_u32())
     }
 
+    /// With `-g` it may name a point, and [`Self::position`] then gives the place in the source.
     #[inline]
     pub(crate) fn loc(&self, inst: Inst) -> SourceLoc {
         self.locs[inst.as_u32() as usize]

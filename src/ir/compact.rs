@@ -1,6 +1,7 @@
 //! Takes out of a function's tables what passes have removed, so that later passes touch less memory.
 
 use super::body::{Destination, Item, Role};
+use super::debug::TermData;
 use super::{Func, Inst, Link, Origin, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
@@ -45,6 +46,10 @@ impl Func {
             self.item_mut(inst).is_folded = self.is_folded(inst);
         }
         let (kept, numbers) = self.renumber();
+        if let Some(mut points) = self.take_points() {
+            points.move_terms(self, |_, value| TermData::Value(numbers.value(value)));
+            self.points = Some(points);
+        }
         self.renumber_constants(&numbers);
         self.renumber_blocks(&numbers);
         let mut old_destinations = std::mem::take(&mut self.destinations);

@@ -4,6 +4,7 @@
 
 use super::body::{Destination, Item, Resolved};
 use super::compact::Renumbering;
+use super::debug::Points;
 use super::layout::BlockData;
 use super::types::{I8, I64};
 use super::{
@@ -71,6 +72,8 @@ pub(crate) struct Func {
     /// For some block parameters. A pass records them, and a copy of a block starts without.
     pub(crate) counters: SecondaryMap<Value, Option<CounterFacts>>,
     pub(crate) patterns: Patterns,
+    /// With `-g`, what the variables of the source hold at each instruction.
+    pub(crate) points: Option<Box<Points>>,
     pub(super) vector_constants: PrimaryMap<Constant, Arc<[u8]>>,
     constants_by_bytes: FxHashMap<Arc<[u8]>, Constant>,
     /// The constants in the entry block, by operation, type and operand.
@@ -98,6 +101,7 @@ impl Func {
             slots: PrimaryMap::new(),
             counters: SecondaryMap::new(),
             patterns: Patterns::default(),
+            points: None,
             vector_constants: PrimaryMap::new(),
             constants_by_bytes: FxHashMap::default(),
             constants: FxHashMap::default(),

@@ -2,6 +2,7 @@
 
 use super::body::Role;
 use super::compact::Renumbering;
+use super::debug::PointLoc;
 use super::{Block, Func, Inst, Link, Type, Value, Values};
 
 #[derive(Clone, Default)]
@@ -360,5 +361,8 @@ impl Func {
     pub(crate) fn move_before(&mut self, inst: Inst, later: Inst) {
         self.remove(inst);
         self.place_before(inst, later);
+        if self.has_points() {
+            self.set_loc(inst, self.loc(inst).moved());
+        }
     }
 }

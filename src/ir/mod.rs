@@ -5,6 +5,7 @@ mod body;
 mod builder;
 mod cfg;
 mod compact;
+pub(crate) mod debug;
 pub(crate) mod eval;
 #[cfg(feature = "cranelift")]
 mod export;

@@ -1,7 +1,9 @@
 //! A module: the functions and data that become one object file or one JIT unit.
 
+use super::debug::Declarations;
 use super::{Align, Func};
 use cranelift_entity::{PrimaryMap, entity_impl};
+use std::sync::Arc;
 
 /// A function or a variable of a module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -69,6 +71,8 @@ pub(crate) struct Module {
     pub(crate) symbols: PrimaryMap<Symbol, Decl>,
     /// Whether a multiplication may be fused into an addition. ISPC allows that, and Cranelift does not.
     pub(crate) may_contract: bool,
+    /// With `-g`, if the source has variables.
+    pub(crate) declarations: Option<Arc<Declarations>>,
 }
 
 impl Module {

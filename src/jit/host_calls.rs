@@ -69,7 +69,7 @@ impl ClosureSymbols<'_> {
 }
 
 fn sources_and_place(b: &mut Builder, sources: Symbol) -> [Value; 2] {
-    [b.func.intern(Op::SymbolAddr(sources), I64), b.constant(I32, b.loc.bits().into())]
+    [b.func.intern(Op::SymbolAddr(sources), I64), b.constant(I32, b.func.position(b.loc).bits().into())]
 }
 
 /// Says whether the module's code can fail.

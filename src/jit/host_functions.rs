@@ -148,7 +148,7 @@ impl Host {
                     let called = spell(args.iter().map(ir::Type::to_string), returned.unwrap_or("()".into()));
                     let message =
                         format!("`{name}` is called as `{called}`, but the host's is `{}`", signature.spell());
-                    return Err(Fault { loc: func.loc(inst), message });
+                    return Err(Fault { loc: func.position(func.loc(inst)), message });
                 }
             }
         }

@@ -20,7 +20,9 @@ const ADDRESS_BYTES: usize = size_of::<usize>();
 
 /// A module in memory, ready to run. Dropping it unmaps it.
 pub(crate) struct Image {
-    /// Declared first, so that the system forgets the table before its pages go.
+    /// These two are declared first, so that a debugger and the system forget the code before its pages go.
+    #[cfg(jit_debugger)]
+    pub(crate) debugger: Option<super::debugger::Registration>,
     _unwinding: Option<Registration>,
     /// Kept for its memory.
     _pages: Pages,
@@ -76,7 +78,13 @@ pub(crate) fn load(
     pages.seal(layout.writable_start).map_err(|error| format!("cannot make code executable: {error}"))?;
     // SAFETY: the table has been written there, and the image keeps the pages for as long as the registration.
     let unwinding = unsafe { layout.unwind_table.register(base, layout.unwind_table_start) };
-    Ok(Image { _unwinding: unwinding, _pages: pages, addresses })
+    Ok(Image {
+        #[cfg(jit_debugger)]
+        debugger: None,
+        _unwinding: unwinding,
+        _pages: pages,
+        addresses,
+    })
 }
 
 /// The symbols that some code or some variable refers to.

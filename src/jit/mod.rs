@@ -1,6 +1,8 @@
 //! Compiled code in this process: its memory, the ways to call it, and what it can call.
 
 mod closures;
+#[cfg(jit_debugger)]
+pub(crate) mod debugger;
 mod dynamic;
 mod exports;
 mod failure;

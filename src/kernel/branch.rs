@@ -169,7 +169,7 @@ impl Kernel<'_> {
         self.begin_arm(mask, Role::Iteration { continued });
     }
 
-    pub(super) fn end_iteration(&mut self) {
+    pub(crate) fn end_iteration(&mut self) {
         self.end_arm();
     }
 

@@ -134,6 +134,11 @@ impl Kernel<'_> {
 
     pub(crate) fn end_foreach(&mut self, foreach: Foreach) {
         self.end_iteration();
+        self.step_foreach(foreach);
+    }
+
+    /// What [`Self::end_foreach`] does after [`Self::end_iteration`].
+    pub(crate) fn step_foreach(&mut self, foreach: Foreach) {
         let mut goes_on = foreach.is_whole;
         if foreach.has_ragged_rows {
             let has_more = self.has_another_gang(foreach.inner);

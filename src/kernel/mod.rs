@@ -38,6 +38,7 @@ mod host;
 mod instructions;
 mod loops;
 mod memory;
+mod points;
 mod serial;
 mod short_vectors;
 mod ssa;
@@ -56,9 +57,11 @@ pub use host::{
 };
 pub(crate) use loops::Unroll;
 pub(crate) use memory::{Stored, Write};
+pub(crate) use points::{Holder, Stretch, Visible};
 pub(crate) use short_vectors::ShortVector;
 pub(crate) use ssa::Variable;
 
+use crate::ir::debug::IS_BUILT;
 use crate::ir::{self, Block, Fault, Func, Module, Op, SourceLoc, Value, Values, mask_type};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use exits::Frame;
@@ -132,6 +135,8 @@ pub(crate) struct Kernel<'f> {
     /// How many calls have been built.
     calls: usize,
     fault: Option<Fault>,
+    /// What the client has said of its variables, for a debugger.
+    notes: Option<Box<points::Notes>>,
 }
 
 impl<'f> Kernel<'f> {
@@ -162,6 +167,7 @@ impl<'f> Kernel<'f> {
             cold: false,
             calls: 0,
             fault: None,
+            notes: None,
         };
         kernel.all_on = kernel.constant(kernel.mask_type(), 1);
         kernel.all_off = kernel.constant(kernel.mask_type(), 0);
@@ -174,6 +180,9 @@ impl<'f> Kernel<'f> {
         self.effect(Op::Return, results);
         for block in self.func.blocks().collect::<Vec<_>>() {
             self.seal(block);
+        }
+        if IS_BUILT {
+            self.attach_points();
         }
         match self.fault {
             Some(fault) => Err(fault),
@@ -222,6 +231,14 @@ impl<'f> Kernel<'f> {
 
     pub(crate) fn mask(&self) -> Value {
         self.mask
+    }
+
+    pub(crate) fn all_on(&self) -> Value {
+        self.all_on
+    }
+
+    pub(crate) fn current_block(&self) -> Block {
+        self.current
     }
 
     /// Takes the mask that the function was called with, before anything else is built.

@@ -96,6 +96,11 @@ impl Kernel<'_> {
 
     pub(crate) fn end_serial(&mut self, serial: Serial) {
         self.end_iteration();
+        self.step_serial(serial);
+    }
+
+    /// What [`Self::end_serial`] does after [`Self::end_iteration`].
+    pub(crate) fn step_serial(&mut self, serial: Serial) {
         self.ask_to_unroll(if self.is_worth_unrolling(&serial) { Unroll::Fully } else { Unroll::NEVER });
         self.define(serial.remaining, serial.later);
         let exit = self.block();

@@ -40,6 +40,8 @@ pub(super) struct Variables {
     entrances: SecondaryMap<Block, Entrance>,
     /// A stack, in place of a recursion that would be as deep as the function is long.
     questions: Vec<Question>,
+    /// For a debugger, each parameter that a variable has been given.
+    params: Option<SecondaryMap<Variable, Vec<(Block, Value)>>>,
 }
 
 impl Variables {
@@ -110,6 +112,9 @@ impl Variables {
     fn add_param(&mut self, func: &mut Func, variable: Variable, block: Block) -> Value {
         let param = func.add_param(block, self.all[variable].ty);
         self.write(variable, block, param);
+        if let Some(params) = &mut self.params {
+            params[variable].push((block, param));
+        }
         if self.entrances[block].is_sealed {
             self.questions.push(Question { block, param, answers: SmallVec::new() });
         } else {
@@ -142,5 +147,66 @@ impl Variables {
         for (&edge, &answer) in self.entrances[block].edges.iter().zip(answers) {
             func.push_edge_arg(edge, answer);
         }
+    }
+}
+
+/// What is known so far of a variable's value at some place.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Guess {
+    /// No way there has been followed yet.
+    #[default]
+    Open,
+    Is(Value),
+    /// It has several values there, and no parameter stands for them.
+    Mixed,
+}
+
+impl Guess {
+    fn joined_with(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Open, only) | (only, Self::Open) => only,
+            _ if self == other => self,
+            _ => Self::Mixed,
+        }
+    }
+}
+
+/// Looking at variables for a debugger, which must add nothing to the function.
+impl Variables {
+    pub(super) fn remember_params(&mut self) {
+        self.params = Some(SecondaryMap::new());
+    }
+
+    /// The value that a variable has been given, or been read with, in a block so far.
+    pub(super) fn value_in(&self, variable: Variable, block: Block) -> Option<Value> {
+        self.all[variable].values[block].get()
+    }
+
+    /// A variable's value at the start of each block of a finished function, where one value stands for it.
+    pub(super) fn at_entries(&self, func: &Func, variable: Variable) -> SecondaryMap<Block, Option<Value>> {
+        let mut guesses: SecondaryMap<Block, Guess> = SecondaryMap::new();
+        let mut is_settled: SecondaryMap<Block, bool> = SecondaryMap::new();
+        (guesses[func.entry()], is_settled[func.entry()]) = (Guess::Mixed, true);
+        for &(block, param) in self.params.iter().flat_map(|params| &params[variable]) {
+            (guesses[block], is_settled[block]) = (Guess::Is(func.resolve(param)), true);
+        }
+        let mut needs_another = true;
+        while std::mem::take(&mut needs_another) {
+            for block in func.blocks().filter(|&block| !is_settled[block]) {
+                let mut guess = guesses[block];
+                for source in self.entrances[block].edges.iter().map(|&edge| func.source(edge)) {
+                    let at_end = self.value_in(variable, source).map(|value| Guess::Is(func.resolve(value)));
+                    guess = guess.joined_with(at_end.unwrap_or(guesses[source]));
+                }
+                needs_another |= std::mem::replace(&mut guesses[block], guess) != guess;
+            }
+        }
+        let mut values = SecondaryMap::new();
+        for (block, &guess) in guesses.iter() {
+            if let Guess::Is(value) = guess {
+                values[block] = Some(value);
+            }
+        }
+        values
     }
 }

@@ -19,10 +19,19 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn variable_with(&mut self, value: Value) -> Variable {
+        let limit = if self.ty(value).is_mask() { MOST_SSA_MASKS } else { MOST_SSA_VARIABLES };
+        self.new_variable(value, |variable| variable.as_u32() > limit)
+    }
+
+    /// A variable that starts in a stack slot, where it stays at `-O0`.
+    pub(crate) fn variable_in_frame(&mut self, value: Value) -> Variable {
+        self.new_variable(value, |_| true)
+    }
+
+    fn new_variable(&mut self, value: Value, needs_slot: impl FnOnce(Variable) -> bool) -> Variable {
         let ty = self.ty(value);
         let variable = self.variables.declare(ty);
-        let limit = if ty.is_mask() { MOST_SSA_MASKS } else { MOST_SSA_VARIABLES };
-        if variable.as_u32() > limit {
+        if needs_slot(variable) {
             let bytes = stored(ty).bytes();
             self.slots[variable] = Some((self.slot(bytes, bytes.min(64)), ty));
         }

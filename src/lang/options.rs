@@ -95,4 +95,8 @@ pub(crate) struct Options {
     pub(crate) stdlib: bool,
     /// Whether ISPC code can call exported functions.
     pub(crate) internal_exports: bool,
+    /// Whether the variables are described for a debugger. That changes no code.
+    pub(crate) debug_info: bool,
+    /// Whether every variable lives in the frame, as at `-O0`.
+    pub(crate) keeps_variables: bool,
 }

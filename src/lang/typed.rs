@@ -5,14 +5,22 @@
 
 use super::lex::Name;
 use super::syntax::{Logical, Yield};
-use super::types::{SignatureId, Ty, Types, handles};
+use super::types::{Shape, SignatureId, Ty, Types, handles};
 use crate::ir::{Inline, Op};
 use crate::kernel::{BinaryOp, Comparison, Exit, Scalar, Spread, UnaryOp, Unroll};
 use crate::source::Span;
 use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-handles! { FunctionId GlobalId LocalId LabelId }
+handles! { FunctionId GlobalId LocalId LabelId ScopeId }
+
+impl Default for ScopeId {
+    /// That of a function's parameters.
+    fn default() -> Self {
+        Self(0)
+    }
+}
 
 pub(super) struct Program {
     pub(super) types: Types,
@@ -20,6 +28,16 @@ pub(super) struct Program {
     pub(super) globals: PrimaryMap<GlobalId, Global>,
     /// Those named in `export { ... }`.
     pub(super) exported_types: Vec<Ty>,
+    /// With `-g`, the typedef that each declaration begins with, by the span of its variable or member.
+    pub(super) typedefs: FxHashMap<Span, Typedef>,
+    /// Whether it has operations on matrix tiles, whose operands must be constants.
+    pub(super) has_tiles: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Typedef {
+    pub(super) name: Name,
+    pub(super) shape: Shape,
 }
 
 /// Who can see a function, and by what name.
@@ -95,11 +113,16 @@ pub(super) struct Body {
     pub(super) labels: PrimaryMap<LabelId, bool>,
     pub(super) returns: u32,
     pub(super) launches: bool,
+    /// For a debugger: the scope around each, which for the parameters' is that itself.
+    pub(super) scopes: PrimaryMap<ScopeId, ScopeId>,
+    /// Its `static` variables and constant tables.
+    pub(super) statics: Vec<(ScopeId, GlobalId)>,
 }
 
 pub(super) struct Local {
     pub(super) name: Option<Name>,
     pub(super) span: Span,
+    pub(super) scope: ScopeId,
     pub(super) ty: Ty,
     /// What an attribute asks for, or 1. The type may need more.
     pub(super) least_align: u32,
@@ -117,6 +140,7 @@ pub(super) struct Global {
     /// What an attribute asks for, or 1. The type may need more.
     pub(super) least_align: u32,
     pub(super) is_private: bool,
+    pub(super) is_from_library: bool,
     /// Whether this file defines it.
     pub(super) is_defined: bool,
     /// All of its parts are constants.
@@ -137,6 +161,7 @@ pub(super) enum Constant {
 pub(super) struct Stmt {
     pub(super) kind: StmtKind,
     pub(super) span: Span,
+    pub(super) scope: ScopeId,
 }
 
 pub(super) enum StmtKind {

@@ -146,6 +146,7 @@ impl Scalarizer<'_, '_> {
         if is_slow && self.is_hot(last) {
             let mask = self.mask(last);
             let all_on = self.func.before(last).op(Op::All, I8, &[mask]);
+            self.func.hide_memory_between(stores[0], last);
             let fork = Fork::likely(self.func, last, all_on);
             for &store in &stores {
                 let Access { mem, data, address, .. } = self.access(store);

@@ -198,6 +198,10 @@ impl Threader<'_> {
             new_args.iter().for_each(|&arg| uses[arg] += 1);
         }
         self.func.set_edge(edge, target, &new_args);
+        // They now stand for only some of the ways to what follows.
+        for position in 0..self.func.params(block).len() {
+            self.func.lose_for_debugger(self.func.params(block)[position]);
+        }
         true
     }
 }

@@ -11,6 +11,7 @@
 //! A backward walk finds, for each vector, the *sides* of masks that all its uses lie on.
 
 use super::Context;
+use super::debug::{StaleBindings, Verdict};
 use crate::analysis::masks;
 use crate::ir::{Func, Inst, Node, Op, TypeExt, Value};
 use cranelift_entity::SecondaryMap;
@@ -61,7 +62,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let cfg = cx.cfg(func);
     // A value is `None` until its first use is seen. The walk sees all uses before the definition.
     let mut seen_on: SecondaryMap<Value, Option<Sides>> = func.dense_map();
-    let mut changed = false;
+    let mut changed = Vec::new();
     for &block in cfg.order().iter().rev() {
         for edge in func.edges(block) {
             func.passed_along(edge).for_each(|(arg, _)| seen_on[arg] = Some(Sides::default()));
@@ -69,10 +70,27 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         let mut next = Some(func.terminator(block));
         while let Some(inst) = next {
             next = func.previous_inst(inst);
-            changed |= visit(func, inst, &mut seen_on);
+            if visit(func, inst, &mut seen_on) {
+                changed.push(inst);
+            }
         }
     }
-    changed
+    let results = changed.iter().filter_map(|&inst| func.only_result(inst));
+    StaleBindings::find(func, &cfg, results, |value, lanes| verdict(func, value, seen_on[value], lanes)).apply(func);
+    !changed.is_empty()
+}
+
+/// A value stays what it was on the sides that it is seen on.
+fn verdict(func: &Func, value: Value, seen_on: Option<Sides>, lanes: Option<Value>) -> Verdict {
+    let holds_lanes = |side: &Side| match (*side, lanes) {
+        (Side::On(mask), Some(lanes)) => {
+            masks::is_inside(func, lanes, mask) || masks::is_directly_inside(func, lanes, mask)
+        }
+        (Side::Off(mask), Some(lanes)) => masks::are_disjoint(func, lanes, mask),
+        (_, None) => false,
+    };
+    let is_seen_in_lanes = seen_on.unwrap_or_default().0.iter().flatten().all(holds_lanes);
+    if is_seen_in_lanes || !func.op_of(value).is_lanewise() { Verdict::Right } else { Verdict::Wrong }
 }
 
 /// Bypasses what blends it can among an instruction's operands, and notes where the rest are seen.

@@ -1,5 +1,7 @@
 //! Copies blocks, within a function or from another.
 
+use super::debug;
+use crate::ir::debug::IS_BUILT;
 use crate::ir::{Block, Class, Func, Inst, Op, SourceLoc, StackSlot, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -42,6 +44,8 @@ pub(super) struct Region {
     operands: Vec<Operand>,
     /// The type of each of its own values.
     types: Vec<Type>,
+    /// Only if the function has debug information, which names values too.
+    positions: Option<Positions>,
 }
 
 /// What stands for each block of a region in one copy of it.
@@ -77,6 +81,7 @@ impl Region {
             let insts = first as u32..region.insts.len() as u32;
             region.blocks.push(Original { block, is_cold: func.is_cold(block), params, insts, edges });
         }
+        region.positions = func.has_points().then_some(positions);
         region
     }
 
@@ -109,8 +114,14 @@ impl Region {
     }
 
     /// Copies the region into `func`. Values and blocks from outside it are used as they are.
-    /// `from` is the function that it was taken from, if that is another. `made` hears of each copy.
-    pub(super) fn paste(&self, func: &mut Func, from: Option<&Func>, mut made: impl FnMut(Inst, Inst)) -> Copies {
+    /// If it was taken from another function, `inlined` has that and the place of its call. `made` hears of each copy.
+    pub(super) fn paste(
+        &self,
+        func: &mut Func,
+        inlined: Option<(&Func, SourceLoc)>,
+        mut made: impl FnMut(Inst, Inst),
+    ) -> Copies {
+        let (from, first_number) = (inlined.map(|(callee, _)| callee), func.number_limit());
         let blocks: Copies = self.blocks.iter().map(|original| (original.block, func.add_block())).collect();
         let (mut own, mut args) = (Vec::with_capacity(self.types.len()), Vec::new());
         let mut slots = FxHashMap::default();
@@ -163,6 +174,10 @@ impl Region {
                 }
                 made(inst.original, copy);
             }
+        }
+        if IS_BUILT && let Some(positions) = &self.positions {
+            let copy_of = |value: Value| Some(own[*positions.get(&value)? as usize]);
+            debug::copies::describe(func, inlined, &func.insts_since(first_number), copy_of);
         }
         blocks
     }

@@ -10,9 +10,11 @@
 //! ```
 
 use super::Context;
+use super::debug::{StaleBindings, Verdict};
 use crate::analysis::demand::{Demands, LaneSlots};
 use crate::analysis::lane_slots;
 use crate::ir::{Cfg, Func, Inst, Node, Op, TypeExt, Value};
+use rustc_hash::FxHashMap;
 
 /// What a blend becomes.
 #[derive(Clone, Copy)]
@@ -61,6 +63,9 @@ fn remove_blends(func: &mut Func, cfg: &Cfg, blends: &[Inst], lane_slots: Option
     for &blend in blends {
         rewrites.extend(choose(func, &demands, blend).map(|rewrite| (blend, rewrite)));
     }
+    if func.has_points() && !rewrites.is_empty() {
+        find_stale(func, cfg, &demands, &rewrites).apply(func);
+    }
     for &(blend, rewrite) in &rewrites {
         apply(func, blend, rewrite);
     }
@@ -81,6 +86,26 @@ fn choose(func: &Func, demands: &Demands, blend: Inst) -> Option<Rewrite> {
         Node::AndNot { a, b } if is_inside(a) => Some(Rewrite::Against(b)),
         _ => None,
     }
+}
+
+/// The variables that the rewrites may change in lanes that nothing demands.
+fn find_stale(func: &Func, cfg: &Cfg, demands: &Demands, rewrites: &[(Inst, Rewrite)]) -> StaleBindings {
+    // For each blend that is rewritten, a mask in whose lanes it gives what it did.
+    let mut blends: FxHashMap<Value, Value> = FxHashMap::default();
+    for &(blend, rewrite) in rewrites {
+        let Node::Select { condition, .. } = func.node(blend) else { continue };
+        let unchanged = match (rewrite, func.node_of(condition)) {
+            (Rewrite::On(_) | Rewrite::Against(_), Node::And { a, .. } | Node::AndNot { a, .. }) => a,
+            _ => condition,
+        };
+        blends.insert(func.result(blend), unchanged);
+    }
+    let changed = blends.keys().copied().chain(demands.values_of_slots());
+    StaleBindings::find(func, cfg, changed, |value, lanes| match blends.get(&value) {
+        _ if demands.covers(value, lanes) => Verdict::Right,
+        Some(&mask) if !lanes.is_some_and(|lanes| demands.masks.holds(mask, lanes)) => Verdict::Wrong,
+        _ => Verdict::AsOperands,
+    })
 }
 
 fn apply(func: &mut Func, blend: Inst, rewrite: Rewrite) {

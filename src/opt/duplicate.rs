@@ -4,6 +4,7 @@
 //! used outside goes through a [variable](super::variables) for a while. What sets that is copied with the part.
 
 use super::copy::{Copies, Region};
+use super::debug;
 use super::variables::{Variable, Variables};
 use crate::ir::{Block, Cfg, Func, Value};
 use cranelift_entity::SecondaryMap;
@@ -49,6 +50,7 @@ impl Duplication {
                 func.set_uses(inst, &uses);
             }
         }
+        debug::copies::begin_duplication(func, &part_of, &parts_of_values, |value| Some(of_value.get(&value)?.0));
         Self { variables }
     }
 

@@ -168,6 +168,7 @@ impl Forwarder<'_, '_> {
             let earlier = whole(self.func, earlier);
             let is_overwritten = has_same_place(self.func, &earlier, write) && covers(self.func, write, &earlier);
             if is_overwritten {
+                self.func.hide_memory_between(earlier.inst, write.inst);
                 self.func.remove(earlier.inst);
                 self.changed = true;
             }

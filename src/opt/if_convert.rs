@@ -11,7 +11,7 @@
 //! Late in the pipeline, an arm may also load, if all that it gives is a mask inside `m`, as the right side of
 //! `t > 0 && t < ray.far` does. Its loads then take `m` as their mask.
 
-use super::{Context, blocks};
+use super::{Context, blocks, debug};
 use crate::analysis::bounds;
 use crate::analysis::masks::{self, WhenOff, when_off};
 use crate::ir::{Block, Cfg, Class, Edge, Func, Inst, Machine, Module, Node, Op, Type, TypeExt, Value, Values};
@@ -147,8 +147,8 @@ impl Diamond {
 
     fn flatten(self, func: &mut Func, module: &Module) {
         let insts: Vec<Inst> = self.taken.body(func).chain(self.other.body(func)).collect();
+        debug::arms::move_before_branch(func, &insts, self.branch, self.mask);
         for inst in insts {
-            func.move_before(inst, self.branch);
             if let (Node::Load { mem, address }, Some(mask)) = (func.node(inst), self.mask)
                 && !is_inside_slot(func, module, inst)
             {

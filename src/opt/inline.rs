@@ -67,6 +67,8 @@ impl Callee {
             _ if insts.iter().any(|&inst| func.op(inst) == Op::Alloca) => Limits { hot: 0, cold: 0 },
             _ if policy.goal == Goal::BoundsChecks => Limits { hot: LARGEST_CHECKED, cold: LARGEST_CHECKED },
             Inline::Never => Limits { hot: 0, cold: 0 },
+            // As a rule this is an export's body, and a debugger then has one frame for it and its entry.
+            Inline::Always if !policy.optimize && references == 1 => Limits { hot: ONLY_CALL, cold: ONLY_CALL },
             Inline::Always if !policy.optimize => Limits { hot: SMALL, cold: SMALL },
             _ if !policy.optimize => Limits { hot: 0, cold: 0 },
             _ if levels >= MOST_LEVELS => Limits { hot: TINY, cold: TINY },
@@ -132,7 +134,7 @@ fn inline(func: &mut Func, call: Inst, callee: &Func, region: &Region) {
     let results: Vec<_> = callee.result_types().into_iter().map(|ty| func.add_param(after, ty)).collect();
     func.replace(call, &results);
     let mut unplaced = Vec::new();
-    let copies = region.paste(func, Some(callee), |original, copy| {
+    let copies = region.paste(func, Some((callee, loc)), |original, copy| {
         if callee.loc(original).is_default() {
             unplaced.push(copy);
         }

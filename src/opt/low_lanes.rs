@@ -119,6 +119,7 @@ fn narrow_operation(func: &mut Func, inst: Inst, lanes: u32, demands: &mut Deman
     let args: Values = args.into_iter().map(|arg| low_part(&mut b, arg, lanes, demands)).collect();
     let narrow = b.op(op, ty.lanes(lanes), &args);
     let padded = b.fit(narrow, ty.lane_count());
+    func.lose_for_debugger(func.result(inst));
     func.replace(inst, &[padded]);
 }
 

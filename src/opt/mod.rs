@@ -16,6 +16,7 @@ pub(crate) mod contract;
 mod copy;
 pub(crate) mod counter_facts;
 mod dead;
+mod debug;
 pub(crate) mod demanded;
 mod duplicate;
 pub(crate) mod fold;

@@ -12,7 +12,7 @@
 //! A slot whose address goes anywhere else stays in memory.
 
 use super::ssa::{self, Touch};
-use super::{Context, Goal, split_copies};
+use super::{Context, Goal, debug, split_copies};
 use crate::ir::{ANY_LANE, Builder, Func, Inst, MOST_LANES, Op, StackSlot, Type, TypeExt, Value, int_type};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -64,6 +64,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     let mut touches: SecondaryMap<Inst, Option<Touch>> = SecondaryMap::new();
     // Where each access starts in its cell.
     let mut starts: SecondaryMap<Inst, u32> = SecondaryMap::new();
+    let mut debug_cells = debug::Cells::default();
     for accesses in &slots {
         for cell in cut_into_cells(accesses, largest_mixed).unwrap_or_default() {
             for access in cell.accesses {
@@ -74,6 +75,11 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
                     Some(Touch { variable: types.len(), reads: !replaces_cell, writes: op.is_write() });
                 starts[access.inst] = access.bytes.start - cell.accesses[0].bytes.start;
             }
+            if func.has_points() {
+                let first = &cell.accesses[0];
+                let own = debug::Cell { variable: types.len(), start: first.bytes.start, bytes: cell.size };
+                debug_cells.add(func, first.inst, own);
+            }
             types.push(cell.ty);
         }
     }
@@ -81,9 +87,12 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         return rounds > 0;
     }
     let cfg = cx.cfg(func);
-    ssa::promote(func, &cfg, &types, &touches, |func, inst, cell| {
+    let rewrite_access = |func: &mut Func, inst, cell| {
         let keeps_rest = touches[inst].is_some_and(|touch| touch.reads);
         rewrite(func, inst, cell, starts[inst], keeps_rest)
+    };
+    ssa::promote_observed(func, &cfg, &types, &touches, rewrite_access, |func, inst, current| {
+        debug_cells.observe(func, inst, current)
     });
     true
 }

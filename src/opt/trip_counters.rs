@@ -8,6 +8,7 @@
 //! ```
 
 use super::Context;
+use super::debug::{StaleBindings, Verdict};
 use crate::analysis::counters::Counting;
 use crate::analysis::demand::Demands;
 use crate::ir::{Edge, Func, Inst, Node, Op, TypeExt, Value};
@@ -70,6 +71,15 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
                 counts.push(Count { param, entry, latch, first, step, users });
             }
         }
+    }
+    if let Some(Some(demands)) = &demands {
+        let users = || counts.iter().flat_map(|count| &count.users).map(|&user| func.result(user));
+        let verdict = |value: Value, lanes: Option<Value>| match demands.covers(value, lanes) {
+            true => Verdict::Right,
+            false if users().any(|user| user == value) => Verdict::Wrong,
+            false => Verdict::AsOperands,
+        };
+        StaleBindings::find(func, &cfg, users(), verdict).apply(func);
     }
     for count in &counts {
         add_twin(func, count);

@@ -3,13 +3,14 @@
 //! Each write is a stand-in store and each read a stand-in load. When the last edge is set, SSA construction replaces
 //! them with block parameters.
 
+use super::debug;
 use super::ssa::{self, Touch};
 use crate::ir::types::I64;
 use crate::ir::{Builder, Cfg, Func, Inst, Mem, Node, Op, Type, Value};
 use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Variable(usize);
+pub(crate) struct Variable(pub(super) usize);
 
 #[derive(Default)]
 pub(crate) struct Variables {
@@ -65,7 +66,7 @@ impl Variables {
         if self.types.is_empty() {
             return;
         }
-        ssa::promote(func, &cfg, &self.types, &self.touches, |func, inst, current| match func.node(inst) {
+        let rewrite = |func: &mut Func, inst, current| match func.node(inst) {
             Node::Store { value, .. } => {
                 func.remove(inst);
                 value
@@ -74,6 +75,7 @@ impl Variables {
                 func.replace(inst, &[current]);
                 current
             }
-        });
+        };
+        ssa::promote_observed(func, &cfg, &self.types, &self.touches, rewrite, debug::copies::end_duplication());
     }
 }

@@ -122,7 +122,12 @@ fn in_parallel<T: Send>(jobs: Vec<Job>, work: impl Fn(Job) -> Result<T, Fault> +
 }
 
 impl Shared<'_> {
-    fn with_runner<'r, T>(&'r self, job: &'r mut Job, callees: Callees<'r>, work: impl FnOnce(&mut Runner) -> T) -> T {
+    fn with_runner<'r, T>(
+        &'r self,
+        job: &'r mut Job,
+        callees: Callees<'r>,
+        work: impl FnOnce(&mut Runner) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         let cx = Context {
             callees,
             is_used_in_module: job.is_used_in_module,
@@ -131,8 +136,12 @@ impl Shared<'_> {
         let (symbol, func, record) = (job.symbol, &mut job.func, &mut job.record);
         let mut runner = Runner { symbol, func, cx, settings: self.settings, record, needs_folding: false };
         let result = work(&mut runner);
-        runner.record.remarks.append(&mut runner.cx.remarks);
-        result
+        let Runner { func, cx, record, .. } = runner;
+        for remark in cx.remarks {
+            let cause = remark.cause.map(|(loc, reason)| (func.position(loc), reason));
+            record.remarks.push(Remark { loc: func.position(remark.loc), cause, ..remark });
+        }
+        result.map_err(|fault| Fault { loc: func.position(fault.loc), ..fault })
     }
 
     /// Gives the jobs back with callees before their callers.

@@ -111,13 +111,13 @@ impl Translator<'_> {
         let is_needed = replacement.is_some() || !self.loc.is_default();
         self.cursor.set_srcloc(if is_needed { SourceLoc::new(self.notes.marks.len() as u32) } else { self.loc });
         if is_needed {
-            self.notes.marks.push(Mark { loc: self.loc, replacement });
+            self.notes.marks.push(Mark { loc: self.loc, block: self.block, replacement });
         }
     }
 
-    /// Says what place in the source the instructions from here on come from.
+    /// Says what place in the source the instructions of the next operation come from.
     pub(super) fn move_to_place(&mut self, loc: SourceLoc) {
-        if self.options.lines && loc != self.loc {
+        if self.options.describe {
             self.loc = loc;
             self.mark(None);
         }

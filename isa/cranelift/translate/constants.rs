@@ -74,12 +74,16 @@ impl Translator<'_> {
         if let Some(&known) = self.constants.get(&(home, constant)) {
             return known;
         }
-        let position = self.cursor.position();
+        let (position, loc) = (self.cursor.position(), self.loc);
         if home != self.block {
+            self.move_to_place(Default::default());
             self.cursor.goto_last_inst(self.new_block(home));
         }
         let value = self.make_constant(constant);
         self.cursor.set_position(position);
+        if home != self.block {
+            self.move_to_place(loc);
+        }
         self.constants.insert((home, constant), value);
         value
     }

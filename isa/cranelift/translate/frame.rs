@@ -72,7 +72,9 @@ impl Translator<'_> {
                 bytes = bytes.saturating_add(align - STACK_ALIGN);
                 self.frame.rounded.insert(slot);
             }
-            self.frame.slots[slot] = self.add_slot(bytes, align.min(STACK_ALIGN)).into();
+            let new = self.add_slot(bytes, align.min(STACK_ALIGN));
+            self.frame.slots[slot] = new.into();
+            self.notes.slots.push((slot, new, self.frame.rounded.contains(slot).then_some(align)));
         }
         let is_wanted = |canaries: &Canaries| !used.is_empty() || canaries.level == StackProtector::All;
         if let Some(canaries) = self.options.canaries.filter(is_wanted) {

@@ -40,13 +40,16 @@ mod shuffle;
 
 use super::{Named, neon};
 use crate::ir::{
-    Block, Cfg, Class, Edge, Fault, Func, Inst, Loops, Module, Node, Op, SourceLoc, Type, TypeExt, Value, Values,
+    Block, Cfg, Class, Edge, Fault, Func, Inst, Loops, Module, Node, Op, SourceLoc, StackSlot, Type, TypeExt, Value,
+    Values,
 };
+use crate::isa::debug::shown_values;
 use crate::isa::{Features, Options, Target};
 use constants::Constant;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
-    BlockArg, BlockCall, Function, InstBuilder, JumpTableData, Opcode, TrapCode, UserExternalNameRef,
+    BlockArg, BlockCall, Function, InstBuilder, JumpTableData, Opcode, RelSourceLoc, TrapCode, UserExternalNameRef,
+    ValueLabel, ValueLabelAssignments, ValueLabelStart,
 };
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -70,11 +73,15 @@ pub(super) struct Notes {
     pub(super) names: PrimaryMap<UserExternalNameRef, Named>,
     /// A source location in the new function is an index into these.
     pub(super) marks: Vec<Mark>,
+    /// Each slot of the old function that is used, with the new one, and the alignment that its address is rounded up to.
+    pub(super) slots: Vec<(StackSlot, StackSlot, Option<u32>)>,
 }
 
 pub(super) struct Mark {
-    /// The true location, if lines have been asked for.
+    /// The true location, if a description has been asked for.
     pub(super) loc: SourceLoc,
+    /// Of the old function.
+    pub(super) block: Block,
     /// What the instruction with this mark stands in for.
     pub(super) replacement: Option<neon::Instruction>,
 }
@@ -123,6 +130,8 @@ pub(super) fn run(
         use_counts[value] += 1;
     }
     let (cfg, mut clif) = (Cfg::new(func), Function::new());
+    // Cranelift counts source locations from the first that it is given, and drops them all if that is the default one.
+    clif.params.ensure_base_srcloc(SourceLoc::new(0));
     let mut translator = Translator {
         func,
         module,
@@ -147,6 +156,7 @@ pub(super) fn run(
         loc: SourceLoc::default(),
     };
     translator.function()?;
+    translator.label_values();
     let notes = translator.notes;
     Ok((clif, notes))
 }
@@ -213,6 +223,20 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Asks Cranelift where it keeps the values that a debugger may show. A value's label is its old number.
+    fn label_values(&mut self) {
+        for value in shown_values(self.func).iter() {
+            let Some(new) = self.values[value].expand() else { continue };
+            let start = ValueLabelStart { from: RelSourceLoc::default(), label: ValueLabel::from_u32(value.as_u32()) };
+            let labels = self.cursor.func.dfg.values_labels.get_or_insert_default();
+            if let ValueLabelAssignments::Starts(starts) =
+                labels.entry(new).or_insert(ValueLabelAssignments::Starts(Vec::new()))
+            {
+                starts.push(start);
+            }
+        }
+    }
+
     fn add_block(&mut self, is_cold: bool) -> Block {
         let block = self.cursor.func.dfg.make_block();
         self.cursor.func.layout.append_block(block);
@@ -224,7 +248,8 @@ impl Translator<'_> {
 
     fn instruction(&mut self, inst: Inst) -> Result<(), Fault> {
         let (op, args) = (self.func.op(inst), self.func.args(inst));
-        self.move_to_place(self.func.loc(inst));
+        // The allocator's moves for a jump come before it, and may overwrite what a debugger would show there.
+        self.move_to_place(if op == Op::Jump { SourceLoc::default() } else { self.func.loc(inst) });
         // An operation goes by the type of its result, or else by that of what it stores.
         let typed_value = self.func.results(inst).first().or(args.first());
         let ty = typed_value.map_or(crate::ir::types::I64, |&value| self.ty(value));

@@ -206,6 +206,11 @@ impl Frame {
         Ok(())
     }
 
+    /// The slots that have a place, each with its offset. None is at the very bottom, below the scratch word.
+    pub(super) fn slots(&self) -> impl Iterator<Item = (StackSlot, u32)> {
+        self.slot_offsets.iter().map(|(slot, &offset)| (slot, offset)).filter(|&(_, offset)| offset > 0)
+    }
+
     pub(super) fn canary_address(&self) -> Address {
         Address::based(physical(self.base), self.canary_offset as i32)
     }

@@ -73,12 +73,13 @@ impl Jump {
 }
 
 /// Rewrites the buffer. `encoded` gives the blocks in the order in which they are there, which is kept.
+/// Gives the number and the offset of each block that is left, in order.
 pub(super) fn join_blocks(
     body: &Body,
     encoded: &[EncodedBlock],
     jump_tables: &FxHashMap<usize, JumpTable>,
     code: &mut CodeBuffer,
-) {
+) -> impl Iterator<Item = (usize, usize)> + use<> {
     let destinations = thread_jumps(body, encoded);
     let mut pieces = choose_jumps(body, encoded, &destinations);
     find_inner_loops(body, &mut pieces);
@@ -104,9 +105,6 @@ pub(super) fn join_blocks(
     for relocation in &mut code.relocations {
         relocation.offset = new_offset(relocation.offset);
     }
-    for (offset, _) in &mut code.lines {
-        *offset = new_offset(*offset);
-    }
     for event in &mut code.frame_events {
         // The end of an instruction may also be the start of another block, so it is found by its last byte.
         event.end = new_offset(event.end - 1) + 1;
@@ -118,6 +116,7 @@ pub(super) fn join_blocks(
             entry.copy_from_slice(&(offsets[destinations[successor]] as i32 - origin as i32).to_le_bytes());
         }
     }
+    pieces.into_iter().map(move |piece| (piece.block.number, offsets[piece.block.number]))
 }
 
 /// For each block, where a jump to it should go: to itself, or past it if all that it does is jump on.

@@ -5,8 +5,10 @@
 //!    pseudo-instructions, and gives each constant that is read from memory its place. The prologue and the epilogues
 //!    come from [`prologue`].
 //! 3. [`layout`] joins the blocks with the shortest jumps that reach, and aligns loops.
+//! 4. Under `-g`, [`code_map`] finds the source of each instruction, and the places of values.
 
 mod canary;
+mod code_map;
 mod frame;
 mod layout;
 mod order;
@@ -20,8 +22,10 @@ use super::opcodes::Form;
 use super::opcodes::Opcode::*;
 use super::registers::{MASK, NONE, Reg, VECTOR};
 use super::transfer::{copy, load};
-use crate::ir::{Func, SourceLoc};
-use crate::isa::{Code, Features, Options, Target};
+use crate::ir::debug::IS_BUILT;
+use crate::ir::{Func, Module};
+use crate::isa::{Code, Features, Options, Target, debug};
+use code_map::PlacedBlock;
 use frame::Frame;
 use layout::{EncodedBlock, JumpTable};
 use rustc_hash::FxHashMap;
@@ -40,11 +44,17 @@ struct Assembler<'a> {
     block: usize,
     /// By block.
     jump_tables: FxHashMap<usize, JumpTable>,
-    /// The last source location that was noted, if lines are wanted.
-    line: Option<SourceLoc>,
+    /// For a debugger, by block, the offset of each instruction from the block's start. Otherwise it is empty.
+    inst_offsets: Vec<Vec<u32>>,
 }
 
-pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) -> Result<Code, String> {
+pub(super) fn run(
+    func: &Func,
+    module: &Module,
+    body: &Body,
+    target: &Target,
+    options: &Options,
+) -> Result<Code, String> {
     let frame = Frame::new(func, body, target.os, options)?;
     let mut assembler = Assembler {
         body,
@@ -54,16 +64,35 @@ pub(super) fn run(func: &Func, body: &Body, target: &Target, options: &Options) 
         constant_offsets: FxHashMap::default(),
         block: 0,
         jump_tables: FxHashMap::default(),
-        line: None,
+        inst_offsets: vec![Vec::new(); if options.describe { body.blocks.len() } else { 0 }],
     };
     let instruction_count: usize = body.blocks.iter().map(|block| block.insts.len()).sum();
     assembler.code.bytes.reserve(TYPICAL_INSTRUCTION_BYTES * instruction_count);
-    if options.lines {
-        assembler.begin_lines();
-    }
     let encoded: Vec<_> = order::order_blocks(body).into_iter().map(|number| assembler.block(number)).collect();
-    layout::join_blocks(body, &encoded, &assembler.jump_tables, &mut assembler.code);
-    Ok(assembler.code.finish())
+    let starts = layout::join_blocks(body, &encoded, &assembler.jump_tables, &mut assembler.code);
+    let mut code = assembler.code.finish();
+    if IS_BUILT && options.describe {
+        let blocks = place_blocks(starts, assembler.inst_offsets, code.bytes.len());
+        let code_map = code_map::find(func, body, &frame, &blocks, code.bytes.len());
+        code.description = Some(debug::describe(func, module, code_map).into());
+    }
+    Ok(code)
+}
+
+/// `starts` has the number and the offset of each block of the finished code.
+fn place_blocks(
+    starts: impl Iterator<Item = (usize, usize)>,
+    mut inst_offsets: Vec<Vec<u32>>,
+    code_bytes: usize,
+) -> Vec<PlacedBlock> {
+    let (mut blocks, mut starts) = (Vec::new(), starts.peekable());
+    while let Some((number, start)) = starts.next() {
+        let mut offsets = std::mem::take(&mut inst_offsets[number]);
+        offsets.iter_mut().for_each(|offset| *offset += start as u32);
+        offsets.push(starts.peek().map_or(code_bytes, |&(_, next)| next) as u32);
+        blocks.push(PlacedBlock { number, offsets });
+    }
+    blocks
 }
 
 /// The lane of this size that a constant repeats, if there is one.
@@ -77,26 +106,16 @@ impl<'a> Assembler<'a> {
         self.features.has(feature)
     }
 
-    /// The prologue counts as part of the function's first line.
-    fn begin_lines(&mut self) {
-        let mut locs = self.body.blocks[0].insts.iter().map(|inst| inst.loc);
-        let first = locs.find(|loc| !loc.is_default()).unwrap_or_default();
-        self.code.lines.push((0, first));
-        self.line = Some(first);
-    }
-
     fn block(&mut self, number: usize) -> EncodedBlock {
         self.block = number;
         let start = self.code.bytes.len();
         for inst in &self.body.blocks[number].insts {
-            if matches!(inst.opcode, Jump | Branch) {
-                continue;
+            if let Some(offsets) = self.inst_offsets.get_mut(number) {
+                offsets.push((self.code.bytes.len() - start) as u32);
             }
-            if self.line.is_some_and(|line| line != inst.loc) && !inst.loc.is_default() {
-                self.line = Some(inst.loc);
-                self.code.lines.push((self.code.bytes.len() as u32, inst.loc));
+            if !matches!(inst.opcode, Jump | Branch) {
+                self.instruction(*inst);
             }
-            self.instruction(*inst);
         }
         EncodedBlock { number, bytes: start..self.code.bytes.len() }
     }

@@ -50,6 +50,7 @@
 //! | [`spills`] | Adds the stores, and lays out the slots |
 //! | [`check`] | Has `regalloc2`'s checker prove the result, under `--verify` |
 //! | [`rewrite`] | Writes the instructions with their physical registers, and the moves among them |
+//! | [`history`] | Under `-g`, says where each instruction leaves values |
 //!
 //! # Invariants
 //!
@@ -67,6 +68,7 @@ mod check;
 mod edges;
 mod flow;
 mod hints;
+mod history;
 mod liveness;
 mod moves;
 mod reach;
@@ -107,6 +109,9 @@ pub(super) fn run(body: &mut Body, features: Features, should_check: bool) -> Re
     }
 
     let rewritten = rewrite::blocks(&allocator, &slots);
+    if body.shows_values() {
+        body.changes = history::changes(&allocator, &slots);
+    }
     body.spill_bytes = slots.total_bytes;
     for (block, insts) in body.blocks.iter_mut().zip(rewritten) {
         block.insts = insts;

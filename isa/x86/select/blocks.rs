@@ -9,7 +9,7 @@ use crate::ir::{self, Cfg, Edge, Fault, Func, Loops, Node, Op, Value};
 use crate::isa::x86::body::Block;
 use crate::isa::x86::inst::{Address, Anchor, Inst};
 use crate::isa::x86::opcodes::Opcode;
-use crate::isa::x86::registers::Reg;
+use crate::isa::x86::registers::{NONE, Reg};
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 use std::cmp::Reverse;
@@ -152,6 +152,10 @@ impl Selector<'_> {
         for param in plan.params(self.block) {
             let ty = self.ty(param);
             self.check_type(ty)?;
+            if self.func.has_points() && self.regs[param] != NONE {
+                // It is a loop's parameter, which has another register after the loop.
+                self.body.value_regs.push((param, self.regs[param]));
+            }
             self.regs[param] = self.new_reg(class_of(ty), operation_size(ty));
             regs.push(self.regs[param]);
         }

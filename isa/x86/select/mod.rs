@@ -141,6 +141,10 @@ pub(super) fn run(func: &Func, module: &Module, target: &Target, options: &Optio
         let message = format!("this function is too large: it needs more than {} values; split it up", Reg::MAX);
         return Err(Fault { loc: selector.loc, message });
     }
+    if func.has_points() {
+        let in_registers = selector.regs.iter().filter(|&(_, &reg)| reg != NONE);
+        selector.body.value_regs.extend(in_registers.map(|(value, &reg)| (value, reg)));
+    }
     Ok(selector.body)
 }
 

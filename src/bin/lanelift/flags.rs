@@ -142,8 +142,8 @@ const FLAGS: &[Flag] = &[
     Flag("--internal-export-functions", Compile(|c| c.internal_exports(true))),
     Flag("--vectorcall: On Windows, give exports the __vectorcall convention", Compile(|c| c.vectorcall(true))),
     Flag("--no-vectorcall", Compile(|c| c.vectorcall(false))),
-    Flag("-g: Write line tables", Compile(|c| c.debug_info(true))),
-    Flag("--dwarf-version=N: Their version, from 2 to 5; implies -g", Text(dwarf_version)),
+    Flag("-g: Write debug information", Compile(|c| c.debug_info(true))),
+    Flag("--dwarf-version=N: Its version, from 2 to 5; implies -g", Text(dwarf_version)),
 
     Flag("-O0: Do not optimise", Compile(|c| c.optimization(Optimization::None))),
     Flag("-O1: Optimise, without unrolling", Compile(|c| c.optimization(Optimization::Size))),

@@ -1,4 +1,4 @@
-//! What `gimli` writes unwind tables and line tables into.
+//! What `gimli` writes unwind tables and debug information into.
 
 use gimli::LittleEndian;
 use gimli::write::{EndianVec, RelocateWriter, Relocation};

@@ -3,11 +3,9 @@
 //! The `object` crate knows the formats. What is left here is to choose each definition's section and each symbol's
 //! scope, which is where the formats differ.
 
+mod debug;
 mod dwarf;
-mod lines;
 mod unwind;
-
-pub(crate) use lines::Lines;
 
 use super::dispatch;
 use crate::abi::interface::MERGED_SUFFIX;
@@ -30,7 +28,8 @@ pub(crate) struct Options<'a> {
     /// Second names for variables. In ELF they are weak, so that other objects may have them too.
     pub(crate) aliases: &'a [(Symbol, String)],
     pub(crate) code_model: CodeModel,
-    pub(crate) lines: Option<Lines<'a>>,
+    /// With `-g`.
+    pub(crate) source: Option<&'a super::dwarf::Source<'a>>,
 }
 
 /// The most that a program or a library of Windows may take in memory.
@@ -38,7 +37,7 @@ const WINDOWS_IMAGE_BYTES: u64 = 1 << 31;
 
 /// A function in the object.
 struct PlacedFunction<'a> {
-    name: &'a str,
+    symbol: Symbol,
     code: &'a Code,
     section: SectionId,
     offset: u64,
@@ -152,10 +151,8 @@ impl<'a> Writer<'a, '_> {
         }
 
         unwind::add(&mut self.object, self.backend, &functions)?;
-        if let Some(lines) = &self.options.lines {
-            // The copy of a merged function that the linker keeps may be another object's.
-            functions.retain(|function| !function.is_merged);
-            lines::add(&mut self.object, &functions, self.options.source_name, lines)?;
+        if let Some(source) = self.options.source {
+            self.add_debug_info(&functions, source)?;
         }
         match format {
             // Without this section, the linker would make the program's stack executable.
@@ -195,8 +192,8 @@ impl<'a> Writer<'a, '_> {
         self.object.set_macho_build_version(version);
         // This lets `-dead_strip` drop each function and variable by itself.
         self.object.set_subsections_via_symbols();
-        // Sections get addresses in the order in which they are added. The unwind tables and the line tables hold
-        // such addresses, and count on the code being at zero with the unwind tables next.
+        // Sections get addresses in the order in which they are added. The unwind tables hold such addresses, and
+        // count on the code being at zero with themselves next.
         self.object.section_id(StandardSection::Text);
         if self.codes.values().any(Option::is_some) {
             self.object.section_id(StandardSection::EhFrame);
@@ -251,7 +248,7 @@ impl<'a> Writer<'a, '_> {
         (section, Some(self.object.add_comdat(write::Comdat { kind, symbol, sections: vec![section] })))
     }
 
-    fn add_function(&mut self, symbol: Symbol, decl: &'a Decl, code: &'a Code) -> PlacedFunction<'a> {
+    fn add_function(&mut self, symbol: Symbol, decl: &Decl, code: &'a Code) -> PlacedFunction<'a> {
         let (section, comdat) = if self.options.function_sections || is_merged(decl) {
             self.own_section(symbol, StandardSection::Text)
         } else {
@@ -262,7 +259,7 @@ impl<'a> Writer<'a, '_> {
         let padding_bytes = code.bytes.len().next_multiple_of(Code::ALIGN as usize) - code.bytes.len();
         let padding = [self.backend.object_facts().padding_byte; Code::ALIGN as usize];
         self.object.append_section_data(section, &padding[..padding_bytes], 1);
-        PlacedFunction { name: &decl.name, code, section, offset, is_merged: is_merged(decl), comdat }
+        PlacedFunction { symbol, code, section, offset, is_merged: is_merged(decl), comdat }
     }
 
     /// Linkers put this section after all that the code reaches by a displacement. COFF has no such section.

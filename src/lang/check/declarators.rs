@@ -5,6 +5,7 @@ use super::scopes::{Entity, Namespace};
 use crate::kernel::Scalar;
 use crate::lang::lex::Keyword;
 use crate::lang::syntax::{Base, Declarator, Derivation, Expr, Ident, Param, Qualifiers, Specifiers, TypeName};
+use crate::lang::typed::Typedef;
 use crate::lang::types::{Convention, Shape, Signature, Ty, Variability, builtin_type};
 use crate::lang::{Unit, limits};
 use crate::source::Span;
@@ -94,6 +95,22 @@ impl Checker<'_> {
         }
     }
 
+    /// Remembers for a debugger that a declaration begins with a typedef, and not with a type's own name.
+    fn note_typedef(&mut self, base: Ty, specifiers: &Specifiers, declarator: &Declarator) {
+        let (Base::Named(Ident { name, .. }), Some(declared)) = (&specifiers.base, declarator.name) else { return };
+        let own_name = match base.shape {
+            Shape::Struct(id) => self.types().structs[id].name,
+            Shape::Enum(id) => self.types().enums[id].name,
+            _ => None,
+        };
+        let is_changed = specifiers.vector_length.is_some() || specifiers.qualifiers.has(Keyword::Unsigned);
+        if own_name != Some(*name) && !is_changed {
+            for span in [declared.span, declarator.span] {
+                self.program.typedefs.insert(span, Typedef { name: *name, shape: base.shape });
+            }
+        }
+    }
+
     fn named_type(&mut self, ident: Ident) -> Ty {
         if let Some(Entity::Type(ty)) = self.scopes.find(Namespace::Type, ident.name).map(|binding| binding.entity) {
             return ty;
@@ -164,6 +181,9 @@ impl Checker<'_> {
         let span = declarator.span;
         if !self.count_node(span) {
             return Ty::ERROR;
+        }
+        if self.options.debug_info {
+            self.note_typedef(ty, specifiers, declarator);
         }
         for derivation in &declarator.derivations {
             ty = match derivation {

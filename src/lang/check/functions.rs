@@ -9,7 +9,7 @@ use crate::ir::Inline;
 use crate::kernel::Scalar;
 use crate::lang::lex::{Keyword, Name};
 use crate::lang::syntax::{self, Declarator, Derivation, Ident, Param, Specifiers};
-use crate::lang::typed::{Body, Expr, Function, FunctionId, TASK_VARIABLES, Visibility};
+use crate::lang::typed::{Body, Expr, Function, FunctionId, ScopeId, TASK_VARIABLES, Visibility};
 use crate::lang::types::{Convention, Shape, Signature, SignatureId, Ty};
 use crate::source::Span;
 use crate::source::diagnostic::Diagnostic;
@@ -26,6 +26,8 @@ pub(super) struct FunctionState {
     pub(super) jump_targets: u32,
     /// Whether any function has been named.
     pub(super) names_function: bool,
+    /// The scope that is being checked.
+    pub(super) scope: ScopeId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -98,8 +98,14 @@ impl<'c> Checker<'c> {
         options: &'c Options,
     ) -> Self {
         let types = Types::new(options.lanes, options.element_bytes);
-        let program =
-            Program { types, functions: PrimaryMap::new(), globals: PrimaryMap::new(), exported_types: Vec::new() };
+        let program = Program {
+            types,
+            functions: PrimaryMap::new(),
+            globals: PrimaryMap::new(),
+            exported_types: Vec::new(),
+            typedefs: Default::default(),
+            has_tiles: false,
+        };
         let mut checker = Self {
             program,
             names,

@@ -138,7 +138,10 @@ impl Scopes {
 impl Checker<'_> {
     pub(super) fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         self.scopes.blocks.starts.push(self.scopes.blocks.undo.len());
+        let outer = self.function.scope;
+        self.function.scope = self.function.body.scopes.push(outer);
         let checked = check(self);
+        self.function.scope = outer;
         let blocks = &mut self.scopes.blocks;
         let start = blocks.starts.pop().unwrap_or(0);
         for (key, hidden) in blocks.undo.drain(start..).rev() {
@@ -153,7 +156,9 @@ impl Checker<'_> {
     /// Like [`Self::scoped`], but the names that are declared stay in the enclosing scope, unless it has them already.
     pub(super) fn scoped_with_lasting_names<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let mut declared = Vec::new();
+        let outer = self.function.scope;
         let checked = self.scoped(|checker| {
+            checker.function.scope = outer;
             let start = checker.scopes.blocks.undo.len();
             let checked = check(checker);
             let blocks = &checker.scopes.blocks;

@@ -1,4 +1,4 @@
-//! Statements. A block becomes a plain run of statements, as the typed tree has no names and so needs no scopes.
+//! Statements. A block becomes a plain run of statements, as the typed tree has no names. Only a debugger needs its scope.
 
 use super::Checker;
 use super::switch::SwitchState;
@@ -34,7 +34,10 @@ impl Checker<'_> {
             Syntax::If { condition, then, otherwise, is_coherent } => {
                 return self.conditional(condition, then, otherwise.as_deref(), *is_coherent, span, out);
             }
-            Syntax::Loop(looping) => self.scoped(|checker| checker.iteration(looping, out)),
+            Syntax::Loop(looping) => {
+                let (kind, scope) = self.scoped(|checker| (checker.iteration(looping, out), checker.function.scope));
+                return out.push(Stmt { kind, span, scope });
+            }
             Syntax::Case(value) => return self.case(value.as_ref(), span, out),
             Syntax::Unmasked(statements) => StmtKind::Unmasked(self.inside(Enclosing::Unmasked, statements).0),
             Syntax::Foreach { dimensions, spread, unroll, body } => {
@@ -51,7 +54,12 @@ impl Checker<'_> {
             Syntax::Return(value) => self.return_statement(value.as_ref(), span),
             Syntax::Print { format, args } => self.print(format, args, span),
         };
-        out.push(Stmt { kind, span });
+        out.push(self.stmt(kind, span));
+    }
+
+    /// A statement of the current scope.
+    pub(super) fn stmt(&self, kind: StmtKind, span: Span) -> Stmt {
+        Stmt { kind, span, scope: self.function.scope }
     }
 
     pub(super) fn statements(&mut self, statements: &[syntax::Stmt], out: &mut Vec<Stmt>) {
@@ -106,7 +114,7 @@ impl Checker<'_> {
         match condition.constant_bits() {
             Some(0) if !has_jump_target => out.extend(otherwise),
             Some(_) if !has_jump_target => out.extend(then),
-            _ => out.push(Stmt { kind: StmtKind::If { condition, then, otherwise, is_coherent }, span }),
+            _ => out.push(self.stmt(StmtKind::If { condition, then, otherwise, is_coherent }, span)),
         }
     }
 

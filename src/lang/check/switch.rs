@@ -49,7 +49,7 @@ impl Checker<'_> {
         let follows_case = matches!(out.last(), Some(Stmt { kind: StmtKind::Case, .. }));
         if !follows_case {
             cases.values.push(Vec::new());
-            out.push(Stmt { kind: StmtKind::Case, span });
+            out.push(Stmt { kind: StmtKind::Case, span, scope: self.function.scope });
         }
         let position = cases.values.len() - 1;
         let bits = value.map(|value| constant::convert(Scalar::I64, *scalar, value as u64));

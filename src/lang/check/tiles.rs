@@ -51,6 +51,7 @@ impl Checker<'_> {
                 }
             },
         };
+        self.program.has_tiles = true;
         if args.len() != op.operands().len() {
             let message =
                 format!("this operation on tiles takes {} arguments, not {}", op.operands().len(), args.len());

@@ -95,12 +95,13 @@ impl Checker<'_> {
             let id = self.add_global(&variable, true);
             self.define_global(id, variable);
             self.declare_value(ident, Entity::Global(id));
+            self.function.body.statics.push((self.function.scope, id));
         } else {
             let id = self.declare_local(Some(ident), ty, ident.span);
             let local = &mut self.function.body.locals[id];
             local.least_align = least_align;
             local.constant = variable.constant();
-            out.push(Stmt { kind: StmtKind::Declare(id, variable.initializer), span: ident.span });
+            out.push(self.stmt(StmtKind::Declare(id, variable.initializer), ident.span));
         }
     }
 
@@ -114,6 +115,7 @@ impl Checker<'_> {
         let local = Local {
             name: ident.map(|ident| ident.name),
             span,
+            scope: self.function.scope,
             ty,
             least_align: 1,
             address_taken: false,
@@ -134,6 +136,7 @@ impl Checker<'_> {
             ty: variable.ty,
             least_align: variable.least_align,
             is_private,
+            is_from_library: self.scopes.in_library(),
             is_defined: false,
             initializer: None,
             constant: None,

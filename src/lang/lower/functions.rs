@@ -65,14 +65,16 @@ impl<'c> Context<'c> {
         let func = if signature.convention == Convention::Task {
             let params: TypeList = std::iter::once(I64).chain([I32; TASK_VARIABLES.len()]).collect();
             self.build(function, (Conv::C, &params, &[]), |lowerer, params| {
+                lowerer.begin_function(id, false);
                 let args = lowerer.unpack_task(function, params);
                 lowerer.in_task_float_mode(|lowerer| lowerer.whole_function(function, &args))
             })
         } else if self.has_register_calls(function) {
-            self.register_function(function)
+            self.register_function(id)
         } else {
             let (params, results) = (types.param_types(signature), types.result_types(signature));
             self.build(function, (Conv::Lanes, &params, &results), |lowerer, params| {
+                lowerer.begin_function(id, false);
                 let args = lowerer.take_mask(signature, params);
                 lowerer.promise_distinct(signature, args);
                 lowerer.whole_function(function, args)
@@ -157,10 +159,12 @@ impl<'c> Lowerer<'_, 'c, '_> {
         for ((id, local), &arg) in body.locals.iter().zip(args) {
             if local.ty.is_aggregate() {
                 self.activation.locals[id] = Some(Location::Memory(Memory::at(arg, local.ty)));
+                self.show_aggregate_param(id, Memory::at(arg, local.ty));
             } else {
                 self.define_local(id, arg);
             }
         }
+        self.end_prologue();
         let results = self.body(body, &self.types.result_types(signature));
         self.activation = outer;
         results
@@ -169,11 +173,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// A body whose only `return` is its last statement needs no record of which lanes have returned.
     fn body(&mut self, body: &'c Body, results: &[Type]) -> Values {
         match body.statements.split_last() {
-            Some((Stmt { kind: StmtKind::Return(value), span }, earlier))
+            Some((last @ Stmt { kind: StmtKind::Return(value), span, .. }, earlier))
                 if body.returns == 1 && body.labels.is_empty() =>
             {
+                self.stay_in_scope_of(last);
                 self.statements(earlier);
                 self.locate(*span);
+                self.begin_statement(last);
                 self.result(value.as_ref(), Write::Initialize)
             }
             _ if body.returns == 0 && body.labels.is_empty() => {
@@ -186,6 +192,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 }
                 self.kernel.begin_body(results);
                 self.statements(&body.statements);
+                self.forget_variables();
                 self.kernel.end_body()
             }
         }

@@ -14,6 +14,7 @@
 mod c_abi;
 mod calls;
 mod copies;
+mod debug;
 mod expressions;
 mod functions;
 mod heap;
@@ -36,6 +37,7 @@ use super::typed::{Body, FunctionId, LabelId, LocalId, Program, Visibility};
 use super::types::{Ty, Types};
 use super::{Options, limits};
 use crate::abi::interface::Interface;
+use crate::ir::debug::IS_BUILT;
 use crate::ir::{Block, Fault, Module, Type, Value};
 use crate::kernel::{FloatRules, Kernel, Settings};
 use crate::source::Span;
@@ -64,6 +66,7 @@ pub(super) struct Lowerer<'l, 'c, 'f> {
     frame_bytes: u64,
     /// The address of the task system's handle, in a function that launches tasks.
     task_handle: Option<Value>,
+    progress: debug::Progress,
 }
 
 /// The variables of one body: the function's own, or a library function's.
@@ -102,6 +105,9 @@ pub(crate) struct Lowered {
 pub(super) fn whole_program(program: &Program, names: &Names, options: &Options) -> Result<Lowered, Vec<Fault>> {
     let (mut module, mut symbols) = (Module::default(), Symbols::default());
     let mut cx = Context { program, types: &program.types, names, options, module: &mut module, symbols: &mut symbols };
+    if IS_BUILT && options.debug_info {
+        cx.symbols.describer = Some(debug::Describer::new(&cx));
+    }
     for (id, function) in &program.functions {
         if cx.has_c_entry(function) {
             cx.entry_symbol(id);
@@ -118,6 +124,9 @@ pub(super) fn whole_program(program: &Program, names: &Names, options: &Options)
     cx.define_pending()?;
     let entries = cx.functions_with_c_entries();
     let interface = interface::describe(&mut cx, &entries);
+    if IS_BUILT && let Some(describer) = cx.symbols.describer.take() {
+        cx.module.declarations = Some(describer.finish(&cx, |id| cx.symbols.of_global(id)).into());
+    }
     Ok(Lowered { module, interface })
 }
 
@@ -156,6 +165,7 @@ impl<'l, 'c, 'f> Lowerer<'l, 'c, 'f> {
             in_library: false,
             frame_bytes: 0,
             task_handle: None,
+            progress: debug::Progress::default(),
         }
     }
 

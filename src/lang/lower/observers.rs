@@ -163,7 +163,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn statement(&mut self, &Stmt { ref kind, span }: &Stmt) {
+    fn statement(&mut self, &Stmt { ref kind, span, .. }: &Stmt) {
         match kind {
             StmtKind::Expr(expr) => self.expression(expr),
             StmtKind::Declare(local, initializer) => {

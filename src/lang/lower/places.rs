@@ -56,10 +56,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// Gives a variable its storage. One that a `goto` let code use before its declaration has it already.
     pub(super) fn allocate_local(&mut self, id: LocalId) -> Location {
         let local = &self.activation.body.expect("a variable belongs to a body").locals[id];
+        let is_kept_in_parts = self.keeps_variables() && self.types.is_soa_pointer(local.ty);
         let location = match self.activation.locals[id] {
             Some(memory @ Location::Memory(_)) => memory,
-            _ if local.ty.is_aggregate() || local.address_taken => {
+            _ if local.ty.is_aggregate() || local.address_taken || is_kept_in_parts => {
                 Location::Memory(self.slot(local.ty, local.least_align.max(self.types.align(local.ty))))
+            }
+            _ if self.keeps_variables() => {
+                let undefined = self.kernel.undefined(self.types.register_type(local.ty));
+                Location::Register(self.kernel.variable_in_frame(undefined))
             }
             _ => Location::Register(self.kernel.variable(self.types.register_type(local.ty))),
         };
@@ -70,12 +75,15 @@ impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn define_local(&mut self, id: LocalId, value: Value) {
         let is_fixed =
             |body: &Body| body.labels.is_empty() && !body.locals[id].may_change && !body.locals[id].address_taken;
-        if self.activation.body.is_some_and(is_fixed) {
+        // At `-O0` it is read from the frame, where a debugger may change it. But the number of a tile must stay a constant.
+        let may_be_fixed = !self.keeps_variables() || self.cx.program.has_tiles && self.kernel.ty(value).is_int();
+        if may_be_fixed && self.activation.body.is_some_and(is_fixed) {
             self.activation.locals[id] = Some(Location::Fixed(value));
-            return;
+        } else {
+            let location = self.allocate_local(id);
+            self.store(location, &[value], Write::Initialize);
         }
-        let location = self.allocate_local(id);
-        self.store(location, &[value], Write::Initialize);
+        self.show(id);
     }
 
     /// Says that what some memory held no longer matters, so that a masked write need not keep it alive.

@@ -12,7 +12,7 @@ use super::{Context, Lowerer};
 use crate::ir::types::I64;
 use crate::ir::{Conv, Fault, Func, Symbol, Value, Values, mask_type};
 use crate::kernel::Write;
-use crate::lang::typed::Function;
+use crate::lang::typed::{Function, FunctionId};
 use crate::lang::types::{Convention, Part, Signature, Ty, Types};
 use smallvec::SmallVec;
 
@@ -83,10 +83,10 @@ impl Context<'_> {
     }
 }
 
-impl<'c> Context<'c> {
+impl Context<'_> {
     /// Builds a function that [has register calls](Self::has_register_calls).
-    pub(super) fn register_function(&mut self, function: &'c Function) -> Result<Box<Func>, Fault> {
-        let types = self.types;
+    pub(super) fn register_function(&mut self, id: FunctionId) -> Result<Box<Func>, Fault> {
+        let (function, types) = (&self.program.functions[id], self.types);
         let signature = &types[function.signature];
         let mut params = TypeList::new();
         if types.returns_in_memory(signature) {
@@ -99,6 +99,7 @@ impl<'c> Context<'c> {
             params.push(mask_type(types.lanes));
         }
         self.build(function, (Conv::Lanes, &params, &types.returned_types(signature)), |lowerer, params| {
+            lowerer.begin_function(id, false);
             let params = lowerer.take_mask(signature, params);
             let args = lowerer.receive_registers(signature, params);
             let results = lowerer.whole_function(function, &args);

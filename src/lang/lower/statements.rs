@@ -10,13 +10,17 @@ use smallvec::SmallVec;
 
 impl<'c> Lowerer<'_, 'c, '_> {
     pub(super) fn statements(&mut self, statements: &'c [Stmt]) {
+        let enclosing = self.progress.statement;
         for statement in statements {
             if self.is_too_large() {
                 return;
             }
             self.locate(statement.span);
+            self.begin_statement(statement);
             self.statement(statement);
         }
+        self.progress.statement = enclosing;
+        self.end_statement();
     }
 
     fn statement(&mut self, statement: &'c Stmt) {
@@ -33,14 +37,16 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 let number = self.kernel.convert(Scalar::I32, Scalar::I64, number);
                 self.define_local(*lane, number);
                 self.statements(body);
-                self.kernel.end_serial(serial);
+                self.end_round();
+                self.kernel.step_serial(serial);
             }
             StmtKind::ForeachUnique { value, values, body } => {
                 let values = self.scalar(values);
                 let (serial, each) = self.kernel.begin_each_value(values);
                 self.define_local(*value, each);
                 self.statements(body);
-                self.kernel.end_serial(serial);
+                self.end_round();
+                self.kernel.step_serial(serial);
             }
             StmtKind::Switch { selector, cases, body } => {
                 let selector = self.scalar(selector);
@@ -107,17 +113,26 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 let value = self.scalar(value);
                 self.define_local(id, value);
             }
-            _ => match (self.allocate_local(id), initializer) {
-                (Location::Memory(memory), Some(value)) => self.write(memory, value, Write::Initialize),
-                (Location::Memory(memory), None) => self.forget_contents(memory),
-                (Location::Fixed(_) | Location::Register(_), _) => {}
-            },
+            _ => {
+                let location = self.allocate_local(id);
+                match (location, initializer) {
+                    (Location::Memory(memory), Some(value)) => self.write(memory, value, Write::Initialize),
+                    (Location::Memory(memory), None) => self.forget_contents(memory),
+                    (Location::Fixed(_) | Location::Register(_), _) => {}
+                }
+                if initializer.is_none() {
+                    self.reserve_in_frame(location);
+                }
+                self.show(id);
+            }
         }
     }
 
     fn conditional(&mut self, condition: &'c Expr, then: &'c [Stmt], otherwise: &'c [Stmt], is_coherent: bool) {
         let holds = self.scalar(condition);
-        if let [Stmt { kind: StmtKind::Leave(exit), .. }] = then {
+        if let [Stmt { kind: StmtKind::Leave(exit), .. }] = then
+            && !self.keeps_variables()
+        {
             self.kernel.leave_if(*exit, holds);
             return self.statements(otherwise);
         }
@@ -151,6 +166,7 @@ impl<'c> Lowerer<'_, 'c, '_> {
     fn iteration(&mut self, looping: &'c Loop) {
         let test = |lowerer: &mut Self| {
             if let Some(condition) = &looping.condition {
+                lowerer.begin_part(condition.span);
                 let holds = lowerer.scalar(condition);
                 lowerer.kernel.loop_while(holds);
             }
@@ -163,11 +179,13 @@ impl<'c> Lowerer<'_, 'c, '_> {
         self.masked_body(&looping.body, looping.is_coherent && is_varying);
         self.kernel.begin_step();
         if let Some(step) = &looping.step {
+            self.begin_part(step.span);
             self.discard(step);
         }
         if looping.tests_last {
             test(self);
         }
+        self.end_statement();
         self.kernel.end_loop();
     }
 
@@ -184,7 +202,14 @@ impl<'c> Lowerer<'_, 'c, '_> {
         }
         self.statements(body);
         self.kernel.locate(loc);
-        self.kernel.end_foreach(foreach);
+        self.end_round();
+        self.kernel.step_foreach(foreach);
+    }
+
+    /// Ends the body of a `foreach` of any kind. A debugger stops at its first line again before the next round.
+    fn end_round(&mut self) {
+        self.kernel.end_iteration();
+        self.begin_part(self.progress.statement.1);
     }
 
     /// A bound of a `foreach`, as the type of its index.

@@ -4,6 +4,7 @@
 //! between objects that do not agree on how to make it is an error when they are linked.
 
 use super::Context;
+use super::debug::Describer;
 use super::observers::Observers;
 use crate::abi::interface::{MERGED_SUFFIX, decorated};
 use crate::ir::{Align, Data, DataPointer, Definition, Fault, Linkage, Module, Symbol};
@@ -40,6 +41,8 @@ pub(in crate::lang) struct Symbols {
     /// How many have been built, in all functions.
     pub(super) instructions: usize,
     pub(super) observers: Observers,
+    /// Only with `-g`.
+    pub(super) describer: Option<Describer>,
 }
 
 impl Symbols {
@@ -52,6 +55,11 @@ impl Symbols {
             }
         }
         symbols
+    }
+
+    /// The symbol of a variable, if it has needed one.
+    pub(super) fn of_global(&self, id: GlobalId) -> Option<Symbol> {
+        self.of_entities.get(&Entity::Global(id)).copied()
     }
 
     pub(super) fn next_pending(&mut self) -> Option<(Entity, Symbol)> {

@@ -163,6 +163,9 @@ struct Coalescer<'a, 'cx> {
 impl Coalescer<'_, '_> {
     fn rewrite(&mut self, block: Block, group: &mut Group, mut order: Option<&mut LaneOrder>) {
         let anchor = group.anchor();
+        if !group.is_load {
+            self.func.hide_memory_between(group.members[0], anchor);
+        }
         if let Some(order) = order.as_mut().filter(|_| !group.is_load) {
             for field in &mut group.fields {
                 field.value = order.twin(&mut self.func.before(anchor), field.value);

@@ -19,6 +19,7 @@ mod memory;
 mod pairs;
 mod trim;
 
+use crate::ir::debug::{Form, Points, TermData};
 use crate::ir::{
     Block, Builder, Class, Edge, Func, Inst, Machine, Op, StackSlot, Type, TypeExt, Value, Values, int_type, mask_type,
 };
@@ -53,7 +54,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
         }
         blocks[block] = Some(new);
     }
-    let entry = split.entry();
+    let (entry, mut points) = (split.entry(), func.take_points());
     let mut splitter = Splitter {
         old: func,
         b: split.at_end(entry),
@@ -70,7 +71,11 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
     for &block in cfg.order() {
         splitter.split_block(block);
     }
+    if let Some(points) = &mut points {
+        points.move_terms(func, |points, value| splitter.term(points, value));
+    }
     let results = splitter.passed_types(func.result_types());
+    split.points = points;
     split.set_signature(func.conv(), &results);
     *func = split;
     true
@@ -135,6 +140,19 @@ impl Splitter<'_> {
 
     fn scalar(&self, value: Value) -> Value {
         self.pieces[value][0]
+    }
+
+    /// What a variable that had a value has now.
+    fn term(&self, points: &mut Points, value: Value) -> TermData {
+        let (ty, pieces) = (self.old.ty(value), &self.pieces[value]);
+        match pieces[..] {
+            [] => TermData::Unknown,
+            [only] if self.b.ty(only) == ty => TermData::Value(only),
+            _ => {
+                let registers = pieces.iter().map(|&piece| points.terms.push(TermData::Value(piece))).collect();
+                TermData::Composite(Form::Registers { ty, lanes_each: self.shape_of(value).lanes }, registers)
+            }
+        }
     }
 
     /// The types that values take in a call or a return.

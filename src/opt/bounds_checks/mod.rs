@@ -38,7 +38,7 @@ pub(crate) struct Request<'a> {
 
 /// The message is words that follow "as".
 fn refusal(func: &Func, inst: Inst, reason: impl Into<String>) -> Fault {
-    Fault { loc: func.loc(inst), message: reason.into() }
+    Fault { loc: func.position(func.loc(inst)), message: reason.into() }
 }
 
 /// Adds a parameter for the bytes of each slice, and the checks. Gives whether each slice may be written.

@@ -100,6 +100,7 @@ impl Merger<'_, '_> {
             }
         }
         let Some((_, stores, tree, last)) = best else { return 0 };
+        stores.iter().for_each(|store| self.func.hide_memory_between(store.inst, last));
         let vector = tree.build(self.func, last);
         let Access { mem, address, .. } = stores[0];
         self.func.before(last).effect(Op::Store(Mem { align: mem.align, ..mem.plain() }), &[vector, address]);

@@ -18,6 +18,7 @@ use crate::ir::types::{I8, I32};
 use crate::ir::{
     Builder, Cfg, Class, CondCode, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, Values, int_type,
 };
+use crate::opt::debug::{StaleBindings, Verdict};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -358,6 +359,10 @@ impl Narrower<'_> {
         for number in 0..self.candidates.len() {
             gains[self.leader(number)] += self.candidates[number].gain;
         }
+        if func.has_points() {
+            let moved: Vec<usize> = (0..gains.len()).filter(|&number| gains[self.leader(number)] > 0.0).collect();
+            self.find_stale(func, &moved).apply(func);
+        }
         let mut changed = false;
         for number in 0..self.candidates.len() {
             let Candidate { value, op, .. } = self.candidates[number];
@@ -374,6 +379,18 @@ impl Narrower<'_> {
             changed = true;
         }
         changed
+    }
+
+    /// The variables whose high bits may change when these candidates move.
+    fn find_stale(&self, func: &Func, moved: &[usize]) -> StaleBindings {
+        let fits = |range: Range| range.fits(self.lane) || range.fits_unsigned(self.lane);
+        let values = moved.iter().map(|&number| self.candidates[number].value);
+        let truncated = values.filter(|&value| !func.ty(value).is_mask() && !fits(self.ranges.of(func, value)));
+        StaleBindings::find(func, self.cfg, truncated, |value, _| {
+            let ty = func.ty(value);
+            let is_read_in_part = ty.is_vector() && !ty.is_mask() && self.low_bits.of(value) < ty.lane_bits();
+            if is_read_in_part { Verdict::Wrong } else { Verdict::Right }
+        })
     }
 
     fn move_instruction(&self, func: &mut Func, inst: Inst, op: Op, extension: Op) {

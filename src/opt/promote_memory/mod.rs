@@ -123,6 +123,7 @@ fn store_on_exits(func: &mut Func, loops: &Loops, this: Loop, cells: &LoopCells,
         return;
     }
     for &block in &loops.all[this].blocks {
+        func.hide_memory_between(func.first_inst(block), func.terminator(block));
         for exit in func.edges(block) {
             let (target, args) = (func.target(exit), func.edge_args(exit));
             if !loops.contains(this, target) {

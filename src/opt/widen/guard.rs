@@ -17,6 +17,8 @@ pub(super) struct Entry {
     pub(super) limit: Value,
     /// Where the rounds that are left go on. It has the header's parameters.
     pub(super) onward: Block,
+    /// The number of the first instruction of the tests. All later ones belong to the wide loop.
+    pub(super) first_number: usize,
 }
 
 /// Replaces the jump that ends `preheader`. The tests ask for at least `least_rounds` rounds, and for a separation.
@@ -30,7 +32,7 @@ pub(super) fn build(
     let Plan { rounds, factor, .. } = plan;
     let jump = Edge::of_jump(func.terminator(preheader));
     let (args, loc) = (func.edge_args(jump), func.loc(func.terminator(rounds.header)));
-    let onward = func.target(jump);
+    let (onward, first_number) = (func.target(jump), func.number_limit());
     func.remove(jump.branch);
     let has_rounds = func.add_block_after(preheader);
     let block = func.add_block_after(has_rounds);
@@ -70,7 +72,7 @@ pub(super) fn build(
         is_apart = guard.b.binary(Op::And, is_apart, do_not_meet);
     }
     guard.b.brif(is_apart, (block, &[]), (onward, &args));
-    Entry { block, args, limit, onward }
+    Entry { block, args, limit, onward, first_number }
 }
 
 struct Guard<'a> {

@@ -21,7 +21,7 @@ mod wide_copy;
 
 use super::blocks::preheader;
 use super::variables::Variables;
-use super::{Context, Remark, count_insts, origins};
+use super::{Context, Remark, count_insts, debug, origins};
 use crate::analysis::cache::Analysis;
 use crate::analysis::counters::Counting;
 use crate::analysis::gang::memory::{self, Order};
@@ -117,6 +117,7 @@ fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, mut preheader: Block, variable
             guard::build(func, plan, preheader, regrouping.tuning.least_rounds * factor, &regrouping.separation);
         let copy = wide_copy::build_open(func, cfg, plan, &entry);
         regroup::build(func, plan, &entry, &copy, variables);
+        debug::copies::describe_regrouped_copy(func, entry.first_number, rounds.blocks());
         preheader = next;
     }
     if *factor > 1 {

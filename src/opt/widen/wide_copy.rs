@@ -8,6 +8,7 @@ use super::Plan;
 use super::guard::Entry;
 use crate::analysis::gang::reductions::Reduction;
 use crate::ir::{Block, Builder, Cfg, Class, Edge, Func, Inst, Op, Type, TypeExt, Value, Values};
+use crate::opt::debug::copies::{FirstRound, describe_wide_copy};
 use rustc_hash::FxHashMap;
 
 /// How many operations back a vector that all rounds share is computed wide, and not just repeated.
@@ -44,7 +45,18 @@ impl WideCopy {
 
 /// Makes a wide loop.
 pub(super) fn build(func: &mut Func, cfg: &Cfg, plan: &Plan, entry: &Entry) {
-    copy_blocks(func, cfg, plan, entry).close(entry);
+    let mut copier = copy_blocks(func, cfg, plan, entry);
+    copier.close(entry);
+    let stand_ins = copier.stand_ins;
+    let is_total = |value| plan.proof.reductions.iter().any(|it| it.param == value || it.members.contains(&value));
+    describe_wide_copy(func, entry.first_number, |value| match stand_ins.get(&value) {
+        // Each round has a total of its own here, and none has the one so far.
+        _ if is_total(value) => FirstRound::Unknown,
+        Some(&StandIn::Shared(shared)) => FirstRound::Is(shared),
+        Some(StandIn::Each(scalars)) => FirstRound::Is(scalars[0]),
+        Some(&StandIn::Wide(wide)) => FirstRound::PartOf(wide),
+        None => FirstRound::Same,
+    });
 }
 
 /// Makes the blocks of a wide loop, and leaves the last without its terminator.

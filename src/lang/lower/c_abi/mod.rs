@@ -37,7 +37,9 @@ impl Context<'_> {
         let body = self.function_symbol(id);
         let (params, results) = (plan.param_types(), plan.result.passing.types());
         let func = self.build(function, (plan.conv, &params, &results), |lowerer, params| {
+            lowerer.begin_function(id, true);
             let args = lowerer.receive_arguments(&plan, params);
+            lowerer.show_arguments(id, &args);
             let all_on = lowerer.kernel.mask();
             lowerer.call_body(body, signature, &plan, args, all_on)
         })?;
