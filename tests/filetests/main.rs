@@ -4,6 +4,8 @@
 #[path = "../../src/bin/lanelift/flags.rs"]
 mod flags;
 mod run;
+#[path = "../shared/same_code.rs"]
+mod same_code;
 
 use lanelift::stages::Stages;
 use lanelift::{Compiler, Diagnostic, Severity, Source, Target};
@@ -124,6 +126,7 @@ impl Test {
             let failed = |problem| format!("in `{}: {}`: {problem}", section.kind, section.words.join(" "));
             check_text(&output, &section.checks).map_err(failed)?;
         }
+        same_code::check(&self.compiler(None)?, &self.source)?;
         if self.runs.is_empty() {
             Ok(())
         } else {

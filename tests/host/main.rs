@@ -6,6 +6,8 @@ mod builder;
 #[cfg(all(feature = "cli", unix))]
 mod command;
 mod cranelift;
+#[cfg(target_os = "linux")]
+mod debugger;
 mod failures;
 mod float_mode;
 mod fuzz;

@@ -11,7 +11,7 @@ use lanelift::{Compiler, Optimization, Target};
 pub struct Case {
     pub program: Program,
     pub target: Target,
-    optimizes: bool,
+    pub optimizes: bool,
     gangs_at_once: Option<u32>,
     regroups: bool,
     wide_addresses: bool,

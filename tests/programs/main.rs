@@ -7,11 +7,15 @@
 //! - `--for-ispc FOLDER` writes programs for `scripts/compare_with_ispc.sh`.
 
 mod case;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod debugger;
 mod generate;
 mod number;
 mod oracle;
 mod print;
 mod program;
+#[path = "../shared/same_code.rs"]
+mod same_code;
 mod search;
 mod shrink;
 #[cfg(unix)]
@@ -20,7 +24,7 @@ mod worker;
 
 use case::Case;
 use generate::Dialect;
-use lanelift::Target;
+use lanelift::{Source, Target};
 use libtest_mimic::{Arguments, Trial};
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -43,6 +47,9 @@ fn main() -> Result {
                 Trial::test("standalone_programs_for_avx512", || Ok(standalone::check_avx512(chosen_seeds(0..6)?)?)),
                 #[cfg(unix)]
                 Trial::test("standalone_programs_for_neon", || Ok(standalone::check_neon(chosen_seeds(0..6)?)?)),
+                Trial::test("debug_information_changes_no_code", || Ok(check_same_code()?)),
+                #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+                Trial::test("a_debugger_sees_the_same_values", || Ok(debugger::check_seeds(chosen_seeds(0..6)?)?)),
             ];
             libtest_mimic::run(&Arguments::from_args(), trials).exit()
         }
@@ -53,6 +60,17 @@ fn check_in_jit() -> Result {
     let skipped = Target::all().filter(|target| !target.is_supported()).count();
     eprintln!("this processor runs {} targets, and not {skipped}", JIT_TARGETS.len());
     search::check_seeds(chosen_seeds(0..40)?)
+}
+
+fn check_same_code() -> Result {
+    let targets: Vec<Target> = Target::all().collect();
+    for seed in chosen_seeds(0..12)? {
+        let case = Case::new(seed, &targets, Dialect::Lanelift);
+        let source = print::source(&case.program);
+        same_code::check(&case.compiler(), &Source::ispc(&source))
+            .map_err(|error| format!("{source}\nseed {seed} (--target={} {}): {error}", case.target, case.flags()))?;
+    }
+    Ok(())
 }
 
 fn work(seeds: &str, edits: &[String]) -> Result {
