@@ -62,9 +62,9 @@ impl Passed {
     ///
     /// # Safety
     ///
-    /// The slice that this was made from must still be borrowed.
-    unsafe fn mend_bools(&self, shape: &Shape) {
-        let ([start, bytes], offsets) = (self.words, shape.bool_offsets());
+    /// The bytes must be a slice of this shape that is still borrowed.
+    unsafe fn mend_bools(start: u64, bytes: u64, shape: &Shape) {
+        let offsets = shape.bool_offsets();
         for element in (start..start + bytes).step_by(shape.size.max(1) as usize) {
             for offset in &offsets {
                 let byte = std::ptr::with_exposed_provenance_mut::<u8>(element as usize + offset);
@@ -227,7 +227,8 @@ impl Checked {
             if arg.words[1] > MOST_SLICE_BYTES && !self.exports.has_wide_addresses {
                 return Err(self.too_long(position));
             }
-            words[2 * position..][..2].copy_from_slice(&arg.words);
+            // A copy of both words at once would wait for the two stores that have just written them.
+            (words[2 * position], words[2 * position + 1]) = (arg.words[0], arg.words[1]);
         }
         let address = std::ptr::with_exposed_provenance(self.address);
         // SAFETY: the entry stays inside the slices, and writes only those that are exclusive. The closure only borrows.
@@ -235,7 +236,7 @@ impl Checked {
         for arg in args {
             if let Some(shape) = arg.with_bools {
                 // SAFETY: the caller still borrows the slices.
-                unsafe { arg.mend_bools(&shape()) };
+                unsafe { Passed::mend_bools(arg.words[0], arg.words[1], &shape()) };
             }
         }
         result
