@@ -65,10 +65,18 @@ impl Rows {
         let outputs =
             if request.outputs.is_empty() { vec![Output::Array; results.len()] } else { request.outputs.clone() };
         if request.inputs.len() != params.len() {
-            return Err(format!("it has {} parameters, and {} inputs are given", params.len(), request.inputs.len()));
+            return Err(format!(
+                "it needs an input for each parameter, which makes {} and not {}",
+                params.len(),
+                request.inputs.len()
+            ));
         }
         if outputs.len() != results.len() {
-            return Err(format!("it has {} results, and {} outputs are given", results.len(), outputs.len()));
+            return Err(format!(
+                "it needs an output for each result, which makes {} and not {}",
+                results.len(),
+                outputs.len()
+            ));
         }
         if params.iter().chain(&results).any(|ty| ty.is_vector()) {
             return Err("it takes or returns a vector".into());

@@ -164,8 +164,11 @@ fn what_is_not_supported_is_refused_by_name() {
 fn a_request_must_suit_its_function() {
     let refusal = |name, inputs, outputs| Compiler::new().vectorize(name, inputs, outputs).jit(swap_bytes());
     assert_error(refusal("row", &[Input::Index], &[]), &["no such function", "`u0_7`"]);
-    assert_error(refusal("u0_7", &[], &[]), &["1 parameters, and 0 inputs"]);
+    assert_error(refusal("u0_7", &[], &[]), &["an input for each parameter, which makes 1 and not 0"]);
     assert_error(refusal("u0_7", &[Input::Pointer], &[]), &["only an i64 can be a pointer"]);
-    assert_error(refusal("u0_7", &[Input::Index], &[Output::Sum; 2]), &["1 results, and 2 outputs"]);
+    assert_error(
+        refusal("u0_7", &[Input::Index], &[Output::Sum; 2]),
+        &["an output for each result, which makes 1 and not 2"],
+    );
     assert_error(Compiler::new().vectorize("f", &[], &[]).jit("export void f() {}"), &["only Cranelift functions"]);
 }
