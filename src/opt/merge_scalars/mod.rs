@@ -22,6 +22,7 @@ use crate::analysis::dependence::{Dependences, Effect};
 use crate::ir::{Access, Block, Func, Inst, Machine, Mem, Op, TypeExt, Value, Values};
 use cranelift_entity::SecondaryMap;
 use inserts::Chain;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tree::Tree;
 
 /// In instructions, how far an access may move.
@@ -58,20 +59,31 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
 
 /// The stores of a block that are shorter than a register, have one shape and lie side by side, in order of address.
 fn rows_of_stores(func: &Func, machine: &Machine, block: Block) -> Vec<Vec<Access>> {
-    let mut stores: Vec<Access> = Vec::new();
+    // A second store to a place begins a new round for its address, so that two sweeps over an array make two rows.
+    let mut rounds: FxHashMap<Value, (u32, FxHashSet<i32>)> = FxHashMap::default();
+    let mut stores: Vec<(u32, Access)> = Vec::new();
     for inst in func.insts(block) {
-        let (Op::Store(mem), Some(value)) = (func.op(inst), func.stored_by(inst)) else { continue };
-        if !mem.streaming && !func.ty(value).is_mask() && func.ty(value).bytes() < machine.vector_bytes {
-            stores.extend(func.access(inst));
+        let (Op::Store(mem), Some(store)) = (func.op(inst), func.access(inst)) else { continue };
+        let ty = func.ty(store.data);
+        if mem.streaming || ty.is_mask() || ty.bytes() >= machine.vector_bytes {
+            continue;
         }
+        let (round, offsets) = rounds.entry(store.address).or_default();
+        if offsets.contains(&mem.offset) {
+            *round += 1;
+            offsets.clear();
+        }
+        offsets.insert(mem.offset);
+        stores.push((*round, store));
     }
-    stores.sort_by_key(|store| (store.address, store.mem.offset));
-    let are_neighbours = |a: &Access, b: &Access| {
+    stores.sort_by_key(|(round, store)| (store.address, *round, store.mem.offset));
+    let are_neighbours = |(_, a): &(u32, Access), (_, b): &(u32, Access)| {
         let size = a.size(func);
         let is_alike = b.size(func) == size && func.ty(a.data).lane_count() == func.ty(b.data).lane_count();
         a.address == b.address && is_alike && i64::from(b.mem.offset) - i64::from(a.mem.offset) == size
     };
-    stores.chunk_by(are_neighbours).filter(|row| row.len() > 1).map(<[Access]>::to_vec).collect()
+    let rows = stores.chunk_by(are_neighbours).filter(|row| row.len() > 1);
+    rows.map(|row| row.iter().map(|&(_, store)| store).collect()).collect()
 }
 
 struct Merger<'a, 'cx> {
