@@ -38,7 +38,7 @@ impl Coalescer<'_, '_> {
         if !load.indexed.lane_offsets.is_empty() {
             return None;
         }
-        let stand_in = self.zero(load).or_else(|| self.to_scratch(load)).or_else(|| self.read_earlier(load))?;
+        let stand_in = self.zero(load).or_else(|| self.index_of_scratch(load)).or_else(|| self.read_earlier(load))?;
         Some(self.func.before(load.anchor).select(load.mask, load.indexed.index, stand_in))
     }
 
@@ -49,7 +49,7 @@ impl Coalescer<'_, '_> {
         is_safe.then(|| self.func.constant(self.func.ty(load.indexed.index), 0))
     }
 
-    fn to_scratch(&mut self, load: &MaskedLoad) -> Option<Value> {
+    fn index_of_scratch(&mut self, load: &MaskedLoad) -> Option<Value> {
         let (ty, span) = (self.func.ty(load.indexed.index), span(load.fields));
         if ty.lane_bits() != 64 || load.indexed.scale != 1 || span.end - span.start > MOST_SCRATCH_BYTES {
             return None;
