@@ -1,17 +1,18 @@
-//! Reads a bitmap at the row's number with two scalar loads, in place of a gather.
+//! Reads a bitmap at the row's number with one or two scalar loads, in place of a gather.
 //!
 //! ```text
 //! validity[(offset + row) >> 3]
 //! ```
 //!
 //! The rows of a gang are neighbours. If a word serves at least as many rows as a gang has, they all read one of two
-//! words: that of the first lane that is on, or that of the last.
+//! words: that of the first lane that is on, or that of the last. Most often the whole gang is in one word, whose load
+//! then need not wait for the mask.
 
 use super::control::Emitter;
 use super::flow::Shape;
 use crate::ir::types::{I32, I64};
-use crate::ir::{Access, Inst, Op, Value, Values};
-use crate::kernel::{Comparison, Scalar};
+use crate::ir::{Access, Inst, Op, TypeExt, Value, Values};
+use crate::kernel::{Comparison, Scalar, Write};
 
 /// No address is followed through more instructions than this.
 const MOST_STEPS: usize = 12;
@@ -30,28 +31,54 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn load_from_bitmap(&mut self, load: &Access) -> Option<Value> {
         let recipe = self.recipe(load.address)?;
         let rows = self.value(self.plan.index?);
-        let (index, ty) = (Scalar::of(self.kernel.ty(rows).lane_type()), self.plan.func.ty(load.data));
         let first_row = self.kernel.lane(rows, 0);
+        let position = self.follow(&recipe.steps[..recipe.shift], first_row);
+        let position = self.kernel.resize(false, I32, position);
+        let used = self.kernel.with_constant(Op::And, position, recipe.rows_in_word - 1);
+        let spare = self.kernel.constant(I32, recipe.rows_in_word - u64::from(self.kernel.lanes()));
+        let is_in_one_word = self.kernel.compare(Comparison::Le, Scalar::I32, used, spare);
 
+        let words = self.kernel.variable(self.plan.func.ty(load.data).lanes(self.kernel.lanes()));
+        let (straddling, join) = (self.kernel.block(), self.kernel.block());
+        self.kernel.proceed_if(is_in_one_word, straddling);
+        let word = self.word_of_row(load, &recipe, first_row);
+        self.kernel.set(words, word, Write::Initialize);
+        self.kernel.jump(join);
+
+        let was_cold = self.kernel.set_cold(true);
+        self.kernel.enter(straddling);
+        let both = self.two_words(load, &recipe, first_row, used);
+        self.kernel.set(words, both, Write::Initialize);
+        self.kernel.jump(join);
+        self.kernel.restore_cold(was_cold);
+
+        self.kernel.enter(join);
+        Some(self.kernel.get(words))
+    }
+
+    /// Each lane's word, where `used` rows of the first word come before the gang. A word that no lane needs is not read.
+    fn two_words(&mut self, load: &Access, recipe: &Recipe, first_row: Value, used: Value) -> Value {
         let bits = self.kernel.mask_bits(self.kernel.mask());
         let leading_zeros = self.kernel.op(Op::Clz, I64, &[bits]);
         let ends = [self.kernel.op(Op::Ctz, I64, &[bits]), self.kernel.with_constant(Op::Xor, leading_zeros, 63)];
         let [first_word, last_word] = ends.map(|lane| {
-            let lane = self.kernel.convert(Scalar::I64, index, lane);
+            let lane = self.kernel.convert(Scalar::I64, Scalar::of(self.kernel.ty(first_row)), lane);
             let row = self.kernel.apply(Op::Add, first_row, lane);
-            let address = self.follow(&recipe.steps, row);
-            let word = self.kernel.op(Op::Load(load.mem), ty, &[address]);
-            self.spread(word)
+            self.word_of_row(load, recipe, row)
         });
 
-        let position = self.follow(&recipe.steps[..recipe.shift], first_row);
-        let position = self.kernel.resize(false, I32, position);
-        let used = self.kernel.with_constant(Op::And, position, recipe.rows_in_word - 1);
         let all = self.kernel.constant(I32, recipe.rows_in_word);
         let left = self.kernel.apply(Op::Sub, all, used);
         let (left, lanes) = (self.spread(left), self.kernel.lane_numbers(I32, 1));
         let is_in_first = self.kernel.compare(Comparison::Gt, Scalar::I32, left, lanes);
-        Some(self.kernel.select(is_in_first, first_word, last_word))
+        self.kernel.select(is_in_first, first_word, last_word)
+    }
+
+    /// One row's word, in every lane.
+    fn word_of_row(&mut self, load: &Access, recipe: &Recipe, row: Value) -> Value {
+        let address = self.follow(&recipe.steps, row);
+        let word = self.kernel.op(Op::Load(load.mem), self.plan.func.ty(load.data), &[address]);
+        self.spread(word)
     }
 
     fn is_uniform_here(&self, value: Value) -> bool {
