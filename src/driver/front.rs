@@ -252,7 +252,8 @@ impl Session {
             };
             let warnings = self.with_library(language, &mut module, |library, module| {
                 let settings = language.kernel_settings();
-                let mut cx = vectorize::Context { module, library, settings, is_hosts: &is_hosts };
+                let has_bounds_checks = options.bounds_checks;
+                let mut cx = vectorize::Context { module, library, settings, has_bounds_checks, is_hosts: &is_hosts };
                 vectorized::define(&kernels, &mut cx, &mut interface)
             })?;
             for warning in warnings {

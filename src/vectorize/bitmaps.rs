@@ -31,6 +31,7 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn load_from_bitmap(&mut self, load: &Access) -> Option<Value> {
         let recipe = self.recipe(load.address)?;
         let rows = self.value(self.plan.index?);
+        self.has_read_bitmap = true;
         let first_row = self.kernel.lane(rows, 0);
         let position = self.follow(&recipe.steps[..recipe.shift], first_row);
         let position = self.kernel.resize(false, I32, position);

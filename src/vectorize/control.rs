@@ -43,6 +43,7 @@ pub(super) struct Emitter<'a, 'c, 'k> {
     /// at different times, and each has its own last value.
     last_values: FxHashMap<(Value, bool), Variable>,
     pub(super) slots: FxHashMap<StackSlot, Value>,
+    pub(super) has_read_bitmap: bool,
     labels: Vec<Block>,
     inboxes: Vec<Inbox>,
     masks: FxHashMap<Parent, Value>,
@@ -60,12 +61,27 @@ impl<'a, 'c, 'k> Emitter<'a, 'c, 'k> {
         let plan = &plans[position];
         let labels = plan.order.steps.iter().map(|_| kernel.block()).collect();
         let (block, inboxes) = (plan.func.entry(), vec![Inbox::default(); plan.order.steps.len()]);
-        let (values, last_values, slots, masks, open_loops) = Default::default();
-        Self { kernel, cx, plans, plan, symbols, block, values, last_values, slots, labels, inboxes, masks, open_loops }
+        let (values, last_values, slots, has_read_bitmap, masks, open_loops) = Default::default();
+        Self {
+            kernel,
+            cx,
+            plans,
+            plan,
+            symbols,
+            block,
+            values,
+            last_values,
+            slots,
+            has_read_bitmap,
+            labels,
+            inboxes,
+            masks,
+            open_loops,
+        }
     }
 
     /// Builds the body under the current mask, in which some lane is on. Gives its results, which are varying.
-    pub(super) fn body(mut self, args: &[Value]) -> Values {
+    pub(super) fn body(&mut self, args: &[Value]) -> Values {
         let Plan { func, order, .. } = self.plan;
         let outer_mask = self.kernel.mask();
         self.declare_last_values();

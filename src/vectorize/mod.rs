@@ -82,6 +82,7 @@ pub(crate) struct Context<'a> {
     pub(crate) module: &'a mut Module,
     pub(crate) library: &'a mut dyn Library,
     pub(crate) settings: Settings,
+    pub(crate) has_bounds_checks: bool,
     /// Whether the host has given a function of this name, which our library then does not replace.
     pub(crate) is_hosts: &'a dyn Fn(&str) -> bool,
 }

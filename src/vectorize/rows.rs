@@ -8,14 +8,14 @@
 use super::calls::define_callees;
 use super::control::Emitter;
 use super::flow::Shape;
-use super::plan::{self, Obstacle, Plan, Signature};
+use super::plan::{self, Obstacle, Signature};
 use super::{Context, Input, Output, Request};
 use crate::abi::interface::{self, Export, Param};
 use crate::analysis::pointers;
 use crate::ir::semantics::from_f64;
 use crate::ir::types::{I32, I64};
 use crate::ir::{Combine, Conv, Definition, Fault, Func, Inline, Linkage, Mem, Module, Op, Symbol, Type, TypeExt};
-use crate::ir::{Value, Values};
+use crate::ir::{Node, Value, Values};
 use crate::kernel::{Kernel, Range, Scalar, Spread, Stored, Unroll, Variable, Write};
 
 /// A scalar function, with what each of its parameters and results is to its kernel.
@@ -170,26 +170,29 @@ impl Rows {
         let mut kernel = Kernel::new(&mut func, cx.settings);
         let scalar = cx.module.function(self.function).expect("`new` has found a function");
         kernel.locate(scalar.loc(scalar.terminator(scalar.entry())));
-        let kept = self.build_loop(&mut kernel, |kernel, args| self.build_row(kernel, cx, &plans, &symbols, args));
+        let mut mask_with_bitmap = None;
+        let kept = self.build_loop(&mut kernel, |kernel, args| {
+            if plans.is_empty() {
+                return self.call_for_each_lane(kernel, cx.module, args);
+            }
+            let mask = kernel.mask();
+            let mut emitter = Emitter::new(kernel, cx, &plans, 0, &symbols);
+            let results = emitter.body(args);
+            mask_with_bitmap = emitter.has_read_bitmap.then_some(mask);
+            results
+        });
         kernel.finish(kept.as_slice())?;
+        // Bounds checks need to know the whole gangs, to test their range before the loop.
+        if let Some(mask) = mask_with_bitmap.filter(|_| !cx.has_bounds_checks) {
+            forgo_useless_tail(&mut func, mask);
+        }
         cx.module.define(symbol, Definition::Function(Box::new(func), Inline::ByCost));
         define_callees(cx, &plans, &symbols)?;
         Ok(obstacles)
     }
 
-    /// With no plans, the scalar function is called for each lane.
-    fn build_row(
-        &self,
-        kernel: &mut Kernel,
-        cx: &mut Context,
-        plans: &[Plan],
-        symbols: &[Symbol],
-        args: &[Value],
-    ) -> Values {
-        if !plans.is_empty() {
-            return Emitter::new(kernel, cx, plans, 0, symbols).body(args);
-        }
-        let scalar = cx.module.function(self.function).expect("`new` has found a function");
+    fn call_for_each_lane(&self, kernel: &mut Kernel, module: &Module, args: &[Value]) -> Values {
+        let scalar = module.function(self.function).expect("`new` has found a function");
         let (conv, results) = (scalar.conv(), scalar.result_types());
         kernel.map_lanes(args, &results, |kernel, args| kernel.call(self.function, conv, &results, args))
     }
@@ -287,6 +290,22 @@ impl Rows {
             let added = kernel.op(Op::Popcnt, I64, &[bits]);
             let count = kernel.apply(Op::Add, count, added);
             kernel.set(kept, count, Write::Initialize);
+        }
+    }
+}
+
+/// Keeps the tail in the loop of a kernel that reads a bitmap, unless some access or call has the loop's own `mask`.
+///
+/// A filter often starts with a test for null, and then all else is under narrower masks. A copy of the loop for whole
+/// gangs would drop none of those, nor run several gangs at once, and takes a third of the time to compile.
+fn forgo_useless_tail(func: &mut Func, mask: Value) {
+    let mask = func.resolve(mask);
+    if func.each_inst().any(|inst| !func.op(inst).is_pure() && func.args(inst).contains(&mask)) {
+        return;
+    }
+    for inst in func.all_insts() {
+        if let Node::WholeGang { condition, .. } = func.node(inst) {
+            func.replace(inst, &[condition]);
         }
     }
 }
