@@ -109,10 +109,10 @@ def read_stops(output: str) -> Iterator[Stop]:
         yield Stop(place, [function for function, _ in frames], variables)
 
 
-def compare(found: list[Stop], expected: list[Stop], is_optimized: bool) -> str:
-    """Gives a summary, unless something is wrong."""
+def compare(found: list[Stop], expected: list[Stop], is_optimized: bool, least_share: float) -> str:
+    """Gives a summary, unless something is wrong, or less than some share of the variables or of the masks is shown."""
     if [stop.place for stop in found] != [stop.place for stop in expected]:
-        raise Failure(f"it stopped {[stop.place for stop in found]}, and not {[stop.place for stop in expected]}")
+        raise Failure(f"it stopped in another order than the source does: {[stop.place for stop in found]}")
     shown, masks = 0, 0
     for number, (own, wanted) in enumerate(zip(found, expected), 1):
         at = f"at stop {number}, {own.place},"
@@ -131,7 +131,10 @@ def compare(found: list[Stop], expected: list[Stop], is_optimized: bool) -> str:
             shown += bool(printed)
             masks += bool(printed) and name == "__mask"
     total = sum(len(stop.variables) for stop in expected)
-    return f"{len(found)} stops, {masks} with the mask; {shown} of {total} variables shown, all right"
+    summary = f"{len(found)} stops, {masks} with the mask; {shown} of {total} variables shown"
+    if masks < least_share * len(found) or shown < least_share * total:
+        raise Failure(f"too much is optimised out: {summary}")
+    return f"{summary}, and none is wrong"
 
 
 def run(*command: str | Path) -> str:
@@ -206,7 +209,10 @@ def check_target(lanelift: str, target: str, folder: Path) -> None:
             if name != "gdb" and not shutil.which(name):
                 print("skipped, as it is not installed")
                 continue
-            print(compare(list(read_stops(debugger(folder, program, len(expected)))), expected, level != "-O0"))
+            found = list(read_stops(debugger(folder, program, len(expected))))
+            # lldb cannot read a whole AVX register.
+            least_share = 0 if name == "lldb" and target.startswith("avx") else 1 / 3
+            print(compare(found, expected, level != "-O0", least_share))
 
 
 def verify_objects(lanelift: str, folder: Path) -> None:
