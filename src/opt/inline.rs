@@ -68,7 +68,9 @@ impl Callee {
             _ if policy.goal == Goal::BoundsChecks => Limits { hot: LARGEST_CHECKED, cold: LARGEST_CHECKED },
             Inline::Never => Limits { hot: 0, cold: 0 },
             // As a rule this is an export's body, and a debugger then has one frame for it and its entry.
-            Inline::Always if !policy.optimize && references == 1 => Limits { hot: ONLY_CALL, cold: ONLY_CALL },
+            Inline::Always if !policy.optimize && references == 1 && levels < MOST_LEVELS => {
+                Limits { hot: ONLY_CALL, cold: ONLY_CALL }
+            }
             Inline::Always if !policy.optimize => Limits { hot: SMALL, cold: SMALL },
             _ if !policy.optimize => Limits { hot: 0, cold: 0 },
             _ if levels >= MOST_LEVELS => Limits { hot: TINY, cold: TINY },

@@ -109,6 +109,18 @@ fn instructions_in_a_file() {
 }
 
 #[test]
+fn debug_information_keeps_only_the_outer_frames_of_a_long_chain() -> Result {
+    let functions = chain(1000, "inline float g@(float x) { return g~(x); }");
+    let source = format!(
+        "inline float g0(float x) {{ return 2 * x; }}\n{functions}export void f(uniform float a[]) {{ a[programIndex] = g1000(a[programIndex]); }}"
+    );
+    let objects = Compiler::new().debug_info(true).compile(source)?;
+    let names = |name: &[u8]| objects.files()[0].bytes().windows(name.len()).any(|bytes| bytes == name);
+    assert!(names(b"g999\0") && !names(b"g500\0"));
+    Ok(())
+}
+
+#[test]
 fn types() {
     refused(&format!("struct S0 {{ int x; }};\n{}", chain(100, "struct S@ { S~ inner; };")), &["64 levels"]);
     refused(&format!("typedef int T0;\n{}", chain(1000, "typedef T~ *T@;")), &["512 parts"]);

@@ -2,13 +2,16 @@
 //!
 //! Points are shared, so none is changed. A state or a term that the rule leaves as it is stays the same one.
 
-use super::{Binding, Call, Form, Id, Points, State, StateData, Term, TermData, can_recompute};
+use super::{Binding, Call, Form, Id, PointLoc, Points, State, StateData, Term, TermData, can_recompute};
 use crate::ir::{Func, Inst, SourceLoc, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// A term that is nested more deeply is given up.
 const MOST_DEPTH: u32 = 10;
+/// Each inlining copies all the frames inside it. So that a long chain of tiny functions takes linear time, code that
+/// has this many frames counts as part of the call, and has none of its own.
+const MOST_FRAMES: usize = 64;
 
 pub(crate) enum Replacement {
     Same,
@@ -89,16 +92,21 @@ impl<'s, R: Rule> Rewrite<'s, R> {
             return func.set_loc(inst, known);
         }
         let Some(mut points) = func.take_points() else { return };
-        let mut new = old;
-        if let Some((position, state)) = self.source(&points).point(old) {
-            let new_state = self.state(self.callee.unwrap_or(func), &mut points, state);
-            if new_state != state || self.callee.is_some() {
-                new = points.add_point_like(old, position, new_state);
-            }
-        }
+        let new = self.loc(self.callee.unwrap_or(func), &mut points, old);
         self.locs.insert(old.bits(), new);
         func.set_loc(inst, new);
         func.points = Some(points);
+    }
+
+    fn loc(&mut self, func: &Func, points: &mut Points, old: SourceLoc) -> SourceLoc {
+        let Some((position, state)) = self.source(points).point(old) else { return old };
+        if let Some(call) = self.call
+            && self.source(points).frames(state).count() >= MOST_FRAMES
+        {
+            return points.add_point_like(old.hiding_memory(), call.position, call.state);
+        }
+        let new_state = self.state(func, points, state);
+        if new_state == state && self.callee.is_none() { old } else { points.add_point_like(old, position, new_state) }
     }
 
     /// The table that the old points are in.
