@@ -61,6 +61,8 @@ struct Shown {
     /// An index into [`Builder::answers`].
     answer: u32,
     is_in_memory: bool,
+    /// A debugger shows a reference as the memory that it leads to.
+    is_reference: bool,
     /// Whether it is a parameter that still has what the function was called with.
     is_argument: bool,
 }
@@ -219,13 +221,14 @@ impl Builder<'_> {
             self.answers.len() as u32 - 1
         });
         let is_in_memory = matches!(self.points.terms[term], TermData::Composite(Form::Memory, _));
+        let is_reference = role == Role::Value && self.declarations.is_reference(data);
         let value = self.points.value_of(self.func, term);
         let is_first =
             |first: &Binding| first.variable == variable && self.points.value_of(self.func, first.term) == value;
         let first_bindings =
             self.points.point(self.points.start).map_or(&[][..], |(_, start)| self.points.bindings_of(start));
         let is_argument = owner == 0 && value.is_some() && first_bindings.iter().any(is_first);
-        self.shown.push(Shown { block, track, answer, is_in_memory, is_argument });
+        self.shown.push(Shown { block, track, answer, is_in_memory, is_reference, is_argument });
     }
 
     fn add_code(&mut self, mut number: usize, range: Range<u32>) {
@@ -256,7 +259,8 @@ impl Builder<'_> {
             let is_in_doubt = loc.is_moved() || !is_known_to_run;
             for position in self.placed[state].as_ref().map_or(0..0, |placed| placed.shown.clone()) {
                 let shown = self.shown[position];
-                let is_hidden = is_in_doubt && !shown.is_argument || loc.hides_memory() && shown.is_in_memory;
+                let shows_memory = shown.is_in_memory || shown.is_reference;
+                let is_hidden = is_in_doubt && !shown.is_argument || loc.hides_memory() && shows_memory;
                 if !(is_optimized && is_hidden) {
                     self.add_entries(shown, part.clone(), run.start);
                 }

@@ -6,7 +6,7 @@
 
 use super::{Kernel, Variable};
 use crate::ir::debug::{self, Binding, Form, PointLoc, Points, Role, Scope, State, StateData, Term, TermData};
-use crate::ir::{Block, Func, Inst, SourceLoc, Value};
+use crate::ir::{Block, Conv, Func, Inst, Op, SourceLoc, Value};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -130,8 +130,9 @@ impl PointMaker {
                 _ => self.points.add_point(position, state),
             };
             (last, last_point) = (Some((block, state)), Some((position, loc)));
-            // The parameters may not have reached their memory yet.
-            kernel.func.set_loc(inst, if inst.index() < note.first_number { loc.hiding_memory() } else { loc });
+            // In the prologue, the parameters may not have reached their memory yet.
+            let hides_memory = inst.index() < note.first_number || may_delay_stores(kernel.func, inst);
+            kernel.func.set_loc(inst, if hides_memory { loc.hiding_memory() } else { loc });
         }
     }
 
@@ -180,4 +181,9 @@ impl PointMaker {
 /// The block of an instruction that has a place in the source. A parameter has none, and neither has a constant.
 fn placed_block(func: &Func, inst: Inst) -> Option<Block> {
     func.block_of(inst).filter(|_| !func.loc(inst).is_default())
+}
+
+/// An optimised callee may keep its caller's variable in a register for a while, if it has been given the address.
+fn may_delay_stores(func: &Func, inst: Inst) -> bool {
+    matches!(func.op(inst), Op::Call(_, Conv::Lanes) | Op::CallIndirect(Conv::Lanes))
 }

@@ -2,7 +2,7 @@
 
 use super::{Builder, advanced};
 use crate::ir::Symbol;
-use crate::ir::debug::{Declarations, Home, Role, Scope, TypeData, Variable, VariableData};
+use crate::ir::debug::{Declarations, Home, Role, Scope, Variable, VariableData};
 use crate::isa::debug::{Block, BlockKind, Description, Track};
 use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Range, RangeList, UnitEntryId};
 use rustc_hash::FxHashMap;
@@ -124,7 +124,7 @@ impl Builder<'_> {
             self.set_locations(entry, function, own);
             // DWARF has implicit pointers for this, but neither lldb nor LLVM's verifier can read them.
             if let (Some(track), Some((ty, _))) = (track(Role::Target), data.target) {
-                let is_reference = data.ty.is_some_and(|ty| matches!(declarations.types[ty], TypeData::Reference(_)));
+                let is_reference = declarations.is_reference(data);
                 let target =
                     if is_reference && own.is_none() { entry } else { self.add_variable(parent, data, TARGET) };
                 self.set_type(target, Some(ty));

@@ -120,6 +120,10 @@ pub(crate) enum Home {
 }
 
 impl Declarations {
+    pub(crate) fn is_reference(&self, variable: &VariableData) -> bool {
+        variable.ty.is_some_and(|ty| matches!(self.types[ty], TypeData::Reference(_)))
+    }
+
     /// The scope of the function that a scope lies in.
     pub(crate) fn function_of(&self, mut scope: Scope) -> Scope {
         while let Some(parent) = self.scopes[scope].parent {

@@ -188,17 +188,25 @@ impl Recorder {
         self.declared.retain(|id, _| frames.iter().flat_map(|frame| &frame.variables).any(|seen| seen.id == *id));
         let mut stop = Stop::new();
         for (depth, frame) in frames.iter().enumerate() {
-            stop.push(Rc::new(self.variables_of(debugged, frame, statements)));
+            // A call may return into the prologue of an inlined function, which has yet to store its mask.
+            let has_begun = !statements.is_empty() || depth + 1 < frames.len();
+            stop.push(Rc::new(self.variables_of(debugged, frame, statements, has_begun)));
             // With optimisation a call may leave nothing, so its statement must also be known without its frame.
             self.stops.entry(lines_of(&frames[..=depth])).or_default().push(stop.clone());
         }
     }
 
-    fn variables_of(&mut self, debugged: &Debugged, frame: &Frame, statements: &[(u64, u64)]) -> Variables {
+    fn variables_of(
+        &mut self,
+        debugged: &Debugged,
+        frame: &Frame,
+        statements: &[(u64, u64)],
+        has_begun: bool,
+    ) -> Variables {
         let (mut variables, mask) = (Variables::new(), mask_of(frame).unwrap_or(0));
         for seen @ Seen { variable, .. } in &frame.variables {
             // A parameter, a variable of a `foreach` or the mask has no statement of its own.
-            if variable.is_parameter || !debugged.statements.contains(&variable.declared_at) {
+            if has_begun && (variable.is_parameter || !debugged.statements.contains(&variable.declared_at)) {
                 self.declared.entry(seen.id).or_insert(if variable.name == MASK { u64::MAX } else { mask });
             }
             let lanes = self.declared.get(&seen.id).copied();
@@ -272,7 +280,7 @@ fn compare_each(
     for (depth, frame) in frames.iter().enumerate() {
         let in_function = stops.iter().filter(|(lines, _)| lines.get(depth).is_some_and(|own| own.0 == frame.function));
         let recorded = || in_function.clone().flat_map(|(_, stops)| stops).map(|stop| &stop[depth]);
-        for seen in frame.variables.iter().filter(|seen| begins || !seen.is_in_memory) {
+        for seen in settled_variables(frame, begins) {
             if !seen.values.is_empty() && !recorded().any(|own| difference(seen, own).is_none()) {
                 let first = recorded().find_map(|own| own.get(&seen.variable.name));
                 return Err(format!("at {:?}, no stop at -O0 agrees\n  {}", lines_of(frames), describe(seen, first)));
@@ -292,16 +300,24 @@ fn describe(seen: &Seen, recorded: Option<&Recorded>) -> String {
     text.replace("Some", "").replace(['(', ')'], "")
 }
 
-/// The variables that a stop has other values for. In the middle of a statement, memory may be half written.
+/// The variables that a stop has other values for.
 fn differences<'a>(
     stop: &'a Stop,
     frames: &'a [Frame],
     begins: bool,
 ) -> impl Iterator<Item = (&'a Seen<'a>, Option<&'a Recorded>)> {
-    let pairs = frames.iter().zip(stop).flat_map(|(frame, own)| frame.variables.iter().map(move |seen| (seen, own)));
-    pairs
-        .filter(move |(seen, _)| begins || !seen.is_in_memory)
-        .filter_map(|(seen, own)| Some((seen, difference(seen, own)?)))
+    frames.iter().zip(stop).flat_map(move |(frame, own)| {
+        settled_variables(frame, begins).filter_map(|seen| Some((seen, difference(seen, own)?)))
+    })
+}
+
+/// Leaves out memory that may be half written in the middle of a statement, and that of a variable on its own line, which
+/// may be declared with no value.
+fn settled_variables<'a>(frame: &'a Frame, begins: bool) -> impl Iterator<Item = &'a Seen<'a>> {
+    frame.variables.iter().filter(move |seen| {
+        let is_new = !seen.variable.is_parameter && seen.variable.declared_at.0 == frame.line;
+        !seen.is_in_memory || begins && !is_new
+    })
 }
 
 /// Gives nothing if a frame's record agrees with a variable, and otherwise what it has for that.
