@@ -147,6 +147,8 @@ def run(*command: str | Path) -> str:
 def gdb_script(folder: Path, stops: int, start: str) -> Path:
     """It ends at the last stop, since `lanelift run` calls a kernel again and again."""
     lines = ["set breakpoint pending on", "set width 0", "set print repeats unlimited", "set print elements unlimited"]
+    # Otherwise gdb 13 misreads the constant of some AVX instructions, when it goes on from a breakpoint on one.
+    lines += ["set displaced-stepping off"]
     lines += [f"break {SOURCE.name}:{line_of(place)}" for place in PLACES]
     show = [f"echo \\n{STOP}\\n", "backtrace", "info locals", "info args", 'printf "settings = "', "output settings"]
     for step in [start] + ["continue"] * (stops - 1):
@@ -175,7 +177,8 @@ def gdb_with_qemu(folder: Path, program: list[str], stops: int) -> str:
 
 def lldb(folder: Path, program: list[str], stops: int) -> str:
     lines = ["settings set target.disable-aslr false", "settings set target.max-children-count 256"]
-    lines += ["settings set frame-format '#${frame.index} ${function.name}() at ${line.file.basename}:${line.number}\\n'"]
+    frame = "#${frame.index} ${function.name}() at ${line.file.basename}:${line.number}"
+    lines += [f"settings set frame-format '{frame}\\n'"]
     lines += [f"breakpoint set --file {SOURCE.name} --line {line_of(place)}" for place in PLACES]
     for step in ["run"] + ["continue"] * (stops - 1):
         lines += [step, f"script print('{STOP}')", "thread backtrace", "frame variable", "target variable settings"]
