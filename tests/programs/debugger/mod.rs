@@ -16,7 +16,7 @@ use frames::{Activation, Frame, Seen};
 use gimli::UnitOffset;
 use lanelift::{Compiler, Optimization, Source};
 use object::{Object, ObjectSection};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::ops::Range;
 use std::rc::Rc;
@@ -86,7 +86,7 @@ pub fn check_seeds(seeds: Range<u64>) -> Result {
 
 fn check(case: &Case, tally: &mut Tally) -> Result {
     let mut buffers = worker::Buffers::new(&case.program);
-    let stops = record(case, &mut buffers)?;
+    let recorder = record(case, &mut buffers)?;
     buffers.refill(&case.program);
     let (mut visits, mut failure) = (HashMap::<u64, u32>::new(), None);
     step_through(case.compiler(), case, &mut buffers, &mut |debugged, stack, _| {
@@ -94,7 +94,7 @@ fn check(case: &Case, tally: &mut Tally) -> Result {
         let (begins, count) = (debugged.statements_at(address).next().is_some(), visits.entry(address).or_default());
         *count += 1;
         if failure.is_none() && *count <= if begins { MOST_STATEMENT_VISITS } else { MOST_VISITS } {
-            failure = compare(&stops, &frames_of(debugged, stack), begins, tally).err();
+            failure = compare(&recorder, &frames_of(debugged, stack), begins, tally).err();
         }
     })?;
     failure.map_or(Ok(()), |failure| Err(failure.into()))
@@ -160,7 +160,7 @@ fn mask_of(frame: &Frame) -> Option<u64> {
 }
 
 /// Runs the program at `-O0`.
-fn record(case: &Case, buffers: &mut worker::Buffers) -> Result<HashMap<Lines, Vec<Stop>>> {
+fn record(case: &Case, buffers: &mut worker::Buffers) -> Result<Recorder> {
     let mut recorder = Recorder::default();
     let compiler = case.compiler().optimization(Optimization::None);
     step_through(compiler, case, buffers, &mut |debugged, stack, has_returned| {
@@ -170,12 +170,14 @@ fn record(case: &Case, buffers: &mut worker::Buffers) -> Result<HashMap<Lines, V
             recorder.add_stop(debugged, &frames_of(debugged, stack), &statements);
         }
     })?;
-    recorder.missing.map_or(Ok(recorder.stops), |missing| Err(missing.into()))
+    recorder.missing.take().map_or(Ok(recorder), |missing| Err(missing.into()))
 }
 
 #[derive(Default)]
 struct Recorder {
     stops: HashMap<Lines, Vec<Stop>>,
+    /// The lines on which a statement has code. One whose work is never used has none, even at `-O0`.
+    lines_with_code: HashSet<u64>,
     /// The mask at the declaration of each variable that is in scope.
     declared: HashMap<UnitOffset, u64>,
     /// The first variable that should have been shown, and was not.
@@ -185,6 +187,9 @@ struct Recorder {
 impl Recorder {
     /// `statements` has the line and the column of each that begins here.
     fn add_stop(&mut self, debugged: &Debugged, frames: &[Frame], statements: &[(u64, u64)]) {
+        if self.lines_with_code.is_empty() {
+            self.lines_with_code.extend(debugged.statements.iter().map(|&(line, _)| line));
+        }
         self.declared.retain(|id, _| frames.iter().flat_map(|frame| &frame.variables).any(|seen| seen.id == *id));
         let mut stop = Stop::new();
         for (depth, frame) in frames.iter().enumerate() {
@@ -226,7 +231,7 @@ impl Recorder {
 
 /// `begins` says whether a statement begins here.
 fn compare(
-    stops: &HashMap<Lines, Vec<Stop>>,
+    Recorder { stops, lines_with_code, .. }: &Recorder,
     frames: &[Frame],
     begins: bool,
     tally: &mut Tally,
@@ -239,8 +244,8 @@ fn compare(
     let lines = lines_of(frames);
     let candidates = stops.get(&lines).map_or(&[][..], Vec::as_slice);
     let Some(stop) = candidates.iter().find(|stop| differences(stop, frames, begins).next().is_none()) else {
-        // Between statements, or where no lane may be on, the lines are no guide.
-        if !begins || mask_of(innermost).is_none() {
+        // Between statements, where no lane may be on, or where `-O0` cannot stop, the lines are no guide.
+        if !begins || mask_of(innermost).is_none() || !lines_with_code.contains(&innermost.line) {
             return compare_each(stops, frames, begins, tally);
         }
         let all = candidates.iter().map(|stop| differences(stop, frames, begins).collect::<Vec<_>>());
