@@ -90,7 +90,10 @@ impl<'a> Outcomes<'a> {
                 (Some(0), _) | (_, Some(1)) => Some(0),
                 (a, b) => Some(a? & !b?),
             },
-            Node::Or { a, b } => Some(operand(a)? | operand(b)?),
+            Node::Or { a, b } => match (operand(a), operand(b)) {
+                (Some(1), _) | (_, Some(1)) if ty.is_mask() => Some(1),
+                (a, b) => Some(a? | b?),
+            },
             Node::Xor { a, b } => Some(operand(a)? ^ operand(b)?),
             Node::Icmp { cc, a, b } if ty == I8 => {
                 semantics::lane(Op::Icmp(cc), I8, func.ty(a), &[operand(a)?, operand(b)?])
