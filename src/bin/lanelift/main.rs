@@ -3,6 +3,7 @@
 mod arguments;
 mod depfile;
 mod flags;
+mod heap;
 mod output;
 mod run;
 
@@ -18,6 +19,9 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Unless `--error-limit` says otherwise.
 const ERRORS_SHOWN: usize = 50;
+
+#[global_allocator]
+static HEAP: heap::Heap = heap::Heap;
 
 fn main() -> ExitCode {
     let (command, outcome) = match read_command() {
