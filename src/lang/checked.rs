@@ -7,7 +7,6 @@ use super::check::Checker;
 use super::lex::{Names, Token};
 use super::limits::{self, Excess};
 use super::lower::{self, Lowered};
-use super::parse::Parser;
 use super::typed::Program;
 use crate::ir::Fault;
 use crate::source::diagnostic::{Diagnostic, Diagnostics};
@@ -103,14 +102,12 @@ fn check_within(
     diagnostics: &mut Diagnostics,
     options: &Options,
 ) -> Result<Option<Program>, Excess> {
+    let before = diagnostics.clone();
     let mut checker = Checker::new(names, sources, diagnostics, options);
-    let mut roles = checker.roles();
-    let mut syntax_errors = Diagnostics::default();
-    let items = Parser::new(tokens, checker.names, &mut roles, &mut syntax_errors, nesting).file()?;
-    for diagnostic in syntax_errors.take(checker.sources) {
-        checker.diagnostics.push(diagnostic);
+    if let Err(excess) = checker.check_file(tokens, nesting) {
+        *checker.diagnostics = before;
+        return Err(excess);
     }
-    checker.check_file(&items);
     if checker.diagnostics.has_errors() {
         return Ok(None);
     }

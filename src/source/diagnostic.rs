@@ -129,7 +129,7 @@ fn are_near(a: &Excerpt, b: &Excerpt) -> bool {
 }
 
 /// All that one compilation has to say, in the order that it was found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Diagnostics {
     list: Vec<Diagnostic>,
     errors: usize,

@@ -7,7 +7,7 @@ use super::overload_sets::Overload;
 use super::scopes::Author;
 use crate::ir::{Align, Combine, Locality, Mem, Op};
 use crate::lang::lex::{self, Name, Token};
-use crate::lang::parse::{Parser, Roles};
+use crate::lang::parse::{Parser, Progress, Roles};
 use crate::lang::syntax::{self, Ident, Item, TypeName};
 use crate::lang::typed::{Call, Expr, ExprKind, FunctionId, Visibility};
 use crate::lang::types::Variability;
@@ -65,10 +65,10 @@ impl Checker<'_> {
 
     pub(super) fn declare_prelude(&mut self) {
         let tokens = self.library_tokens(stdlib::PRELUDE);
-        let items = self.library_parser(&tokens).file().unwrap_or_default();
+        let mut progress = Progress::default();
         self.outermost(Author::Library, |checker| {
-            for item in &items {
-                checker.item(item);
+            while let Ok(Some(item)) = checker.library_parser(&tokens).next_item(&mut progress) {
+                checker.item(&item);
             }
         });
     }

@@ -46,9 +46,9 @@ mod variables;
 mod why_varying;
 
 use super::Options;
-use super::lex::{Name, Names};
+use super::lex::{Name, Names, Token};
 use super::limits::{self, Excess};
-use super::parse::Roles;
+use super::parse::{Parser, Progress};
 use super::syntax::Item;
 use super::typed::{Expr, FunctionId, GlobalId, Program, Visibility};
 use super::types::{Ty, Types, Variability};
@@ -131,18 +131,21 @@ impl<'c> Checker<'c> {
         checker
     }
 
-    /// What the parser must know before it reads a file.
-    pub(super) fn roles(&self) -> Roles {
-        self.library.roles.clone()
-    }
-
-    pub(super) fn check_file(&mut self, items: &[Item]) {
+    /// Parses and checks one item at a time, so that the syntax of a long file is never in memory all at once.
+    pub(super) fn check_file(&mut self, tokens: &[Token], nesting: u32) -> Result<(), Excess> {
         self.may_lack_declarations = self.diagnostics.has_errors();
-        for (number, item) in items.iter().enumerate() {
+        let (mut roles, mut progress) = (self.library.roles.clone(), Progress::default());
+        for number in 0.. {
+            let errors = self.diagnostics.error_count();
+            let item =
+                Parser::new(tokens, self.names, &mut roles, self.diagnostics, nesting).next_item(&mut progress)?;
+            self.may_lack_declarations |= self.diagnostics.error_count() > errors;
+            let Some(item) = item else { break };
             self.scopes.view = View { names: number, operators: number };
-            self.item(item);
+            self.item(&item);
         }
         self.check_referenced();
+        Ok(())
     }
 
     fn item(&mut self, item: &Item) {

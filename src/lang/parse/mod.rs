@@ -36,6 +36,13 @@ pub(super) struct Roles {
     undo: Vec<(Name, Option<Role>)>,
 }
 
+/// How much of a file has been parsed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    position: usize,
+    nodes: usize,
+}
+
 /// An error has been reported, or a limit has been passed.
 struct Failed;
 
@@ -94,18 +101,17 @@ impl<'p> Parser<'p> {
         Self { is_library: true, ..Self::new(tokens, names, roles, diagnostics, u32::MAX) }
     }
 
-    /// file: item*
-    pub(super) fn file(mut self) -> Result<Vec<Item>, Excess> {
-        let mut items = Vec::new();
-        while self.peek() != TokenKind::Eof {
+    /// The next item of a file, or `None` at its end.
+    pub(super) fn next_item(mut self, progress: &mut Progress) -> Result<Option<Item>, Excess> {
+        Progress { position: self.position, nodes: self.nodes } = *progress;
+        let mut item = None;
+        while item.is_none() && self.peek() != TokenKind::Eof {
             if !self.eat(Punct::Semicolon) {
-                items.extend(self.recovering(Self::item));
+                item = self.recovering(Self::item);
             }
         }
-        match self.excess {
-            Some(excess) => Err(excess),
-            None => Ok(items),
-        }
+        *progress = Progress { position: self.position, nodes: self.nodes };
+        self.excess.map_or(Ok(item), Err)
     }
 
     /// A library function's declaration, with no `;` after it.
