@@ -159,6 +159,7 @@ fn language_options(options: &Options, target: &Target, unit: lang::Unit) -> lan
         addressing: if options.wide_addresses { lang::Addressing::Bits64 } else { lang::Addressing::Bits32 },
         wrap_signed_int: options.wrap_signed_int,
         assertions: options.assertions,
+        bounds_checks: options.bounds_checks,
         division_checks: options.division_checks || options.bounds_checks,
         llvm_intrinsics: options.llvm_intrinsics,
         fast_math: options.fast_math,

@@ -85,6 +85,7 @@ pub(crate) struct Options {
     pub(crate) addressing: Addressing,
     pub(crate) wrap_signed_int: bool,
     pub(crate) assertions: bool,
+    pub(crate) bounds_checks: bool,
     pub(crate) division_checks: bool,
     pub(crate) llvm_intrinsics: bool,
     pub(crate) fast_math: bool,

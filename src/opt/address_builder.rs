@@ -8,10 +8,12 @@
 //! 4. There is one varying term, and each lane's address is made in a scalar register, which has 64 bits. The
 //!    term may also be such an index times a stride that is known only at run time.
 //!
-//! Anything else is summed in 64-bit lanes.
+//! Anything else is summed in 64-bit lanes. An offset that the program computes in 32 bits, as it does into an array
+//! of a known length, stays whole unless it is known not to wrap.
 
 use crate::analysis::bounds;
 use crate::analysis::lanes::{Linear, Reading, Term, TermList, WrappedIndex, WrappedTerms};
+use crate::analysis::range::Range;
 use crate::ir::types::{I32, I64};
 use crate::ir::{Builder, Func, Loops, Mem, Module, Node, Op, Type, TypeExt, Value};
 
@@ -85,7 +87,7 @@ impl AddressBuilder<'_, '_> {
             let ty = if varying_part_fits_word(func, &constants) { words } else { wide };
             return Indexed { base: self.uniform(address), ..self.summed(&constants, ty, is_varying) };
         }
-        let exact = address.exact();
+        let exact = if has_offset_that_may_wrap(func, written) { written.clone() } else { address.exact() };
         if varying_part_fits_word(func, &exact) {
             return self.summed(&exact, words, is_varying);
         }
@@ -272,6 +274,15 @@ pub(crate) fn scaled(b: &mut Builder, mut value: Value, factor: i64) -> Value {
 fn common_scale(terms: &[Term], lanes: &[i64]) -> i64 {
     let parts = terms.iter().map(|term| term.factor).chain(lanes.iter().copied());
     1 << parts.fold(MOST_SCALE, |bits, part| bits | part).trailing_zeros()
+}
+
+/// Whether a term counts bytes, and is a product that may not fit its 32 bits.
+fn has_offset_that_may_wrap(func: &Func, written: &Linear) -> bool {
+    written.terms.exact.iter().any(|&Term { value, factor, .. }| {
+        let ty = func.ty(value);
+        let is_offset = factor == 1 && func.op_of(value) == Op::MulNsw && ty.is_vector() && ty.lane_type() == I32;
+        is_offset && !Range::before_wrapping(func, value).is_some_and(|range| range.fits(ty))
+    })
 }
 
 /// Whether the varying terms and the lane constants of an exact address are a signed 32-bit index times a scale.

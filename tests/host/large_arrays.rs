@@ -63,15 +63,20 @@ const CASES: &[Case] = &[
     Case { place: "a[at[0] + i - 1]", stride: 3, first: 0, record: |i, _| (i as usize).saturating_sub(1) },
 ];
 
+fn runnable_targets() -> Result<Vec<Target>> {
+    let mut targets = Vec::new();
+    for name in ["sse4-i32x4", "avx2-i32x8", "avx2-i32x16", "avx512skx-x16"] {
+        match name.parse::<Target>()? {
+            target if target.is_supported() => targets.push(target),
+            _ => println!("skipped {name}, which this processor cannot run"),
+        }
+    }
+    Ok(targets)
+}
+
 #[test]
 fn every_element_is_in_reach() -> Result {
-    let targets = ["sse4-i32x4", "avx2-i32x8", "avx2-i32x16", "avx512skx-x16"].map(str::parse::<Target>);
-    for target in targets {
-        let target = target?;
-        if !target.is_supported() {
-            println!("skipped {target:?}, which this processor cannot run");
-            continue;
-        }
+    for target in runnable_targets()? {
         for case in CASES {
             check(target, case)?;
         }
@@ -107,5 +112,35 @@ fn check(target: Target, &Case { place, stride, first, record }: &Case) -> Resul
         elements.iter().map(|element| element.read() - 1).collect()
     };
     assert_eq!((&old[1..], &new), (&expected[..], &expected), "{place} with a stride of {stride} on {target:?}");
+    Ok(())
+}
+
+/// OSPRay's path tracer picks a level of a texture so.
+#[test]
+fn an_index_from_nan_wraps_in_an_array_as_it_does_in_ispc() -> Result {
+    let source = "
+        struct Texture { int count; int64 levels[4]; };
+        static const uniform int table[9] = { 100, 200, 300, 400, 500, 600, 700, 800, 900 };
+        static noinline int64 level(const Texture *uniform texture, int number) { return texture->levels[number]; }
+        export void pick(const uniform float x[], uniform int64 out[], uniform int n) {
+            uniform Texture texture = { 4, { 1, 2, 3, 4 } };
+            foreach (i = 0 ... n) {
+                int number = min((int)x[i], 2), own[8];
+                for (uniform int k = 0; k < 8; ++k)
+                    own[k] = 1000 * k;
+                out[i] = level(&texture, number) + 10 * texture.levels[number + 1] + table[3 * number + 2] + own[number];
+            }
+        }";
+    let x: Vec<f32> = [f32::NAN, 1.0, f32::INFINITY, 2.5, 0.0].into_iter().cycle().take(COUNT).collect();
+    let expected: Vec<i64> = [321, 1632, 321, 2943, 321].into_iter().cycle().take(COUNT).collect();
+    for target in runnable_targets()? {
+        let mut out = vec![0; COUNT];
+        let module = Compiler::new().verify(true).target(target).jit(source)?;
+        // SAFETY: both buffers have `COUNT` elements.
+        unsafe {
+            module.kernel::<fn(*const f32, *mut i64, i32)>("pick")?.call(x.as_ptr(), out.as_mut_ptr(), COUNT as i32)
+        };
+        assert_eq!(out, expected, "{target}");
+    }
     Ok(())
 }

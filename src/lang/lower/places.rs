@@ -6,7 +6,7 @@ use crate::ir::{TypeExt, Value, Values};
 use crate::kernel::{Scalar, Stored, Variable, Write};
 use crate::lang::limits;
 use crate::lang::typed::{Body, LocalId, Place, PlaceKind};
-use crate::lang::types::{Part, Ty};
+use crate::lang::types::{Part, Shape, Ty};
 
 #[derive(Clone, Copy)]
 pub(super) enum Location {
@@ -130,6 +130,9 @@ impl<'c> Lowerer<'_, 'c, '_> {
                 let (scalar, index) = (index.ty.representation(), self.scalar(index));
                 if place.sliced && !array.sliced {
                     self.slice(first, scalar, index)
+                } else if matches!(array.ty.shape, Shape::Array(_, Some(2..))) {
+                    // An array of one element may stand for any number of them at the end of a struct.
+                    self.element_of_array(first, scalar, index)
                 } else {
                     self.element(first, scalar, index)
                 }

@@ -5,7 +5,7 @@
 
 use super::Lowerer;
 use super::places::Memory;
-use crate::ir::Value;
+use crate::ir::{Op, Value};
 use crate::kernel::{BinaryOp, Scalar, UnaryOp};
 use crate::lang::typed::{Expr, ExprKind};
 use crate::lang::types::{Part, Ty};
@@ -16,6 +16,19 @@ impl<'c> Lowerer<'_, 'c, '_> {
     /// The element that is `index` elements after another. The index has the integer type `scalar`.
     pub(super) fn element(&mut self, first: Memory, scalar: Scalar, index: Value) -> Memory {
         Memory { address: self.kernel.index(first.address, scalar, index, self.types.size(first.ty)), ..first }
+    }
+
+    /// Like [`Self::element`], in an array whose length is known, so that its offsets have 32 bits.
+    ///
+    /// ispc computes a varying offset in those bits. Programs rely on that without knowing: a NaN converts to the least
+    /// `int`, whose offset wraps to 0.
+    pub(super) fn element_of_array(&mut self, first: Memory, scalar: Scalar, index: Value) -> Memory {
+        if scalar != Scalar::I32 || !self.kernel.is_varying(index) || self.cx.options.bounds_checks {
+            return self.element(first, scalar, index);
+        }
+        let size = self.kernel.constant(self.kernel.ty(index), self.types.size(first.ty));
+        let bytes = self.kernel.apply(Op::MulNsw, index, size);
+        Memory { address: self.kernel.index(first.address, scalar, bytes, 1), ..first }
     }
 
     /// The slice that is `index` slices after another.
