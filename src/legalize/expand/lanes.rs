@@ -59,12 +59,19 @@ impl Expander<'_> {
 
     /// The address of a new stack slot.
     fn temporary(&mut self, bytes: u32) -> Value {
-        let slot = self.builder.func.add_slot(bytes, Align::of(bytes.min(self.machine.vector_bytes).into()));
+        let slot = self.builder.func.add_slot(bytes, self.alignment(bytes));
         self.builder.func.intern(Op::StackAddr(slot), I64)
     }
 
+    fn alignment(&self, bytes: u32) -> Align {
+        Align::of(bytes.min(self.machine.vector_bytes).into())
+    }
+
     pub(super) fn in_memory(&mut self, vector: Value) -> Value {
-        let address = self.temporary(self.ty(vector).bytes());
+        let bytes = self.ty(vector).bytes();
+        let align = self.alignment(bytes);
+        let slot = self.tables.take(self.builder.func, bytes, align);
+        let address = self.builder.func.intern(Op::StackAddr(slot), I64);
         self.builder.effect(Op::Store(Mem::default()), &[vector, address]);
         address
     }

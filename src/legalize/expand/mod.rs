@@ -17,6 +17,7 @@ mod lanes;
 mod multiply;
 mod permute;
 mod shift;
+mod tables;
 
 use crate::ir::types::I64;
 use crate::ir::{Builder, Class, FloatCC, Func, Inst, IntCC, Machine, Node, Op, Type, TypeExt, Value, semantics};
@@ -24,18 +25,20 @@ use crate::opt::Context;
 use lanes::repeatable_load;
 use multiply::Shifts;
 use smallvec::SmallVec;
+use tables::Tables;
 
 pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
-    let machine = cx.machine;
+    let (machine, tables) = (cx.machine, &mut Tables::default());
     for inst in func.all_insts() {
+        tables.block = func.block_of(inst);
         let op = func.op(inst).wrapping();
         match func.node(inst) {
             Node::CompressStore { mem, value, address, mask } => {
-                Expander { builder: func.before(inst), machine }.compress_store(mem, value, address, mask);
+                Expander { builder: func.before(inst), machine, tables }.compress_store(mem, value, address, mask);
                 func.remove(inst);
             }
             Node::ExtractAt { vector, lane } if let Some(load) = repeatable_load(func, vector, inst) => {
-                let value = Expander { builder: func.before(inst), machine }.load_lane(&load, lane);
+                let value = Expander { builder: func.before(inst), machine, tables }.load_lane(&load, lane);
                 func.replace(inst, &[value]);
             }
             Node::Atomic { combine, .. } if !machine.has(op, I64, I64) => {
@@ -44,7 +47,7 @@ pub(crate) fn run(func: &mut Func, cx: &mut Context) -> bool {
             _ if op.is_pure() && op.class() != Class::Constant => {
                 let (ty, args) = (func.ty(func.result(inst)), func.args(inst));
                 if needs_rewrite(func, machine, op, ty, &args) {
-                    let value = Expander { builder: func.before(inst), machine }.rewrite(op, ty, &args);
+                    let value = Expander { builder: func.before(inst), machine, tables }.rewrite(op, ty, &args);
                     func.replace(inst, &[value]);
                 }
             }
@@ -75,7 +78,7 @@ fn atomic_loop(func: &mut Func, machine: &Machine, inst: Inst, combine: Op) {
     let done = func.split_block(inst);
     let retry = func.add_block_after(start);
     let expected = func.add_param(retry, ty);
-    let mut expander = Expander { builder: func.before(inst), machine };
+    let mut expander = Expander { builder: func.before(inst), machine, tables: &mut Tables::default() };
     expander.builder.go_to_end(start);
     let first = expander.builder.op(Op::Load(Default::default()), ty, &[address]);
     expander.builder.jump(retry, &[first]);
@@ -91,6 +94,7 @@ fn atomic_loop(func: &mut Func, machine: &Machine, inst: Inst, combine: Op) {
 struct Expander<'a> {
     builder: Builder<'a>,
     machine: &'a Machine,
+    tables: &'a mut Tables,
 }
 
 impl Expander<'_> {
