@@ -9,7 +9,7 @@
 //!    term may also be such an index times a stride that is known only at run time.
 //!
 //! Anything else is summed in 64-bit lanes. An offset that the program computes in 32 bits, as it does into an array
-//! of a known length, stays whole unless it is known not to wrap.
+//! of a known length, stays whole if its index may have been converted from NaN, and so makes it wrap.
 
 use crate::analysis::bounds;
 use crate::analysis::lanes::{Linear, Reading, Term, TermList, WrappedIndex, WrappedTerms};
@@ -19,6 +19,8 @@ use crate::ir::{Builder, Func, Loops, Mem, Module, Node, Op, Type, TypeExt, Valu
 
 /// The largest scale that a machine's address has.
 const MOST_SCALE: i64 = 8;
+/// How far back an index is followed.
+const MOST_DEPTH: u32 = 8;
 /// A constant below this, with an offset inside a small object, still fits 32 bits.
 const SMALL_CONSTANT: u64 = 1 << 29;
 
@@ -276,13 +278,26 @@ fn common_scale(terms: &[Term], lanes: &[i64]) -> i64 {
     1 << parts.fold(MOST_SCALE, |bits, part| bits | part).trailing_zeros()
 }
 
-/// Whether a term counts bytes, and is a product that may not fit its 32 bits.
+/// Whether a term counts bytes, and is a product that the index of a NaN would take past its 32 bits.
 fn has_offset_that_may_wrap(func: &Func, written: &Linear) -> bool {
     written.terms.exact.iter().any(|&Term { value, factor, .. }| {
         let ty = func.ty(value);
         let is_offset = factor == 1 && func.op_of(value) == Op::MulNsw && ty.is_vector() && ty.lane_type() == I32;
-        is_offset && !Range::before_wrapping(func, value).is_some_and(|range| range.fits(ty))
+        let fits = || Range::before_wrapping(func, value).is_some_and(|range| range.fits(ty));
+        is_offset && may_come_from_nan(func, value, MOST_DEPTH) && !fits()
     })
+}
+
+/// Whether an integer may hold the sign bit that converting a NaN gives. What is loaded is taken not to.
+fn may_come_from_nan(func: &Func, value: Value, depth: u32) -> bool {
+    let (op, args) = func.view(value);
+    match op {
+        Op::And | Op::ShrS | Op::ShrU | Op::ExtS | Op::ExtU => false,
+        Op::Load(_) | Op::MaskedLoad(_) | Op::Gather(..) => false,
+        _ if func.is_constant(value) || func.ty(value).is_mask() => false,
+        _ if depth == 0 || !op.is_pure() || op == Op::Param => true,
+        _ => args.iter().any(|&arg| func.ty(arg).lane_type().is_float() || may_come_from_nan(func, arg, depth - 1)),
+    }
 }
 
 /// Whether the varying terms and the lane constants of an exact address are a signed 32-bit index times a scale.
