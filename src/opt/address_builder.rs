@@ -291,12 +291,12 @@ fn has_offset_that_may_wrap(func: &Func, written: &Linear) -> bool {
 /// Whether an integer may hold the sign bit that converting a NaN gives. What is loaded is taken not to.
 fn may_come_from_nan(func: &Func, value: Value, depth: u32) -> bool {
     let (op, args) = func.view(value);
-    match op {
-        Op::And | Op::ShrS | Op::ShrU | Op::ExtS | Op::ExtU => false,
-        Op::Load(_) | Op::MaskedLoad(_) | Op::Gather(..) => false,
-        _ if func.is_constant(value) || func.ty(value).is_mask() => false,
-        _ if depth == 0 || !op.is_pure() || op == Op::Param => true,
-        _ => args.iter().any(|&arg| func.ty(arg).lane_type().is_float() || may_come_from_nan(func, arg, depth - 1)),
+    let from_operands = || depth == 0 || args.iter().any(|&arg| may_come_from_nan(func, arg, depth - 1));
+    match op.wrapping() {
+        Op::ToS | Op::ToU | Op::Param | Op::Call(..) | Op::CallIndirect(_) => !func.ty(value).is_mask(),
+        Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl | Op::MinS | Op::MaxS | Op::Abs => from_operands(),
+        Op::Select | Op::Splat | Op::Concat | Op::Part(_) => from_operands(),
+        _ => false,
     }
 }
 
