@@ -62,12 +62,11 @@ impl Pool {
         if chunk.is_null() {
             return false;
         }
-        // A small job touches too little of its first chunk to pay for clearing all of it.
         #[cfg(target_os = "linux")]
-        if !self.rest.get().is_null() {
-            // SAFETY: the advice changes no contents.
-            unsafe { libc::madvise(chunk.cast(), CHUNK, libc::MADV_HUGEPAGE) };
-        }
+        // SAFETY: the advice changes no contents.
+        unsafe {
+            libc::madvise(chunk.cast(), CHUNK, libc::MADV_HUGEPAGE)
+        };
         self.rest.set(chunk);
         self.rest_bytes.set(CHUNK);
         true
