@@ -17,8 +17,10 @@ const TINY: usize = 24;
 const SMALL: usize = 60;
 /// What a callee may have if the source says nothing, if it asks, and if this is its only call.
 const BY_COST: usize = 120;
-const ASKED: usize = 3000;
+const ASKED: usize = 1000;
 const ONLY_CALL: usize = 3000;
+/// A larger callee that asks is inlined too, if it has so few calls that its copies add up to no more than this.
+const ALL_COPIES: usize = 6000;
 /// Code is copied and simplified again each time that it is inlined. So that a long chain of calls takes linear time,
 /// a callee that holds this many levels of inlining is called. The levels of tiny callees do not count.
 const MOST_LEVELS: u32 = 48;
@@ -82,7 +84,9 @@ impl Callee {
             _ if linkage != Linkage::Local && references == 1 && asked == Inline::Always => {
                 Limits { hot: ONLY_CALL, cold: TINY }
             }
-            Inline::Always => Limits { hot: ASKED, cold: SMALL },
+            Inline::Always => {
+                Limits { hot: (ALL_COPIES / references.max(1) as usize).clamp(ASKED, ONLY_CALL), cold: SMALL }
+            }
             Inline::ByCost => Limits { hot: BY_COST, cold: TINY },
         };
         let size = count_insts(func);
